@@ -1,0 +1,40 @@
+// Behind every npm script. It is JavaScript without dependencies because it runs before anything is installed,
+// possibly on a Node too old for the rest.
+import { spawn } from 'node:child_process'
+import { constants } from 'node:os'
+import { delimiter, dirname, join } from 'node:path'
+import { ensureProgram, PACKAGE_ROOT } from './ensure.js'
+import { OFFLINE_ENV } from './offline.js'
+import { ensurePackages } from './packages.js'
+
+const [task, ...args] = process.argv.slice(2)
+
+try {
+  const node = await ensureProgram('node')
+  const first = node === process.execPath ? [] : [dirname(node)]
+  const PATH = [...first, join(PACKAGE_ROOT, 'node_modules/.bin'), process.env.PATH].join(delimiter)
+  const env = { ...OFFLINE_ENV, ...process.env, PATH }
+  await ensurePackages(env)
+  if (task === 'stackhand') {
+    // npm moves to the package's folder, but file arguments are relative to where the user stands.
+    handOver(node, [join(PACKAGE_ROOT, 'cli/main.ts'), ...args], { env, cwd: process.env.INIT_CWD })
+  } else {
+    handOver(task ?? node, args, { env })
+  }
+} catch (error) {
+  console.error(error instanceof Error ? error.message : error)
+  process.exitCode = 1
+}
+
+/**
+ * @param {string} command
+ * @param {string[]} commandArgs
+ * @param {import('node:child_process').SpawnOptions} options
+ */
+function handOver(command, commandArgs, options) {
+  const child = spawn(command, commandArgs, { ...options, stdio: 'inherit' })
+  for (const signal of /** @type {const} */ (['SIGINT', 'SIGTERM', 'SIGHUP'])) {
+    process.on(signal, () => child.kill(signal))
+  }
+  child.on('exit', (code, signal) => process.exit(code ?? 128 + constants.signals[signal ?? 'SIGTERM']))
+}

@@ -1,0 +1,35 @@
+import { mkdirSync, symlinkSync } from 'node:fs'
+import { join } from 'node:path'
+import { PROGRAMS } from './programs.js'
+import { executables, runQuietly } from './shell.js'
+
+/**
+ * One installer for each conda-forge client on this machine.
+ * @param {import('./programs.js').ProgramName} name
+ * @returns {import('./ensure.js').Installer[]}
+ */
+export function condaInstallers(name) {
+  const spec = PROGRAMS[name].conda
+  return ['micromamba', 'mamba', 'conda', 'pixi'].flatMap((client) => {
+    const [path] = executables([client])
+    if (!path) return []
+    /** @param {string} prefix */
+    const install = (prefix) =>
+      client === 'pixi'
+        ? installWithPixi(path, spec, prefix)
+        : runQuietly(path, ['create', '--yes', '--prefix', prefix, '--override-channels', '-c', 'conda-forge', spec])
+    return [{ source: `conda-forge with ${client}`, install }]
+  })
+}
+
+/**
+ * @param {string} pixi
+ * @param {string} spec
+ * @param {string} prefix
+ */
+async function installWithPixi(pixi, spec, prefix) {
+  mkdirSync(prefix, { recursive: true })
+  await runQuietly(pixi, ['init', '--channel', 'conda-forge', prefix])
+  await runQuietly(pixi, ['add', '--manifest-path', join(prefix, 'pixi.toml'), spec])
+  symlinkSync(join(prefix, '.pixi/envs/default/bin'), join(prefix, 'bin'))
+}

@@ -1,0 +1,77 @@
+import { existsSync, rmSync, writeFileSync } from 'node:fs'
+import { join, resolve } from 'node:path'
+import { fileURLToPath } from 'node:url'
+import { condaInstallers } from './conda.js'
+import { withInstallLock } from './lock.js'
+import { PROGRAMS } from './programs.js'
+import { releaseInstallers } from './releases.js'
+import { executables, withProgress } from './shell.js'
+
+/**
+ * @typedef {import('./programs.js').ProgramName} ProgramName
+ * @typedef {{ source: string, install: (prefix: string) => Promise<void> }} Installer
+ */
+
+export const PACKAGE_ROOT = fileURLToPath(new URL('../..', import.meta.url))
+
+/** Written last, so that an interrupted install is never used. */
+const COMPLETE = '.complete'
+
+export function toolsFolder() {
+  return resolve(process.env.STACKHAND_TOOLS || join(PACKAGE_ROOT, '.tools'))
+}
+
+/**
+ * The path of a usable copy: the user's own if there is one, else the one installed earlier.
+ * @param {ProgramName} name
+ * @returns {string | undefined}
+ */
+export function findProgram(name) {
+  const { commands, accepts = () => true } = PROGRAMS[name]
+  const prefix = join(toolsFolder(), name)
+  const running = name === 'node' ? [process.execPath] : []
+  const installed = existsSync(join(prefix, COMPLETE)) ? executables(commands, [join(prefix, 'bin')]) : []
+  return [...running, ...executables(commands), ...installed].find(accepts)
+}
+
+/**
+ * Finds a program, or installs it into the tools folder.
+ * @param {ProgramName} name
+ * @param {Installer[]} [installers]
+ * @returns {Promise<string>} its path
+ */
+export async function ensureProgram(name, installers) {
+  return (
+    findProgram(name) ??
+    withInstallLock(
+      toolsFolder(),
+      async () =>
+        findProgram(name) ?? install(name, installers ?? [...condaInstallers(name), ...releaseInstallers(name)]),
+    )
+  )
+}
+
+/**
+ * @param {ProgramName} name
+ * @param {Installer[]} installers
+ * @returns {Promise<string>}
+ */
+async function install(name, installers) {
+  const { title, manual, conda } = PROGRAMS[name]
+  const prefix = join(toolsFolder(), name)
+  const failures = []
+  for (const installer of installers) {
+    rmSync(prefix, { recursive: true, force: true })
+    try {
+      await withProgress(`Installing ${title} from ${installer.source}`, () => installer.install(prefix))
+      writeFileSync(join(prefix, COMPLETE), '')
+      const path = findProgram(name)
+      if (path) return path
+      failures.push(`From ${installer.source}: the installed copy is not usable`)
+    } catch (error) {
+      failures.push(`From ${installer.source}: ${error instanceof Error ? error.message : error}`)
+    }
+  }
+  const advice = `${manual}. Or put micromamba, mamba, conda or pixi on PATH, and "${conda}" is installed for you.`
+  throw new Error([`${title} is needed and could not be installed.`, ...failures, advice].join('\n'))
+}

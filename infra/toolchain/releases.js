@@ -1,0 +1,81 @@
+import { createHash } from 'node:crypto'
+import { mkdirSync, rmSync, writeFileSync } from 'node:fs'
+import { basename, join } from 'node:path'
+import { runQuietly } from './shell.js'
+
+/** @typedef {{ archive: string, checksums: string }} Release */
+
+const NODE_VERSION = 'v22.22.0'
+const HASHICORP_VERSIONS = { nomad: '1.11.3', consul: '1.21.4' }
+const PULUMI_VERSION = '3.125.0'
+
+/**
+ * The installer for a program's own release, where its makers publish binaries.
+ * @param {import('./programs.js').ProgramName} name
+ * @returns {import('./ensure.js').Installer[]}
+ */
+export function releaseInstallers(name) {
+  if (name === 'redis') return []
+  const source = "its makers' release"
+  if (name === 'pulumi') return [{ source, install: installPulumi }]
+  const release = name === 'node' ? nodeRelease() : hashicorpRelease(name)
+  return [{ source, install: (prefix) => installRelease(release, prefix) }]
+}
+
+/** @returns {Release} */
+function nodeRelease() {
+  const folder = `https://nodejs.org/dist/${NODE_VERSION}`
+  return {
+    archive: `${folder}/node-${NODE_VERSION}-${process.platform}-${process.arch}.tar.gz`,
+    checksums: `${folder}/SHASUMS256.txt`,
+  }
+}
+
+/**
+ * @param {keyof typeof HASHICORP_VERSIONS} name
+ * @returns {Release}
+ */
+function hashicorpRelease(name) {
+  const version = HASHICORP_VERSIONS[name]
+  const stem = `https://releases.hashicorp.com/${name}/${version}/${name}_${version}`
+  const arch = process.arch === 'x64' ? 'amd64' : process.arch
+  return { archive: `${stem}_${process.platform}_${arch}.zip`, checksums: `${stem}_SHA256SUMS` }
+}
+
+/** @param {string} root */
+async function installPulumi(root) {
+  const { PulumiCommand } = await import('@pulumi/pulumi/automation/index.js')
+  const { SemVer } = await import('semver')
+  await PulumiCommand.install({ root, version: new SemVer(PULUMI_VERSION) })
+}
+
+/**
+ * Downloads an archive, checks it against the published checksum, and unpacks its programs into `prefix/bin`.
+ * @param {Release} release
+ * @param {string} prefix
+ */
+export async function installRelease({ archive, checksums }, prefix) {
+  const name = basename(archive)
+  const listed = (await download(checksums)).toString().split('\n')
+  const expected = listed.map((line) => line.trim().split(/\s+/)).find(([, file]) => file === name)?.[0]
+  if (!expected) throw new Error(`${checksums} does not list ${name}`)
+  const bytes = await download(archive)
+  if (createHash('sha256').update(bytes).digest('hex') !== expected) {
+    throw new Error(`${name} does not match its published checksum`)
+  }
+  mkdirSync(prefix, { recursive: true })
+  const file = join(prefix, name)
+  writeFileSync(file, bytes)
+  if (name.endsWith('.zip')) await runQuietly('unzip', ['-q', file, '-d', join(prefix, 'bin')])
+  else await runQuietly('tar', ['-xzf', file, '-C', prefix, '--strip-components=1'])
+  rmSync(file)
+}
+
+/** @param {string} url */
+async function download(url) {
+  const response = await fetch(url, { signal: AbortSignal.timeout(600_000) }).catch((error) => {
+    throw new Error(`cannot fetch ${url}: ${error.cause?.message ?? error.message}`)
+  })
+  if (!response.ok) throw new Error(`${url} answered ${response.status}`)
+  return Buffer.from(await response.arrayBuffer())
+}
