@@ -1,0 +1,54 @@
+import { messageOf } from '../errors.ts'
+import { conform } from '../input/conform.ts'
+import type { Parsed } from '../input/parse.ts'
+import { Problems } from '../input/problems.ts'
+import { isPlainObject, mapValues } from '../json.ts'
+import type { Path } from '../paths.ts'
+import { type Config, configSchema, PACKAGES } from './schema.ts'
+
+export interface Sources {
+  /** Without it, each `{ env: NAME }` passes unchecked. */
+  env?: Record<string, unknown>
+  readFile(path: string): string
+  /** Functions never call a target, so they do without its credentials. */
+  credentials: boolean
+}
+
+class Unresolved {}
+
+/** Replaces each `{ env: NAME }` and `{ file: PATH }`, and checks the result. */
+export function resolveConfig({ value, lineOf }: Parsed, sources: Sources): Config {
+  const problems = new Problems(lineOf)
+
+  function resolve(item: unknown, path: Path): unknown {
+    if (Array.isArray(item)) return item.map((entry, index) => resolve(entry, [...path, index]))
+    if (!isPlainObject(item)) return item
+    const source = Object.keys(item).length === 1 ? (item.env ?? item.file) : undefined
+    if (typeof source !== 'string') return mapValues(item, (entry, key) => resolve(entry, [...path, key]))
+    if (!sources.credentials && isTargetSetting(path)) return new Unresolved()
+    try {
+      if ('file' in item) return sources.readFile(source).trim()
+      if (!sources.env) return new Unresolved()
+      const found = sources.env[source]
+      if (typeof found === 'string' && found.trim() !== '') return found.trim()
+      problems.add(path, `the environment variable ${source} is not set`)
+    } catch (error) {
+      problems.add(path, `cannot read ${source}: ${messageOf(error)}`)
+    }
+    return new Unresolved()
+  }
+
+  const config = conform(configSchema, resolve(withoutExtensions(value), []), problems)
+  problems.throwIfAny('invalid_config')
+  return config
+}
+
+function isTargetSetting([section, , block]: Path): boolean {
+  return section === 'targets' && PACKAGES.some((name) => name === block)
+}
+
+/** Top-level keys that start with `x-` are a place to keep anchors. */
+export function withoutExtensions(value: unknown): unknown {
+  if (!isPlainObject(value)) return value
+  return Object.fromEntries(Object.entries(value).filter(([key]) => !key.startsWith('x-')))
+}

@@ -1,0 +1,110 @@
+import type { z } from 'zod'
+import { isPlainObject, type Properties } from '../json.ts'
+import { child, formatPath, type Path } from '../paths.ts'
+import { isAsTyped, scalarText, typedValue } from './as-typed.ts'
+import type { Problems } from './problems.ts'
+import { childShape, type Shape, shapeOf } from './shape.ts'
+import { suggest } from './suggest.ts'
+
+const TYPE_NAMES: Record<string, string> = {
+  string: 'text',
+  integer: 'a whole number',
+  number: 'a number',
+  boolean: 'true or false',
+  array: 'a list',
+  object: 'a map',
+}
+
+/**
+ * Checks `value` against `schema`, filling in defaults and converting scalars to the type that is wanted.
+ * A class instance stands for a value that is not known yet, and passes. The result is sound if no problem was added.
+ */
+export function conform<Schema extends z.ZodType>(
+  schema: Schema,
+  value: unknown,
+  problems: Problems,
+  at: Path = [],
+): z.output<Schema> {
+  const reported = new Set<string>()
+  const report = (path: Path, message: string | (() => string)): void => {
+    reported.add(formatPath(path))
+    problems.add([...at, ...path], message)
+  }
+  const fitted = fit(shapeOf(schema), value, [], report)
+  for (const issue of schema.safeParse(fitted).error?.issues ?? []) {
+    const path = issue.path as Path
+    if (issue.code === 'unrecognized_keys' || reported.has(formatPath(path)) || crossesPending(fitted, path)) continue
+    report(path, issue.code === 'invalid_key' ? (issue.issues[0]?.message ?? issue.message) : issue.message)
+  }
+  return fitted as z.output<Schema>
+}
+
+type Report = (path: Path, message: string | (() => string)) => void
+
+function fit(shape: Shape, value: unknown, path: Path, report: Report): unknown {
+  const type = [shape.type ?? []].flat()[0]
+  if (type === undefined || isPending(value)) return value
+  if (type === 'object' && isPlainObject(value) && !isAsTyped(value)) return fitFields(shape, value, path, report)
+  if (type === 'array' && Array.isArray(value)) {
+    return value.map((item, index) => fit(shape.items ?? {}, item, [...path, index], report))
+  }
+  const scalar = fitScalar(type, value)
+  if (scalar === undefined) report(path, `must be ${TYPE_NAMES[type] ?? type}, not ${kindOf(value)}`)
+  else if (shape.enum && !shape.enum.includes(scalar)) {
+    report(
+      path,
+      `must be one of ${shape.enum.join(', ')}${suggest(String(scalar), shape.enum.map(String)).replace(/; the choices.*/, '')}`,
+    )
+  }
+  return scalar ?? value
+}
+
+function fitScalar(type: string, value: unknown): unknown {
+  const text = scalarText(value)
+  if (text === undefined || type === 'string') return text
+  if (type === 'boolean') return /^(true|false)$/i.test(text) ? text.toLowerCase() === 'true' : undefined
+  const number = isAsTyped(value) ? typedValue(value) : /^-?[\d.]+(e[-+]?\d+)?$/i.test(text) ? Number(text) : undefined
+  if (type === 'integer') return Number.isSafeInteger(number) ? number : undefined
+  return type === 'number' && Number.isFinite(number) ? number : undefined
+}
+
+function fitFields(shape: Shape, value: Properties, path: Path, report: Report): Properties {
+  const fields = shape.properties ?? {}
+  const fitted = new Map<string, unknown>()
+  for (const [written, item] of Object.entries(value)) {
+    const name =
+      (shape.anyCase && Object.keys(fields).find((f) => f.toLowerCase() === written.toLowerCase())) || written
+    const field = childShape(shape, name)
+    const here = [...path, name]
+    if (!field) {
+      const accepted = Object.keys(fields).filter((known) => !fields[known]?.refused)
+      report(here, () => `unknown property "${written}"${suggest(written, accepted)}`)
+    } else if (item === undefined || (item === null && shape.properties)) continue
+    else if (field.refused) report(here, field.refused)
+    else if (fitted.has(name)) report(here, `duplicate key "${written}"; case is ignored here`)
+    else fitted.set(name, fit(field, item, here, report))
+  }
+  for (const [name, field] of Object.entries(fields)) {
+    if (fitted.has(name)) continue
+    if (field.default !== undefined) fitted.set(name, fit(field, field.default, [...path, name], report))
+    else if (shape.required?.includes(name)) report([...path, name], 'is required')
+  }
+  return Object.fromEntries(fitted)
+}
+
+function isPending(value: unknown): boolean {
+  return typeof value === 'object' && value !== null && !Array.isArray(value) && !isPlainObject(value)
+}
+
+function crossesPending(value: unknown, path: Path): boolean {
+  const [step, ...rest] = path
+  return isPending(value) || (step !== undefined && crossesPending(child(value, step), rest))
+}
+
+export function kindOf(value: unknown): string {
+  if (value === null || value === undefined) return 'empty'
+  if (Array.isArray(value)) return 'a list'
+  const plain = isAsTyped(value) ? typedValue(value) : value
+  if (typeof plain === 'number' && !Number.isSafeInteger(plain)) return 'a fraction or a huge number'
+  return typeof plain === 'boolean' ? 'a boolean' : (TYPE_NAMES[typeof plain] ?? typeof plain)
+}

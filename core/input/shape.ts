@@ -1,0 +1,59 @@
+import { z } from 'zod'
+import { own } from '../json.ts'
+
+/** What a schema's `.meta()` may say about a field. */
+export interface Traits {
+  /** Its field names may be written in any case. */
+  anyCase?: boolean
+  /** Known, but not accepted, for this reason. */
+  refused?: string
+  /** A change makes a new object. */
+  replaces?: boolean
+  /** Always a secret. */
+  secret?: boolean
+  /** Holds HCL, which has its own `${…}`. */
+  hcl?: boolean
+  /** Part of an object's name, which is shown and indexed, and so cannot be secret. */
+  naming?: boolean
+  /** When left out, keeps the value that it had. */
+  sticky?: boolean
+  /** How two values are told apart, when not letter by letter. */
+  compare?: 'set' | 'duration' | 'trimmed'
+  /** The fields that identify an item of this list, whatever its position. */
+  itemKey?: string[]
+}
+
+/** The part of JSON Schema that we act on. */
+export interface Shape extends Traits {
+  type?: string | string[]
+  description?: string
+  properties?: Record<string, Shape>
+  required?: string[]
+  additionalProperties?: Shape | boolean
+  items?: Shape
+  enum?: unknown[]
+  default?: unknown
+}
+
+declare module 'zod' {
+  interface GlobalMeta extends Traits {}
+}
+
+const shapes = new WeakMap<z.ZodType, Shape>()
+
+export function shapeOf(schema: z.ZodType): Shape {
+  const shape = shapes.get(schema) ?? (z.toJSONSchema(schema, { io: 'input' }) as Shape)
+  shapes.set(schema, shape)
+  return shape
+}
+
+export function childShape(shape: Shape | undefined, step: string | number): Shape | undefined {
+  if (typeof step === 'number') return shape?.items
+  const rest = shape?.additionalProperties
+  return own(shape?.properties, step) ?? (typeof rest === 'object' ? rest : undefined)
+}
+
+/** A field that users may know from elsewhere, with the reason why it is not taken here. */
+export function refused(reason: string): z.ZodOptional<z.ZodNever> {
+  return z.never().optional().meta({ refused: reason })
+}

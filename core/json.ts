@@ -1,0 +1,33 @@
+export type Json = null | boolean | number | string | Json[] | { [key: string]: Json }
+export type Properties = Record<string, unknown>
+
+export function isPlainObject(value: unknown): value is Properties {
+  return typeof value === 'object' && value !== null && Object.getPrototypeOf(value) === Object.prototype
+}
+
+/** `object[key]`, without the members that every object inherits. */
+export function own<Value>(object: Record<string, Value> | undefined, key: string): Value | undefined {
+  return object && Object.hasOwn(object, key) ? object[key] : undefined
+}
+
+export function mapValues<From, To>(
+  object: Record<string, From>,
+  map: (value: From, key: string) => To,
+): Record<string, To> {
+  return Object.fromEntries(Object.entries(object).map(([key, value]) => [key, map(value, key)]))
+}
+
+/** JSON with sorted keys, so that equal values give equal text. */
+export function canonicalJson(value: unknown): string {
+  return JSON.stringify(value ?? null, (_key, item) =>
+    isPlainObject(item) ? Object.fromEntries(Object.entries(item).sort(([a], [b]) => (a < b ? -1 : 1))) : item,
+  )
+}
+
+export function sameJson(a: unknown, b: unknown): boolean {
+  return a === b || canonicalJson(a) === canonicalJson(b)
+}
+
+export function unique<Item>(items: Iterable<Item>): Item[] {
+  return [...new Set(items)]
+}

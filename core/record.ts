@@ -1,0 +1,107 @@
+import { z } from 'zod'
+import { ERROR_STATUS, type ErrorCode } from './errors.ts'
+import { ACTIONS } from './request.ts'
+
+export const FINAL_STATUSES = ['succeeded', 'failed', 'rejected', 'cancelled', 'expired'] as const
+export const STATUSES = ['queued', 'running', 'awaiting_approval', ...FINAL_STATUSES] as const
+export type Status = (typeof STATUSES)[number]
+
+export function isFinal(status: Status): boolean {
+  return FINAL_STATUSES.some((final) => final === status)
+}
+
+/** Nothing more happens to a request in this status unless someone acts. */
+export function isSettled(status: Status): boolean {
+  return isFinal(status) || status === 'awaiting_approval'
+}
+
+const time = z.iso.datetime()
+const values = z.record(z.string(), z.unknown())
+const op = z.enum(['create', 'update', 'replace', 'delete', 'import'])
+const code = z.enum(Object.keys(ERROR_STATUS) as ErrorCode[])
+
+const difference = z.object({ path: z.string(), from: z.unknown().optional(), to: z.unknown().optional() })
+const change = z.object({ op, type: z.string(), name: z.string(), diff: z.array(difference) })
+const problem = z.object({ path: z.string(), message: z.string(), line: z.int().optional() })
+const failure = z.object({ code, message: z.string(), resource: z.string().nullable() })
+
+const delivery = z.object({
+  id: z.string().describe('The webhook-id header'),
+  type: z.string(),
+  status: z.enum(['pending', 'delivered', 'failed']),
+  nextAttemptAt: time.nullable(),
+  attempts: z.array(z.object({ at: time, status: z.int().nullable(), error: z.string().nullable() })),
+})
+
+export const recordSchema = z.object({
+  id: z.string(),
+  stack: z.string(),
+  action: z.enum(ACTIONS),
+  target: z.string(),
+  status: z.enum(STATUSES),
+  requester: z.string(),
+  channel: z.string(),
+  reason: z.string().nullable(),
+  plan: z.string().nullable().describe("The plan's digest, which an approval must name"),
+  changes: z.array(change),
+  outputs: values,
+  notes: z.array(z.string()).describe('What is worth knowing though nothing failed, such as a waiting canary'),
+  error: failure.nullable(),
+  revision: z.int().nullable(),
+  decision: z.object({ by: z.string(), at: time }).nullable().describe('Who approved, rejected or cancelled'),
+  attempts: z.array(z.object({ number: z.int(), worker: z.string(), startedAt: time })),
+  callback: z.object({ url: z.string(), deliveries: z.array(delivery) }).nullable(),
+  createdAt: time,
+  finishedAt: time.nullable(),
+})
+
+export const eventSchema = z.discriminatedUnion('type', [
+  z.object({ type: z.literal('status'), at: time, status: z.enum(STATUSES) }),
+  z.object({ type: z.literal('plan'), at: time, changes: z.array(change) }),
+  z.object({ type: z.literal('step'), at: time, name: z.string(), op, state: z.enum(['started', 'done', 'failed']) }),
+  z.object({ type: z.literal('log'), at: time, name: z.string().optional(), message: z.string() }),
+])
+
+export const stackSchema = z.object({
+  id: z.string(),
+  name: z.string(),
+  target: z.string(),
+  owner: z.string(),
+  revision: z.int(),
+  resources: z.array(z.object({ name: z.string(), type: z.string(), id: z.string() })),
+  outputs: values,
+  drift: z.object({ status: z.enum(['in_sync', 'drifted', 'unknown']), checkedAt: time.nullable() }),
+  createdAt: time,
+  updatedAt: time,
+})
+
+export const auditSchema = z.object({
+  at: time,
+  event: z.string(),
+  by: z.string(),
+  stack: z.string().optional(),
+  request: z.string().optional(),
+  token: z.string().optional(),
+})
+
+export const errorSchema = z.object({
+  error: z.object({ code, message: z.string(), problems: z.array(problem).optional() }),
+})
+
+export type Op = z.output<typeof op>
+export type Difference = z.output<typeof difference>
+export type Change = z.output<typeof change>
+export type Failure = z.output<typeof failure>
+export type DeliveryView = z.output<typeof delivery>
+export type RequestRecord = z.output<typeof recordSchema>
+export type RequestEvent = z.output<typeof eventSchema>
+export type StackView = z.output<typeof stackSchema>
+export type AuditEntry = z.output<typeof auditSchema>
+
+type Untimed<Event> = Event extends unknown ? Omit<Event, 'at'> : never
+export type Progress = Untimed<RequestEvent>
+
+export interface Page<Item> {
+  items: Item[]
+  next: string | null
+}

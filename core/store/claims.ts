@@ -1,0 +1,128 @@
+import { type Database, fencedScript, type Lease, readVersioned, script, versioned } from './database.ts'
+import { KEYS } from './keys.ts'
+
+/** Ends the key of a claim on one object. A key without it claims every key that starts with it. */
+export const EXACT = '\u0000'
+
+export interface Holder {
+  id: string
+  name: string
+}
+
+export interface Clash {
+  /** The position of the wanted key in the list that was given. */
+  index: number
+  holder: Holder
+}
+
+/** An object that a stack let go of without deleting it. `mark` changes if someone makes the object anew. */
+export interface LeftBehind {
+  stack: Holder
+  owner: string
+  mark: string
+}
+
+const SHARED = `
+local function other(claim)
+  local holder = call('HGET', key.claims, claim)
+  holder = holder and cjson.decode(holder)
+  return holder and holder.id ~= a.id and { id = holder.id, name = holder.name }
+end
+local function clash()
+  local prefixes = call('SMEMBERS', key.claimPrefixes)
+  for index, wanted in ipairs(a.keys) do
+    local near = call('ZRANGEBYLEX', key.claimOrder, '[' .. wanted, '(' .. wanted .. '\\255')
+    for _, prefix in ipairs(prefixes) do
+      if string.sub(wanted, 1, #prefix) == prefix then table.insert(near, prefix) end
+    end
+    for _, claim in ipairs(near) do
+      local holder = other(claim)
+      if holder then return { index = index - 1, holder = holder } end
+    end
+  end
+end
+local function take(claim)
+  call('HSET', key.claims, claim, a.holder)
+  call('ZADD', key.claimOrder, 0, claim)
+  call('SADD', key.claimsOf(a.id), claim)
+  if string.byte(claim, -1) ~= 0 then call('SADD', key.claimPrefixes, claim) end
+end
+`
+
+const FIND_CLASH = script<Clash | false>(`${SHARED} return clash()`)
+
+/** Takes every key or none, and notes in the journal what is about to be written. */
+const TAKE = fencedScript<Clash | false>(`${SHARED}
+local found = clash()
+if found then return found end
+for _, claim in ipairs(a.keys) do take(claim) end
+if a.note then call('HSET', key.journal(a.id), a.note.name, a.note.sealed) end
+`)
+
+/** Makes a stack's claims equal to `a.keys` and empties its journal, once its state has been published. */
+const RECONCILE = fencedScript<false>(`${SHARED}
+local wanted = {}
+for _, claim in ipairs(a.keys) do wanted[claim] = true end
+for _, claim in ipairs(call('SMEMBERS', key.claimsOf(a.id))) do
+  if wanted[claim] then wanted[claim] = nil else
+    call('HDEL', key.claims, claim)
+    call('ZREM', key.claimOrder, claim)
+    call('SREM', key.claimPrefixes, claim)
+    call('SREM', key.claimsOf(a.id), claim)
+  end
+end
+for claim in pairs(wanted) do if not other(claim) then take(claim) end end
+for _, claim in ipairs(a.keys) do call('HDEL', key.leftBehind, claim) end
+call('DEL', key.journal(a.id))
+`)
+
+const LEAVE = fencedScript<false>(`for _, left in ipairs(a.left) do call('HSET', key.leftBehind, left[1], left[2]) end`)
+
+const NOTE = fencedScript<false>(`
+if a.sealed then call('HSET', key.journal(a.id), a.name, a.sealed) else call('HDEL', key.journal(a.id), a.name) end
+`)
+
+/** Which stack holds which object, and each stack's journal of writes that its published state may not show yet. */
+export class Claims {
+  private readonly db: Database
+
+  constructor(db: Database) {
+    this.db = db
+  }
+
+  async findClash(stack: Holder, keys: string[]): Promise<Clash | undefined> {
+    return (await this.db.run(FIND_CLASH, { id: stack.id, keys })) || undefined
+  }
+
+  async take(lease: Lease, stack: Holder, keys: string[], note?: [string, object]): Promise<Clash | undefined> {
+    const sealed = note && { name: note[0], sealed: this.db.seal(note[1], KEYS.journal(stack.id)) }
+    return (await this.db.run(TAKE, { lease, ...holding(stack), keys, note: sealed })) || undefined
+  }
+
+  async reconcile(lease: Lease, stack: Holder, keys: string[]): Promise<void> {
+    await this.db.run(RECONCILE, { lease, ...holding(stack), keys })
+  }
+
+  /** Replaces a note in the journal, or removes it. */
+  async note(lease: Lease, { id }: Holder, name: string, note: object | undefined): Promise<void> {
+    await this.db.run(NOTE, { lease, id, name, sealed: note && this.db.seal(note, KEYS.journal(id)) })
+  }
+
+  async journal<Note>({ id }: Holder): Promise<Note[]> {
+    return (await this.db.redis.hvals(KEYS.journal(id))).map((sealed) => this.db.open(sealed, KEYS.journal(id)))
+  }
+
+  async leave(lease: Lease, objects: [key: string, LeftBehind][]): Promise<void> {
+    if (objects.length === 0) return
+    await this.db.run(LEAVE, { lease, left: objects.map(([key, left]) => [key, versioned(left)]) })
+  }
+
+  async leftBehind(key: string): Promise<LeftBehind | undefined> {
+    const stored = await this.db.redis.hget(KEYS.leftBehind, key)
+    return stored ? readVersioned(stored, KEYS.leftBehind) : undefined
+  }
+}
+
+function holding({ id, name }: Holder): { id: string; holder: string } {
+  return { id, holder: versioned({ id, name }) }
+}

@@ -1,0 +1,74 @@
+import type { DeliveryView } from '../record.ts'
+import { type Database, newId, script } from './database.ts'
+import { KEYS } from './keys.ts'
+import type { Queues } from './queues.ts'
+
+/** One outgoing message. Its body is fixed when it is made, so every attempt says the same. */
+export interface Delivery {
+  id: string
+  url: string
+  type: string
+  body: string
+  status: DeliveryView['status']
+  attempts: DeliveryView['attempts']
+  /** Failures since it was made or last sent again, which sets the next pause. */
+  failures: number
+  due: number | null
+}
+
+/** Replaces a delivery and its place in the outbox, unless someone else has changed it since it was read. */
+const REPLACE = script<boolean>(`
+if call('GET', key.delivery(a.id)) ~= a.before then return false end
+call('SET', key.delivery(a.id), a.after)
+if a.due then call('ZADD', key.outbox, a.due, a.id) else call('ZREM', key.outbox, a.id) end
+return true
+`)
+
+export class Deliveries {
+  private readonly db: Database
+  private readonly queues: Queues
+
+  constructor(db: Database, queues: Queues) {
+    this.db = db
+    this.queues = queues
+  }
+
+  /** A new delivery, for the script that stores the event which it reports. */
+  prepare(url: string, type: string, data: object): { id: string; due: number; sealed: string } {
+    const [id, due] = [newId('msg'), Date.now()]
+    const body = JSON.stringify({ type, timestamp: new Date(due).toISOString(), data })
+    const delivery: Delivery = { id, url, type, body, status: 'pending', attempts: [], failures: 0, due }
+    return { id, due, sealed: this.db.seal(delivery, KEYS.delivery(id)) }
+  }
+
+  async get(id: string): Promise<Delivery> {
+    return this.db.open((await this.db.redis.get(KEYS.delivery(id))) ?? '', KEYS.delivery(id))
+  }
+
+  async views(ids: string[]): Promise<DeliveryView[]> {
+    const deliveries = await Promise.all(ids.map((id) => this.get(id)))
+    return deliveries.map(({ id, type, status, due, attempts }) => {
+      return { id, type, status, nextAttemptAt: due === null ? null : new Date(due).toISOString(), attempts }
+    })
+  }
+
+  async update(id: string, change: (delivery: Delivery) => Delivery): Promise<void> {
+    const key = KEYS.delivery(id)
+    const before = (await this.db.redis.get(key)) ?? ''
+    const changed = change(this.db.open(before, key))
+    const due = changed.due ?? undefined
+    if (!(await this.db.run(REPLACE, { id, before, after: this.db.seal(changed, key), due }))) {
+      await this.update(id, change)
+    } else if (due !== undefined) await this.queues.deliver(id, due)
+  }
+
+  async sendAgain(id: string): Promise<void> {
+    await this.update(id, (delivery) => ({ ...delivery, status: 'pending', failures: 0, due: Date.now() }))
+  }
+
+  /** Makes again the job of any message that is overdue. */
+  async sweep(): Promise<void> {
+    const flat = await this.db.redis.zrangebyscore(KEYS.outbox, 0, Date.now(), 'WITHSCORES')
+    for (let at = 0; at < flat.length; at += 2) await this.queues.deliver(String(flat[at]), Number(flat[at + 1]))
+  }
+}

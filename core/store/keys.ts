@@ -1,0 +1,33 @@
+/** The version of every record in Redis. Raise it only together with a migration. */
+export const FORMAT = '1'
+
+export const PREFIX = 'stackhand'
+
+/** Where everything is kept. `docs/storage.md` describes each. */
+export const KEYS = {
+  installation: `${PREFIX}:installation`,
+  sequence: `${PREFIX}:sequence`,
+  fence: `${PREFIX}:fence`,
+  tokens: `${PREFIX}:tokens`,
+  audit: `${PREFIX}:audit`,
+  requests: `${PREFIX}:requests`,
+  lines: `${PREFIX}:lines`,
+  awaiting: `${PREFIX}:awaiting`,
+  outbox: `${PREFIX}:outbox`,
+  stacks: `${PREFIX}:stacks`,
+  claims: `${PREFIX}:claims`,
+  claimOrder: `${PREFIX}:claim-order`,
+  claimPrefixes: `${PREFIX}:claim-prefixes`,
+  leftBehind: `${PREFIX}:left-behind`,
+  request: (id: string) => `${PREFIX}:request:${id}`,
+  events: (id: string) => `${PREFIX}:events:${id}`,
+  delivery: (id: string) => `${PREFIX}:delivery:${id}`,
+  idempotency: (digest: string) => `${PREFIX}:idempotency:${digest}`,
+  requestsOf: (stack: string) => `${PREFIX}:requests-of:${stack}`,
+  line: (stack: string) => `${PREFIX}:line:${stack}`,
+  lease: (stack: string) => `${PREFIX}:lease:${stack}`,
+  stack: (name: string) => `${PREFIX}:stack:${name}`,
+  revisions: (stackId: string) => `${PREFIX}:revisions:${stackId}`,
+  journal: (stackId: string) => `${PREFIX}:journal:${stackId}`,
+  claimsOf: (stackId: string) => `${PREFIX}:claims-of:${stackId}`,
+}

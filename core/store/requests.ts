@@ -1,0 +1,131 @@
+import { displayUrl } from '../config/allow-list.ts'
+import { StackhandError } from '../errors.ts'
+import type { Principal } from '../identity.ts'
+import type { Page, RequestRecord, Status } from '../record.ts'
+import type { Action, ChangeRequest } from '../request.ts'
+import { checkFormat, type Database, readVersioned } from './database.ts'
+import type { Deliveries } from './deliveries.ts'
+import { KEYS } from './keys.ts'
+
+/** What is fixed when a request is accepted, apart from its document. */
+export interface RequestHead {
+  stack: string
+  action: Action
+  target: string
+  principal: Principal
+  channel: string
+  reason?: string
+  callbackUrl?: string
+  createdAt: string
+}
+
+export type Outcome = Pick<RequestRecord, 'plan' | 'changes' | 'outputs' | 'notes' | 'error' | 'revision'>
+
+export const NO_OUTCOME: Outcome = { plan: null, changes: [], outputs: {}, notes: [], error: null, revision: null }
+
+export interface RequestFilter {
+  stack?: string
+  status?: Status
+  action?: Action
+  requester?: string
+  limit: number
+  /** The `next` of the page before. */
+  after?: string
+}
+
+const VIEWED = ['v', 'status', 'head', 'outcome', 'history', 'decision', 'deliveries', 'finishedAt']
+/** A filter that matches little gives a short page with a `next`, rather than reading everything. */
+const MOST_SCANNED = 2000
+
+/** Reads requests. `Lifecycle` changes them. */
+export class Requests {
+  private readonly db: Database
+  private readonly deliveries: Deliveries
+
+  constructor(db: Database, deliveries: Deliveries) {
+    this.db = db
+    this.deliveries = deliveries
+  }
+
+  async get(id: string): Promise<RequestRecord> {
+    return (await this.read(id)).record
+  }
+
+  async read(id: string): Promise<{ record: RequestRecord; head: RequestHead }> {
+    const key = KEYS.request(id)
+    const [v, status, sealedHead, outcome, history, decision, deliveries, finishedAt] = await this.db.redis.hmget(
+      key,
+      ...VIEWED,
+    )
+    if (!sealedHead) throw new StackhandError('not_found', `there is no request "${id}"`)
+    checkFormat({ v }, key)
+    const head = this.db.open<RequestHead>(sealedHead, `${key} head`)
+    const record: RequestRecord = {
+      id,
+      stack: head.stack,
+      action: head.action,
+      target: head.target,
+      status: status as Status,
+      requester: head.principal.name,
+      channel: head.channel,
+      reason: head.reason ?? null,
+      ...(outcome ? this.db.open<Outcome>(outcome, `${key} outcome`) : NO_OUTCOME),
+      decision: decision ? readVersioned(decision, key) : null,
+      attempts: (history?.split('\n') ?? []).map((line, index) => ({
+        number: index + 1,
+        ...readVersioned<{ worker: string; startedAt: string }>(line, key),
+      })),
+      callback: head.callbackUrl
+        ? { url: displayUrl(head.callbackUrl), deliveries: await this.deliveries.views(deliveries?.split('\n') ?? []) }
+        : null,
+      createdAt: head.createdAt,
+      finishedAt: finishedAt ?? null,
+    }
+    return { record, head }
+  }
+
+  /** What a worker needs to run a request. */
+  async load(
+    id: string,
+  ): Promise<{ request: ChangeRequest; principal: Principal; approved?: string; cancel: boolean }> {
+    const key = KEYS.request(id)
+    const [head, body, approved, cancel] = await this.db.redis.hmget(key, 'head', 'body', 'approved', 'cancel')
+    return {
+      request: this.db.open(body ?? '', `${key} body`),
+      principal: this.db.open<RequestHead>(head ?? '', `${key} head`).principal,
+      approved: approved ?? undefined,
+      cancel: Boolean(cancel),
+    }
+  }
+
+  async status(id: string): Promise<Status | null> {
+    return (await this.db.redis.hget(KEYS.request(id), 'status')) as Status | null
+  }
+
+  /** The target of the last request in a stack's line. It stands in for a stack whose first apply has yet to run. */
+  async pendingTarget(stack: string): Promise<string | undefined> {
+    const id = await this.db.redis.lindex(KEYS.line(stack), -1)
+    return (id && (await this.db.redis.hget(KEYS.request(id), 'target'))) ?? undefined
+  }
+
+  /** Newest first. */
+  async list({ stack, limit, after, ...wanted }: RequestFilter): Promise<Page<RequestRecord>> {
+    const index = stack === undefined ? KEYS.requests : KEYS.requestsOf(stack)
+    const matches = (record: RequestRecord): boolean =>
+      (['status', 'action', 'requester'] as const).every((field) => [undefined, record[field]].includes(wanted[field]))
+    const items: RequestRecord[] = []
+    let place = after
+    for (let scanned = 0; scanned < MOST_SCANNED; scanned += limit + 1) {
+      const from = place === undefined ? '+inf' : `(${place}`
+      const flat = await this.db.redis.zrevrangebyscore(index, from, '-inf', 'WITHSCORES', 'LIMIT', 0, limit + 1)
+      const records = await Promise.all(flat.filter((_, at) => at % 2 === 0).map((id) => this.get(id)))
+      for (const [at, record] of records.entries()) {
+        if (items.length === limit) return { items, next: place ?? null }
+        if (matches(record)) items.push(record)
+        place = String(flat[at * 2 + 1])
+      }
+      if (records.length <= limit) return { items, next: null }
+    }
+    return { items, next: place ?? null }
+  }
+}
