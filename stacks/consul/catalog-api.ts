@@ -1,0 +1,70 @@
+import { type ReadApi, route } from '../api.ts'
+import { type Claim, claimOn } from '../claim.ts'
+import { type Place, placeKey, placeQuery } from './place.ts'
+
+export interface CatalogService {
+  ID: string
+  Service: string
+  Address: string
+  Port: number
+  Tags: string[] | null
+  Meta: Record<string, string> | null
+  Weights: { Passing: number; Warning: number }
+  EnableTagOverride: boolean
+  CreateIndex: number
+}
+
+export interface CatalogCheck {
+  CheckID: string
+  ServiceID: string
+  Name: string
+  Notes: string
+  Status: string
+  Output: string
+  Definition?: {
+    HTTP?: string
+    TCP?: string
+    Method?: string
+    Header?: Record<string, string[]> | null
+    TLSSkipVerify?: boolean
+    Interval?: string
+    Timeout?: string
+    DeregisterCriticalServiceAfter?: string
+  }
+}
+
+export interface CatalogNode {
+  Node: {
+    ID: string
+    Node: string
+    Address: string
+    TaggedAddresses: Record<string, string> | null
+    Meta: Record<string, string> | null
+    CreateIndex: number
+  }
+  Services: Record<string, CatalogService> | null
+}
+
+export async function readNode(api: ReadApi, place: Place, name: string): Promise<CatalogNode | undefined> {
+  return (await api.get<CatalogNode | null>(route`/v1/catalog/node/${name}`, placeQuery(place))) ?? undefined
+}
+
+export async function readChecks(api: ReadApi, place: Place, node: string): Promise<CatalogCheck[]> {
+  return api.get(route`/v1/health/node/${node}`, placeQuery(place))
+}
+
+/** The fields that say where a registration goes. */
+export function registration(place: Place, node: string): object {
+  const { dc, ns, partition } = placeQuery(place)
+  return { Datacenter: dc, Namespace: ns, Partition: partition, Node: node }
+}
+
+// Consul ignores case in node names and service IDs.
+export function nodeClaim({ datacenter, partition }: Place, name: string): Claim {
+  return claimOn(`the Consul node "${name}"`, 'node', ...placeKey({ datacenter, partition }), name.toLowerCase())
+}
+
+export function serviceClaim(place: Place, node: string, id: string): Claim {
+  const title = `the Consul service "${id}" on node "${node}"`
+  return claimOn(title, 'service', ...placeKey(place), node.toLowerCase(), id.toLowerCase())
+}

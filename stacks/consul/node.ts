@@ -1,0 +1,58 @@
+import { z } from 'zod'
+import { StackhandError } from '../../core/errors.ts'
+import { noCredential, objectName, textMap } from '../fields.ts'
+import { defineResource } from '../resource.ts'
+import { nodeClaim, readNode, registration } from './catalog-api.ts'
+import { defaultDatacenter, placeFields } from './place.ts'
+
+export const node = defineResource({
+  type: 'consul:index/node:Node',
+  description: 'A node in the catalog, for services that run no Consul agent. Import ID: its name.',
+  inputs: z.strictObject({
+    name: objectName.optional().meta({ replaces: true, sticky: true }),
+    address: z.string().min(1).meta({ replaces: true }).describe('Its services survive a change'),
+    meta: textMap,
+    datacenter: placeFields.datacenter,
+    partition: placeFields.partition,
+    token: noCredential,
+  }),
+  outputs: z.object({}),
+  autoname: 'name',
+  defaults: defaultDatacenter,
+  locate: async ({ name = '' }) => ({ id: name }),
+  claims: ({ id, inputs }) => [nodeClaim(inputs, id)],
+
+  async read({ id, inputs }, { api }) {
+    const raw = await readNode(api, inputs, id)
+    if (!raw) return undefined
+    return {
+      inputs: { ...inputs, address: raw.Node.Address, meta: raw.Node.Meta ?? {} },
+      outputs: {},
+      objects: [{ claim: nodeClaim(inputs, id), mark: String(raw.Node.CreateIndex), importIds: [id] }],
+      raw,
+    }
+  },
+
+  async write({ desired: { id, inputs }, found }, { api }) {
+    await api.put('/v1/catalog/register', {
+      ...registration(inputs, id),
+      ID: found?.raw.Node.ID,
+      TaggedAddresses: found?.raw.Node.TaggedAddresses,
+      Address: inputs.address,
+      NodeMeta: inputs.meta,
+    })
+    return {}
+  },
+
+  async remove({ instance: { id, inputs }, live, successor }, { api, keeps }) {
+    const claim = nodeClaim(inputs, id)
+    // Deregistering takes every service with it, so a successor of the same name is registered over the old node.
+    if (keeps(claim) || (successor && nodeClaim(successor.inputs, successor.id).key === claim.key)) return
+    const services = Object.keys(live.raw.Services ?? {})
+    if (services.length > 0) {
+      const message = `${claim.title} still has the services ${services.join(', ')}, which would be deleted with it`
+      throw new StackhandError('in_use', `${message}; deregister them first, or release the node`)
+    }
+    await api.put('/v1/catalog/deregister', registration(inputs, id))
+  },
+})

@@ -1,0 +1,58 @@
+import { createHash } from 'node:crypto'
+import { isAsTyped, scalarText } from '../../core/input/as-typed.ts'
+import { kindOf } from '../../core/input/conform.ts'
+import { canonicalJson, isPlainObject } from '../../core/json.ts'
+import { settleScalars } from './values.ts'
+
+/** Gets an argument that is fully known and has no `Secret` in it. Throws a TypeError to refuse it. */
+type Builtin = (argument: unknown, charge: (characters: number) => void) => unknown
+
+export const BUILTINS: Record<string, Builtin> = {
+  'fn::join'(argument, charge) {
+    const [separator, items] = pair(argument, '[separator, list]')
+    const [glue, pieces] = [asText(separator ?? ''), asList(items).map(asText)]
+    charge(glue.length * pieces.length)
+    return pieces.join(glue)
+  },
+  'fn::split'(argument) {
+    const [separator, whole] = pair(argument, '[separator, text]').map(asText)
+    return separator === '' ? [...(whole ?? '')] : whole?.split(separator ?? '')
+  },
+  'fn::toJSON': (argument) => canonicalJson(settleScalars(argument)),
+  'fn::toBase64': (argument) => Buffer.from(asText(argument)).toString('base64'),
+  'fn::fromBase64'(argument) {
+    const encoded = asText(argument).replace(/\s/g, '')
+    if (!/^[A-Za-z0-9+/]*={0,2}$/.test(encoded) || encoded.length % 4 === 1) throw new TypeError('needs base64 text')
+    try {
+      return new TextDecoder('utf-8', { fatal: true, ignoreBOM: true }).decode(Buffer.from(encoded, 'base64'))
+    } catch {
+      throw new TypeError('gives bytes that are not UTF-8 text')
+    }
+  },
+  'fn::sha1': (argument) => createHash('sha1').update(asText(argument)).digest('hex'),
+  'fn::length'(argument) {
+    if (Array.isArray(argument)) return argument.length
+    return isPlainObject(argument) && !isAsTyped(argument) ? Object.keys(argument).length : [...asText(argument)].length
+  },
+  'fn::singleOrNone'(argument) {
+    const items = asList(argument)
+    if (items.length > 1) throw new TypeError('needs a list of at most one item')
+    return items[0] ?? null
+  },
+}
+
+export function pair(argument: unknown, form: string): unknown[] {
+  if (Array.isArray(argument) && argument.length === 2) return argument
+  throw new TypeError(`takes ${form}`)
+}
+
+export function asList(value: unknown): unknown[] {
+  if (Array.isArray(value)) return value
+  throw new TypeError(`needs a list, not ${kindOf(value)}`)
+}
+
+export function asText(value: unknown): string {
+  const text = scalarText(value)
+  if (text !== undefined) return text
+  throw new TypeError(`needs text, not ${kindOf(value)}${value === null ? '' : '; fn::toJSON makes text of it'}`)
+}

@@ -1,0 +1,66 @@
+import { z } from 'zod'
+import { route } from '../api.ts'
+import { type Claim, claimOn } from '../claim.ts'
+import { objectName, text } from '../fields.ts'
+import { defineResource } from '../resource.ts'
+
+interface NomadPolicy {
+  Name: string
+  Description: string
+  Rules: string
+  JobACL?: { Namespace: string; JobID: string; Group: string; Task: string } | null
+  CreateIndex?: number
+}
+
+export const aclPolicy = defineResource({
+  type: 'nomad:index/aclPolicy:AclPolicy',
+  description: 'An ACL policy. Import ID: its name.',
+  inputs: z.strictObject({
+    name: objectName
+      .regex(/^[a-zA-Z0-9-]{1,128}$/, "must be up to 128 letters, digits or '-'")
+      .optional()
+      .meta({ naming: true, replaces: true, sticky: true }),
+    description: text,
+    rulesHcl: z.string().meta({ hcl: true, compare: 'trimmed' }),
+    jobAcl: z
+      .strictObject({ namespace: z.string().default('default'), jobId: text, group: text, task: text })
+      .optional()
+      .describe('Grants the policy to these workloads'),
+  }),
+  outputs: z.object({}),
+  autoname: 'name',
+  locate: async ({ name = '' }) => ({ id: name }),
+  claims: ({ id }) => [claimFor(id)],
+
+  async read({ id }, { api }) {
+    const live = await api.find<NomadPolicy>(route`/v1/acl/policy/${id}`)
+    if (!live) return undefined
+    const { Namespace: namespace, JobID: jobId = '', Group: group = '', Task: task = '' } = live.JobACL ?? {}
+    const jobAcl = namespace ? { namespace, jobId, group, task } : undefined
+    return {
+      inputs: { name: id, description: live.Description, rulesHcl: live.Rules, jobAcl },
+      outputs: {},
+      objects: [{ claim: claimFor(id), mark: String(live.CreateIndex), importIds: [id] }],
+      raw: undefined,
+    }
+  },
+
+  async write({ desired: { id, inputs } }, { api }) {
+    const { description, rulesHcl, jobAcl: to } = inputs
+    await api.put(route`/v1/acl/policy/${id}`, {
+      Name: id,
+      Description: description,
+      Rules: rulesHcl,
+      JobACL: to && { Namespace: to.namespace, JobID: to.jobId, Group: to.group, Task: to.task },
+    } satisfies NomadPolicy)
+    return {}
+  },
+
+  async remove({ instance: { id } }, { api, keeps }) {
+    if (!keeps(claimFor(id))) await api.delete(route`/v1/acl/policy/${id}`)
+  },
+})
+
+function claimFor(name: string): Claim {
+  return claimOn(`the Nomad ACL policy "${name}"`, 'acl-policy', name)
+}

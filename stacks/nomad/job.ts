@@ -1,0 +1,190 @@
+import { z } from 'zod'
+import type { Difference } from '../../core/record.ts'
+import { changedMeanwhile, type ReadApi, Refusal, route } from '../api.ts'
+import { type Claim, claimOn } from '../claim.ts'
+import { flag, noCredential } from '../fields.ts'
+import {
+  type Comparison,
+  defineResource,
+  type Instance,
+  type Live,
+  type ReadContext,
+  type WriteContext,
+} from '../resource.ts'
+import { awaitDeployment, awaitEvaluation, awaitsPromotion, type Deployment, deploymentOf } from './job/deployment.ts'
+import { type JobName, jobQuery, type NomadJob, taskGroups, taskGroupsOf } from './job/model.ts'
+import { asRetry, planJob, withLiveCounts } from './job/plan.ts'
+import { isJson, jsonJob, parseJob } from './job/source.ts'
+
+const inputs = z
+  .strictObject({
+    jobspec: z.string().min(1).meta({ hcl: true }).describe('A job file, in HCL or JSON'),
+    json: flag.describe('Insist that it is JSON'),
+    hcl2: z
+      .strictObject({
+        vars: z
+          .record(z.string().regex(/^[\p{L}_][\p{L}\p{N}_-]*$/u, 'is not a variable name'), z.string())
+          .default({}),
+        allowFs: flag.refine((allowed) => !allowed, 'is refused: a job file cannot read files here; use fn::readFile'),
+        enabled: z.boolean().optional().describe('Does nothing; HCL2 is always on'),
+      })
+      .prefault({}),
+    detach: flag.describe('Do not wait for the deployment'),
+    preserveCounts: flag.describe('Keep the counts that the groups have now'),
+    rerunIfDead: flag.describe('Run a job again that has finished'),
+    policyOverride: flag,
+    deregisterOnDestroy: z.boolean().default(true),
+    deregisterOnIdChange: z.boolean().default(true),
+    purgeOnDestroy: flag,
+    readAllocationIds: flag,
+    consulToken: noCredential,
+    vaultToken: noCredential,
+  })
+  .refine(({ json, jobspec }) => !json || jsonJob(jobspec), {
+    path: ['jobspec'],
+    message: 'is not a JSON job with an "ID"',
+  })
+
+const outputs = z.object({
+  name: z.string().describe("The job's ID"),
+  namespace: z.string(),
+  region: z.string(),
+  type: z.string(),
+  datacenters: z.array(z.string()),
+  modifyIndex: z.string(),
+  deploymentId: z.string(),
+  deploymentStatus: z.string(),
+  allocationIds: z.array(z.string()),
+  taskGroups,
+})
+
+type Inputs = z.output<typeof inputs>
+type Outputs = z.output<typeof outputs>
+type LiveJob = Live<Inputs, Outputs, { job: NomadJob; deployment: Deployment | undefined }>
+
+export const job = defineResource({
+  type: 'nomad:index/job:Job',
+  description: 'A job. A write waits for its deployment. Import ID: `ID@NAMESPACE`.',
+  inputs,
+  outputs,
+  source: ['jobspec', 'json', 'hcl2'],
+  stable: ['name', 'namespace', 'region', 'type'],
+  echoes: ['taskGroups', 'datacenters'],
+
+  async locate(inputs, context) {
+    const { ID, Namespace, Region } = await parseJob(inputs, context)
+    return {
+      id: ID,
+      outputs: { name: ID, namespace: Namespace, ...(Region && Region !== 'global' && { region: Region }) },
+    }
+  },
+  claims: (instance) => [claimFor(nameOf(instance))],
+  read: (instance, { api }) => readJob(api, nameOf(instance), instance.inputs),
+  diff: async (inputs, live, context) => (await compareJob(inputs, live, context)).differences,
+
+  async write({ desired, found }, context) {
+    const { api } = context
+    const { inputs } = desired
+    const name = nameOf(desired)
+    const { register, differences } = found
+      ? await compareJob(inputs, found, context)
+      : { register: await parseJob(inputs, context), differences: undefined }
+    if (differences?.length === 0) return { outputs: found?.outputs }
+    const evaluation = register && (await registerJob(register, found?.raw.job.JobModifyIndex ?? 0, inputs, context))
+    if (!inputs.detach) {
+      const written = await api.get<NomadJob>(route`/v1/job/${name.ID}`, jobQuery(name))
+      await awaitDeployment(written, evaluation ? await awaitEvaluation(name, evaluation, context) : '', context)
+    }
+    return { outputs: (await readJob(api, name, inputs))?.outputs }
+  },
+
+  async remove({ instance, successor }, { api, keeps }) {
+    const name = nameOf(instance)
+    const { deregisterOnDestroy, purgeOnDestroy } = instance.inputs
+    const idChanged = successor && successor.id !== instance.id
+    if (keeps(claimFor(name)) || !deregisterOnDestroy || (idChanged && !successor.inputs.deregisterOnIdChange)) return
+    await api.delete(route`/v1/job/${name.ID}`, { ...jobQuery(name), purge: purgeOnDestroy })
+  },
+})
+
+function nameOf({ id, outputs }: Instance<Inputs, Outputs>): JobName {
+  return { ID: id, Namespace: outputs.namespace ?? 'default', Region: outputs.region }
+}
+
+// Without the region: a job file may leave it out, and one ID in two regions is refused rather than mixed up.
+function claimFor({ ID, Namespace }: JobName): Claim {
+  return claimOn(`the Nomad job "${ID}" in namespace "${Namespace}"`, 'job', Namespace, ID)
+}
+
+async function readJob(api: ReadApi, name: JobName, inputs: Inputs): Promise<LiveJob | undefined> {
+  const live = await api.find<NomadJob>(route`/v1/job/${name.ID}`, jobQuery(name))
+  if (!live) return undefined
+  const [deployment, allocations] = await Promise.all([
+    deploymentOf(api, live),
+    inputs.readAllocationIds ? api.get<{ ID: string }[]>(route`/v1/job/${live.ID}/allocations`, jobQuery(live)) : [],
+  ])
+  // A stopped job that someone has started again is theirs.
+  const mark = `${live.CreateIndex}:${live.Stop ? 'stopped' : live.JobModifyIndex}`
+  return {
+    inputs,
+    outputs: {
+      name: live.ID,
+      namespace: live.Namespace,
+      region: live.Region,
+      type: live.Type,
+      datacenters: live.Datacenters ?? [],
+      modifyIndex: String(live.JobModifyIndex),
+      deploymentId: deployment?.ID ?? '',
+      deploymentStatus: deployment?.Status ?? '',
+      allocationIds: allocations.map(({ ID }) => ID).sort(),
+      taskGroups: taskGroupsOf(live),
+    },
+    objects: [{ claim: claimFor(live), mark, importIds: [`${live.ID}@${live.Namespace}`, live.ID] }],
+    raw: { job: live, deployment },
+  }
+}
+
+/** How the live job falls short, and what to register to put that right, if waiting is not enough. */
+async function compareJob(
+  inputs: Inputs,
+  { raw: { job: live, deployment } }: LiveJob,
+  context: ReadContext & Comparison,
+): Promise<{ differences: Difference[]; register?: NomadJob }> {
+  if (context.ignores('jobspec')) return { differences: [] }
+  const declared = await parseJob(inputs, context)
+  const wanted = inputs.preserveCounts ? withLiveCounts(declared, live) : declared
+  const differences = await planJob(context.api, wanted, inputs.policyOverride)
+  if (differences.length > 0) return { differences, register: wanted }
+  if (inputs.rerunIfDead && live.Status === 'dead' && !live.Stop) {
+    return { differences: [{ path: 'status', from: 'dead', to: 'running' }], register: asRetry(wanted, live) }
+  }
+  if (inputs.detach || !deployment || deployment.Status === 'successful') return { differences }
+  const unmet = [{ path: 'deploymentStatus', from: deployment.Status, to: 'successful' }]
+  if (deployment.Status === 'failed') return { differences: unmet, register: asRetry(wanted, live) }
+  const ours = context.unfinished && deployment.Status !== 'cancelled' && !awaitsPromotion(deployment)
+  return { differences: ours ? unmet : [] }
+}
+
+/** Registers the job only if it is still at `index`, where 0 means that there is none. Gives the evaluation's ID. */
+async function registerJob(
+  Job: NomadJob,
+  index: number,
+  inputs: Inputs,
+  { api, note, hasSecrets }: WriteContext,
+): Promise<string> {
+  // Nomad shows a submission to anyone who may read the job, unused variables included.
+  const source = { Source: inputs.jobspec, Format: isJson(inputs) ? 'json' : 'hcl2', VariableFlags: inputs.hcl2.vars }
+  const Submission = hasSecrets ? undefined : source
+  const body = { Job, EnforceIndex: true, JobModifyIndex: index, PolicyOverride: inputs.policyOverride, Submission }
+  try {
+    const { EvalID, Warnings } = await api.put<{ EvalID: string; Warnings: string }>('/v1/jobs', body, jobQuery(Job))
+    if (Warnings) note(`Nomad warns about job "${Job.ID}": ${Warnings.trim()}`)
+    return EvalID
+  } catch (error) {
+    // Nomad answers 500 for a failed check-and-set as for much else.
+    if (error instanceof Refusal && /Enforcing job modify index/.test(error.body)) {
+      throw changedMeanwhile(claimFor(Job).title)
+    }
+    throw error
+  }
+}

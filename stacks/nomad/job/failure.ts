@@ -1,0 +1,61 @@
+import { unique } from '../../../core/json.ts'
+import { type ReadApi, route } from '../../api.ts'
+import { type JobName, jobQuery } from './model.ts'
+
+export type PlacementFailures = Record<
+  string,
+  {
+    NodesEvaluated: number
+    ConstraintFiltered?: Record<string, number> | null
+    DimensionExhausted?: Record<string, number> | null
+    QuotaExhausted?: string[] | null
+  }
+>
+
+interface Allocation {
+  DeploymentStatus?: { Healthy?: boolean | null } | null
+  TaskStates?: Record<string, { Events: { Type: string; DisplayMessage: string }[] | null }> | null
+}
+
+/** The task events that give a cause, as against those that only follow from one. The most telling come first. */
+const CAUSES = [
+  'Failed Validation',
+  'Setup Failure',
+  'Driver Failure',
+  'Failed Artifact Download',
+  'Task hook failed',
+  'Terminated',
+  'Template',
+  'Alloc Unhealthy',
+]
+
+const MOST_REASONS = 5
+
+/** Why the tasks of a deployment did not become healthy. */
+export async function explainFailure(api: ReadApi, job: JobName, deployment: string): Promise<string> {
+  const allocations = await api.get<Allocation[]>(route`/v1/deployment/allocations/${deployment}`, jobQuery(job))
+  const reasons = allocations
+    .filter(({ DeploymentStatus }) => DeploymentStatus?.Healthy !== true)
+    .flatMap(({ TaskStates }) => Object.entries(TaskStates ?? {}))
+    .flatMap(([task, { Events }]) => {
+      // A task that Nomad stops because the deployment failed ends too, but that is no cause.
+      const stopped = Events?.findIndex(({ Type }) => Type === 'Killing') ?? -1
+      const events = (stopped < 0 ? Events : Events?.slice(0, stopped)) ?? []
+      const [cause] = CAUSES.flatMap((type) => events.findLast(({ Type }) => Type === type) ?? [])
+      return cause ? [`task "${task}": ${cause.Type}: ${cause.DisplayMessage}`] : []
+    })
+  return unique(reasons).slice(0, MOST_REASONS).join('; ')
+}
+
+export function explainPlacement(failures: PlacementFailures): string {
+  const groups = Object.entries(failures).map(([group, metrics]) => {
+    const reasons = [
+      ...(metrics.NodesEvaluated === 0 ? ['no node is eligible in its datacenters and node pool'] : []),
+      ...Object.keys(metrics.ConstraintFiltered ?? {}).map((constraint) => `nodes are ruled out by ${constraint}`),
+      ...Object.keys(metrics.DimensionExhausted ?? {}).map((dimension) => `${dimension} is exhausted`),
+      ...(metrics.QuotaExhausted ?? []).map((quota) => `the quota is exhausted: ${quota}`),
+    ]
+    return `group "${group}" cannot be placed: ${reasons.join(', ') || 'no node fits'}`
+  })
+  return groups.join('; ')
+}

@@ -1,0 +1,86 @@
+import { z } from 'zod'
+import type { Query } from '../../api.ts'
+
+/** The part of Nomad's job that we read. The rest is passed through. */
+export interface NomadJob {
+  ID: string
+  Name: string
+  Namespace: string
+  Region: string
+  Type: string
+  ParentID: string
+  Priority: number
+  AllAtOnce: boolean
+  Datacenters: string[] | null
+  Constraints: { LTarget: string; RTarget: string; Operand: string }[] | null
+  Periodic: { Enabled: boolean; Spec: string; SpecType: string; ProhibitOverlap: boolean; TimeZone: string } | null
+  Update?: { Stagger?: number } | null
+  TaskGroups: NomadGroup[] | null
+  Stop: boolean
+  Stable: boolean
+  Status: string
+  StatusDescription: string
+  Version: number
+  SubmitTime: number
+  CreateIndex: number
+  ModifyIndex: number
+  JobModifyIndex: number
+}
+
+interface NomadGroup {
+  Name: string
+  Count: number
+  Meta: Record<string, string> | null
+  Volumes: Record<string, { Name: string; Type: string; Source: string; ReadOnly: boolean }> | null
+  Tasks: {
+    Name: string
+    Driver: string
+    Meta: Record<string, string> | null
+    VolumeMounts: { Volume: string; Destination: string; ReadOnly: boolean }[] | null
+  }[]
+}
+
+export type JobName = Pick<NomadJob, 'ID' | 'Namespace'> & { Region?: string }
+
+/** `global` is what a job file that names no region gets; it means whichever region is asked. */
+export function jobQuery({ Namespace, Region }: JobName): Query {
+  return { namespace: Namespace, region: Region && Region !== 'global' ? Region : undefined }
+}
+
+const meta = z.record(z.string(), z.string())
+
+export const taskGroups = z.array(
+  z.object({
+    name: z.string(),
+    count: z.int(),
+    meta,
+    volumes: z.array(z.object({ name: z.string(), type: z.string(), source: z.string(), readOnly: z.boolean() })),
+    tasks: z.array(
+      z.object({
+        name: z.string(),
+        driver: z.string(),
+        meta,
+        volumeMounts: z.array(z.object({ volume: z.string(), destination: z.string(), readOnly: z.boolean() })),
+      }),
+    ),
+  }),
+)
+
+export function taskGroupsOf(job: NomadJob): z.output<typeof taskGroups> {
+  return (job.TaskGroups ?? []).map((group) => ({
+    name: group.Name,
+    count: group.Count,
+    meta: group.Meta ?? {},
+    volumes: Object.values(group.Volumes ?? {}).map(({ Name, Type, Source, ReadOnly }) => {
+      return { name: Name, type: Type, source: Source, readOnly: ReadOnly }
+    }),
+    tasks: group.Tasks.map((task) => ({
+      name: task.Name,
+      driver: task.Driver,
+      meta: task.Meta ?? {},
+      volumeMounts: (task.VolumeMounts ?? []).map(({ Volume, Destination, ReadOnly }) => {
+        return { volume: Volume, destination: Destination, readOnly: ReadOnly }
+      }),
+    })),
+  }))
+}

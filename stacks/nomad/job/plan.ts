@@ -1,0 +1,51 @@
+import { formatPath, type Path } from '../../../core/paths.ts'
+import type { Difference } from '../../../core/record.ts'
+import { type ReadApi, route } from '../../api.ts'
+import { jobQuery, type NomadJob } from './model.ts'
+
+interface NomadDiff {
+  Type: 'None' | 'Added' | 'Deleted' | 'Edited'
+  Name?: string
+  Fields?: { Type: NomadDiff['Type']; Name: string; Old: string; New: string }[] | null
+  Objects?: NomadDiff[] | null
+  TaskGroups?: NomadDiff[] | null
+  Tasks?: NomadDiff[] | null
+}
+
+/** What registering `job` would change, by Nomad's own plan. */
+export async function planJob(api: ReadApi, job: NomadJob, policyOverride: boolean): Promise<Difference[]> {
+  const body = { Job: job, Diff: true, PolicyOverride: policyOverride }
+  const { Diff } = await api.ask<{ Diff: NomadDiff }>(route`/v1/job/${job.ID}/plan`, body, jobQuery(job))
+  return flatten(Diff, ['jobspec'])
+}
+
+function flatten(diff: NomadDiff, path: Path): Difference[] {
+  if (diff.Type === 'None') return []
+  const fields = (diff.Fields ?? [])
+    .filter(({ Type }) => Type !== 'None')
+    .map(({ Type, Name, Old, New }) => {
+      const [, field = Name, key] = /^([^[]+)\[(.*)\]$/s.exec(Name) ?? []
+      const steps = key === undefined ? [field] : [field, /^\d+$/.test(key) ? Number(key) : key]
+      const [from, to] = [Type === 'Added' ? undefined : Old, Type === 'Deleted' ? undefined : New]
+      return { path: formatPath([...path, ...steps]), from, to }
+    })
+  const below = (parts: NomadDiff[] | null | undefined, ...steps: Path): Difference[] =>
+    (parts ?? []).flatMap((part) => flatten(part, [...path, ...steps, part.Name ?? '']))
+  return [...fields, ...below(diff.Objects), ...below(diff.TaskGroups, 'TaskGroups'), ...below(diff.Tasks, 'Tasks')]
+}
+
+/** Done here rather than by Nomad, whose plan has no such option and whose older versions have none at all. */
+export function withLiveCounts(job: NomadJob, live: NomadJob): NomadJob {
+  const counts = new Map(live.TaskGroups?.map(({ Name, Count }) => [Name, Count]))
+  const TaskGroups = job.TaskGroups?.map((group) => ({ ...group, Count: counts.get(group.Name) ?? group.Count }))
+  return { ...job, TaskGroups: TaskGroups ?? null }
+}
+
+/**
+ * Nomad makes no new version, and so no new deployment, for a job that has not changed.
+ * One more nanosecond of job-level stagger is a change that its plan leaves out and that restarts no healthy task.
+ */
+export function asRetry(job: NomadJob, live: NomadJob): NomadJob {
+  const inherited = live.Update?.Stagger ?? 0
+  return { ...job, Update: { ...job.Update, Stagger: inherited + 1 } }
+}

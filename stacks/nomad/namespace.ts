@@ -1,0 +1,149 @@
+import { z } from 'zod'
+import { StackhandError } from '../../core/errors.ts'
+import { Refusal, route } from '../api.ts'
+import { type Claim, claimOn } from '../claim.ts'
+import { objectName, text, textMap, textSet } from '../fields.ts'
+import { defineResource } from '../resource.ts'
+
+interface Access {
+  Default?: string
+  Allowed?: string[] | null
+  Denied?: string[] | null
+}
+
+interface NomadNamespace {
+  Name: string
+  Description: string
+  Quota?: string
+  Meta?: Record<string, string> | null
+  Capabilities?: Partial<Record<`${'En' | 'Dis'}abled${'TaskDrivers' | 'NetworkModes'}`, string[] | null>> | null
+  NodePoolConfiguration?: Access | null
+  VaultConfiguration?: Access | null
+  ConsulConfiguration?: Access | null
+  CreateIndex?: number
+}
+
+const access = z
+  .strictObject({
+    default: z.string().default('default'),
+    alloweds: z.array(z.string()).optional().meta({ compare: 'set' }),
+    denieds: z.array(z.string()).optional().meta({ compare: 'set' }),
+  })
+  .optional()
+  .describe('Nomad Enterprise only')
+
+type AccessInputs = z.output<typeof access>
+
+export const namespace = defineResource({
+  type: 'nomad:index/namespace:Namespace',
+  description: 'A namespace. Import ID: its name.',
+  inputs: z.strictObject({
+    name: objectName
+      .regex(/^[a-zA-Z0-9-]{1,128}$/, "must be up to 128 letters, digits or '-'")
+      .optional()
+      .meta({ naming: true, replaces: true, sticky: true }),
+    description: text,
+    quota: text.describe('Nomad Enterprise only'),
+    meta: textMap,
+    capabilities: z
+      .strictObject({
+        enabledTaskDrivers: textSet,
+        disabledTaskDrivers: textSet,
+        enabledNetworkModes: textSet,
+        disabledNetworkModes: textSet,
+      })
+      .prefault({}),
+    nodePoolConfig: access,
+    vaultConfig: access,
+    consulConfig: access,
+  }),
+  outputs: z.object({}),
+  autoname: 'name',
+  locate: async ({ name = '' }) => ({ id: name }),
+  claims: ({ id }) => [claimFor(id)],
+
+  async read({ id, inputs }, { api }) {
+    const live = await api.find<NomadNamespace>(route`/v1/namespace/${id}`)
+    if (!live) return undefined
+    const may = live.Capabilities
+    return {
+      inputs: {
+        name: id,
+        description: live.Description,
+        quota: live.Quota ?? '',
+        meta: live.Meta ?? {},
+        capabilities: {
+          enabledTaskDrivers: may?.EnabledTaskDrivers ?? [],
+          disabledTaskDrivers: may?.DisabledTaskDrivers ?? [],
+          enabledNetworkModes: may?.EnabledNetworkModes ?? [],
+          disabledNetworkModes: may?.DisabledNetworkModes ?? [],
+        },
+        nodePoolConfig: fromAccess(live.NodePoolConfiguration, inputs.nodePoolConfig),
+        vaultConfig: fromAccess(live.VaultConfiguration, inputs.vaultConfig),
+        consulConfig: fromAccess(live.ConsulConfiguration, inputs.consulConfig),
+      },
+      outputs: {},
+      objects: [{ claim: claimFor(id), mark: String(live.CreateIndex), importIds: [id] }],
+      raw: undefined,
+    }
+  },
+
+  async write({ desired: { id, inputs } }, { api }) {
+    const may = inputs.capabilities
+    await api.put(route`/v1/namespace/${id}`, {
+      Name: id,
+      Description: inputs.description,
+      Quota: inputs.quota,
+      Meta: inputs.meta,
+      Capabilities: {
+        EnabledTaskDrivers: may.enabledTaskDrivers,
+        DisabledTaskDrivers: may.disabledTaskDrivers,
+        EnabledNetworkModes: may.enabledNetworkModes,
+        DisabledNetworkModes: may.disabledNetworkModes,
+      },
+      NodePoolConfiguration: toAccess(inputs.nodePoolConfig),
+      VaultConfiguration: toAccess(inputs.vaultConfig),
+      ConsulConfiguration: toAccess(inputs.consulConfig),
+    } satisfies NomadNamespace)
+    return {}
+  },
+
+  async remove({ instance: { id } }, { api, keeps, waitFor }) {
+    if (keeps(claimFor(id))) return
+    if (id === 'default') {
+      // Nomad never deletes this one, so it goes back to how it began.
+      await api.put('/v1/namespace/default', { Name: id, Description: 'Default shared namespace' })
+      return
+    }
+    await waitFor(`the jobs in namespace "${id}" to stop`, async () => {
+      const jobs = await api.get<{ ID: string; Stop: boolean; Status: string }[]>('/v1/jobs', { namespace: id })
+      const active = jobs.filter(({ Stop, Status }) => !Stop && Status !== 'dead').map(({ ID }) => ID)
+      if (active.length > 0) {
+        const message = `the Nomad namespace "${id}" still has the jobs ${active.join(', ')}`
+        throw new StackhandError('in_use', `${message}; stop them first, or release the namespace`)
+      }
+      try {
+        await api.delete(route`/v1/namespace/${id}`)
+        return true
+      } catch (error) {
+        // Nomad answers 500 whatever holds a namespace. Only stopping work goes away by itself.
+        if (error instanceof Refusal && /non-terminal/.test(error.body)) return undefined
+        throw error
+      }
+    })
+  },
+})
+
+function claimFor(name: string): Claim {
+  return claimOn(`the Nomad namespace "${name}"`, 'namespace', name)
+}
+
+/** Nomad Enterprise fills these in by itself, which is no drift. */
+function fromAccess(live: Access | null | undefined, declared: AccessInputs): AccessInputs {
+  if (!live || (!declared && live.Default === 'default' && !live.Allowed && !live.Denied)) return undefined
+  return { default: live.Default ?? 'default', alloweds: live.Allowed ?? undefined, denieds: live.Denied ?? undefined }
+}
+
+function toAccess(declared: AccessInputs): Access | undefined {
+  return declared && { Default: declared.default, Allowed: declared.alloweds, Denied: declared.denieds }
+}

@@ -1,0 +1,127 @@
+import type { z } from 'zod'
+import type { PackageName } from '../core/config/schema.ts'
+import type { Properties } from '../core/json.ts'
+import type { Difference } from '../core/record.ts'
+import type { ReadApi, WriteApi } from './api.ts'
+import type { Claim } from './claim.ts'
+
+/** One resource of a stack: what was asked for, and what is known about the object. */
+export interface Instance<Inputs = Properties, Outputs = Properties> {
+  id: string
+  inputs: Inputs
+  outputs: Partial<Outputs>
+}
+
+/** An object that exists on the server. */
+export interface Found {
+  claim: Claim
+  /** Changes when someone else makes the object anew. */
+  mark: string
+  /** What the `import` option may call it, the usual form first. */
+  importIds: string[]
+}
+
+export interface Live<Inputs = Properties, Outputs = Properties, Raw = unknown> {
+  /** The inputs that would give what is there. Those that the server does not keep are passed through. */
+  inputs: Inputs
+  outputs: Partial<Outputs>
+  objects: Found[]
+  /** Whatever `write` and `remove` need for a check-and-set. */
+  raw: Raw
+}
+
+export interface ReadContext {
+  api: ReadApi
+  /** Does something once per run. */
+  once<Result>(key: string, make: () => Promise<Result>): Promise<Result>
+}
+
+export interface Comparison {
+  /** Whether `ignoreChanges` covers an input. */
+  ignores(input: string): boolean
+  /** The last write began and was not seen to succeed. */
+  unfinished: boolean
+}
+
+export interface WriteContext extends ReadContext, Comparison {
+  api: WriteApi
+  /** Whether any input is secret. */
+  hasSecrets: boolean
+  /** Whether the stack still wants an object, or one under it, so that it must not be deleted. */
+  keeps(claim: Claim): boolean
+  /** Whether the stack held an object when this run began. */
+  holds(claim: Claim): boolean
+  /** Shows progress while the request runs. */
+  log(message: string): void
+  /** Adds a remark to the request's record. */
+  note(message: string): void
+  /** Polls until `probe` gives something. Ends early when the step times out or the request is cancelled. */
+  waitFor<Result>(what: string, probe: () => Promise<Result | undefined>): Promise<Result>
+}
+
+export interface Write<Inputs, Outputs, Raw> {
+  desired: Instance<Inputs, Outputs>
+  /** What is at the desired place now. It is the stack's to overwrite. */
+  found: Live<Inputs, Outputs, Raw> | undefined
+  /** For an update, what the stack asked for before, and what is at that place now. */
+  previous: { inputs: Inputs; live: Live<Inputs, Outputs, Raw> | undefined } | undefined
+}
+
+export interface Removal<Inputs, Outputs, Raw> {
+  instance: Instance<Inputs, Outputs>
+  live: Live<Inputs, Outputs, Raw>
+  /** The resource that replaces it. */
+  successor: Instance<Inputs, Outputs> | undefined
+}
+
+interface Described<Inputs, Outputs> {
+  /** The upstream Pulumi type token. */
+  type: `${PackageName}:${string}`
+  description: string
+  inputs: z.ZodType<Inputs>
+  outputs: z.ZodType<Outputs>
+}
+
+export interface Resource<Inputs = Properties, Outputs = Properties, Raw = unknown> extends Described<Inputs, Outputs> {
+  /** The input that is made up from the resource's name when it is left out. */
+  autoname?: string
+  /** Where the server picks the ID, the input by which a renamed resource is recognised. */
+  nickname?: string
+  /** Inputs that hold a program in the server's own language. They decide the ID, and `diff` compares them. */
+  source?: string[]
+  /** Outputs that may repeat an input, and so are secret when any input is. */
+  echoes?: string[]
+  /** Outputs that an update leaves as they are, so that a plan knows them. */
+  stable?: string[]
+  /** Whether the `import` option is a comma-separated list. */
+  importsMany?: boolean
+  defaults?(inputs: NoInfer<Inputs>, context: ReadContext): Promise<Partial<NoInfer<Inputs>>>
+  /** The ID that these inputs lead to, and any outputs that are part of it. Left out where the server picks the ID. */
+  locate?(inputs: Inputs, context: ReadContext): Promise<{ id: string; outputs?: Partial<Outputs> }>
+  /** Where the server picks the ID, the objects that a create with these inputs could have made. */
+  lookalikes?(inputs: Inputs, context: ReadContext): Promise<string[]>
+  claims(instance: Instance<Inputs, Outputs>): Claim[]
+  /** Gives nothing only when the server says that the object is gone; any other failure throws. */
+  read(instance: Instance<Inputs, Outputs>, context: ReadContext): Promise<Live<Inputs, Outputs, Raw> | undefined>
+  diff?(inputs: Inputs, live: Live<Inputs, Outputs, Raw>, context: ReadContext & Comparison): Promise<Difference[]>
+  /** Creates or updates. Gives the ID where the server picked it. */
+  write(write: Write<Inputs, Outputs, Raw>, context: WriteContext): Promise<{ id?: string; outputs?: Partial<Outputs> }>
+  remove(removal: Removal<Inputs, Outputs, Raw>, context: WriteContext): Promise<void>
+}
+
+export interface DataSource<Inputs = Properties, Outputs = Properties> extends Described<Inputs, Outputs> {
+  read(inputs: Inputs, context: ReadContext): Promise<Outputs>
+}
+
+/** Checks a definition against its own schemas, then forgets their types so that all kinds fit in one list. */
+export function defineResource<Inputs, Outputs, Raw>(resource: Resource<Inputs, Outputs, Raw>): Resource {
+  return resource as unknown as Resource
+}
+
+export function defineDataSource<Inputs, Outputs>(source: DataSource<Inputs, Outputs>): DataSource {
+  return source as unknown as DataSource
+}
+
+export function packageOf({ type }: { type: string }): PackageName {
+  return type.split(':')[0] as PackageName
+}
