@@ -1,0 +1,195 @@
+import { StackhandError } from '../../core/errors.ts'
+import { sameJson } from '../../core/json.ts'
+import type { LeftBehind } from '../../core/store/claims.ts'
+import { newId } from '../../core/store/database.ts'
+import type { Revision, StackRecord } from '../../core/store/stacks.ts'
+import { applyJournal, type Note } from '../engine/journal.ts'
+import { Ownership } from '../plan/ownership.ts'
+import { GONE } from '../plan/step.ts'
+import { decodeCheckpoint, encodeCheckpoint } from '../state/checkpoint.ts'
+import type { StateCipher } from '../state/cipher.ts'
+import { addressOf, claimsOf, type Entry, inDependencyOrder, instanceOf, resourceOf } from '../state/entry.ts'
+import type { StateBackend, StateWriter } from '../state/file-backend.ts'
+import type { Run } from './run.ts'
+
+export interface Storage {
+  backend: StateBackend
+  cipher: StateCipher
+}
+
+/** Kept with the Pulumi state, so that a stack outlives the loss of Redis. */
+interface Sidecar {
+  stack: StackRecord
+  revision?: Revision
+}
+
+/** One stack, for the length of one attempt: its record, its current revision and its state. */
+export class OpenStack {
+  record: StackRecord
+  revision: Revision | undefined
+  entries: Entry[] = []
+  /** Whether Redis has the record. */
+  isStored: boolean
+  private readonly run: Run
+  private readonly storage: Storage
+  private writer: StateWriter | undefined
+  private published: Entry[] = []
+
+  private constructor(run: Run, storage: Storage, stored: StackRecord | undefined) {
+    this.run = run
+    this.storage = storage
+    this.record = stored ?? newRecord(run)
+    this.isStored = stored !== undefined
+  }
+
+  static async open(run: Run, storage: Storage, toChange: boolean): Promise<OpenStack> {
+    const stack = new OpenStack(run, storage, await run.store.stacks.get(run.request.stack))
+    if (toChange) stack.writer = await storage.backend.takeOver(run.lease, run.confirm)
+    try {
+      await stack.load()
+      return stack
+    } catch (error) {
+      await stack.close()
+      throw error
+    }
+  }
+
+  /** Adds to `entries` what the journal says was made, and tells whether it said anything. */
+  async recover(): Promise<boolean> {
+    const notes = await this.run.store.claims.journal<Note>(this.record)
+    for (const { entry } of notes) this.learnSecrets(entry)
+    this.entries = await applyJournal(this.run, this.entries, notes)
+    return notes.length > 0
+  }
+
+  /** Stores the record alone. It must be stored before the first write, or the journal could not be found again. */
+  async save(change: Partial<StackRecord> = {}, revision?: Revision): Promise<void> {
+    this.record = { ...this.record, ...change }
+    await this.run.store.stacks.save(
+      this.run.lease,
+      this.record,
+      revision ?? (this.isStored ? undefined : this.revision),
+    )
+    this.isStored = true
+  }
+
+  isPublished(): boolean {
+    const sorted = (entries: Entry[]): Entry[] =>
+      inDependencyOrder(entries).sort((a, b) => addressOf(a).localeCompare(addressOf(b)))
+    const comparable = (entry: Entry): unknown => [
+      {
+        ...entry,
+        dependencies: entry.dependencies.toSorted(),
+        inputs: entry.inputs.values,
+        outputs: entry.outputs.values,
+      },
+      [entry.inputs, entry.outputs].map(({ secrets }) => secrets.toSorted()),
+    ]
+    return sameJson(sorted(this.entries).map(comparable), sorted(this.published).map(comparable))
+  }
+
+  /** Publishes `entries` as the state, and then stores the record to match. */
+  async publish(change: Partial<StackRecord> = {}, revision?: Revision): Promise<void> {
+    const { store, request } = this.run
+    const resources = this.entries.filter((entry) => !entry.condemned).map(({ name, type, id }) => ({ name, type, id }))
+    const stack = { ...this.record, ...change, resources, updatedAt: new Date().toISOString() }
+    stack.revision = revision?.number ?? stack.revision
+    this.revision = revision ?? this.revision
+    const sidecar = store.db.seal({ stack, revision: this.revision } satisfies Sidecar, sidecarPlace(request.stack))
+    const state = { entries: this.entries, outputs: stack.outputs, sidecar }
+    await this.writer?.publish(encodeCheckpoint(request.stack, state, this.storage.cipher))
+    this.published = this.entries
+    await this.save(stack, revision)
+  }
+
+  /** Makes the claims match `entries` and empties the journal. Only for a state that is published. */
+  async reconcile(): Promise<void> {
+    const { store, lease, keyOf } = this.run
+    const keys = this.entries.flatMap((entry) => claimsOf(entry).map((claim) => keyOf(entry, claim)))
+    await store.claims.reconcile(lease, this.record, keys)
+  }
+
+  /** Notes what still exists of the objects that `before` had and `entries` has not, so that it can be retaken. */
+  async markLeftBehind(before: Entry[]): Promise<void> {
+    const { run, record } = this
+    const now = new Ownership(run, record, this.entries)
+    const dropped = before.filter((entry) => claimsOf(entry).some((claim) => !now.holds(entry, claim)))
+    const marks = dropped.map(async (entry): Promise<[string, LeftBehind][]> => {
+      const live = await resourceOf(entry).read(instanceOf(entry), run.readContext(entry))
+      const gone = entry.importId === undefined ? [] : claimsOf(entry).map((claim) => ({ claim, mark: GONE }))
+      const stack = { id: record.id, name: record.name }
+      return [...gone, ...(live?.objects ?? [])]
+        .filter(({ claim }) => !now.holds(entry, claim))
+        .map(({ claim, mark }) => [run.keyOf(entry, claim), { stack, owner: record.owner, mark }])
+    })
+    // An object that cannot be read now only needs an import later.
+    const left = (await Promise.allSettled(marks)).flatMap((result) =>
+      result.status === 'fulfilled' ? result.value : [],
+    )
+    await run.store.claims.leave(run.lease, left)
+  }
+
+  /** Forgets the stack. Its state is emptied first, so that a crash in between brings nothing back. */
+  async remove(): Promise<void> {
+    this.entries = []
+    if (this.published.length > 0) await this.publish()
+    await this.reconcile()
+    await this.run.store.stacks.remove(this.run.lease, this.record)
+    await this.writer?.remove()
+  }
+
+  async close(): Promise<void> {
+    await this.writer?.close()
+  }
+
+  private async load(): Promise<void> {
+    const { store, request } = this.run
+    const json = await this.storage.backend.read(request.stack)
+    // Releasing the whole stack is the way out when its state is gone for good.
+    const forgetting = request.action === 'release' && !request.release
+    if (json === undefined && this.record.resources.length > 0 && !forgetting) {
+      const advice = 'All workers need the same state.backend. If it is lost, release the stack and import its objects'
+      throw new StackhandError(
+        'state_unreadable',
+        `the stack has resources, but this worker finds no state for it. ${advice}`,
+      )
+    }
+    const state = json === undefined ? undefined : decodeCheckpoint(json, this.storage.cipher)
+    this.entries = this.published = state?.entries ?? []
+    for (const entry of this.entries) this.learnSecrets(entry)
+    if (this.isStored) this.revision = await store.stacks.revision(this.record)
+    else if (state?.sidecar && this.entries.length > 0) {
+      const { stack, revision } = store.db.open<Sidecar>(state.sidecar, sidecarPlace(request.stack))
+      ;[this.record, this.revision] = [stack, revision]
+    }
+    if (this.record.target !== request.target) {
+      const message = `the stack is bound to the target "${this.record.target}", so it cannot run on "${request.target}"`
+      throw new StackhandError('invalid_document', message)
+    }
+  }
+
+  private learnSecrets({ inputs, outputs }: Entry): void {
+    for (const marked of [inputs, outputs]) this.run.redactor.learnMarked(marked)
+  }
+}
+
+function sidecarPlace(stack: string): string {
+  return `the state of ${stack}`
+}
+
+function newRecord({ request, principal }: Run): StackRecord {
+  const now = new Date().toISOString()
+  return {
+    id: newId('stk'),
+    name: request.stack,
+    target: request.target,
+    owner: principal.name,
+    revision: 0,
+    resources: [],
+    outputs: { values: {}, secrets: [] },
+    drift: { status: 'unknown', checkedAt: null },
+    settings: {},
+    createdAt: now,
+    updatedAt: now,
+  }
+}

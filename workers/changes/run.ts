@@ -1,0 +1,60 @@
+import type { Principal } from '../../core/identity.ts'
+import type { Progress } from '../../core/record.ts'
+import type { ChangeRequest } from '../../core/request.ts'
+import { Redactor } from '../../core/secrets.ts'
+import type { Lease } from '../../core/store/database.ts'
+import type { Store } from '../../core/store/store.ts'
+import { type Claim, clusterKey } from '../../stacks/claim.ts'
+import { packageOf, type ReadContext } from '../../stacks/resource.ts'
+import type { Target } from '../targets/target.ts'
+
+export interface RunDetails {
+  id: string
+  request: ChangeRequest
+  principal: Principal
+  lease: Lease
+  store: Store
+  target: Target
+  /** Fires, with the error to fail with, when the request is cancelled or the lease is lost. */
+  signal: AbortSignal
+  /** Extends the lease, and throws the signal's reason if the run must stop. */
+  confirm(): Promise<void>
+}
+
+/** One attempt at a request: what every part of the work needs to know, and where it reports. */
+export interface Run extends RunDetails {
+  redactor: Redactor
+  notes: string[]
+  report(progress: Progress): void
+  /** Resolves when all that was reported has been stored. */
+  reported(): Promise<unknown>
+  readContext(kind: { type: string }): ReadContext
+  keyOf(kind: { type: string }, claim: Claim): string
+}
+
+export function startRun(details: RunDetails): Run {
+  const { id, lease, store, target } = details
+  const redactor = new Redactor()
+  redactor.learn(target.credentials)
+  const done = new Map<string, Promise<unknown>>()
+  let reported: Promise<unknown> = Promise.resolve()
+
+  function once<Result>(key: string, make: () => Promise<Result>): Promise<Result> {
+    if (!done.has(key)) done.set(key, make())
+    return done.get(key) as Promise<Result>
+  }
+
+  return {
+    ...details,
+    redactor,
+    notes: [],
+    report(progress) {
+      const clean = progress.type === 'log' ? { ...progress, message: redactor.clean(progress.message) } : progress
+      // Progress that cannot be stored is no reason to stop a change half-way.
+      reported = reported.then(() => store.events.add(id, lease, clean)).catch(() => {})
+    },
+    reported: () => reported,
+    readContext: (kind) => ({ api: target.connection(packageOf(kind)).client, once }),
+    keyOf: (kind, claim) => clusterKey(target.connection(packageOf(kind)).cluster, claim),
+  }
+}

@@ -1,0 +1,127 @@
+import { Webhook } from 'standardwebhooks'
+import { Agent, request } from 'undici'
+import { allowedBy, displayUrl } from '../core/config/allow-list.ts'
+import type { Config } from '../core/config/schema.ts'
+import { parseDuration } from '../core/duration.ts'
+import { messageOf, StackhandError } from '../core/errors.ts'
+import type { Deliveries, Delivery } from '../core/store/deliveries.ts'
+
+// A slow receiver can fill only its own share of the slots.
+const PER_RECEIVER = 4
+const PER_ALLOW_ENTRY = 64
+const KEPT_ATTEMPTS = 50
+const LONGEST_RETRY_AFTER_MS = 24 * 3600 * 1000
+
+interface Result {
+  status: number | null
+  error: string | null
+  /** No later attempt could do better. */
+  final?: boolean
+  retryAfterMs?: number
+}
+
+export function signerFor(secret: string | undefined): Webhook {
+  const bytes = /^whsec_[A-Za-z0-9+/]+={0,2}$/.test(secret ?? '')
+    ? Buffer.from(secret?.slice(6) ?? '', 'base64')
+    : undefined
+  if (bytes && bytes.length >= 24) return new Webhook(bytes, { format: 'raw' })
+  const fault = secret ? 'must be "whsec_" and at least 24 bytes in base64' : 'is not set, and callbacks are allowed'
+  const advice = 'make one with: echo "whsec_$(openssl rand -base64 32)"'
+  throw new StackhandError('invalid_config', `STACKHAND_CALLBACK_SECRET ${fault}; ${advice}`)
+}
+
+/** Sends callbacks as Standard Webhooks. */
+export class Courier {
+  /** Enough for every allow-list entry to use its whole share at once. */
+  readonly concurrency: number
+  private readonly settings: Config['callbacks']
+  private readonly deliveries: Deliveries
+  private readonly signer: Webhook | undefined
+  private readonly agent = new Agent()
+  private readonly inFlight = new Map<string, number>()
+
+  constructor(settings: Config['callbacks'], deliveries: Deliveries, secret: string | undefined) {
+    this.settings = settings
+    this.deliveries = deliveries
+    this.signer = settings.allow.length > 0 ? signerFor(secret) : undefined
+    this.concurrency = PER_ALLOW_ENTRY * settings.allow.length + 4
+  }
+
+  /** Makes one attempt, or says that the receiver has no free slot. */
+  async deliver(id: string): Promise<'done' | 'busy'> {
+    const delivery = await this.deliveries.get(id)
+    if (delivery.due === null) return 'done'
+    const entry = allowedBy(this.settings.allow, delivery.url)
+    const shares = [
+      [`url ${displayUrl(delivery.url)}`, PER_RECEIVER],
+      [`entry ${entry}`, PER_ALLOW_ENTRY],
+    ] as const
+    if (shares.some(([share, most]) => (this.inFlight.get(share) ?? 0) >= most)) return 'busy'
+    for (const [share] of shares) this.count(share, 1)
+    const at = new Date().toISOString()
+    const result = await this.send(delivery, entry !== undefined).finally(() => {
+      for (const [share] of shares) this.count(share, -1)
+    })
+    await this.deliveries.update(id, (now) => this.after(now, at, result, now.due !== delivery.due))
+    return 'done'
+  }
+
+  async close(): Promise<void> {
+    await this.agent.destroy()
+  }
+
+  private async send({ id, url, body }: Delivery, allowed: boolean): Promise<Result> {
+    if (!allowed || !this.signer) return { status: null, error: 'the URL is not under callbacks.allow', final: true }
+    const now = new Date()
+    const signal = AbortSignal.timeout(Math.ceil(parseDuration(this.settings.timeout)))
+    try {
+      // This client follows no redirect.
+      const {
+        statusCode: status,
+        headers,
+        body: answer,
+      } = await request(new URL(url), {
+        method: 'POST',
+        dispatcher: this.agent,
+        signal,
+        body,
+        headers: {
+          'content-type': 'application/json',
+          'user-agent': 'stackhand',
+          'webhook-id': id,
+          'webhook-timestamp': String(Math.floor(now.getTime() / 1000)),
+          'webhook-signature': this.signer.sign(id, now, body),
+        },
+      })
+      await answer.dump().catch(() => {})
+      if (status < 300) return { status, error: null }
+      const error = status < 400 ? `answered ${status}, and redirects are not followed` : `answered ${status}`
+      return { status, error, final: status === 410, retryAfterMs: retryAfter(String(headers['retry-after'])) }
+    } catch (error) {
+      const reason = messageOf(error) || String((error as { code?: string }).code)
+      return { status: null, error: signal.aborted ? `no answer within ${this.settings.timeout}` : reason }
+    }
+  }
+
+  private after(delivery: Delivery, at: string, result: Result, askedAgain: boolean): Delivery {
+    const { status, error, final, retryAfterMs = 0 } = result
+    const attempts = [...delivery.attempts, { at, status, error }].slice(-KEPT_ATTEMPTS)
+    if (askedAgain) return { ...delivery, attempts }
+    if (error === null) return { ...delivery, attempts, status: 'delivered', due: null }
+    const pause = final ? undefined : this.settings.retry[delivery.failures]
+    if (pause === undefined) return { ...delivery, attempts, status: 'failed', due: null }
+    const wait = Math.max(parseDuration(pause) * (1 + Math.random() / 10), retryAfterMs)
+    return { ...delivery, attempts, failures: delivery.failures + 1, due: Math.ceil(Date.now() + wait) }
+  }
+
+  private count(share: string, change: number): void {
+    const now = (this.inFlight.get(share) ?? 0) + change
+    if (now > 0) this.inFlight.set(share, now)
+    else this.inFlight.delete(share)
+  }
+}
+
+function retryAfter(header: string): number {
+  const ms = /^\d+$/.test(header) ? Number(header) * 1000 : Date.parse(header) - Date.now()
+  return Math.min(ms || 0, LONGEST_RETRY_AFTER_MS)
+}

@@ -1,0 +1,167 @@
+import { asStackhandError, type StackhandError } from '../../core/errors.ts'
+import type { Change, Op } from '../../core/record.ts'
+import type { Node } from '../../stacks/language/program.ts'
+import type { Run } from '../changes/run.ts'
+import { type Desired, desire } from '../plan/desire.ts'
+import { isResolved, judge, type Verdict, wholeDiff } from '../plan/judge.ts'
+import { outputsOf, type Plan } from '../plan/planner.ts'
+import { changeOf, type Step } from '../plan/step.ts'
+import { addressIn } from '../state/checkpoint.ts'
+import type { Entry } from '../state/entry.ts'
+import { Gate, notPlanned } from './gate.ts'
+import type { Layout } from './layout.ts'
+import type { Host, ResourceCall } from './protocol.ts'
+import { toWire } from './wire.ts'
+
+/** Answers a runner's calls while its engine carries out a plan, filling in what the plan could not know. */
+export class Execution {
+  /** The first thing that went wrong. The engine only hears that something did. */
+  failure: StackhandError | undefined
+  /** The steps whose new inputs the engine has accepted. */
+  readonly finished = new Set<Step>()
+  private readonly run: Run
+  private readonly plan: Plan
+  private readonly layout: Layout
+  private readonly gate: Gate
+  private readonly nodes: Map<string, Node>
+  private readonly refreshed = new Map<string, Promise<void>>()
+  private readonly resolved = new Map<Step, Desired>()
+  private readonly verdicts = new Map<Step, Verdict>()
+
+  constructor(run: Run, plan: Plan, layout: Layout) {
+    this.run = run
+    this.plan = plan
+    this.layout = layout
+    this.gate = new Gate(run, plan.ownership)
+    this.nodes = new Map(plan.program.levels.flat().map((node) => [node.key, node]))
+  }
+
+  host(): Host {
+    const inputs = this.handle(async (step) => toWire((await this.resolve(step)).inputs))
+    return {
+      inputs,
+      check: inputs,
+      diff: this.handle((step) => this.diff(step)),
+      create: this.handle(async (step) => {
+        const entry = await this.write(step, 'create')
+        return { id: entry.id, outputs: wireOutputs(entry) }
+      }),
+      update: this.handle(async (step) => wireOutputs(await this.write(step, 'update'))),
+      delete: this.handle((step) => {
+        const heir = this.plan.steps.find(
+          ({ desired, name, resource }) => desired && name === step.name && resource === step.resource,
+        )
+        const successor = heir && (this.resolved.get(heir) ?? heir.desired)?.instance
+        return this.reporting(step, 'delete', () => this.gate.remove(step, successor))
+      }),
+    }
+  }
+
+  /** Brings every variable and data source up to date, for the outputs. */
+  async refreshAll(): Promise<void> {
+    for (const level of this.plan.program.levels) await Promise.all(level.map(({ key }) => this.refresh(key)))
+  }
+
+  /** What was done. The engine drops a retained resource without asking, so `remaining` has to tell. */
+  changes(remaining: Entry[]): Change[] {
+    return this.plan.steps.flatMap((step) => {
+      const { op, resource, entry } = step
+      const dropped = op === 'delete' && !remaining.some(({ name, id }) => name === entry?.name && id === entry.id)
+      if (!this.gate.taken.has(step) && !dropped)
+        return changeOf({ ...step, op: undefined, diff: [], relabel: step.live ? step.relabel : [] })
+      const [verdict, desired] = [this.verdicts.get(step), this.resolved.get(step)]
+      const created = op === 'create' && desired ? wholeDiff(this.run, resource, undefined, desired.inputs) : undefined
+      const diff = this.gate.taken.get(step) ?? verdict?.diff ?? created ?? step.diff
+      return changeOf({ ...step, op: verdict && !verdict.replace ? 'update' : op, diff })
+    })
+  }
+
+  private handle<Result>(work: (step: Step) => Promise<Result>): (call: ResourceCall) => Promise<Result> {
+    return async ({ urn }) => {
+      const step = this.layout.active.get(addressIn(urn))
+      try {
+        if (!step) throw notPlanned('on an unknown resource')
+        this.run.signal.throwIfAborted()
+        return await work(step)
+      } catch (error) {
+        this.failure ??= asStackhandError(error, step?.name)
+        throw error
+      }
+    }
+  }
+
+  private async resolve(step: Step): Promise<Desired> {
+    let desired = this.resolved.get(step) ?? step.desired
+    if (!desired) throw notPlanned('create')
+    if (!isResolved(desired)) {
+      await Promise.all([...desired.node.needs].map((key) => this.refresh(key)))
+      desired = await desire(this.run, this.plan.evaluation.declare(desired.node), step.entry, step.live)
+      if (!isResolved(desired)) throw notPlanned('on a value that is still unknown')
+    }
+    this.resolved.set(step, desired)
+    return desired
+  }
+
+  /** Evaluates a variable or data source again, now that the resources before it are done. */
+  private refresh(key: string): Promise<void> {
+    const node = this.nodes.get(key)
+    if (!node || node.kind === 'resource' || node.after.length === 0) return Promise.resolve()
+    const { evaluation } = this.plan
+    const work =
+      this.refreshed.get(key) ??
+      Promise.all([...node.needs].map((other) => this.refresh(other))).then(() => {
+        return node.kind === 'invoke'
+          ? evaluation.invoke(node, false)
+          : evaluation.set(key, evaluation.value(node.value))
+      })
+    this.refreshed.set(key, work)
+    return work
+  }
+
+  private async diff(step: Step): ReturnType<Host['diff']> {
+    const { op, live, entry, deleteFirst } = step
+    const desired = this.resolved.get(step)
+    // Before a step's turn, the engine is asking whether it must go ahead of something that is deleted first.
+    if (!desired || desired === step.desired || !live) {
+      return { changes: true, replace: op === 'replace' || op === 'delete', deleteFirst }
+    }
+    const verdict = await judge(this.run, desired, live, entry)
+    if (verdict.replace && op !== 'replace') throw notPlanned('replace')
+    this.verdicts.set(step, verdict)
+    const changes = verdict.replace || verdict.diff.length > 0
+    if (!changes) {
+      this.plan.ownership.want(step.resource, step.name, desired.claims)
+      this.settle(step, desired, { id: entry?.id ?? '', outputs: outputsOf(desired, live.outputs) })
+    }
+    return { changes, replace: verdict.replace, deleteFirst }
+  }
+
+  private async write(step: Step, kind: 'create' | 'update'): Promise<Entry> {
+    const desired = await this.resolve(step)
+    const op = step.op === 'import' ? 'import' : kind
+    const entry = await this.reporting(step, op, () => this.gate.write(step, desired, kind, this.layout.draft(step)))
+    this.settle(step, desired, entry)
+    return entry
+  }
+
+  private settle(step: Step, desired: Desired, { id, outputs }: Pick<Entry, 'id' | 'outputs'>): void {
+    this.finished.add(step)
+    this.plan.evaluation.setResource(desired.node, id, desired.inputs, outputs)
+  }
+
+  private async reporting<Result>({ name }: Step, op: Op, work: () => Promise<Result>): Promise<Result> {
+    this.run.report({ type: 'step', name, op, state: 'started' })
+    try {
+      const result = await work()
+      this.run.report({ type: 'step', name, op, state: 'done' })
+      return result
+    } catch (error) {
+      this.run.report({ type: 'step', name, op, state: 'failed' })
+      throw error
+    }
+  }
+}
+
+function wireOutputs({ inputs, outputs }: Entry): Record<string, unknown> {
+  return { ...toWire(inputs), ...toWire(outputs) }
+}

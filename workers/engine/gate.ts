@@ -1,0 +1,124 @@
+import { StackhandError } from '../../core/errors.ts'
+import { sameJson } from '../../core/json.ts'
+import type { Difference } from '../../core/record.ts'
+import type { Claim } from '../../stacks/claim.ts'
+import type { Instance } from '../../stacks/resource.ts'
+import type { Run } from '../changes/run.ts'
+import { type Desired, unknownOutputs } from '../plan/desire.ts'
+import { judge } from '../plan/judge.ts'
+import { claimed, type Ownership } from '../plan/ownership.ts'
+import { outputsOf } from '../plan/planner.ts'
+import type { Step } from '../plan/step.ts'
+import { addressOf, claimsOf, type Entry, instanceOf } from '../state/entry.ts'
+import type { Note } from './journal.ts'
+import { writeContext } from './write-context.ts'
+
+/** Every write passes here: it must be in the plan, on an object that is the stack's, and noted beforehand. */
+export class Gate {
+  /** The steps that have changed something, or may have, with what they changed where the plan could not know. */
+  readonly taken = new Map<Step, Difference[] | undefined>()
+  private readonly run: Run
+  private readonly ownership: Ownership
+  private readonly made = new Set<Step>()
+  private readonly turns = new Map<string, Promise<unknown>>()
+
+  constructor(run: Run, ownership: Ownership) {
+    this.run = run
+    this.ownership = ownership
+  }
+
+  /** Creates or updates, and gives the entry that the state should have. */
+  async write(step: Step, desired: Desired, kind: 'create' | 'update', draft: Entry): Promise<Entry> {
+    const allowed = kind === 'update' ? ['update', 'replace'] : ['create', 'import', 'replace']
+    if (!allowed.includes(step.op ?? '')) throw notPlanned(kind)
+    const write = (): Promise<Entry> => this.writeNow(step, desired, kind, draft)
+    if (step.resource.locate || kind === 'update') return write()
+    // Of two creates at once that look alike, nobody could tell afterwards which one had happened.
+    const turn = (this.turns.get(step.resource.type) ?? Promise.resolve()).then(write, write)
+    this.turns.set(step.resource.type, turn)
+    return turn
+  }
+
+  async remove(step: Step, successor: Instance | undefined): Promise<void> {
+    const { entry, resource, name, op } = step
+    if (!entry || (op !== 'delete' && op !== 'replace')) throw notPlanned('delete')
+    // A replacement that has yet to be made is no reason to keep the object; that is what deleting first means.
+    const counts = (other: string): boolean => other !== name || op === 'delete' || this.made.has(step)
+    const keeps = (claim: Claim): boolean => this.ownership.wantedBy(resource, claim).some(counts)
+    const context = writeContext(this.run, this.ownership, step, { kind: 'delete', hasSecrets: false, keeps })
+    const instance = instanceOf(entry)
+    try {
+      const live = await resource.read(instance, context)
+      if (live) await resource.remove({ instance, live, successor }, context)
+      this.take(step)
+    } finally {
+      if (context.mayHaveWritten()) this.take(step)
+    }
+  }
+
+  private async writeNow(step: Step, desired: Desired, kind: 'create' | 'update', draft: Entry): Promise<Entry> {
+    const { run, ownership } = this
+    const { resource, name, entry } = step
+    const keeps = (claim: Claim): boolean => ownership.wantedBy(resource, claim).length > 0
+    const context = writeContext(run, ownership, step, { kind, hasSecrets: desired.inputs.secrets.length > 0, keeps })
+    const isPlaced = resource.locate !== undefined || kind === 'update' || step.op === 'import'
+    const placed = isPlaced ? desired.instance : undefined
+    const claims = placed ? desired.claims : []
+
+    ownership.want(resource, name, claims)
+    await ownership.refuseIfClaimed(resource, claims)
+    const found = placed && (await resource.read(placed, context))
+    const imports = await ownership.admit(desired, found)
+    if (imports && step.op === 'create') throw notPlanned('import')
+    if (!found && placed && !resource.locate) throw notPlanned('create')
+    const previous = kind === 'update' && entry ? { inputs: entry.inputs.values, live: found } : undefined
+    if (previous && entry && !sameJson(claimsOf(entry), claims))
+      previous.live = await resource.read(instanceOf(entry), context)
+
+    const instance = placed ?? { id: '', inputs: desired.inputs.values, outputs: {} }
+    const secrets = outputsOf(desired, unknownOutputs(resource)).secrets
+    const note: Note = {
+      entry: { ...draft, id: instance.id, inputs: desired.inputs, outputs: { values: instance.outputs, secrets } },
+      formerly: entry?.name,
+      update: kind === 'update',
+      lookalikes: placed ? undefined : await resource.lookalikes?.(instance.inputs, context),
+    }
+    await this.claim(note, claims)
+    try {
+      const diff = imports && found && kind === 'create' ? (await judge(run, desired, found)).diff : undefined
+      const asItIs = diff?.length === 0
+      const result = asItIs
+        ? { outputs: found?.outputs }
+        : await resource.write({ desired: instance, found, previous }, context)
+      const outputs = outputsOf(desired, { ...instance.outputs, ...result.outputs })
+      const written = { ...note.entry, id: result.id ?? instance.id, outputs }
+      run.redactor.learnMarked(outputs)
+      this.made.add(step)
+      this.take(step, diff)
+      ownership.want(resource, name, claimsOf(written))
+      await this.claim({ ...note, entry: written, done: true }, placed ? [] : claimsOf(written))
+      return written
+    } catch (error) {
+      if (context.mayHaveWritten()) this.take(step)
+      // Whatever is there is then not our doing, and must not be adopted.
+      else await run.store.claims.note(run.lease, ownership.stack, addressOf(draft), undefined)
+      throw error
+    }
+  }
+
+  private async claim(note: Note, claims: Claim[]): Promise<void> {
+    const { run, ownership } = this
+    const keys = ownership.keysOf(note.entry, claims)
+    const clash = await run.store.claims.take(run.lease, ownership.stack, keys, [addressOf(note.entry), note])
+    if (clash) throw claimed(claims, clash)
+  }
+
+  private take(step: Step, diff?: Difference[]): void {
+    this.taken.set(step, diff ?? this.taken.get(step))
+  }
+}
+
+export function notPlanned(what: string): StackhandError {
+  const message = `it now needs a step (${what}) that the plan did not show; send the request again for a new plan`
+  return new StackhandError('plan_changed', message)
+}

@@ -1,0 +1,82 @@
+import { createRequire } from 'node:module'
+import { type handleUnaryCall, Server, ServerCredentials, status } from '@grpc/grpc-js'
+import type * as Grpc from '@pulumi/pulumi/proto/provider_grpc_pb.js'
+import type * as Messages from '@pulumi/pulumi/proto/provider_pb.js'
+import empty from 'google-protobuf/google/protobuf/empty_pb.js'
+import struct, { type JavaScriptValue, type Struct } from 'google-protobuf/google/protobuf/struct_pb.js'
+import { messageOf } from '../../core/errors.ts'
+import type { Properties } from '../../core/json.ts'
+import type { Provider } from './protocol.ts'
+
+// These generated modules add their exports at run time, where `import` cannot see them.
+const require = createRequire(import.meta.url)
+const { ResourceProviderService }: typeof Grpc = require('@pulumi/pulumi/proto/provider_grpc_pb.js')
+const pb: typeof Messages = require('@pulumi/pulumi/proto/provider_pb.js')
+const { PluginInfo } = require('@pulumi/pulumi/proto/plugin_pb.js')
+
+const { DIFF_NONE, DIFF_SOME } = pb.DiffResponse.DiffChanges
+const MAX_MESSAGE_BYTES = 400 * 1024 * 1024
+
+/** Serves a provider to the engine on a loopback port, for `PULUMI_DEBUG_PROVIDERS`. One serves every package. */
+export async function serveProvider(provider: Provider): Promise<{ port: number; close(): void }> {
+  const server = new Server({ 'grpc.max_receive_message_length': MAX_MESSAGE_BYTES, 'grpc.enable_channelz': 0 })
+  const nothing = unary(async () => new empty.Empty())
+  server.addService(ResourceProviderService, {
+    attach: nothing,
+    cancel: nothing,
+    getPluginInfo: unary(async () => new PluginInfo()),
+    checkConfig: unary(async (request: Messages.CheckRequest) => new pb.CheckResponse().setInputs(request.getNews())),
+    diffConfig: unary(async () => new pb.DiffResponse().setChanges(DIFF_NONE)),
+    configure: unary(async () => new pb.ConfigureResponse().setAcceptsecrets(true)),
+
+    check: unary(async (request: Messages.CheckRequest) => {
+      const call = { urn: request.getUrn(), olds: plain(request.getOlds()), news: plain(request.getNews()) }
+      return new pb.CheckResponse().setInputs(wire(await provider.check(call)))
+    }),
+    diff: unary(async (request: Messages.DiffRequest) => {
+      const { changes, replace, deleteFirst } = await provider.diff(changeCall(request))
+      return new pb.DiffResponse()
+        .setChanges(changes ? DIFF_SOME : DIFF_NONE)
+        .setReplacesList(replace ? ['id'] : [])
+        .setDeletebeforereplace(deleteFirst)
+    }),
+    create: unary(async (request: Messages.CreateRequest) => {
+      const { id, outputs } = await provider.create({ urn: request.getUrn(), news: plain(request.getProperties()) })
+      return new pb.CreateResponse().setId(id).setProperties(wire(outputs))
+    }),
+    update: unary(async (request: Messages.UpdateRequest) => {
+      return new pb.UpdateResponse().setProperties(wire(await provider.update(changeCall(request))))
+    }),
+    delete: unary(async (request: Messages.DeleteRequest) => {
+      await provider.delete({ urn: request.getUrn(), id: request.getId(), olds: plain(request.getProperties()) })
+      return new empty.Empty()
+    }),
+  })
+  const port = await new Promise<number>((resolve, reject) => {
+    server.bindAsync('127.0.0.1:0', ServerCredentials.createInsecure(), (error, bound) =>
+      error ? reject(error) : resolve(bound),
+    )
+  })
+  return { port, close: () => server.forceShutdown() }
+}
+
+function changeCall(request: Messages.DiffRequest | Messages.UpdateRequest): Parameters<Provider['diff']>[0] {
+  return { urn: request.getUrn(), id: request.getId(), olds: plain(request.getOlds()), news: plain(request.getNews()) }
+}
+
+function unary<Request, Response>(handle: (request: Request) => Promise<Response>): handleUnaryCall<Request, Response> {
+  return ({ request }, answer) => {
+    handle(request).then(
+      (response) => answer(null, response),
+      (error) => answer({ code: status.UNKNOWN, details: messageOf(error) }),
+    )
+  }
+}
+
+function plain(value: Struct | undefined): Properties {
+  return value?.toJavaScript() ?? {}
+}
+
+function wire(value: Properties): Struct {
+  return struct.Struct.fromJavaScript(JSON.parse(JSON.stringify(value)) as Record<string, JavaScriptValue>)
+}

@@ -1,0 +1,69 @@
+// A runner: the child process in which inline programs run, one at a time, because each takes over process-wide state.
+// It has no credentials. Every decision and every write is its worker's, so a runner that outlives it can do no harm.
+import { rmSync } from 'node:fs'
+import automation from '@pulumi/pulumi/automation/index.js'
+import { PACKAGES } from '../../core/config/schema.ts'
+import { runInlineStack } from './inline-stack.ts'
+import { serveKey } from './key-server.ts'
+import type { FromRunner, Host, ResourceCall, ToRunner } from './protocol.ts'
+import { serveProvider } from './provider-server.ts'
+
+const folder = process.cwd()
+const waiting = new Map<number, PromiseWithResolvers<unknown>>()
+let calls = 0
+let key: string | undefined
+
+process.on('disconnect', () => {
+  try {
+    rmSync(folder, { recursive: true, force: true, maxRetries: 3 })
+  } finally {
+    // The engine is in this process group too.
+    process.kill(-process.pid, 'SIGKILL')
+  }
+})
+
+function send(message: FromRunner): void {
+  if (process.connected) process.send?.(message)
+}
+
+function forward<Method extends keyof Host>(method: Method): Host[Method] {
+  const ask = ({ urn }: ResourceCall): Promise<unknown> => {
+    const answer = Promise.withResolvers()
+    waiting.set(++calls, answer)
+    send({ type: 'call', id: calls, method, call: { urn } })
+    return answer.promise
+  }
+  return ask as Host[Method]
+}
+
+const host: Host = {
+  inputs: forward('inputs'),
+  check: forward('check'),
+  diff: forward('diff'),
+  create: forward('create'),
+  update: forward('update'),
+  delete: forward('delete'),
+}
+
+const [command, provider, keyEnv] = await Promise.all([
+  automation.PulumiCommand.get(),
+  serveProvider(host),
+  serveKey(() => key),
+])
+const providers = PACKAGES.map((name) => `${name}:${provider.port}`).join(',')
+const engine = { command, folder, env: { ...keyEnv, PULUMI_DEBUG_PROVIDERS: providers } }
+
+process.on('message', async (message: ToRunner) => {
+  if (message.type === 'run') {
+    key = message.key
+    const result = await runInlineStack(engine, message, host)
+    key = undefined
+    send({ type: 'done', rss: process.memoryUsage.rss(), ...result })
+    return
+  }
+  const answer = waiting.get(message.id)
+  waiting.delete(message.id)
+  if (message.failed) answer?.reject(new Error('the worker has the reason'))
+  else answer?.resolve(message.result)
+})
+send({ type: 'ready', version: String(command.version) })

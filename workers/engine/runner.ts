@@ -1,0 +1,115 @@
+import { type ChildProcess, fork } from 'node:child_process'
+import { mkdtempSync, rmSync } from 'node:fs'
+import { tmpdir } from 'node:os'
+import { delimiter, dirname, join } from 'node:path'
+import { StackhandError } from '../../core/errors.ts'
+import type { EngineJob, EngineResult, FromRunner, Host, ToRunner } from './protocol.ts'
+
+/** An engine that asks for nothing for this long, while we are not working for it, is taken to hang. */
+const SILENCE_MS = 120_000
+// A runner's heap grows with every run.
+const MAX_RUNS = 100
+const MAX_RSS_BYTES = 400 * 1024 * 1024
+
+/** The worker's end of one runner process. */
+export class Runner {
+  /** Gives the engine's version. */
+  readonly ready: Promise<string>
+  readonly exited: Promise<void>
+  private readonly child: ChildProcess
+  private lastWords = ''
+  private runs = 0
+  private worn = false
+
+  constructor(pulumi: string) {
+    const folder = mkdtempSync(join(tmpdir(), 'stackhand-runner-'))
+    this.child = fork(new URL('runner-main.ts', import.meta.url), {
+      cwd: folder,
+      detached: true,
+      execArgv: [],
+      stdio: ['ignore', 'ignore', 'pipe', 'ipc'],
+      env: {
+        PATH: [dirname(pulumi), process.env.PATH].join(delimiter),
+        HOME: process.env.HOME,
+        TMPDIR: folder,
+        PULUMI_HOME: join(folder, 'home'),
+        PULUMI_EXPERIMENTAL: 'true',
+        PULUMI_SKIP_CHECKPOINTS: 'true',
+        PULUMI_SKIP_UPDATE_CHECK: 'true',
+        PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION: 'true',
+        AWS_EC2_METADATA_DISABLED: 'true',
+        CHECKPOINT_DISABLE: '1',
+      },
+    })
+    this.child.stderr?.on('data', (chunk) => {
+      this.lastWords = (this.lastWords + chunk).slice(-2000)
+    })
+    this.exited = new Promise<void>((resolve) => this.child.once('exit', resolve).on('error', () => resolve())).then(
+      () => {
+        this.kill()
+        rmSync(folder, { recursive: true, force: true, maxRetries: 5 })
+      },
+    )
+    this.ready = new Promise((resolve, reject) => {
+      this.child.once('message', (message: FromRunner) => message.type === 'ready' && resolve(message.version))
+      const failed = (): Error =>
+        new StackhandError('engine_failed', `the Pulumi runner did not start: ${this.lastWords}`)
+      void this.exited.then(() => reject(failed()))
+    })
+    // Whoever needs the runner awaits this; one that is only kept warm may fail unseen.
+    this.ready.catch(() => {})
+  }
+
+  isReusable(): boolean {
+    return !this.worn && this.runs < MAX_RUNS && this.child.connected
+  }
+
+  /** Never rejects once the engine has started, and returns only when no call to `host` is still running. */
+  async run(job: EngineJob, host: Host): Promise<EngineResult> {
+    await this.ready
+    this.runs++
+    const done = Promise.withResolvers<EngineResult>()
+    const calls = new Set<Promise<unknown>>()
+    const watchdog = setInterval(() => calls.size === 0 && this.kill(), SILENCE_MS)
+    const send = (message: ToRunner): void => void this.child.send(message, () => {})
+    const listen = (message: FromRunner): void => {
+      if (message.type === 'done') {
+        // A failed program can leave promises behind that would fail the next one.
+        this.worn = message.error !== undefined || message.rss > MAX_RSS_BYTES
+        done.resolve(message)
+      } else if (message.type === 'call') {
+        const { id, method } = message
+        const call = host[method](message.call)
+          .then(
+            (result) => send({ type: 'reply', id, result }),
+            () => send({ type: 'reply', id, failed: true }),
+          )
+          .finally(() => calls.delete(call) && watchdog.refresh())
+        calls.add(call)
+      }
+    }
+    const died = (): void => done.resolve({ error: `the Pulumi runner died or hung. ${this.lastWords}`.trim() })
+    this.child.on('message', listen).once('exit', died)
+    if (this.child.connected) send({ type: 'run', ...job })
+    else died()
+    const result = await done.promise
+    this.child.off('message', listen).off('exit', died)
+    await Promise.all(calls)
+    clearInterval(watchdog)
+    return result
+  }
+
+  async stop(): Promise<void> {
+    this.kill()
+    await this.exited
+  }
+
+  private kill(): void {
+    this.worn = true
+    try {
+      if (this.child.pid) process.kill(-this.child.pid, 'SIGKILL')
+    } catch {
+      // The whole group has ended already.
+    }
+  }
+}

@@ -1,0 +1,34 @@
+import { StackhandError } from '../../core/errors.ts'
+import { RESOURCES } from '../../stacks/catalog.ts'
+import { decodeCheckpoint, urnOf } from '../state/checkpoint.ts'
+import type { StateCipher } from '../state/cipher.ts'
+import { addressOf } from '../state/entry.ts'
+import { type Host, SCRATCH_STACK } from './protocol.ts'
+import type { RunnerPool } from './runner-pool.ts'
+import { engineJob, toWire } from './wire.ts'
+
+/**
+ * Has the engine store one made-up resource with a secret, touching no target. This proves all that we rely on in
+ * whichever Pulumi is installed, and leaves a runner warm.
+ */
+export async function testEngine(pool: RunnerPool, cipher: StateCipher): Promise<void> {
+  const resource = { type: RESOURCES[0]?.type ?? '', name: 'probe' }
+  const inputs = toWire({ values: { probe: 'kept' }, secrets: ['probe'] })
+  const unexpected = (): Promise<never> => Promise.reject(new Error('the engine asked for more than a create'))
+  const host: Host = {
+    inputs: async () => inputs,
+    check: async () => inputs,
+    create: async () => ({ id: 'probe', outputs: inputs }),
+    diff: unexpected,
+    update: unexpected,
+    delete: unexpected,
+  }
+  const urn = urnOf(SCRATCH_STACK, addressOf(resource))
+  const registration = { ...resource, urn, fields: ['probe'], after: [], protect: false, retainOnDelete: false }
+  const { checkpoint, error } = await pool.run(engineJob([], [registration], cipher), host)
+  const stored = checkpoint && !error ? decodeCheckpoint(checkpoint, cipher).entries[0]?.inputs : undefined
+  if (stored?.values.probe !== 'kept' || stored.secrets.length !== 1) {
+    const advice = 'This Pulumi CLI cannot be used; stackhand is tested with 3.125'
+    throw new StackhandError('engine_failed', `${advice}. ${error ?? 'It did not store a secret as expected.'}`)
+  }
+}

@@ -1,0 +1,117 @@
+import { asStackhandError, StackhandError } from '../../core/errors.ts'
+import { Problems } from '../../core/input/problems.ts'
+import { mapValues, type Properties } from '../../core/json.ts'
+import { formatPath } from '../../core/paths.ts'
+import type { Marked } from '../../core/secrets.ts'
+import type { Expression } from '../../stacks/language/expression.ts'
+import type { InvokeNode, ResourceNode } from '../../stacks/language/program.ts'
+import {
+  attempt,
+  type Options,
+  propertiesOf,
+  resolveInputs,
+  resolveOptions,
+  unknownValueOf,
+} from '../../stacks/language/resolve.ts'
+import { Scope } from '../../stacks/language/scope.ts'
+import { fromMarked, hasUnknown, reveal, Secret, settleScalars, toMarked } from '../../stacks/language/values.ts'
+import type { Resource } from '../../stacks/resource.ts'
+import type { Run } from '../changes/run.ts'
+import { urnOf } from '../state/checkpoint.ts'
+import { addressOf } from '../state/entry.ts'
+
+/** A resource as its document declares it. */
+export interface Declared {
+  node: ResourceNode
+  inputs: Marked
+  options: Options
+}
+
+/** Evaluates one document against a live target, first for the plan and then, where that left gaps, for the change. */
+export class Evaluation {
+  /** The results of data sources so far. Those given at the start are not read again. */
+  readonly data: Record<string, Marked>
+  private readonly run: Run
+  private readonly scope: Scope
+
+  constructor(run: Run, pinned: Record<string, Marked> = {}) {
+    this.run = run
+    this.data = { ...pinned }
+    this.scope = new Scope(run.request.stack, (secret) => run.redactor.learn(secret))
+  }
+
+  set(key: string, value: unknown): void {
+    this.scope.set(key, value)
+  }
+
+  value(expression: Expression): unknown {
+    return strictly((problems) => attempt(this.scope, expression, problems))
+  }
+
+  outputs(expression: Expression): Marked {
+    const value = settleScalars(this.value(expression))
+    if (!(value instanceof Secret)) return toMarked(value as Properties)
+    throw new StackhandError('invalid_document', 'outputs: the name of an output cannot be secret')
+  }
+
+  declare(node: ResourceNode): Declared {
+    const [inputs, options] = strictly(
+      (problems) =>
+        [
+          resolveInputs(node.resource, node.properties, this.scope, problems),
+          resolveOptions(node, this.scope, problems),
+        ] as const,
+      node.name,
+    )
+    if (!options) {
+      const message = `${formatPath(node.options.path)}: options cannot depend on what this change has yet to make`
+      throw new StackhandError('invalid_document', message, { resource: node.name })
+    }
+    const extra = options.additionalSecretOutputs.filter((field) => field in inputs.values)
+    const marked = toMarked(fromMarked({ ...inputs, secrets: [...inputs.secrets, ...extra] }))
+    this.run.redactor.learnMarked(marked)
+    return { node, inputs: marked, options }
+  }
+
+  /** With `wait`, what it reads is about to change, so its result stays unknown for now. */
+  async invoke(node: InvokeNode, wait: boolean): Promise<void> {
+    const place = formatPath(node.path)
+    const inputs = strictly((problems) => resolveInputs(node.source, node.arguments, this.scope, problems))
+    if (!this.data[place] && !wait && !hasUnknown(inputs.values)) {
+      const outputs = await node.source.read(inputs.values, this.run.readContext(node.source)).catch((error) => {
+        throw asStackhandError(error, String(node.path[1]))
+      })
+      const values = { ...blanks(propertiesOf(node.source)), ...inputs.values, ...outputs }
+      this.data[place] = { values, secrets: inputs.secrets.length > 0 ? ['[*]'] : [] }
+    }
+    const result = this.data[place]
+    this.scope.set(node.key, result ? fromMarked(result) : unknownValueOf(node.source))
+  }
+
+  /** Gives `${name}` its value. `outputs` may hold `UNKNOWN`. */
+  setResource({ key, name, resource }: ResourceNode, id: unknown, inputs: Marked, outputs: Marked): void {
+    const urn = urnOf(this.run.request.stack, addressOf({ type: resource.type, name }))
+    this.scope.set(key, { ...resourceValue(resource, inputs, outputs), id, urn })
+  }
+}
+
+export function resourceValue(resource: Resource, inputs: Marked, outputs: Marked): Properties {
+  const [given, made] = [fromMarked(inputs), fromMarked(outputs)]
+  // Where an output has an input's name, it only says what an empty input stands for.
+  const merged = mapValues(
+    { ...given, ...made },
+    (value, field) => (reveal(given[field]) ? given[field] : value) ?? null,
+  )
+  return { ...blanks(propertiesOf(resource)), ...merged }
+}
+
+function blanks(fields: string[]): Properties {
+  return Object.fromEntries(fields.map((field) => [field, null]))
+}
+
+export function strictly<Result>(work: (problems: Problems) => Result, resource?: string): Result {
+  const problems = new Problems()
+  const result = work(problems)
+  if (problems.count > 0) throw asStackhandError(problems.toError(), resource)
+  return result
+}

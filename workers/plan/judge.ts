@@ -1,0 +1,100 @@
+import { shapeOf } from '../../core/input/shape.ts'
+import { sameJson } from '../../core/json.ts'
+import { formatPath, overlaps, type Path, parsePattern } from '../../core/paths.ts'
+import type { Difference } from '../../core/record.ts'
+import { HIDDEN, type Marked } from '../../core/secrets.ts'
+import { compare, type Mismatch } from '../../stacks/compare.ts'
+import type { Options } from '../../stacks/language/resolve.ts'
+import { fromMarked, hasUnknown } from '../../stacks/language/values.ts'
+import type { Comparison, Instance, Live, Resource } from '../../stacks/resource.ts'
+import type { Run } from '../changes/run.ts'
+import { type Entry, instanceOf, resourceOf } from '../state/entry.ts'
+import { type Desired, liveInputs } from './desire.ts'
+
+export interface Verdict {
+  diff: Difference[]
+  replace: boolean
+  /** Only `replaceOnChanges` makes it a replacement. */
+  forced: boolean
+}
+
+/** The one diff: how a live object differs from what is desired. Without `entry`, it was read for `desired`. */
+export async function judge(run: Run, desired: Desired, live: Live, entry?: Entry): Promise<Verdict> {
+  const { node, options, inputs, instance } = desired
+  const { resource } = node
+  const readFor = entry?.inputs ?? inputs
+  const moved = entry !== undefined && instance !== undefined && !samePlace(instance, instanceOf(entry))
+  let found = compare(shapeOf(resource.inputs), liveInputs(resource, readFor, live), fromMarked(inputs))
+  const inSource = ({ path }: Mismatch): boolean => resource.source?.includes(String(path[0])) ?? false
+  let touched = found.map(({ path }) => path)
+
+  if (resource.diff && instance && !moved) {
+    // Two texts may mean the same, and one text may no longer be what runs, so only the server can compare these.
+    const context = { ...run.readContext(resource), ...comparisonFor(options, entry) }
+    const own = await resource.diff(instance.inputs, live, context)
+    const hide = [readFor, inputs].some(({ secrets }) => secrets.length > 0)
+    const rest = found.filter((mismatch) => !inSource(mismatch))
+    const extra = own.map((difference) => asMismatch(difference, hide, run))
+    touched = [...(own.length > 0 ? found : rest), ...extra].map(({ path }) => path)
+    found = [...extra, ...rest]
+  }
+  const patterns = options.replaceOnChanges.map((text) => parsePattern(text) ?? [])
+  const natural = moved || found.some(({ replaces }) => replaces)
+  const forced = !natural && touched.some((path) => patterns.some((pattern) => overlaps(pattern, path)))
+  return { diff: found.map((mismatch) => toDifference(mismatch, run)), replace: natural || forced, forced }
+}
+
+/** The diff of a resource that comes or goes whole. */
+export function wholeDiff(
+  run: Run,
+  resource: Resource,
+  from: Marked | undefined,
+  to: Marked | undefined,
+): Difference[] {
+  const found = compare(shapeOf(resource.inputs), from && fromMarked(from), to && fromMarked(to))
+  return found.map((mismatch) => toDifference(mismatch, run))
+}
+
+/** Whether someone has changed the object since the stack last wrote it. */
+export async function wasEdited(run: Run, desired: Desired, live: Live, entry: Entry): Promise<boolean> {
+  const instance = instanceOf(entry)
+  const asStored = { ...desired, inputs: entry.inputs, instance, claims: resourceOf(entry).claims(instance) }
+  const ignored = desired.options.ignoreChanges.map((text) => parsePattern(text) ?? [])
+  const { diff } = await judge(run, asStored, live, entry)
+  return diff.some(({ path }) => !ignored.some((pattern) => overlaps(pattern, (parsePattern(path) ?? []) as Path)))
+}
+
+export function comparisonFor({ ignoreChanges }: Pick<Options, 'ignoreChanges'>, entry: Entry | undefined): Comparison {
+  const patterns = ignoreChanges.map((text) => parsePattern(text) ?? [])
+  return {
+    ignores: (input) => patterns.some((pattern) => pattern.length === 1 && overlaps(pattern, [input])),
+    unfinished: entry?.unfinished ?? false,
+  }
+}
+
+export function isResolved({ inputs }: Desired): boolean {
+  return !hasUnknown(inputs.values)
+}
+
+function samePlace(wanted: Instance, now: Instance): boolean {
+  const sameOutput = ([field, value]: [string, unknown]): boolean => sameJson(value, now.outputs[field])
+  return wanted.id === now.id && Object.entries(wanted.outputs).every(sameOutput)
+}
+
+/** A program can do anything with a secret, so with one in it none of its values is shown. */
+function asMismatch({ path, from, to }: Difference, hide: boolean, run: Run): Mismatch {
+  const steps = ((parsePattern(path) ?? [path]) as Path).map((step) => {
+    return typeof step === 'string' ? run.redactor.clean(step) : step
+  })
+  const shown = (value: unknown): unknown => (hide && steps.length > 1 && value !== undefined ? HIDDEN : value)
+  return { path: steps, from: shown(from), to: shown(to), replaces: false }
+}
+
+/** The redactor catches a secret that has come back by a way that we cannot follow, such as a data source. */
+function toDifference({ path, from, to }: Mismatch, { redactor }: Run): Difference {
+  const clean = (value: unknown): unknown => {
+    if (Array.isArray(value)) return value.map(clean)
+    return typeof value === 'string' && value !== HIDDEN ? redactor.clean(value) : value
+  }
+  return { path: formatPath(path), from: clean(from), to: clean(to) }
+}

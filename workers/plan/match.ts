@@ -1,0 +1,58 @@
+import { shapeOf } from '../../core/input/shape.ts'
+import { compare } from '../../stacks/compare.ts'
+import type { ResourceNode } from '../../stacks/language/program.ts'
+import { fromMarked } from '../../stacks/language/values.ts'
+import type { Run } from '../changes/run.ts'
+import { addressOf, claimsOf, type Entry } from '../state/entry.ts'
+import { desire } from './desire.ts'
+import type { Declared } from './evaluation.ts'
+
+/** Pairs each declared resource with its entry in the state, also across a rename, so that none is lost to one. */
+export class Matcher {
+  private readonly run: Run
+  private readonly named = new Map<string, Entry>()
+  /** Entries whose name the document no longer has. */
+  private readonly orphans: Set<Entry>
+  private readonly orphanByClaim = new Map<string, Entry>()
+
+  constructor(run: Run, entries: Entry[], nodes: ResourceNode[]) {
+    this.run = run
+    const declared = new Set(nodes.map(({ name, resource }) => addressOf({ type: resource.type, name })))
+    const current = entries.filter((entry) => !entry.condemned)
+    for (const entry of current) this.named.set(addressOf(entry), entry)
+    this.orphans = new Set(current.filter((entry) => !declared.has(addressOf(entry))))
+    for (const entry of this.orphans) for (const { key } of claimsOf(entry)) this.orphanByClaim.set(key, entry)
+  }
+
+  async match(declared: Declared): Promise<Entry | undefined> {
+    const { name, resource } = declared.node
+    const entry = this.named.get(addressOf({ type: resource.type, name })) ?? (await this.renamed(declared))
+    if (entry) this.orphans.delete(entry)
+    return entry
+  }
+
+  private async renamed(declared: Declared): Promise<Entry | undefined> {
+    const { resource } = declared.node
+    const candidates = [...this.orphans].filter(({ type }) => type === resource.type)
+    const aliased = candidates.find(({ name }) => declared.options.aliases.includes(name))
+    if (aliased || candidates.length === 0) return aliased
+
+    const { claims } = await desire(this.run, declared)
+    const sameObject = claims
+      .map(({ key }) => this.orphanByClaim.get(key))
+      .find((one) => one && candidates.includes(one))
+    if (sameObject || declared.options.import) return sameObject
+
+    // What is left has no name of its own to go by: the server picks it, or we made it up.
+    const { nickname, autoname } = resource
+    const given = declared.inputs.values
+    if (resource.locate && (!autoname || given[autoname] !== undefined)) return undefined
+    for (const candidate of candidates) {
+      const { inputs } = await desire(this.run, declared, candidate)
+      if (compare(shapeOf(resource.inputs), fromMarked(candidate.inputs), fromMarked(inputs)).length === 0)
+        return candidate
+    }
+    const called = nickname && given[nickname]
+    return called ? candidates.find(({ inputs }) => inputs.values[nickname] === called) : undefined
+  }
+}

@@ -1,0 +1,95 @@
+import { StackhandError } from '../../core/errors.ts'
+import { can, demand } from '../../core/identity.ts'
+import { unique } from '../../core/json.ts'
+import type { Clash, Holder } from '../../core/store/claims.ts'
+import { type Claim, ClaimIndex } from '../../stacks/claim.ts'
+import type { Found, Live, Resource } from '../../stacks/resource.ts'
+import type { Run } from '../changes/run.ts'
+import { claimsOf, type Entry } from '../state/entry.ts'
+import type { Desired } from './desire.ts'
+
+/** Decides which objects a stack may write. The planner asks first, and the gate asks again on what it finds. */
+export class Ownership {
+  readonly stack: Holder
+  private readonly run: Run
+  private readonly held = new ClaimIndex<true>()
+  private readonly wanted = new ClaimIndex<{ name: string; title: string }>()
+
+  constructor(run: Run, stack: Holder, entries: Entry[]) {
+    this.run = run
+    this.stack = stack
+    for (const entry of entries) for (const claim of claimsOf(entry)) this.held.add(this.scoped(entry, claim), true)
+  }
+
+  holds(kind: { type: string }, claim: Claim): boolean {
+    return this.held.covering(this.scoped(kind, claim)).length > 0
+  }
+
+  /** The names of the resources that want this object, or one above or under it. */
+  wantedBy(kind: { type: string }, claim: Claim): string[] {
+    return this.wanted.overlapping(this.scoped(kind, claim)).map(({ name }) => name)
+  }
+
+  /** Notes what a resource wants, and refuses if another in the document wants it too. */
+  want(resource: Resource, name: string, claims: Claim[]): void {
+    for (const claim of claims) {
+      const others = this.wanted.overlapping(this.scoped(resource, claim))
+      const rival = others.find((other) => other.name !== name)
+      if (rival) {
+        const overlap = rival.title === claim.title ? claim.title : `the same keys: ${claim.title} and ${rival.title}`
+        const message = `"${rival.name}" and "${name}" both manage ${overlap}; keep one`
+        throw new StackhandError('claimed', message, { resource: name })
+      }
+      if (others.length === 0) this.wanted.add(this.scoped(resource, claim), { name, title: claim.title })
+    }
+  }
+
+  async refuseIfClaimed(resource: Resource, claims: Claim[]): Promise<void> {
+    const fresh = claims.filter((claim) => !this.holds(resource, claim))
+    if (fresh.length === 0) return
+    const clash = await this.run.store.claims.findClash(this.stack, this.keysOf(resource, fresh))
+    if (clash) throw claimed(fresh, clash)
+  }
+
+  /** Throws unless each object that was found is the stack's, or is named by `import`. Says whether any is imported. */
+  async admit({ node: { resource }, options }: Desired, found: Live | undefined): Promise<boolean> {
+    const unheld = (found?.objects ?? []).filter(({ claim }) => !this.holds(resource, claim))
+    const named = resource.importsMany ? options.import?.split(',').map((id) => id.trim()) : []
+    const isNamed = ({ importIds }: Found): boolean =>
+      importIds.some((id) => id === options.import || named?.includes(id))
+    const left = await Promise.all(unheld.map(({ claim }) => this.leftMark(resource, claim)))
+    const others = unheld.filter(({ mark }, index) => mark !== left[index])
+    const [foreign, ...more] = others.filter((object) => !isNamed(object))
+    if (foreign) {
+      const id = unique(others.map(({ importIds }) => importIds[0])).join(',')
+      const subject =
+        more.length > 0 ? `${foreign.claim.title} and ${more.length} more exist` : `${foreign.claim.title} exists`
+      const advice = `to take it over, give the resource the option import: ${JSON.stringify(id)}`
+      throw new StackhandError('already_exists', `${subject} already, and this stack did not create it; ${advice}`)
+    }
+    if (others.length > 0) demand(this.run.principal, 'import')
+    return others.length > 0
+  }
+
+  /** The mark of an object when a stack of this name let go of it, if one did and the requester may follow it. */
+  async leftMark(kind: { type: string }, claim: Claim): Promise<string | undefined> {
+    const { store, principal } = this.run
+    const left = await store.claims.leftBehind(this.run.keyOf(kind, claim))
+    if (left?.stack.name !== this.stack.name) return undefined
+    const inherits = left.stack.id === this.stack.id || left.owner === principal.name || can(principal, 'import')
+    return inherits ? left.mark : undefined
+  }
+
+  keysOf(kind: { type: string }, claims: Claim[]): string[] {
+    return claims.map((claim) => this.run.keyOf(kind, claim))
+  }
+
+  private scoped(kind: { type: string }, claim: Claim): Claim {
+    return { ...claim, key: this.run.keyOf(kind, claim) }
+  }
+}
+
+export function claimed(claims: Claim[], { index, holder }: Clash): StackhandError {
+  const message = `${claims[index]?.title} is, in whole or in part, managed by the stack "${holder.name}"`
+  return new StackhandError('claimed', `${message}; release it there before you import it here`)
+}

@@ -1,0 +1,148 @@
+import { StackhandError } from '../../core/errors.ts'
+import { shapeOf } from '../../core/input/shape.ts'
+import { isPlainObject, mapValues, type Properties, unique } from '../../core/json.ts'
+import { type Marked, replaceSecrets } from '../../core/secrets.ts'
+import { PROJECT } from '../../stacks/language/program.ts'
+import { fieldsOf } from '../../stacks/language/resolve.ts'
+import { Secret, toMarked } from '../../stacks/language/values.ts'
+import { packageOf } from '../../stacks/resource.ts'
+import { SECRET_SIGNATURE, SIGNATURE_KEY } from '../engine/protocol.ts'
+import type { StateCipher } from './cipher.ts'
+import { addressOf, type Entry, inDependencyOrder, resourceOf } from './entry.ts'
+
+/** A resource as Pulumi's checkpoint format, version 3, has it. */
+interface StoredResource {
+  urn: string
+  type: string
+  custom: boolean
+  id?: string
+  inputs?: Properties
+  outputs?: Properties
+  parent?: string
+  provider?: string
+  dependencies?: string[]
+  propertyDependencies?: Record<string, string[]>
+  protect?: boolean
+  retainOnDelete?: boolean
+  importID?: string
+  delete?: boolean
+  pendingReplacement?: boolean
+  initErrors?: string[]
+}
+
+export interface StackState {
+  entries: Entry[]
+  outputs?: Marked
+  /** What stackhand knows of the stack beyond its resources, sealed. */
+  sidecar?: string
+}
+
+const ROOT_TYPE = 'pulumi:pulumi:Stack'
+const PROVIDER_ID = '00000000-0000-4000-8000-000000000000'
+
+export function urnOf(stack: string, address: string): string {
+  return `urn:pulumi:${stack}::${PROJECT}::${address}`
+}
+
+export function addressIn(urn: string): string {
+  return urn.split('::').slice(2).join('::')
+}
+
+export function encodeCheckpoint(
+  stack: string,
+  { entries, outputs, sidecar }: StackState,
+  cipher: StateCipher,
+  secretsProvider: object = { type: 'passphrase', state: { salt: cipher.saltState } },
+): string {
+  const encrypted = (marked: Marked): Properties =>
+    replaceSecrets(marked, (secret) => {
+      return { [SIGNATURE_KEY]: SECRET_SIGNATURE, ciphertext: cipher.encrypt(JSON.stringify(secret)) }
+    })
+  const root: StoredResource = {
+    urn: urnOf(stack, `${ROOT_TYPE}::${PROJECT}-${stack}`),
+    type: ROOT_TYPE,
+    custom: false,
+    inputs: sidecar === undefined ? undefined : { stackhand: sidecar },
+    outputs: outputs && encrypted(outputs),
+  }
+  const providerUrn = (name: string): string => urnOf(stack, `pulumi:providers:${name}::default`)
+  const providers = unique(entries.map(packageOf)).map((name): StoredResource => {
+    return { urn: providerUrn(name), type: `pulumi:providers:${name}`, custom: true, id: PROVIDER_ID }
+  })
+  const resources = inDependencyOrder(entries).map((entry): StoredResource => {
+    const inputs = encrypted(entry.inputs)
+    const dependencies = entry.dependencies.map((address) => urnOf(stack, address))
+    return {
+      urn: urnOf(stack, addressOf(entry)),
+      type: entry.type,
+      custom: true,
+      id: entry.id,
+      inputs,
+      outputs: { ...inputs, ...encrypted(entry.outputs) },
+      parent: root.urn,
+      provider: `${providerUrn(packageOf(entry))}::${PROVIDER_ID}`,
+      dependencies,
+      // Without these the engine would not ask which dependents must go before a delete-first replacement.
+      propertyDependencies: dependencies.length > 0 ? mapValues(inputs, () => dependencies) : undefined,
+      protect: entry.protect || undefined,
+      retainOnDelete: entry.retainOnDelete || undefined,
+      importID: entry.importId,
+      delete: entry.condemned || undefined,
+      initErrors: entry.unfinished ? ['its last write did not finish'] : undefined,
+    }
+  })
+  const latest = {
+    manifest: { time: new Date().toISOString(), magic: '', version: '' },
+    secrets_providers: secretsProvider,
+    resources: [root, ...providers, ...resources],
+  }
+  return JSON.stringify({ version: 3, checkpoint: { stack: `organization/${PROJECT}/${stack}`, latest } })
+}
+
+export function decodeCheckpoint(json: string, cipher: StateCipher): StackState {
+  const resources = storedResources(json)
+  const open = (value: unknown): unknown => {
+    if (Array.isArray(value)) return value.map(open)
+    if (!isPlainObject(value)) return value
+    if (value[SIGNATURE_KEY] !== SECRET_SIGNATURE) return mapValues(value, open)
+    return new Secret(open(JSON.parse(cipher.decrypt(String(value.ciphertext)))))
+  }
+  const marked = (values: Properties = {}): Marked => toMarked(open(values) as Properties)
+  const entries = resources
+    .filter(({ type, pendingReplacement }) => !type.startsWith('pulumi:') && !pendingReplacement)
+    .map((stored): Entry => {
+      const fields = fieldsOf(shapeOf(resourceOf(stored).outputs))
+      const outputs = Object.entries(stored.outputs ?? {}).filter(([field]) => fields.includes(field))
+      return {
+        type: stored.type,
+        name: addressIn(stored.urn).slice(stored.type.length + 2),
+        id: stored.id ?? '',
+        inputs: marked(stored.inputs),
+        outputs: marked(Object.fromEntries(outputs)),
+        dependencies: (stored.dependencies ?? []).map(addressIn),
+        protect: stored.protect ?? false,
+        retainOnDelete: stored.retainOnDelete ?? false,
+        importId: stored.importID,
+        condemned: stored.delete,
+        unfinished: stored.initErrors?.length ? true : undefined,
+      }
+    })
+  const root = resources.find(({ type }) => type === ROOT_TYPE)
+  return { entries, outputs: marked(root?.outputs), sidecar: root?.inputs?.stackhand as string | undefined }
+}
+
+function storedResources(json: string): StoredResource[] {
+  let file: { version?: number; checkpoint?: { latest?: { resources?: StoredResource[] } } } | null = null
+  try {
+    file = JSON.parse(json)
+  } catch {
+    // Reported below, without the parser's quotation from the file.
+  }
+  if (!file?.checkpoint || ![3, 4].includes(file.version ?? 0)) {
+    throw new StackhandError(
+      'state_unreadable',
+      'the state is damaged, or is not a Pulumi checkpoint of version 3 or 4',
+    )
+  }
+  return file.checkpoint.latest?.resources ?? []
+}

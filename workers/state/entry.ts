@@ -1,0 +1,65 @@
+import { StackhandError } from '../../core/errors.ts'
+import type { Marked } from '../../core/secrets.ts'
+import { RESOURCES } from '../../stacks/catalog.ts'
+import type { Claim } from '../../stacks/claim.ts'
+import type { Instance, Resource } from '../../stacks/resource.ts'
+
+/** One resource in a stack's state. */
+export interface Entry {
+  type: string
+  name: string
+  id: string
+  inputs: Marked
+  outputs: Marked
+  /** The addresses of the resources that must outlive it. */
+  dependencies: string[]
+  protect: boolean
+  retainOnDelete: boolean
+  /** The `import` option that brought it in. */
+  importId?: string
+  /** Replaced, or left by a run that failed, and still to be deleted. */
+  condemned?: boolean
+  /** A write to it began and was not seen to succeed. */
+  unfinished?: boolean
+}
+
+/** The end of a URN. Only condemned entries share theirs with another. */
+export function addressOf({ type, name }: { type: string; name: string }): string {
+  return `${type}::${name}`
+}
+
+export function resourceOf({ type }: { type: string }): Resource {
+  const resource = RESOURCES.find((known) => known.type === type)
+  if (!resource) throw new StackhandError('state_unreadable', `the state holds a ${type}, which this stackhand lacks`)
+  return resource
+}
+
+export function instanceOf({ id, inputs, outputs }: Entry): Instance {
+  return { id, inputs: inputs.values, outputs: outputs.values }
+}
+
+export function claimsOf(entry: Entry): Claim[] {
+  return resourceOf(entry).claims(instanceOf(entry))
+}
+
+/**
+ * Each entry after those that it depends on, as Pulumi demands. A dependency that is gone is dropped, and so is one
+ * that closes a cycle, which a failed run can leave between what it did and did not update.
+ */
+export function inDependencyOrder(entries: Entry[]): Entry[] {
+  const current = new Map(entries.filter((entry) => !entry.condemned).map((entry) => [addressOf(entry), entry]))
+  const started = new Set<Entry>()
+  const placed = new Map<Entry, Entry>()
+  const place = (entry: Entry): boolean => {
+    if (started.has(entry)) return placed.has(entry)
+    started.add(entry)
+    const dependencies = entry.dependencies.filter((address) => {
+      const other = current.get(address)
+      return other !== undefined && place(other)
+    })
+    placed.set(entry, { ...entry, dependencies })
+    return true
+  }
+  for (const entry of [...current.values(), ...entries]) place(entry)
+  return [...placed.values()]
+}
