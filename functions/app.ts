@@ -1,0 +1,90 @@
+import { Hono } from 'hono'
+import { ERROR_STATUS, StackhandError } from '../core/errors.ts'
+import { demand, type Principal } from '../core/identity.ts'
+import { own } from '../core/json.ts'
+import type { Log } from '../core/log.ts'
+import { openApiDocument } from './openapi.ts'
+import { checked, type HttpContext, type Route, type Services } from './route.ts'
+import { auditRoute } from './routes/audit.ts'
+import { requestRoutes } from './routes/requests.ts'
+import { stackRoutes } from './routes/stacks.ts'
+
+export const ROUTES: Route[] = [...requestRoutes, ...stackRoutes, auditRoute]
+
+/** How an entry should connect: a caller is better served by a quick 503 than by a long wait. */
+export const REDIS_OPTIONS = { commandTimeout: 5000 }
+
+/** The whole API. It holds no state, so that each entry can hand it the services in its own way. */
+export function createApp(): Hono<{ Bindings: Services }> {
+  const app = new Hono<{ Bindings: Services }>({ strict: false })
+  app.use(async (http, next) => {
+    http.header('cache-control', 'no-store')
+    http.header('x-content-type-options', 'nosniff')
+    await next()
+  })
+
+  app.get('/healthz', (http) => http.json({ status: 'ok' }))
+  app.get('/readyz', async (http) => {
+    await http.env.store().db.verify()
+    return http.json({ status: 'ok' })
+  })
+  app.get('/openapi.json', (http) => http.json(openApiDocument(ROUTES)))
+
+  for (const route of ROUTES) {
+    app[route.method](route.path, async (http) => {
+      const principal = await authenticate(http)
+      demand(principal, route.permission)
+      const query = route.query && checked(route.query, { ...http.req.query() })
+      const param = (name: string): string => http.req.param(name) ?? ''
+      const answer = await route.handle({
+        http,
+        config: http.env.config,
+        store: http.env.store(),
+        principal,
+        query,
+        param,
+      })
+      return answer instanceof Response ? answer : http.json(answer, route.status ?? 200)
+    })
+  }
+
+  app.all('*', async (http) => {
+    if (http.req.path.startsWith('/v1/')) await authenticate(http)
+    throw new StackhandError('not_found', `there is no route ${http.req.method} ${http.req.path}; see /openapi.json`)
+  })
+  app.onError((error, http) => errorResponse(error, http.env.log))
+  return app
+}
+
+async function authenticate(http: HttpContext): Promise<Principal> {
+  const token = /^Bearer +(\S+)$/i.exec(http.req.header('authorization') ?? '')?.[1]
+  if (!token) throw new StackhandError('unauthorized', 'send a token as "Authorization: Bearer TOKEN"')
+  const principal = await http.env.store().tokens.principalOf(token)
+  if (!principal) throw new StackhandError('unauthorized', 'the token is unknown or revoked')
+  const person = own(http.env.config.people, principal.name)
+  return principal.roles.length === 0 && person ? { ...principal, roles: person.roles } : principal
+}
+
+export function errorResponse(thrown: Error, log: Log): Response {
+  const { code, message, problems } = publicError(thrown, log)
+  const headers = {
+    'cache-control': 'no-store',
+    ...(code === 'unauthorized' && { 'www-authenticate': 'Bearer' }),
+    ...(code === 'unavailable' && { 'retry-after': '2' }),
+  }
+  return Response.json({ error: { code, message, problems } }, { status: ERROR_STATUS[code], headers })
+}
+
+function publicError(error: Error, log: Log): StackhandError {
+  if (error instanceof StackhandError) return error
+  // ioredis has no codes for these.
+  if (
+    /ReplyError|MaxRetriesPerRequestError/.test(error.name) ||
+    /^(Connection is closed|Command timed out)/.test(error.message)
+  ) {
+    log('warn', `Redis: ${error.message}`)
+    return new StackhandError('unavailable', 'Redis is down or full; try again, with the same Idempotency-Key')
+  }
+  log('error', error.stack ?? error.message)
+  return new StackhandError('internal', "something went wrong in stackhand; the server's log has the details")
+}

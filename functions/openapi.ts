@@ -1,0 +1,116 @@
+import { z } from 'zod'
+import { type Shape, shapeOf } from '../core/input/shape.ts'
+import { errorSchema, recordSchema, stackSchema } from '../core/record.ts'
+import { requestSchema } from '../core/request.ts'
+import manifest from '../package.json' with { type: 'json' }
+import { RESOURCES, spellings } from '../stacks/catalog.ts'
+import { optionsSchema } from '../stacks/language/syntax.ts'
+import type { Route } from './route.ts'
+
+const NAMED = new Map<z.ZodType, string>([
+  [requestSchema, 'Request'],
+  [recordSchema, 'Record'],
+  [stackSchema, 'Stack'],
+  [errorSchema, 'Error'],
+])
+
+const OPEN_ROUTES = {
+  '/healthz': 'Says that the process runs',
+  '/readyz': 'Says that Redis answers',
+  '/openapi.json': 'This document',
+}
+
+const STANDARD = /^(type|description|default|enum|const|pattern|format|required|(min|max)(imum|Length)|oneOf|anyOf)$/
+
+export function openApiDocument(routes: Route[]): object {
+  const paths: Record<string, Record<string, object>> = {}
+  for (const route of routes) {
+    const path = route.path.replace(/:(\w+)/g, '{$1}')
+    paths[path] = { ...paths[path], [route.method]: operation(route) }
+  }
+  for (const [path, summary] of Object.entries(OPEN_ROUTES)) {
+    paths[path] = { get: { summary, security: [], responses: { 200: { description: 'Yes' } } } }
+  }
+  const schemas = Object.fromEntries([...NAMED].map(([schema, name]) => [name, tidy(shapeOf(schema))]))
+  return {
+    openapi: '3.1.0',
+    info: { title: 'stackhand', version: manifest.version, license: { name: 'Apache-2.0', identifier: 'Apache-2.0' } },
+    security: [{ token: [] }],
+    paths,
+    components: {
+      securitySchemes: { token: { type: 'http', scheme: 'bearer' } },
+      schemas: { ...schemas, Request: requestWithResources(), Options: tidy(shapeOf(optionsSchema), true) },
+    },
+  }
+}
+
+function operation(route: Route): object {
+  const content = (schema: z.ZodType, ...types: string[]): object => {
+    const name = NAMED.get(schema)
+    const described = name ? { $ref: `#/components/schemas/${name}` } : tidy(shapeOf(schema))
+    return Object.fromEntries(types.map((type) => [type, { schema: described }]))
+  }
+  const text = { type: 'string' }
+  const query = Object.entries(shapeOf(route.query ?? z.object({})).properties ?? {})
+  return {
+    operationId: route.operation,
+    summary: route.summary,
+    description: `Needs the permission \`${route.permission}\`.`,
+    parameters: [
+      ...[...route.path.matchAll(/:(\w+)/g)].map(([, name]) => ({ name, in: 'path', required: true, schema: text })),
+      ...query.map(([name, shape]) => ({ name, in: 'query', schema: tidy(shape) })),
+      ...Object.entries(route.headers ?? {}).map(([name, description]) => ({
+        name,
+        in: 'header',
+        description,
+        schema: text,
+      })),
+    ],
+    requestBody: route.body && { required: true, content: content(route.body, 'application/json', 'application/yaml') },
+    responses: {
+      [route.status ?? 200]: {
+        description: route.status ? 'Accepted' : 'Done',
+        content: content(route.response, route.streams ? 'text/event-stream' : 'application/json'),
+      },
+      default: { description: 'An error', content: content(errorSchema, 'application/json') },
+    },
+  }
+}
+
+function requestWithResources(): object {
+  const kinds = RESOURCES.map(({ type, description, inputs }) => ({
+    title: type,
+    description,
+    type: 'object',
+    required: ['type'],
+    properties: {
+      type: { enum: spellings(type) },
+      name: { type: 'string' },
+      properties: tidy(shapeOf(inputs), true),
+      options: { $ref: '#/components/schemas/Options' },
+    },
+  }))
+  const request = tidy(shapeOf(requestSchema)) as { properties: object }
+  const resources = {
+    anyOf: [
+      { description: 'The whole desired state', type: 'object', additionalProperties: { oneOf: kinds } },
+      { description: 'The names to release', type: 'array', items: { type: 'string' } },
+    ],
+  }
+  return { ...request, properties: { ...request.properties, resources } }
+}
+
+/** Plain JSON Schema, without our own traits and refused fields. With `expressions`, any value may be one. */
+function tidy(shape: Shape, expressions = false): object {
+  const below = (inner: Shape): object => tidy(inner, expressions)
+  const { properties, items, additionalProperties: rest } = shape
+  const accepted = Object.entries(properties ?? {}).filter(([, field]) => !field.refused)
+  const plain = {
+    ...Object.fromEntries(Object.entries(shape).filter(([keyword]) => STANDARD.test(keyword))),
+    properties: properties && Object.fromEntries(accepted.map(([name, field]) => [name, below(field)])),
+    items: items && below(items),
+    additionalProperties: typeof rest === 'object' ? below(rest) : rest,
+  }
+  const expression = { type: ['string', 'object'], pattern: '\\$\\{', propertyNames: { pattern: '^fn::' } }
+  return expressions ? { anyOf: [plain, expression] } : plain
+}

@@ -1,0 +1,37 @@
+// Wrangler runs this before each build. It writes the part of the config that functions need, and no target's settings.
+import { mkdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs'
+import { dirname, resolve } from 'node:path'
+import { resolveConfig, withoutExtensions } from '../../core/config/resolve.ts'
+import { PACKAGES } from '../../core/config/schema.ts'
+import { messageOf } from '../../core/errors.ts'
+import { decodeText } from '../../core/input/decode.ts'
+import { parseText } from '../../core/input/parse.ts'
+import { isPlainObject, mapValues, type Properties } from '../../core/json.ts'
+
+const source = resolve(process.env.STACKHAND_CONFIG || 'stackhand.yaml')
+const output = resolve('.stackhand/cloudflare/config.json')
+const readFile = (path: string): string => decodeText(readFileSync(resolve(dirname(source), path)))
+
+/** `{ env: NAME }` stays, to be read from the Worker's variables and secrets. */
+function withFiles(value: unknown): unknown {
+  if (Array.isArray(value)) return value.map(withFiles)
+  if (!isPlainObject(value)) return value
+  const isFile = typeof value.file === 'string' && Object.keys(value).length === 1
+  return isFile ? readFile(String(value.file)).trim() : mapValues(value, withFiles)
+}
+
+try {
+  const parsed = parseText(readFile(source), 'invalid_config')
+  resolveConfig(parsed, { readFile, credentials: false })
+  const { targets, callbacks, people } = withoutExtensions(parsed.value) as Record<string, Record<string, Properties>>
+  const blank = { address: 'https://not-bundled.invalid' }
+  const bare = mapValues(targets ?? {}, (target) =>
+    Object.fromEntries(PACKAGES.map((name) => [name, target[name] && blank])),
+  )
+  mkdirSync(dirname(output), { recursive: true })
+  writeFileSync(`${output}.new`, JSON.stringify(withFiles({ targets: bare, callbacks, people })))
+  renameSync(`${output}.new`, output)
+} catch (error) {
+  console.error(`${source}: ${messageOf(error)}\nSTACKHAND_CONFIG names the config file to bundle.`)
+  process.exitCode = 1
+}
