@@ -1,0 +1,121 @@
+import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
+import { dirname, join } from 'node:path'
+import { StackhandError } from '../../core/errors.ts'
+import { generateKey } from '../../core/keyring.ts'
+import type { Log } from '../../core/log.ts'
+import { printable } from '../../core/render.ts'
+import { isFree } from '../../infra/sandbox/ports.ts'
+import { startRedis } from '../../infra/sandbox/redis.ts'
+import { startSandbox } from '../../infra/sandbox/sandbox.ts'
+import type { Stoppable } from '../../infra/sandbox/server-process.ts'
+import { generateCallbackSecret, type LocalSettings, sandboxConfig, startLocal } from '../local.ts'
+import { type ConfigOption, DEV_FILE, type Env, environment, loadConfig, readEnvFile } from '../settings.ts'
+import { paint, print } from '../terminal.ts'
+import { untilStopped } from '../until-stopped.ts'
+
+type DevOptions = ConfigOption & { port?: number; allowCallback?: string[] }
+
+interface Surroundings extends Stoppable {
+  settings: Omit<LocalSettings, 'port' | 'log'>
+  /** Worth showing, besides the API's address and token. */
+  extras: Env
+}
+
+const USUAL_PORT = 8700
+
+// The sandbox's Redis keeps nothing on purpose.
+const log: Log = (level, message, fields = {}) => {
+  if (message.includes('appendonly')) return
+  const details = Object.entries(fields).flatMap(([name, value]) => (value === undefined ? [] : `${name}=${value}`))
+  print(
+    printable(
+      [new Date().toTimeString().slice(0, 8), ...(level === 'info' ? [] : [level]), message, ...details].join(' '),
+    ),
+  )
+}
+
+export async function dev(options: DevOptions): Promise<void> {
+  const stopped = untilStopped()
+  const { settings, extras, stop } = options.config ? await ownCluster(options) : await sandboxed(options)
+  try {
+    const start = (port: number): ReturnType<typeof startLocal> => startLocal({ ...settings, port, log })
+    const local = await start(options.port ?? ((await isFree(USUAL_PORT)) ? USUAL_PORT : 0))
+    const access = { STACKHAND_URL: local.url, STACKHAND_TOKEN: local.token }
+    const ownKey = options.config ? {} : { STACKHAND_KEY: settings.key }
+    try {
+      mkdirSync(dirname(DEV_FILE), { recursive: true, mode: 0o700 })
+      writeFileSync(
+        DEV_FILE,
+        assignments({ ...access, ...ownKey, STACKHAND_REDIS_URL: settings.redisUrl }).join('\n'),
+        { mode: 0o600 },
+      )
+      print(
+        paint('strong', `stackhand is ready at ${local.url}; Ctrl-C stops it`),
+        'Its commands find it from this folder. Elsewhere, and for other tools:',
+        ...assignments({ ...access, ...extras }).map((line) => `  export ${line}`),
+      )
+      await stopped
+      print('stopping')
+    } finally {
+      if (readEnvFile(DEV_FILE).STACKHAND_URL === local.url) rmSync(DEV_FILE)
+      await local.stop()
+    }
+  } finally {
+    await stop()
+  }
+}
+
+async function sandboxed({ allowCallback = [] }: DevOptions): Promise<Surroundings> {
+  print('starting Redis, Consul and Nomad on loopback')
+  const sandbox = await startSandbox()
+  const { folder, redis, nomad, consul, stop } = sandbox
+  const callbackSecret = generateCallbackSecret()
+  const extras = {
+    NOMAD_ADDR: nomad.address,
+    NOMAD_TOKEN: nomad.token,
+    CONSUL_HTTP_ADDR: consul.address,
+    CONSUL_HTTP_TOKEN: consul.token,
+    ...(allowCallback.length > 0 && { STACKHAND_CALLBACK_SECRET: callbackSecret }),
+  }
+  try {
+    const config = sandboxConfig(sandbox, allowCallback)
+    return { settings: { config, folder, redisUrl: redis.url, key: generateKey(), callbackSecret }, extras, stop }
+  } catch (error) {
+    await stop()
+    throw error
+  }
+}
+
+async function ownCluster(options: DevOptions): Promise<Surroundings> {
+  const [{ config, folder }, env] = [loadConfig(options, true), environment(options)]
+  const settings = { config, folder, key: env.STACKHAND_KEY, callbackSecret: env.STACKHAND_CALLBACK_SECRET }
+  const data = join(folder, '.stackhand/redis')
+  const unlock = lock(data)
+  const redis = await startRedis(data, { persistent: true })
+  return { settings: { ...settings, redisUrl: redis.url }, extras: {}, stop: () => redis.stop().then(unlock) }
+}
+
+/** Two Redis servers on one folder would each overwrite the other's records. */
+function lock(folder: string): () => void {
+  const file = join(folder, 'dev.pid')
+  const other = existsSync(file) ? Number(readFileSync(file, 'utf8')) : 0
+  if (other > 0 && isAlive(other)) {
+    const message = `"stackhand dev" already runs with this config, as process ${other}; if it does not, delete ${file}`
+    throw new StackhandError('invalid_config', message)
+  }
+  mkdirSync(folder, { recursive: true, mode: 0o700 })
+  writeFileSync(file, String(process.pid))
+  return () => rmSync(file, { force: true })
+}
+
+function isAlive(pid: number): boolean {
+  try {
+    return process.kill(pid, 0)
+  } catch {
+    return false
+  }
+}
+
+function assignments(env: Env): string[] {
+  return Object.entries(env).map(([name, value]) => `${name}=${value}`)
+}

@@ -1,0 +1,105 @@
+import { execFileSync } from 'node:child_process'
+import { PACKAGES, type PackageName } from '../../core/config/schema.ts'
+import { hasCode, messageOf, StackhandError } from '../../core/errors.ts'
+import { describeProblem } from '../../core/input/problems.ts'
+import { generateKey, Keyring } from '../../core/keyring.ts'
+import { printable } from '../../core/render.ts'
+import { inspectRedis } from '../../core/store/inspect.ts'
+import { findProgram } from '../../infra/toolchain/ensure.js'
+import { OFFLINE_ENV } from '../../infra/toolchain/offline.js'
+import { nodeProblem, PROGRAMS } from '../../infra/toolchain/programs.js'
+import { Refusal } from '../../stacks/api.ts'
+import { signerFor } from '../../workers/courier.ts'
+import { RunnerPool } from '../../workers/engine/runner-pool.ts'
+import { testEngine } from '../../workers/engine/self-test.ts'
+import { StateCipher } from '../../workers/state/cipher.ts'
+import { FileBackend } from '../../workers/state/file-backend.ts'
+import { Target } from '../../workers/targets/target.ts'
+import { type ConfigOption, configPath, environmentOrDev, loadConfig } from '../settings.ts'
+import { EXIT, paint, print } from '../terminal.ts'
+
+/** A check gives what it found, or a warning, or throws what is wrong and how to fix it. */
+type Finding = string | { warning: string }
+
+export async function doctor(options: ConfigOption): Promise<void> {
+  const env = environmentOrDev(options)
+  await check('Node', () => {
+    const problem = nodeProblem(process.versions)
+    if (problem) throw new Error(`${problem}. ${PROGRAMS.node.manual}`)
+    return process.version
+  })
+  await check('Pulumi', checkPulumi)
+  await check('Key', () => `STACKHAND_KEY has the ID ${new Keyring(env.STACKHAND_KEY).id}`)
+  await check('Redis', async () => {
+    if (!env.STACKHAND_REDIS_URL) {
+      return { warning: 'STACKHAND_REDIS_URL is not set. "serve" and "worker" need it; "dev" starts its own Redis' }
+    }
+    const warnings = await inspectRedis(env.STACKHAND_REDIS_URL, new Keyring(env.STACKHAND_KEY))
+    return warnings.length > 0 ? { warning: warnings.join('. ') } : 'answers, keeps its data and evicts nothing'
+  })
+  let loaded: ReturnType<typeof loadConfig> | undefined
+  await check('Config', () => {
+    loaded = loadConfig(options, true)
+    return configPath(options)
+  })
+  if (!loaded) return
+  const { config, folder } = loaded
+  await check('State', async () => {
+    const backend = new FileBackend(config.state.backend, folder)
+    await backend.prepare()
+    return `${backend.root} can be written`
+  })
+  await check('Callbacks', () => {
+    if (config.callbacks.allow.length === 0) return 'none are allowed; list their URLs under callbacks.allow'
+    signerFor(env.STACKHAND_CALLBACK_SECRET)
+    return `signed, to ${config.callbacks.allow.join(', ')}`
+  })
+  for (const [name, settings] of Object.entries(config.targets)) {
+    for (const kind of PACKAGES.filter((block) => settings[block])) {
+      await check(`Target ${name}, ${kind}`, async () => {
+        const target = new Target(name, settings, folder)
+        return checkCluster(target, kind).finally(() => target.close())
+      })
+    }
+  }
+}
+
+async function check(title: string, look: () => Finding | Promise<Finding>): Promise<void> {
+  try {
+    const finding = await look()
+    if (typeof finding === 'string') print(`${paint('added', 'ok  ')} ${title}: ${printable(finding)}`)
+    else print(`${paint('changed', 'warn')} ${title}: ${finding.warning}`)
+  } catch (error) {
+    const problems = error instanceof StackhandError ? error.problems?.map(describeProblem).join('; ') : undefined
+    print(`${paint('removed', 'FAIL')} ${title}: ${printable(problems ?? messageOf(error))}`)
+    process.exitCode = EXIT.failed
+  }
+}
+
+async function checkPulumi(): Promise<Finding> {
+  const pulumi = findProgram('pulumi')
+  if (!pulumi) return { warning: `not found; "worker" and "dev" try to install it. ${PROGRAMS.pulumi.manual}` }
+  const pool = new RunnerPool(pulumi)
+  await testEngine(pool, await StateCipher.derive(new Keyring(generateKey()))).finally(() => pool.close())
+  const version = execFileSync(pulumi, ['version'], { encoding: 'utf8', env: { ...process.env, ...OFFLINE_ENV } })
+  return `${version.trim()} at ${pulumi} ran a test stack`
+}
+
+async function checkCluster(target: Target, kind: PackageName): Promise<Finding> {
+  const { client } = target.connection(kind)
+  const block = `targets.${target.name}.${kind}`
+  const tokenSetting = `${block}.${kind === 'nomad' ? 'secretId' : 'token'}`
+  try {
+    await client.get('/v1/status/leader')
+    const { AccessorID } = (await client.get<{ AccessorID: string } | null>('/v1/acl/token/self')) ?? {}
+    const anonymous = ['anonymous', '00000000-0000-0000-0000-000000000002', undefined].includes(AccessorID)
+    if (AccessorID === 'acls-disabled') return 'answers, with ACLs off'
+    return anonymous ? { warning: `answers, but sees no token; set ${tokenSetting}` } : 'answers, and accepts the token'
+  } catch (error) {
+    if (error instanceof Refusal && /ACL support disabled/.test(error.body)) return 'answers, with ACLs off'
+    const fix = hasCode(error, 'target_refused')
+      ? `Put a valid token in ${tokenSetting}`
+      : `Check ${block}.address, and caFile if it uses TLS`
+    throw new Error(`${messageOf(error)}. ${fix}`)
+  }
+}

@@ -1,0 +1,107 @@
+import type { Command } from 'commander'
+import { StackhandError } from '../../core/errors.ts'
+import { suggest } from '../../core/input/suggest.ts'
+import { isSettled, type RequestRecord } from '../../core/record.ts'
+import { printable, renderChanges } from '../../core/render.ts'
+import type { Client } from '../client.ts'
+import { connectClient } from '../connect.ts'
+import { exitCodeOf, printResult, watch } from '../report.ts'
+import { paint, print, printJson, printTable } from '../terminal.ts'
+
+const SUBJECT = 'a request ID, or a stack for its latest request'
+
+/** The commands that look at requests and stacks, or act on a request that exists. */
+export function addInspectCommands(program: Command): void {
+  const command = (name: string, description: string): Command =>
+    program.command(name).description(description).option('--json', 'print JSON')
+
+  command('status', 'show a request, or list the latest ones')
+    .argument('[request]', SUBJECT)
+    .action(async (subject, { json }) => {
+      const client = connectClient()
+      if (subject) return showRecord(await findRequest(client, subject), json)
+      const { items } = await client.requests({ limit: '20' })
+      if (json) return printJson(items)
+      const rows = items.map(({ id, stack, action, status, requester, createdAt, changes }) => {
+        return [id, stack, action, status, requester, createdAt, isSettled(status) ? String(changes.length) : '']
+      })
+      return printTable([['REQUEST', 'STACK', 'ACTION', 'STATUS', 'BY', 'CREATED', 'CHANGES'], ...rows])
+    })
+
+  command('logs', "show a request's progress, and follow it while it runs")
+    .argument('<request>', SUBJECT)
+    .action(async (subject, { json }) => {
+      const client = connectClient()
+      const { id } = await findRequest(client, subject)
+      if (json) for await (const event of client.follow(id)) print(JSON.stringify(event))
+      else printResult(await watch(client, id))
+    })
+
+  command('stacks [name]', "list the stacks, or one stack's resources").action(async (name, { json }) => {
+    const client = connectClient()
+    const found = name ? await client.stack(name) : await client.stacks()
+    if (json) printJson(found)
+    else if (Array.isArray(found)) {
+      const rows = found.map(({ name, target, owner, revision, resources, drift, updatedAt }) => {
+        return [name, target, owner, String(revision), String(resources.length), drift.status, updatedAt]
+      })
+      printTable([['STACK', 'TARGET', 'OWNER', 'REVISION', 'RESOURCES', 'DRIFT', 'UPDATED'], ...rows])
+    } else printTable([['RESOURCE', 'TYPE', 'ID'], ...found.resources.map(({ name, type, id }) => [name, type, id])])
+  })
+
+  command('outputs <stack> [name]', "show a stack's outputs, or the bare value of one")
+    .option('--reveal', 'show secrets too; this is audited')
+    .action(async (stack, name, { json, reveal }) => {
+      const outputs = await connectClient().outputs(stack, Boolean(reveal))
+      if (name !== undefined && !Object.hasOwn(outputs, name)) {
+        throw new StackhandError('not_found', `there is no output "${name}"${suggest(name, Object.keys(outputs))}`)
+      }
+      const value = name === undefined ? outputs : outputs[name]
+      if (json || (name !== undefined && typeof value !== 'string')) printJson(value)
+      else if (typeof value === 'string') print(process.stdout.isTTY ? printable(value) : value)
+      else print(...Object.entries(outputs).map(([key, item]) => printable(`${key} = ${JSON.stringify(item)}`)))
+    })
+
+  command('approve <id>', 'approve a plan, and follow the change')
+    .requiredOption('--plan <digest>', 'the plan that you have read, as "status" shows it')
+    .action(async (id, { json, plan }) => {
+      const client = connectClient()
+      await client.act(id, 'approve', { plan })
+      const record = await watch(client, id, true)
+      showRecord(record, json)
+      process.exitCode = exitCodeOf(record)
+    })
+  const acts = { reject: 'reject a plan', cancel: 'cancel a request', redeliver: "send a request's callback again" }
+  for (const verb of ['reject', 'cancel', 'redeliver'] as const) {
+    command(`${verb} <id>`, acts[verb]).action(async (id, { json }) => {
+      const client = connectClient()
+      const record = await client.act(id, verb)
+      showRecord(record.status === 'running' ? await watch(client, id, true) : record, json)
+    })
+  }
+}
+
+async function findRequest(client: Client, subject: string): Promise<RequestRecord> {
+  if (/^req_[a-z0-9]{20,}$/.test(subject)) return client.request(subject)
+  const [latest] = (await client.requests({ stack: subject, limit: '1' })).items
+  if (!latest)
+    throw new StackhandError('not_found', `there is no request "${subject}", and none for a stack of that name`)
+  return latest
+}
+
+function showRecord(record: RequestRecord, json: boolean | undefined): void {
+  if (json) {
+    printJson(record)
+    return
+  }
+  const { requester, target, createdAt, reason, changes, callback } = record
+  print(paint('quiet', printable(`asked by ${requester} on ${target} at ${createdAt}${reason ? `: ${reason}` : ''}`)))
+  print(...renderChanges(changes, paint))
+  for (const { type, status, attempts, nextAttemptAt } of callback?.deliveries ?? []) {
+    print(`callback ${type} to ${callback?.url}: ${status}${nextAttemptAt ? `, next attempt at ${nextAttemptAt}` : ''}`)
+    print(
+      ...attempts.map(({ at, status, error }) => paint('quiet', printable(`  ${at} ${error ?? `answered ${status}`}`))),
+    )
+  }
+  printResult(record)
+}

@@ -1,0 +1,18 @@
+import { readFileSync } from 'node:fs'
+import { StackhandError } from '../core/errors.ts'
+
+const REASONS: Record<string, string> = {
+  ENOENT: 'there is no such file',
+  EISDIR: 'this is a folder, not a file',
+  EACCES: 'permission to read it is denied',
+}
+
+/** Reads a file, or standard input for `-`. */
+export function readBytes(path: string): Buffer {
+  try {
+    return readFileSync(path === '-' ? 0 : path)
+  } catch (error) {
+    const { code = '', message } = error as NodeJS.ErrnoException
+    throw new StackhandError('bad_request', REASONS[code] ?? message)
+  }
+}

@@ -1,0 +1,70 @@
+import { randomBytes } from 'node:crypto'
+import { resolveConfig } from '../core/config/resolve.ts'
+import type { Config } from '../core/config/schema.ts'
+import type { Json } from '../core/json.ts'
+import { Keyring } from '../core/keyring.ts'
+import type { Log } from '../core/log.ts'
+import { connect, Database } from '../core/store/database.ts'
+import { Tokens } from '../core/store/tokens.ts'
+import { startServer } from '../functions/node.ts'
+import type { Sandbox } from '../infra/sandbox/sandbox.ts'
+import { ensureProgram } from '../infra/toolchain/ensure.js'
+import { startWorker } from '../workers/worker.ts'
+
+export interface LocalSettings {
+  config: Config
+  folder: string
+  redisUrl: string
+  key: string | undefined
+  callbackSecret: string | undefined
+  port: number
+  log: Log
+}
+
+export interface Local {
+  url: string
+  /** An admin's. */
+  token: string
+  stop(): Promise<void>
+}
+
+const TOKEN_NAME = 'dev'
+
+export function generateCallbackSecret(): string {
+  return `whsec_${randomBytes(32).toString('base64')}`
+}
+
+export function sandboxConfig({ nomad, consul }: Pick<Sandbox, 'nomad' | 'consul'>, allow: string[]): Config {
+  const sandbox = {
+    nomad: { address: nomad.address, secretId: nomad.token },
+    consul: { address: consul.address, token: consul.token },
+  }
+  const value: Json = { targets: { sandbox }, callbacks: { allow } }
+  return resolveConfig({ value, lineOf: () => undefined }, { readFile: () => '', credentials: true })
+}
+
+/** The API and a worker in this process, on loopback. */
+export async function startLocal({ key, port, ...settings }: LocalSettings): Promise<Local> {
+  const keyring = new Keyring(key)
+  const server = await startServer({ ...settings, keyring, host: '127.0.0.1', port })
+  const redis = connect(settings.redisUrl)
+  const tokens = new Tokens(new Database(redis, keyring))
+  const stopServer = async (): Promise<void> => {
+    await server.stop()
+    redis.disconnect()
+  }
+  try {
+    await tokens.revoke(TOKEN_NAME)
+    const token = await tokens.create(TOKEN_NAME, ['admin'])
+    const worker = await startWorker({ ...settings, keyring, pulumi: await ensureProgram('pulumi') })
+    const stop = async (): Promise<void> => {
+      await worker.stop()
+      await tokens.revoke(TOKEN_NAME)
+      await stopServer()
+    }
+    return { url: server.url, token, stop }
+  } catch (error) {
+    await stopServer()
+    throw error
+  }
+}

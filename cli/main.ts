@@ -1,0 +1,93 @@
+#!/usr/bin/env node
+import { Command, InvalidArgumentError, Option } from 'commander'
+import { StackhandError } from '../core/errors.ts'
+import manifest from '../package.json' with { type: 'json' }
+import { addChangeCommands } from './commands/change.ts'
+import { addInspectCommands } from './commands/inspect.ts'
+import { EXIT, print, printError, printJson } from './terminal.ts'
+
+const program = new Command('stackhand')
+  .description('Event-driven changes to Nomad and Consul, made with Pulumi')
+  .version(manifest.version)
+  .addHelpText('after', '\nExit codes: 0 done, 1 failed, 2 drift or changes found, 3 awaits approval')
+
+function port(text: string): number {
+  if (!/^\d+$/.test(text) || Number(text) > 65535) throw new InvalidArgumentError('It must be from 0 to 65535.')
+  return Number(text)
+}
+
+function repeated(value: string, earlier: string[] = []): string[] {
+  return [...earlier, value]
+}
+
+function configured(parent: Command, name: string, description: string): Command {
+  const help = 'the default is STACKHAND_CONFIG, then ./stackhand.yaml'
+  return parent.command(name).description(description).option('--config <file>', help)
+}
+
+program.commandsGroup('Changes:')
+addChangeCommands(program)
+program.commandsGroup('Requests and stacks:')
+addInspectCommands(program)
+
+// These load on demand, so that the commands above start without the server's libraries.
+program.commandsGroup('Running stackhand:')
+program
+  .command('demo')
+  .description('watch a real change go from webhook to callback')
+  .action(async () => (await import('./commands/demo.ts')).demo())
+program
+  .command('dev')
+  .description('run the API and a worker, on a sandbox or on your own cluster')
+  .option('--config <file>', 'use these targets and a local Redis that keeps its data, instead of a sandbox')
+  .option('--port <number>', 'the default is 8700, or any free one', port)
+  .addOption(
+    new Option('--allow-callback <url>', 'for the sandbox; may be repeated').argParser(repeated).conflicts('config'),
+  )
+  .action(async (options) => (await import('./commands/dev.ts')).dev(options))
+configured(program, 'init', 'write a config and keys from NOMAD_ADDR, CONSUL_HTTP_ADDR and their kin')
+  .option('--target <name>', 'what to call the cluster', 'main')
+  .option('--force', 'overwrite the config')
+  .action(async (options) => (await import('./commands/init.ts')).init(options))
+configured(program, 'doctor', 'check Node, Pulumi, Redis, the state backend and each target').action(async (options) =>
+  (await import('./commands/doctor.ts')).doctor(options),
+)
+configured(program, 'serve', 'run the API')
+  .option('--port <number>', 'to listen on', port, 8700)
+  .option('--host <address>', 'to listen on', '127.0.0.1')
+  .action(async (options) => (await import('./commands/serve.ts')).serve(options))
+configured(program, 'worker', 'run changes and send callbacks').action(async (options) =>
+  (await import('./commands/worker.ts')).worker(options),
+)
+
+const token = program.command('token').description('manage API tokens, directly in Redis')
+configured(token, 'create <name>', 'print a new token')
+  .option('--role <role>', 'admin, operator, approver or viewer; may be repeated', repeated)
+  .action(async (name, options) => (await import('./commands/token.ts')).createToken(name, options))
+configured(token, 'list', 'list names and roles').action(async (options) =>
+  (await import('./commands/token.ts')).listTokens(options),
+)
+configured(token, 'revoke <name>', 'revoke every token of this name').action(async (name, options) =>
+  (await import('./commands/token.ts')).revokeTokens(name, options),
+)
+configured(program, 'passphrase', 'print the passphrase with which the pulumi CLI reads the state').action(
+  async (options) => {
+    const [{ Keyring }, { environment }] = await Promise.all([import('../core/keyring.ts'), import('./settings.ts')])
+    print(new Keyring(environment(options).STACKHAND_KEY).statePassphrase())
+  },
+)
+
+// A reader such as `head` may leave early; the exit code should still tell how the request went.
+process.stdout.on('error', (error: NodeJS.ErrnoException) => {
+  if (error.code !== 'EPIPE') throw error
+})
+
+try {
+  await program.parseAsync()
+} catch (error) {
+  printError(error)
+  if (process.argv.includes('--json') && error instanceof StackhandError) {
+    printJson({ error: { code: error.code, message: error.message, problems: error.problems } })
+  }
+  process.exitCode = EXIT.failed
+}

@@ -1,0 +1,73 @@
+import { isSettled, type RequestEvent, type RequestRecord } from '../core/record.ts'
+import { printable, renderChanges, summarize } from '../core/render.ts'
+import type { Client } from './client.ts'
+import { EXIT, paint, print } from './terminal.ts'
+
+const DOING = { create: 'creating', update: 'updating', replace: 'replacing', delete: 'deleting', import: 'importing' }
+const QUEUED_NOTICE_MS = 3000
+
+/** Follows a request until it is settled, printing its plan and progress unless `quiet`. */
+export async function watch(client: Client, id: string, quiet = false): Promise<RequestRecord> {
+  const waiting = `request ${id} is queued, behind an earlier one for its stack or until a worker runs`
+  const notice = setTimeout(() => console.error(waiting), QUEUED_NOTICE_MS)
+  const startedAt = new Map<string, number>()
+  try {
+    for await (const event of client.follow(id)) {
+      if (event.type !== 'status' || event.status !== 'queued') clearTimeout(notice)
+      if (!quiet) print(...describeEvent(event, startedAt))
+      if (event.type !== 'status' || !isSettled(event.status)) continue
+      const record = await client.request(id)
+      if (isSettled(record.status)) return record
+    }
+    return await client.request(id)
+  } finally {
+    clearTimeout(notice)
+  }
+}
+
+function describeEvent(event: RequestEvent, startedAt: Map<string, number>): string[] {
+  if (event.type === 'status') return []
+  if (event.type === 'plan') return event.changes.length > 0 ? [...renderChanges(event.changes, paint), ''] : []
+  if (event.type === 'log') return [paint('quiet', printable(`  ${event.name ?? ''}: ${event.message}`))]
+  const { name, op, state, at } = event
+  const label = printable(`  ${name}: ${state === 'started' ? DOING[op] : op}`)
+  if (state === 'started') {
+    startedAt.set(name + op, Date.parse(at))
+    return [paint('quiet', `${label}…`)]
+  }
+  const took = seconds(Date.parse(at) - (startedAt.get(name + op) ?? Date.parse(at)))
+  return [`${label} ${paint(state === 'done' ? 'added' : 'removed', state)} ${paint('quiet', took)}`]
+}
+
+/** How a request ended, or where it stands. */
+export function printResult(record: RequestRecord): void {
+  const { id, action, stack, status, changes, notes, outputs, error, createdAt, finishedAt } = record
+  const made = ['apply', 'destroy'].includes(action) && ['succeeded', 'failed', 'cancelled'].includes(status)
+  const tone = status === 'succeeded' ? 'added' : status === 'failed' ? 'removed' : 'changed'
+  const drift = changes.length > 0 ? `drifted (a repair has ${summarize(changes, false)})` : 'in sync'
+  const summary = action === 'check' ? drift : summarize(changes, made)
+  const telling = action !== 'release' && (status === 'succeeded' || changes.length > 0)
+  const took = finishedAt ? `, ${seconds(Date.parse(finishedAt) - Date.parse(createdAt))}` : ''
+  print(
+    ...notes.map((note) => `${paint('changed', 'note:')} ${printable(note)}`),
+    ...Object.entries(outputs).map(
+      ([name, value]) => `${paint('quiet', 'output')} ${printable(`${name} = ${JSON.stringify(value)}`)}`,
+    ),
+    `${paint(tone, `${action} of ${stack}: ${status.replace('_', ' ')}`)}${telling ? `, ${summary}` : ''} ${paint('quiet', `(${id}${took})`)}`,
+  )
+  if (status === 'awaiting_approval')
+    print(`someone else can approve it with: stackhand approve ${id} --plan ${record.plan}`)
+  if (error)
+    console.error(printable(`error: ${error.resource ? `${error.resource}: ` : ''}${error.message} [${error.code}]`))
+}
+
+export function exitCodeOf({ status, action, changes }: RequestRecord, detailed = false): number {
+  if (status === 'awaiting_approval') return EXIT.awaitsApproval
+  if (status === 'queued' || status === 'running') return EXIT.ok
+  if (status !== 'succeeded') return EXIT.failed
+  return changes.length > 0 && (action === 'check' || detailed) ? EXIT.differs : EXIT.ok
+}
+
+function seconds(ms: number): string {
+  return `${(ms / 1000).toFixed(ms < 1000 ? 2 : 1)} s`
+}

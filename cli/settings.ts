@@ -1,0 +1,53 @@
+import { existsSync } from 'node:fs'
+import { dirname, join, resolve } from 'node:path'
+import { parseEnv } from 'node:util'
+import { resolveConfig } from '../core/config/resolve.ts'
+import type { Config } from '../core/config/schema.ts'
+import { StackhandError } from '../core/errors.ts'
+import { decodeText } from '../core/input/decode.ts'
+import { parseText } from '../core/input/parse.ts'
+import { readBytes } from './files.ts'
+import { inFile } from './terminal.ts'
+
+export type Env = Record<string, string | undefined>
+
+export interface ConfigOption {
+  config?: string
+}
+
+export const KEYS_FILE = 'stackhand.env'
+/** Exists while `stackhand dev` runs, so that other commands in the same folder find it. */
+export const DEV_FILE = '.stackhand/dev.env'
+
+export function configPath({ config }: ConfigOption): string {
+  return config ?? (process.env.STACKHAND_CONFIG || 'stackhand.yaml')
+}
+
+export function readEnvFile(path: string): Env {
+  return existsSync(path) ? inFile(path, () => parseEnv(decodeText(readBytes(path)))) : {}
+}
+
+/** The environment, over the keys file that is next to the config. */
+export function environment(option: ConfigOption): Env {
+  return { ...readEnvFile(join(dirname(configPath(option)), KEYS_FILE)), ...process.env }
+}
+
+/** Like `environment`, but with the Redis and key of a running `stackhand dev` if no other Redis is named. */
+export function environmentOrDev(option: ConfigOption): Env {
+  const env = environment(option)
+  return env.STACKHAND_REDIS_URL ? env : { ...env, ...readEnvFile(DEV_FILE) }
+}
+
+export function loadConfig(option: ConfigOption, credentials: boolean): { config: Config; folder: string } {
+  const path = configPath(option)
+  if (!existsSync(path)) {
+    throw new StackhandError('invalid_config', `there is no config file ${path}; "stackhand init" writes one`)
+  }
+  const folder = dirname(resolve(path))
+  const readFile = (file: string): string => decodeText(readBytes(resolve(folder, file)))
+  const sources = { env: environment(option), readFile, credentials }
+  return {
+    config: inFile(path, () => resolveConfig(parseText(decodeText(readBytes(path)), 'invalid_config'), sources)),
+    folder,
+  }
+}

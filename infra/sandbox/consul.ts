@@ -1,0 +1,51 @@
+import { execFileSync } from 'node:child_process'
+import { randomUUID } from 'node:crypto'
+import { writeFileSync } from 'node:fs'
+import { join } from 'node:path'
+import { ensureProgram } from '../toolchain/ensure.js'
+import { OFFLINE_ENV } from '../toolchain/offline.js'
+import { freePort } from './ports.ts'
+import { callJson, type Stoppable, startServer } from './server-process.ts'
+
+export interface SandboxConsul extends Stoppable {
+  address: string
+  token: string
+}
+
+/** An in-memory Consul server with ACLs on. `token` is its management token. */
+export async function startConsul(folder: string): Promise<SandboxConsul> {
+  const program = await ensureProgram('consul')
+  const minor = minorVersion(program)
+  const token = randomUUID()
+  return startServer('Consul', folder, async () => {
+    const [http, server, serfLan] = [await freePort(), await freePort(), await freePort()]
+    const file = join(folder, 'consul.json')
+    const config = {
+      node_name: 'sandbox',
+      bind_addr: '127.0.0.1',
+      client_addr: '127.0.0.1',
+      log_level: 'warn',
+      disable_update_check: true,
+      ports: { http, server, serf_lan: serfLan, serf_wan: -1, dns: -1, grpc: -1, ...(minor >= 14 && { grpc_tls: -1 }) },
+      acl: {
+        enabled: true,
+        default_policy: 'deny',
+        tokens: { [minor >= 11 ? 'initial_management' : 'master']: token, agent: token },
+      },
+    }
+    writeFileSync(file, JSON.stringify(config), { mode: 0o600 })
+    const address = `http://127.0.0.1:${http}`
+    return {
+      command: [program, 'agent', '-dev', '-config-file', file],
+      async ready() {
+        await callJson(`${address}/v1/acl/policies`, { headers: { 'x-consul-token': token } })
+        return { address, token }
+      },
+    }
+  })
+}
+
+function minorVersion(program: string): number {
+  const printed = execFileSync(program, ['version'], { encoding: 'utf8', env: { ...process.env, ...OFFLINE_ENV } })
+  return Number(/v1\.(\d+)/.exec(printed)?.[1] ?? Number.POSITIVE_INFINITY)
+}

@@ -1,0 +1,40 @@
+import { mkdtempSync, rmSync } from 'node:fs'
+import { tmpdir } from 'node:os'
+import { join } from 'node:path'
+import { ensureProgram } from '../toolchain/ensure.js'
+import { type SandboxConsul, startConsul } from './consul.ts'
+import { type SandboxNomad, startNomad } from './nomad.ts'
+import { type SandboxRedis, startRedis } from './redis.ts'
+import type { Stoppable } from './server-process.ts'
+
+export interface Sandbox extends Stoppable {
+  /** Removed, with all that is in it, when the sandbox stops. */
+  folder: string
+  redis: SandboxRedis
+  consul: SandboxConsul
+  nomad: SandboxNomad
+}
+
+/** Redis, Consul and Nomad on free loopback ports, installed first if need be. */
+export async function startSandbox(): Promise<Sandbox> {
+  for (const program of ['pulumi', 'redis', 'consul', 'nomad'] as const) await ensureProgram(program)
+  const folder = mkdtempSync(join(tmpdir(), 'stackhand-'))
+  const started: Stoppable[] = []
+  const kept = <Server extends Stoppable>(server: Server): Server => {
+    started.push(server)
+    return server
+  }
+  const stop = async (): Promise<void> => {
+    await Promise.all(started.map((server) => server.stop()))
+    rmSync(folder, { recursive: true, force: true, maxRetries: 3 })
+  }
+  try {
+    const redis = kept(await startRedis(join(folder, 'redis')))
+    const consul = kept(await startConsul(join(folder, 'consul')))
+    const nomad = kept(await startNomad(join(folder, 'nomad'), consul.address))
+    return { folder, redis, consul, nomad, stop }
+  } catch (error) {
+    await stop()
+    throw error
+  }
+}
