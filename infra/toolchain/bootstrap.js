@@ -3,7 +3,7 @@
 import { spawn } from 'node:child_process'
 import { constants } from 'node:os'
 import { delimiter, dirname, join } from 'node:path'
-import { ensureProgram, PACKAGE_ROOT } from './ensure.js'
+import { ensureProgram, PACKAGE_ROOT, toolsFolder } from './ensure.js'
 import { OFFLINE_ENV } from './offline.js'
 import { ensurePackages } from './packages.js'
 
@@ -13,7 +13,7 @@ try {
   const node = await ensureProgram('node')
   const first = node === process.execPath ? [] : [dirname(node)]
   const PATH = [...first, join(PACKAGE_ROOT, 'node_modules/.bin'), process.env.PATH].join(delimiter)
-  const env = { ...OFFLINE_ENV, ...process.env, PATH }
+  const env = { ...OFFLINE_ENV, NODE_COMPILE_CACHE: join(toolsFolder(), 'compile-cache'), ...process.env, PATH }
   await ensurePackages(env)
   if (task === 'stackhand') {
     // npm moves to the package's folder, but file arguments are relative to where the user stands.

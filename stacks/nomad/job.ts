@@ -13,7 +13,7 @@ import {
 } from '../resource.ts'
 import { awaitDeployment, awaitEvaluation, awaitsPromotion, type Deployment, deploymentOf } from './job/deployment.ts'
 import { type JobName, jobQuery, type NomadJob, taskGroups, taskGroupsOf } from './job/model.ts'
-import { asRetry, planJob, withLiveCounts } from './job/plan.ts'
+import { asRetry, planJob, withLiveCounts, withLiveRetryMark } from './job/plan.ts'
 import { isJson, jsonJob, parseJob } from './job/source.ts'
 
 const inputs = z
@@ -151,16 +151,18 @@ async function compareJob(
   context: ReadContext & Comparison,
 ): Promise<{ differences: Difference[]; register?: NomadJob }> {
   if (context.ignores('jobspec')) return { differences: [] }
-  const declared = await parseJob(inputs, context)
+  const declared = withLiveRetryMark(await parseJob(inputs, context), live)
   const wanted = inputs.preserveCounts ? withLiveCounts(declared, live) : declared
   const differences = await planJob(context.api, wanted, inputs.policyOverride)
-  if (differences.length > 0) return { differences, register: wanted }
+  const failed = !inputs.detach && !live.Stop && deployment?.Status === 'failed'
+  // A change that leaves the tasks alone would otherwise pass for a success while they are still down.
+  if (differences.length > 0) return { differences, register: failed ? asRetry(wanted, live) : wanted }
   if (inputs.rerunIfDead && live.Status === 'dead' && !live.Stop) {
     return { differences: [{ path: 'status', from: 'dead', to: 'running' }], register: asRetry(wanted, live) }
   }
   if (inputs.detach || !deployment || deployment.Status === 'successful') return { differences }
   const unmet = [{ path: 'deploymentStatus', from: deployment.Status, to: 'successful' }]
-  if (deployment.Status === 'failed') return { differences: unmet, register: asRetry(wanted, live) }
+  if (failed) return { differences: unmet, register: asRetry(wanted, live) }
   const ours = context.unfinished && deployment.Status !== 'cancelled' && !awaitsPromotion(deployment)
   return { differences: ours ? unmet : [] }
 }

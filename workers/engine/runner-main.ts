@@ -2,7 +2,6 @@
 // It has no credentials. Every decision and every write is its worker's, so a runner that outlives it can do no harm.
 import { rmSync } from 'node:fs'
 import automation from '@pulumi/pulumi/automation/index.js'
-import { PACKAGES } from '../../core/config/schema.ts'
 import { runInlineStack } from './inline-stack.ts'
 import { serveKey } from './key-server.ts'
 import type { FromRunner, Host, ResourceCall, ToRunner } from './protocol.ts'
@@ -50,7 +49,10 @@ const [command, provider, keyEnv] = await Promise.all([
   serveProvider(host),
   serveKey(() => key),
 ])
-const providers = PACKAGES.map((name) => `${name}:${provider.port}`).join(',')
+const providers = process.argv
+  .slice(2)
+  .map((name) => `${name}:${provider.port}`)
+  .join(',')
 const engine = { command, folder, env: { ...keyEnv, PULUMI_DEBUG_PROVIDERS: providers } }
 
 process.on('message', async (message: ToRunner) => {
@@ -66,4 +68,4 @@ process.on('message', async (message: ToRunner) => {
   if (message.failed) answer?.reject(new Error('the worker has the reason'))
   else answer?.resolve(message.result)
 })
-send({ type: 'ready', version: String(command.version) })
+send({ type: 'ready' })

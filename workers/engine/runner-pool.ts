@@ -3,12 +3,17 @@ import { Runner } from './runner.ts'
 
 const IDLE_MS = 60_000
 
-/** Keeps one runner warm, starts more as runs overlap, and lets those go again when it is quiet. */
+/**
+ * Keeps one runner warm, adds more while runs have to wait, and lets those go again when it is quiet.
+ * Starting one takes longer than most runs, so they start one at a time, and a run takes whichever is free first.
+ */
 export class RunnerPool {
   private readonly pulumi: string
   private readonly all = new Set<Runner>()
-  private readonly idle: Runner[] = []
+  private readonly waiting: PromiseWithResolvers<Runner>[] = []
   private readonly trimming: NodeJS.Timeout
+  private idle: Runner[] = []
+  private starting = false
   private closed = false
 
   constructor(pulumi: string) {
@@ -19,16 +24,17 @@ export class RunnerPool {
   }
 
   async run(job: EngineJob, host: Host): Promise<EngineResult> {
-    let runner = this.idle.pop()
-    while (runner && !runner.isReusable()) runner = this.idle.pop()
-    runner ??= this.start()
+    const turn = Promise.withResolvers<Runner>()
+    this.waiting.push(turn)
     this.trimming.refresh()
+    this.share()
+    const runner = await turn.promise
     try {
       return await runner.run(job, host)
     } finally {
       if (runner.isReusable()) this.idle.push(runner)
       else await runner.stop()
-      if (this.idle.length === 0 && !this.closed) this.idle.push(this.start())
+      this.share()
     }
   }
 
@@ -38,10 +44,25 @@ export class RunnerPool {
     await Promise.all([...this.all].map((runner) => runner.stop()))
   }
 
-  private start(): Runner {
-    const runner = new Runner(this.pulumi)
-    this.all.add(runner)
-    void runner.exited.then(() => this.all.delete(runner))
-    return runner
+  private share(): void {
+    this.idle = this.idle.filter((runner) => runner.isReusable())
+    while (this.waiting.length > 0 && this.idle.length > 0) this.waiting.shift()?.resolve(this.idle.pop() as Runner)
+    if ((this.waiting.length > 0 || this.all.size === 0) && !this.starting && !this.closed) void this.start()
+  }
+
+  private async start(): Promise<void> {
+    this.starting = true
+    try {
+      const runner = new Runner(this.pulumi)
+      this.all.add(runner)
+      void runner.exited.then(() => this.all.delete(runner))
+      await runner.ready
+      this.idle.push(runner)
+      this.starting = false
+      this.share()
+    } catch (error) {
+      this.starting = false
+      for (const turn of this.waiting.splice(0)) turn.reject(error)
+    }
   }
 }

@@ -2,6 +2,7 @@ import { type ChildProcess, fork } from 'node:child_process'
 import { mkdtempSync, rmSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { delimiter, dirname, join } from 'node:path'
+import { PACKAGES } from '../../core/config/schema.ts'
 import { StackhandError } from '../../core/errors.ts'
 import type { EngineJob, EngineResult, FromRunner, Host, ToRunner } from './protocol.ts'
 
@@ -13,8 +14,7 @@ const MAX_RSS_BYTES = 400 * 1024 * 1024
 
 /** The worker's end of one runner process. */
 export class Runner {
-  /** Gives the engine's version. */
-  readonly ready: Promise<string>
+  readonly ready: Promise<void>
   readonly exited: Promise<void>
   private readonly child: ChildProcess
   private lastWords = ''
@@ -23,7 +23,7 @@ export class Runner {
 
   constructor(pulumi: string) {
     const folder = mkdtempSync(join(tmpdir(), 'stackhand-runner-'))
-    this.child = fork(new URL('runner-main.ts', import.meta.url), {
+    this.child = fork(new URL('runner-main.ts', import.meta.url), PACKAGES, {
       cwd: folder,
       detached: true,
       execArgv: [],
@@ -31,6 +31,7 @@ export class Runner {
       env: {
         PATH: [dirname(pulumi), process.env.PATH].join(delimiter),
         HOME: process.env.HOME,
+        NODE_COMPILE_CACHE: process.env.NODE_COMPILE_CACHE,
         TMPDIR: folder,
         PULUMI_HOME: join(folder, 'home'),
         PULUMI_EXPERIMENTAL: 'true',
@@ -51,22 +52,19 @@ export class Runner {
       },
     )
     this.ready = new Promise((resolve, reject) => {
-      this.child.once('message', (message: FromRunner) => message.type === 'ready' && resolve(message.version))
+      this.child.once('message', () => resolve())
       const failed = (): Error =>
         new StackhandError('engine_failed', `the Pulumi runner did not start: ${this.lastWords}`)
       void this.exited.then(() => reject(failed()))
     })
-    // Whoever needs the runner awaits this; one that is only kept warm may fail unseen.
-    this.ready.catch(() => {})
   }
 
   isReusable(): boolean {
     return !this.worn && this.runs < MAX_RUNS && this.child.connected
   }
 
-  /** Never rejects once the engine has started, and returns only when no call to `host` is still running. */
+  /** Never rejects, and returns only when no call to `host` is still running. */
   async run(job: EngineJob, host: Host): Promise<EngineResult> {
-    await this.ready
     this.runs++
     const done = Promise.withResolvers<EngineResult>()
     const calls = new Set<Promise<unknown>>()

@@ -23,7 +23,7 @@ export async function desire(run: Run, declared: Declared, entry?: Entry, live?:
   const { node, options } = declared
   const { resource } = node
   const [shape, context] = [shapeOf(resource.inputs), run.readContext(resource)]
-  const given = fromMarked(declared.inputs)
+  const given = { ...fromMarked(declared.inputs) }
   for (const field of fieldsOf(shape).filter((name) => shape.properties?.[name]?.sticky)) {
     given[field] ??= entry?.inputs.values[field]
   }

@@ -14,7 +14,7 @@ export interface NomadJob {
   Datacenters: string[] | null
   Constraints: { LTarget: string; RTarget: string; Operand: string }[] | null
   Periodic: { Enabled: boolean; Spec: string; SpecType: string; ProhibitOverlap: boolean; TimeZone: string } | null
-  Update?: { Stagger?: number } | null
+  Meta: Record<string, string> | null
   TaskGroups: NomadGroup[] | null
   Stop: boolean
   Stable: boolean

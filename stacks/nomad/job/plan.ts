@@ -41,11 +41,15 @@ export function withLiveCounts(job: NomadJob, live: NomadJob): NomadJob {
   return { ...job, TaskGroups: TaskGroups ?? null }
 }
 
-/**
- * Nomad makes no new version, and so no new deployment, for a job that has not changed.
- * One more nanosecond of job-level stagger is a change that its plan leaves out and that restarts no healthy task.
- */
+/** Nomad neither deploys nor runs a job again unless its tasks change, and they inherit its meta. */
+const RETRY_MARK = 'stackhand_retry'
+
 export function asRetry(job: NomadJob, live: NomadJob): NomadJob {
-  const inherited = live.Update?.Stagger ?? 0
-  return { ...job, Update: { ...job.Update, Stagger: inherited + 1 } }
+  return { ...job, Meta: { ...job.Meta, [RETRY_MARK]: String(live.Version + 1) } }
+}
+
+/** An earlier retry's mark is no drift, and removing it would restart every task. */
+export function withLiveRetryMark(job: NomadJob, live: NomadJob): NomadJob {
+  const mark = live.Meta?.[RETRY_MARK]
+  return mark === undefined ? job : { ...job, Meta: { ...job.Meta, [RETRY_MARK]: mark } }
 }

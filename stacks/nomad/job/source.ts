@@ -31,7 +31,7 @@ export function jsonJob(jobspec: string): NomadJob | undefined {
     const job: unknown = parsed.Job ?? parsed
     if (!isPlainObject(job)) return undefined
     // Go reads field names in any case, so one that we overlooked could send the job somewhere else.
-    const known = ['ID', 'Name', 'Namespace', 'Region', 'Type', 'Update', 'TaskGroups', 'Stop']
+    const known = ['ID', 'Name', 'Namespace', 'Region', 'Type', 'Meta', 'TaskGroups', 'Stop']
     const proper = (key: string): string => known.find((name) => name.toLowerCase() === key.toLowerCase()) ?? key
     const fields = Object.fromEntries(Object.entries(job).map(([key, value]) => [proper(key), value]))
     return typeof (fields.ID ?? fields.Name) === 'string' ? (fields as unknown as NomadJob) : undefined
