@@ -1,0 +1,235 @@
+import { existsSync, writeFileSync } from 'node:fs'
+import { join } from 'node:path'
+import { describe, expect, test } from 'vitest'
+import { job, jobFile, namespace, ops } from './support/documents.ts'
+import { fresh, nomad, nomadToken } from './support/servers.ts'
+import { scratchFolder, startStackhand, target } from './support/stackhand.ts'
+
+const app = await startStackhand()
+const live = (id, space = 'default') => nomad.get(`/v1/job/${id}?namespace=${space}`)
+const detached = (jobspec, properties = {}, options?) => ({ j: job(jobspec, { detach: true, ...properties }, options) })
+const scale = (id, Count) => nomad.put(`/v1/job/${id}/scale`, { Count, Target: { Group: 'main' } })
+
+describe.concurrent('Job', () => {
+  test('comes up healthy, and an untouched one never shows a change', async () => {
+    const s = fresh()
+    const file = `variable "motd" { type = string }\n${jobFile(s, {
+      group: `network {\n port "http" {}\n }\n service {\n provider = "nomad"\n name = "${s}"\n port = "http"\n }`,
+      task: 'env {\n MOTD = var.motd\n PORT = "${NOMAD_PORT_http}"\n HOST = "${attr.unique.hostname}"\n }',
+    })}`
+    const resources = { j: job(file, { hcl2: { vars: { motd: 'one\ntwo\n' } }, readAllocationIds: true }) }
+    const rest = {
+      outputs: {
+        status: '${j.deploymentStatus}',
+        allocations: '${j.allocationIds}',
+        driver: '${j.taskGroups[0].tasks[0].driver}',
+      },
+    }
+    const { outputs } = await app.apply(s, resources, rest)
+    const allocations = await nomad.get(`/v1/job/${s}/allocations`)
+    expect(outputs).toEqual({ status: 'successful', allocations: allocations.map(({ ID }) => ID), driver: 'raw_exec' })
+    expect(allocations).toMatchObject([{ ClientStatus: 'running', DeploymentStatus: { Healthy: true } }])
+    expect((await live(s)).TaskGroups[0].Tasks[0].Env).toEqual({
+      MOTD: 'one\ntwo\n',
+      PORT: '${NOMAD_PORT_http}',
+      HOST: '${attr.unique.hostname}',
+    })
+
+    expect((await app.check(s)).changes).toEqual([])
+    resources.j.properties.jobspec += '# only a comment\n'
+    expect((await app.apply(s, resources, rest)).changes).toEqual([])
+    expect((await live(s)).Version).toBe(0)
+    await app.destroy(s)
+    expect((await live(s)).Stop).toBe(true)
+  })
+
+  test('variables stay text, and structured ones take JSON or HCL', async () => {
+    const s = fresh()
+    const text = '"\n}\nevil = "${file("/etc/passwd")}" %{ if true }x%{ endif } \\n ü😀'
+    const file = `variable "text" {}\nvariable "dcs" {\n type = list(string)\n}\nvariable "tags" {\n default = {}\n type = map(string)\n}\n${jobFile(s, { count: 0, top: 'datacenters = var.dcs\n meta = merge(var.tags, { text = var.text })' })}`
+    const vars = { text: text.replaceAll('$', '$$$$'), dcs: '["dc1", "dc2"]', tags: '{ team = "a" }' }
+    await app.apply(s, detached(file, { hcl2: { vars } }))
+    expect(await live(s)).toMatchObject({ Meta: { text, team: 'a' }, Datacenters: ['dc1', 'dc2'] })
+    const smuggled = { ...vars, tags: '{}\ntext = "other"' }
+    expect((await app.fail({ stack: s, resources: detached(file, { hcl2: { vars: smuggled } }) })).message).toContain(
+      'hcl2.vars.tags',
+    )
+  })
+
+  test('may be JSON, with or without its wrapper', async () => {
+    const s = fresh()
+    const Job = await nomad.put('/v1/jobs/parse', { JobHCL: jobFile(s, { count: 0 }) })
+    await app.apply(s, detached(JSON.stringify({ Job }), { json: true, purgeOnDestroy: true }))
+    expect((await live(s)).TaskGroups[0].Count).toBe(0)
+    expect((await app.plan(s, detached(JSON.stringify(Job, null, 2), { purgeOnDestroy: true }))).changes).toEqual([])
+    await app.destroy(s)
+    expect(await live(s)).toBeUndefined()
+  })
+
+  test('edits and a stop by hand are drift, with the field named, and are repaired', async () => {
+    const s = fresh()
+    const resources = detached(jobFile(s, { count: 0, task: 'env { MODE = "a" }' }))
+    await app.apply(s, resources)
+    const edited = await live(s)
+    edited.TaskGroups[0].Tasks[0].Env.MODE = 'b'
+    edited.TaskGroups[0].Count = 1
+    await nomad.put('/v1/jobs', { Job: edited })
+    expect((await app.check(s)).changes[0].diff).toEqual([
+      { path: 'jobspec.TaskGroups.main.Count', from: '1', to: '0' },
+      { path: 'jobspec.TaskGroups.main.Tasks.work.Env.MODE', from: 'b', to: 'a' },
+    ])
+    await app.apply(s, resources)
+    await nomad.delete(`/v1/job/${s}`)
+    expect((await app.check(s)).changes[0].diff).toEqual([{ path: 'jobspec.Stop', from: 'true', to: 'false' }])
+    await app.apply(s, resources)
+    expect(await live(s)).toMatchObject({ Stop: false, TaskGroups: [{ Count: 0, Tasks: [{ Env: { MODE: 'a' } }] }] })
+  })
+
+  test('with preserveCounts, scaling is no drift and survives an update', async () => {
+    const s = fresh()
+    const version = (mode) => ({ j: job(jobFile(s, { top: `meta { mode = "${mode}" }` }), { preserveCounts: true }) })
+    await app.apply(s, version('a'))
+    await scale(s, 2)
+    expect((await app.check(s)).changes).toEqual([])
+    await app.apply(s, version('b'))
+    expect(await live(s)).toMatchObject({ Meta: { mode: 'b' }, TaskGroups: [{ Count: 2 }] })
+    await app.destroy(s)
+  })
+
+  test('moves between namespaces, and leaves its namesake in default alone', async () => {
+    const s = fresh()
+    await nomad.put('/v1/jobs', { Job: await nomad.put('/v1/jobs/parse', { JobHCL: jobFile(s, { count: 0 }) }) })
+    const inside = (which) => ({
+      blue: namespace({ name: `${s}-blue` }),
+      green: namespace({ name: `${s}-green` }),
+      j: job(jobFile(s, { top: `namespace = "\${${which}.name}"` })),
+    })
+    await app.apply(s, inside('blue'))
+    expect((await app.check(s)).changes).toEqual([])
+    expect(ops(await app.apply(s, inside('green')))).toEqual(['replace j'])
+    expect([(await live(s, `${s}-blue`)).Stop, (await live(s, `${s}-green`)).Stop]).toEqual([true, false])
+    await app.destroy(s)
+    expect(await nomad.get(`/v1/namespace/${s}-green`)).toBeUndefined()
+    expect(await live(s)).toMatchObject({ Stop: false, Version: 0 })
+  })
+
+  test("a failed deployment gives the task's reason, and the same request tries it again", async () => {
+    const s = fresh()
+    const fixed = join(scratchFolder(), 'fixed')
+    const update = 'healthy_deadline = "9s"\n progress_deadline = "10s"'
+    const request = {
+      stack: s,
+      resources: { j: job(jobFile(s, { script: `test -e ${fixed} || exit 7; exec sleep 600`, update })) },
+    }
+    const failed = await app.run(request)
+    expect(failed.error).toMatchObject({ code: 'deployment_failed', resource: 'j' })
+    expect(failed.error.message).toContain('task "work": Terminated: Exit Code: 7')
+    expect(ops(failed)).toEqual(['create j'])
+
+    writeFileSync(fixed, '')
+    expect((await app.succeed(request)).changes[0].diff).toEqual([
+      { path: 'deploymentStatus', from: 'failed', to: 'successful' },
+    ])
+    expect(await nomad.get(`/v1/job/${s}/deployment`)).toMatchObject({ Status: 'successful', JobVersion: 1 })
+    expect((await app.succeed(request)).changes).toEqual([])
+    await app.destroy(s)
+  })
+
+  test('a job that cannot be placed says why, and destroy still finds it', async () => {
+    const s = fresh()
+    const file = jobFile(s, { top: 'constraint {\n attribute = "${attr.kernel.name}"\n value = "plan9"\n }' })
+    const error = await app.fail({ stack: s, resources: { j: job(file, {}, { customTimeouts: { create: '5s' } }) } })
+    expect(error).toMatchObject({ code: 'timed_out', message: expect.stringContaining('plan9') })
+    await app.destroy(s)
+    expect((await live(s)).Stop).toBe(true)
+  })
+
+  test('a canary that awaits promotion ends the wait and says so', async () => {
+    const s = fresh()
+    const version = (number) => ({ j: job(jobFile(s, { update: 'canary = 1', task: `env { V = "${number}" }` })) })
+    await app.apply(s, version(1))
+    const { notes } = await app.apply(s, version(2))
+    const { ID, Status, TaskGroups } = await nomad.get(`/v1/job/${s}/deployment`)
+    expect([Status, TaskGroups.main.Promoted]).toEqual(['running', false])
+    expect(notes).toEqual([expect.stringMatching(new RegExp(`await promotion.*${ID}`))])
+    expect((await app.check(s)).changes).toEqual([])
+    await app.destroy(s)
+  })
+
+  test('a finished batch job is no drift, unless rerunIfDead', async () => {
+    const s = fresh()
+    const ran = join(scratchFolder(), 'ran')
+    const batch = (rerunIfDead) => ({ j: job(jobFile(s, { type: 'batch', script: `touch ${ran}` }), { rerunIfDead }) })
+    await app.apply(s, batch(false))
+    await expect.poll(async () => (await live(s)).Status).toBe('dead')
+    expect(existsSync(ran)).toBe(true)
+    expect((await app.check(s)).changes).toEqual([])
+    await app.apply(s, batch(true))
+    await expect
+      .poll(async () => (await nomad.get(`/v1/job/${s}/allocations`)).map((one) => one.ClientStatus))
+      .toEqual(['complete', 'complete'])
+  })
+
+  test('system, periodic and parameterized jobs do not hang the wait', async () => {
+    const s = fresh()
+    const resources = {
+      system: job(jobFile(`${s}-s`, { type: 'system' }).replace(/reschedule \{[^}]*\}/, '')),
+      periodic: job(jobFile(`${s}-p`, { type: 'batch', top: 'periodic { crons = ["0 0 1 1 *"] }' })),
+      dispatched: job(jobFile(`${s}-d`, { type: 'batch', top: 'parameterized {}' })),
+    }
+    expect(ops(await app.apply(s, resources))).toHaveLength(3)
+    expect((await app.check(s)).changes).toEqual([])
+    await app.destroy(s)
+  })
+
+  test('a new ID replaces; the old job stays only if asked', async () => {
+    const s = fresh()
+    const named = (id, properties?) => detached(jobFile(`${s}-${id}`, { count: 0 }), properties)
+    await app.apply(s, named('a'))
+    expect(ops(await app.apply(s, named('b')))).toEqual(['replace j'])
+    await app.apply(s, named('c', { deregisterOnIdChange: false, deregisterOnDestroy: false }))
+    await app.destroy(s)
+    const stopped = await Promise.all(['a', 'b', 'c'].map(async (id) => (await live(`${s}-${id}`)).Stop))
+    expect(stopped).toEqual([true, false, false])
+  })
+
+  test('a job file that Nomad cannot parse fails before anything is written', async () => {
+    const s = fresh()
+    const error = await app.fail({
+      stack: s,
+      resources: { n: namespace({ name: s }), j: job('job "x" {\n  grup "a" {}\n}') },
+    })
+    expect(error).toMatchObject({ code: 'invalid_document', resource: 'j', message: expect.stringContaining('grup') })
+    expect(await nomad.get(`/v1/namespace/${s}`)).toBeUndefined()
+  })
+
+  test('getJob reads one', async () => {
+    const s = fresh()
+    const variables = { found: { 'fn::nomad:getJob': { jobId: '${j.name}' } } }
+    const outputs = { type: '${found.type}', count: '${found.taskGroups[0].count}', version: '${found.version}' }
+    expect((await app.apply(s, detached(jobFile(s, { count: 0 })), { variables, outputs })).outputs).toEqual({
+      type: 'service',
+      count: 0,
+      version: 0,
+    })
+    const missing = { found: { 'fn::nomad:getJob': { jobId: `${s}-no` } } }
+    expect((await app.fail({ stack: s, action: 'plan', resources: {}, variables: missing })).code).toBe('not_found')
+  })
+})
+
+test('an update that the token may not submit is not recorded as done', async () => {
+  const s = fresh()
+  const version = (mode) => ({
+    stack: s,
+    resources: detached(jobFile(s, { count: 0, top: `meta { mode = "${mode}" }` })),
+  })
+  await app.succeed(version('a'))
+  const before = app.state(s)
+  const { SecretID } = await nomadToken('namespace "default" { policy = "read" }')
+  await app.restartWorker({ targets: { test: target({ nomad: { secretId: SecretID } }) } })
+  expect((await app.fail(version('b'))).code).toBe('target_refused')
+  expect(app.state(s)).toBe(before)
+  await app.restartWorker()
+  await app.succeed(version('b'))
+  expect((await live(s)).Meta.mode).toBe('b')
+})

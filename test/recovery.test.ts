@@ -1,0 +1,231 @@
+import { execFileSync } from 'node:child_process'
+import { readdirSync, renameSync } from 'node:fs'
+import { describe, expect, test } from 'vitest'
+import { generateKey } from '../core/keyring.ts'
+import { freePort } from '../infra/sandbox/ports.ts'
+import { job, jobFile, keys, namespace, ops, prefix, token } from './support/documents.ts'
+import { startProxy } from './support/listeners.ts'
+import { consul, consulToken, fresh, kv, nomad } from './support/servers.ts'
+import { scratchFolder, spawnCli, startStackhand, target } from './support/stackhand.ts'
+
+const [toNomad, toConsul] = [await startProxy(nomad.address), await startProxy(consul.address)]
+const targets = (changes = {}) => ({
+  test: target({
+    nomad: { address: toNomad.address, ...changes.nomad },
+    consul: { address: toConsul.address, ...changes.consul },
+  }),
+})
+const app = await startStackhand({ targets: targets(), limits: { lease: '4s' } }, { worker: false })
+const tokensNamed = async (name) => (await nomad.get('/v1/acl/tokens')).filter(({ Name }) => Name === name)
+
+function processes() {
+  const lines = execFileSync('ps', ['-A', '-o', 'pid=,ppid=,stat='], { encoding: 'utf8' }).trim().split('\n')
+  return lines
+    .map((line) => line.trim().split(/\s+/))
+    .flatMap(([pid, parent, state]) => (state.startsWith('Z') ? [] : { pid: Number(pid), parent: Number(parent) }))
+}
+const childrenOf = (pid) => processes().flatMap((one) => (one.parent === pid ? one.pid : []))
+
+describe('a worker that is killed', () => {
+  /** Sends a request to a worker of its own, and kills that worker once the held call is reached. */
+  async function killedAt(hold, request) {
+    await app.stopWorker()
+    const worker = await app.spawnWorker()
+    const { id } = await app.submit(request)
+    await hold.reached
+    const family = childrenOf(worker.child.pid).flatMap((runner) => [runner, ...childrenOf(runner)])
+    await worker.stop('SIGKILL')
+    hold.drop()
+    expect(family).toHaveLength(2)
+    await expect.poll(() => processes().filter(({ pid }) => family.includes(pid))).toEqual([])
+    return id
+  }
+
+  test('after a create whose ID the server picked leaves one object, tracked', async () => {
+    const s = fresh()
+    const theirs = await nomad.put('/v1/acl/token', { Name: s, Type: 'client', Policies: ['any'] })
+    const id = await killedAt(toNomad.hold(/^PUT \/v1\/acl\/token$/, 'after'), {
+      stack: s,
+      resources: { t: token({ name: s }) },
+    })
+    await app.restartWorker()
+    expect(await app.settled(id)).toMatchObject({ status: 'succeeded', attempts: [{ number: 1 }, { number: 2 }] })
+    expect(await tokensNamed(s)).toHaveLength(2)
+    await app.destroy(s)
+    expect((await tokensNamed(s)).map(({ AccessorID }) => AccessorID)).toEqual([theirs.AccessorID])
+  })
+
+  test('after Nomad took a job is followed by one that sees the deployment through', async () => {
+    const s = fresh()
+    const request = {
+      stack: s,
+      resources: { j: job(jobFile(s).replace('500ms', '10s')) },
+      outputs: { status: '${j.deploymentStatus}' },
+    }
+    const id = await killedAt(toNomad.hold(/^PUT \/v1\/jobs\?/, 'after'), request)
+    await app.restartWorker()
+    expect(await app.settled(id)).toMatchObject({ status: 'succeeded', outputs: { status: 'successful' } })
+    expect((await nomad.get(`/v1/job/${s}`)).Version).toBe(0)
+    await app.destroy(s)
+  })
+
+  test('in a replacement leaves no orphan when the next request wants neither half', async () => {
+    const s = fresh()
+    await app.restartWorker()
+    await app.apply(s, { n: namespace({ name: `${s}-old` }), k: keys({ [`${s}/old`]: '1' }) })
+    const resources = { k: keys({ [`${s}/new`]: '1' }), n: namespace({ name: `${s}-new` }, { dependsOn: ['${k}'] }) }
+    const id = await killedAt(toNomad.hold(/^PUT \/v1\/namespace\//, 'after'), { stack: s, resources })
+    await app.call('POST', `/v1/requests/${id}/cancel`)
+    await app.restartWorker()
+    expect((await app.settled(id)).status).toBe('cancelled')
+    await app.apply(s, { n: namespace({ name: `${s}-old` }) })
+    expect((await nomad.get(`/v1/namespaces?prefix=${s}`)).map(({ Name }) => Name)).toEqual([`${s}-old`])
+    expect(await kv.under(`${s}/`)).toEqual({})
+  })
+})
+
+test('a worker that was paused past its lease writes nothing more', async () => {
+  const s = fresh()
+  await app.stopWorker()
+  const sleeper = await app.spawnWorker()
+  const chain = (value) => ({
+    a: keys({ [`${s}/a`]: value }),
+    n: namespace({ name: s, description: value }, { dependsOn: ['${a}'] }),
+  })
+  const write = toConsul.hold(/^PUT \/v1\/txn/, 'after')
+  const { id } = await app.submit({ stack: s, resources: chain('stale') })
+  await write.reached
+  sleeper.child.kill('SIGSTOP')
+  write.release()
+  await app.restartWorker()
+  expect((await app.settled(id)).status).toBe('succeeded')
+  await app.apply(s, chain('current'))
+  const [state, record] = [app.state(s), await app.get(`/v1/requests/${id}`)]
+
+  sleeper.child.kill('SIGCONT')
+  await sleeper.says('its lease had run out')
+  expect([app.state(s), await app.get(`/v1/requests/${id}`)]).toEqual([state, record])
+  expect([await kv.get(`${s}/a`), (await nomad.get(`/v1/namespace/${s}`)).Description]).toEqual(['current', 'current'])
+  await sleeper.stop()
+})
+
+test('a runner that dies fails one request, loses nothing, and leaves nothing on disk', async () => {
+  const s = fresh()
+  await app.stopWorker()
+  const TMPDIR = scratchFolder()
+  const worker = await app.spawnWorker({ TMPDIR })
+  const write = toNomad.hold(/^PUT \/v1\/acl\/token$/, 'after')
+  const request = { stack: s, resources: { t: token({ name: s }) } }
+  const { id } = await app.submit(request)
+  await write.reached
+  const [runner] = childrenOf(worker.child.pid)
+  process.kill(runner, 'SIGKILL')
+  write.release()
+  expect((await app.settled(id)).error.code).toBe('engine_failed')
+  expect((await app.succeed(request)).changes).toEqual([])
+  expect(await tokensNamed(s)).toHaveLength(1)
+  expect((await worker.stop()).code).toBe(0)
+  expect(readdirSync(TMPDIR)).toEqual([])
+})
+
+test('a lost queue job is made again', async () => {
+  await app.stopWorker()
+  const { id } = await app.submit({ stack: fresh(), resources: {} })
+  const { redis } = app.store.db
+  await redis.del(await redis.keys('stackhand:queue:*'))
+  await app.restartWorker()
+  expect((await app.settled(id)).status).toBe('succeeded')
+})
+
+describe('a target that fails', () => {
+  const stackOf = (s, value) => ({
+    stack: s,
+    resources: { p: prefix(`${s}/`, { a: value }), n: namespace({ name: s }) },
+  })
+
+  test('by being down, refusing the token or being something else changes no state', async () => {
+    const s = fresh()
+    await app.restartWorker()
+    await app.succeed(stackOf(s, '1'))
+    const before = [app.state(s), await app.get(`/v1/stacks/${s}`)]
+    async function expectFailure(code, words) {
+      for (const request of [stackOf(s, '2'), { stack: s, action: 'check' }, { stack: s, action: 'destroy' }]) {
+        expect(await app.fail(request)).toMatchObject({ code, message: expect.stringContaining(words) })
+      }
+      expect([app.state(s), await app.get(`/v1/stacks/${s}`), await kv.get(`${s}/a`)]).toEqual([...before, '1'])
+    }
+    toNomad.fault = (response) => response.writeHead(404).end('no such site')
+    await expectFailure('target_rejected', 'no such site')
+    toNomad.fault = undefined
+    await app.restartWorker({ targets: targets({ nomad: { address: `http://127.0.0.1:${await freePort()}` } }) })
+    await expectFailure('target_unreachable', 'ECONNREFUSED')
+    await app.restartWorker({ targets: targets({ nomad: { secretId: crypto.randomUUID() } }) })
+    await expectFailure('target_refused', 'Nomad of target "test" refused the token')
+    await app.restartWorker({ targets: targets({ consul: { token: crypto.randomUUID() } }) })
+    await expectFailure('target_refused', 'Consul of target "test" refused the token')
+
+    const rotated = await consulToken(`key_prefix "${s}/" { policy = "write" }`)
+    await app.restartWorker({ targets: targets({ consul: { token: rotated.SecretID } }) })
+    expect((await app.succeed(stackOf(s, '1'))).changes).toEqual([])
+    expect((await app.fail({ stack: `${s}-b`, resources: { p: prefix(`${s}-b/`, { a: '1' }) } })).code).toBe(
+      'target_refused',
+    )
+    await app.destroy(s)
+    expect(await kv.under(`${s}/`)).toEqual({})
+  })
+
+  test('to answer a write that it took is found out later', async () => {
+    const s = fresh()
+    await app.restartWorker()
+    const write = toConsul.hold(/^PUT \/v1\/txn/, 'after')
+    const { id } = await app.submit({ stack: s, resources: { k: keys({ [`${s}/a`]: '1' }) } })
+    await write.reached
+    toConsul.fault = (response) => response.destroy()
+    write.drop()
+    expect((await app.settled(id)).error.code).toBe('target_unreachable')
+    toConsul.fault = undefined
+    expect(ops(await app.destroy(s))).toEqual(['delete k'])
+    expect(await kv.get(`${s}/a`)).toBeUndefined()
+  })
+})
+
+describe('stored data', () => {
+  test('a missing state is an error, not an empty stack', async () => {
+    const s = fresh()
+    await app.apply(s, { k: keys({ [`${s}/a`]: '1' }) })
+    renameSync(app.stateFile(s), `${app.stateFile(s)}.away`)
+    expect((await app.fail({ stack: s, action: 'destroy' })).code).toBe('state_unreadable')
+    await app.succeed({ stack: s, action: 'release' })
+    expect(await kv.get(`${s}/a`)).toBe('1')
+  })
+
+  test('a newer format or another key is refused by name', async () => {
+    const { id } = await app.apply(fresh(), {})
+    await app.store.db.redis.hset(`stackhand:request:${id}`, 'v', '2')
+    expect((await app.get(`/v1/requests/${id}`)).error.message).toContain('has format 2')
+    const { code, stderr } = await spawnCli(['worker'], { env: { ...app.env, STACKHAND_KEY: generateKey() } }).ended
+    expect([code, stderr]).toEqual([1, expect.stringContaining('STACKHAND_KEY is not the key')])
+  })
+
+  test('a stack outlives the loss of its records in Redis', async () => {
+    const s = fresh()
+    const resources = { k: keys({ [`${s}/a`]: '1' }) }
+    await (await app.as('founder', 'operator')).apply(s, resources)
+    const { id } = await app.get(`/v1/stacks/${s}`)
+    const { redis } = app.store.db
+    await redis.del([
+      ...(await redis.keys('stackhand:stack*')),
+      ...(await redis.keys('stackhand:claim*')),
+      `stackhand:revisions:${id}`,
+    ])
+    expect((await app.apply(s, resources)).changes).toEqual([])
+    expect(await app.get(`/v1/stacks/${s}`)).toMatchObject({ id, owner: 'founder', revision: 1 })
+    expect((await app.fail({ stack: `${s}-b`, resources })).code).toBe('claimed')
+  })
+
+  test('a Redis that evicts is flagged at start', async () => {
+    await app.store.db.redis.config('SET', 'maxmemory-policy', 'volatile-lru')
+    await app.restartWorker()
+    expect(app.logs.join()).toContain('set maxmemory-policy to noeviction, not volatile-lru')
+  })
+})

@@ -1,0 +1,162 @@
+import { spawn } from 'node:child_process'
+import { once } from 'node:events'
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
+import { tmpdir } from 'node:os'
+import { join } from 'node:path'
+import { afterAll, expect } from 'vitest'
+import { generateCallbackSecret } from '../../cli/local.ts'
+import { loadConfig } from '../../cli/settings.ts'
+import { generateKey, Keyring } from '../../core/keyring.ts'
+import { connect } from '../../core/store/database.ts'
+import { openStore } from '../../core/store/store.ts'
+import { startServer } from '../../functions/node.ts'
+import { startRedis } from '../../infra/sandbox/redis.ts'
+import { ensureProgram, PACKAGE_ROOT } from '../../infra/toolchain/ensure.js'
+import { startWorker } from '../../workers/worker.ts'
+import { consul, nomad } from './servers.ts'
+
+const cleanUps = []
+afterAll(async () => {
+  for (const cleanUp of cleanUps.reverse()) await cleanUp()
+})
+
+export const afterFile = (cleanUp) => cleanUps.push(cleanUp)
+
+export function scratchFolder() {
+  const folder = mkdtempSync(join(tmpdir(), 'stackhand-test-'))
+  afterFile(() => rmSync(folder, { recursive: true, force: true }))
+  return folder
+}
+
+export const target = (changes = {}) => ({
+  ...changes,
+  nomad: { address: nomad.address, secretId: nomad.token, ...changes.nomad },
+  consul: { address: consul.address, token: consul.token, ...changes.consul },
+})
+
+/** The `stackhand` command as a child process, with no setting but those given. */
+export function spawnCli(args, { env = {}, cwd = PACKAGE_ROOT, input = '' } = {}) {
+  const { PATH, HOME, STACKHAND_TOOLS, NODE_COMPILE_CACHE } = process.env
+  const child = spawn(process.execPath, [join(PACKAGE_ROOT, 'cli/main.ts'), ...args], {
+    cwd,
+    env: { PATH, HOME, STACKHAND_TOOLS, NODE_COMPILE_CACHE, ...env },
+  })
+  const output = { stdout: '', stderr: '' }
+  for (const name of ['stdout', 'stderr']) {
+    child[name].setEncoding('utf8').on('data', (chunk) => {
+      output[name] += chunk
+    })
+  }
+  child.stdin.on('error', () => {}).end(input)
+  const ended = once(child, 'close').then(([code]) => ({ code, ...output }))
+  const stop = (signal = 'SIGTERM') => {
+    child.kill(signal)
+    return ended
+  }
+  afterFile(() => stop('SIGKILL'))
+  const says = (text) => expect.poll(() => output.stdout + output.stderr).toContain(text)
+  return { child, output, ended, stop, says }
+}
+
+export function apiClient(url, token) {
+  async function call(method, path, body?, headers = {}) {
+    const raw = body === undefined || typeof body === 'string' || body instanceof Uint8Array
+    const response = await fetch(url + path, {
+      method,
+      body: raw ? body : JSON.stringify(body),
+      headers: { ...(token && { authorization: `Bearer ${token}` }), ...headers },
+    })
+    const text = await response.text()
+    const json = response.headers.get('content-type')?.includes('json')
+    return { status: response.status, headers: response.headers, text, body: json ? JSON.parse(text) : undefined }
+  }
+  const WAIT = { prefer: 'wait=170' }
+  async function submit(request, headers = {}) {
+    const { status, body } = await call('POST', '/v1/requests', request, headers)
+    expect({ status, error: status === 202 ? undefined : body.error }).toEqual({ status: 202 })
+    return body
+  }
+  /** Gives the settled record, whatever its status. */
+  const run = (request) => submit(request, WAIT)
+  async function succeed(request) {
+    const record = await run(request)
+    expect({ status: record.status, error: record.error }).toEqual({ status: 'succeeded', error: null })
+    return record
+  }
+  return {
+    call,
+    submit,
+    run,
+    succeed,
+    get: async (path) => (await call('GET', path)).body,
+    settled: async (id) => (await call('GET', `/v1/requests/${id}`, undefined, WAIT)).body,
+    apply: (stack, resources, rest = {}) => succeed({ stack, resources, ...rest }),
+    plan: (stack, resources, rest = {}) => succeed({ stack, resources, action: 'plan', ...rest }),
+    check: (stack) => succeed({ stack, action: 'check' }),
+    destroy: (stack) => succeed({ stack, action: 'destroy' }),
+    async fail(request) {
+      const record = await run(request)
+      expect(record.status).toBe('failed')
+      return record.error
+    },
+  }
+}
+
+/** A stackhand with a Redis of its own, stopped after the test file. */
+export async function startStackhand(settings = {}, { worker = true, callbackSecret = generateCallbackSecret() } = {}) {
+  const folder = scratchFolder()
+  const redis = await startRedis(join(folder, 'redis'))
+  afterFile(redis.stop)
+  const configFile = join(folder, 'stackhand.yaml')
+  const env = {
+    STACKHAND_CONFIG: configFile,
+    STACKHAND_REDIS_URL: redis.url,
+    STACKHAND_KEY: generateKey(),
+    STACKHAND_CALLBACK_SECRET: callbackSecret,
+  }
+  const keyring = new Keyring(env.STACKHAND_KEY)
+  const logs = []
+  const common = { redisUrl: redis.url, keyring, log: (...entry) => logs.push(JSON.stringify(entry)) }
+  const configure = (changes) => {
+    writeFileSync(configFile, JSON.stringify({ targets: { test: target() }, ...settings, ...changes }))
+    return loadConfig({ config: configFile }, true)
+  }
+  const server = await startServer({ ...common, ...configure({}), host: '127.0.0.1', port: 0 })
+  afterFile(server.stop)
+  const store = openStore(connect(redis.url), keyring)
+  afterFile(store.close)
+  const adminToken = await store.tokens.create('admin', ['admin'])
+
+  let running = null
+  /** Replaces the worker by one with these changes to the config. */
+  async function restartWorker(changes = {}) {
+    await running?.stop()
+    const pulumi = await ensureProgram('pulumi')
+    running = await startWorker({ ...common, ...configure(changes), callbackSecret, pulumi })
+  }
+  afterFile(() => running?.stop())
+  if (worker) await restartWorker()
+
+  const stateFile = (stack) => join(folder, '.stackhand/state/.pulumi/stacks/stackhand', `${stack}.json`)
+  return {
+    ...apiClient(server.url, adminToken),
+    url: server.url,
+    adminToken,
+    env,
+    folder,
+    keyring,
+    logs,
+    redis,
+    store,
+    restartWorker,
+    stopWorker: () => running?.stop(),
+    stateFile,
+    state: (stack) => readFileSync(stateFile(stack), 'utf8'),
+    as: async (name, role) => apiClient(server.url, await store.tokens.create(name, [role])),
+    async spawnWorker(more = {}) {
+      const process = spawnCli(['worker'], { env: { ...env, ...more } })
+      await process.says('worker ready')
+      return process
+    },
+  }
+}

@@ -1,0 +1,40 @@
+import { spawn } from 'node:child_process'
+import { once } from 'node:events'
+import { writeFileSync } from 'node:fs'
+import { join } from 'node:path'
+import { expect } from 'vitest'
+import { freePort } from '../../infra/sandbox/ports.ts'
+import { PACKAGE_ROOT } from '../../infra/toolchain/ensure.js'
+import { OFFLINE_ENV } from '../../infra/toolchain/offline.js'
+import { afterFile } from './stackhand.ts'
+
+/** The Cloudflare entry on real workerd, built from `wrangler.toml`, sharing Redis and config with `app`. */
+export async function startWorkerd({ env, folder }) {
+  const secrets = join(folder, 'worker.env')
+  writeFileSync(secrets, `STACKHAND_REDIS_URL=${env.STACKHAND_REDIS_URL}\nSTACKHAND_KEY=${env.STACKHAND_KEY}\n`)
+  const [port, inspector] = [await freePort(), await freePort()]
+  const addresses = ['--ip', '127.0.0.1', '--port', port, '--inspector-ip', '127.0.0.1', '--inspector-port', inspector]
+  const args = ['dev', '--local', ...addresses, '--env-file', secrets, '--persist-to', join(folder, 'wrangler')]
+  const child = spawn(process.execPath, ['node_modules/wrangler/bin/wrangler.js', ...args], {
+    cwd: PACKAGE_ROOT,
+    detached: true,
+    stdio: ['ignore', 'pipe', 'pipe'],
+    env: { PATH: process.env.PATH, HOME: folder, STACKHAND_CONFIG: env.STACKHAND_CONFIG, ...OFFLINE_ENV },
+  })
+  const exited = once(child, 'exit')
+  afterFile(() => {
+    process.kill(-child.pid, 'SIGTERM')
+    return exited
+  })
+  let output = ''
+  for (const stream of [child.stdout, child.stderr]) {
+    stream.on('data', (chunk) => {
+      output += chunk
+    })
+  }
+  while (!output.includes('Ready on')) {
+    await Promise.race([once(child.stdout, 'data'), exited])
+    expect(child.exitCode, output).toBeNull()
+  }
+  return `http://127.0.0.1:${port}`
+}
