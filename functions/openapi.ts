@@ -1,10 +1,9 @@
 import { z } from 'zod'
-import { type Shape, shapeOf } from '../core/input/shape.ts'
+import { shapeOf } from '../core/input/shape.ts'
 import { errorSchema, recordSchema, stackSchema } from '../core/record.ts'
 import { requestSchema } from '../core/request.ts'
 import manifest from '../package.json' with { type: 'json' }
-import { RESOURCES, spellings } from '../stacks/catalog.ts'
-import { optionsSchema } from '../stacks/language/syntax.ts'
+import { requestJsonSchema, tidy } from '../stacks/json-schema.ts'
 import type { Route } from './route.ts'
 
 const NAMED = new Map<z.ZodType, string>([
@@ -19,8 +18,6 @@ const OPEN_ROUTES = {
   '/readyz': 'Says that Redis answers',
   '/openapi.json': 'This document',
 }
-
-const STANDARD = /^(type|description|default|enum|const|pattern|format|required|(min|max)(imum|Length)|oneOf|anyOf)$/
 
 export function openApiDocument(routes: Route[]): object {
   const paths: Record<string, Record<string, object>> = {}
@@ -39,7 +36,7 @@ export function openApiDocument(routes: Route[]): object {
     paths,
     components: {
       securitySchemes: { token: { type: 'http', scheme: 'bearer' } },
-      schemas: { ...schemas, Request: requestWithResources(), Options: tidy(shapeOf(optionsSchema), true) },
+      schemas: { ...schemas, Request: requestJsonSchema() },
     },
   }
 }
@@ -75,42 +72,4 @@ function operation(route: Route): object {
       default: { description: 'An error', content: content(errorSchema, 'application/json') },
     },
   }
-}
-
-function requestWithResources(): object {
-  const kinds = RESOURCES.map(({ type, description, inputs }) => ({
-    title: type,
-    description,
-    type: 'object',
-    required: ['type'],
-    properties: {
-      type: { enum: spellings(type) },
-      name: { type: 'string' },
-      properties: tidy(shapeOf(inputs), true),
-      options: { $ref: '#/components/schemas/Options' },
-    },
-  }))
-  const request = tidy(shapeOf(requestSchema)) as { properties: object }
-  const resources = {
-    anyOf: [
-      { description: 'The whole desired state', type: 'object', additionalProperties: { oneOf: kinds } },
-      { description: 'The names to release', type: 'array', items: { type: 'string' } },
-    ],
-  }
-  return { ...request, properties: { ...request.properties, resources } }
-}
-
-/** Plain JSON Schema, without our own traits and refused fields. With `expressions`, any value may be one. */
-function tidy(shape: Shape, expressions = false): object {
-  const below = (inner: Shape): object => tidy(inner, expressions)
-  const { properties, items, additionalProperties: rest } = shape
-  const accepted = Object.entries(properties ?? {}).filter(([, field]) => !field.refused)
-  const plain = {
-    ...Object.fromEntries(Object.entries(shape).filter(([keyword]) => STANDARD.test(keyword))),
-    properties: properties && Object.fromEntries(accepted.map(([name, field]) => [name, below(field)])),
-    items: items && below(items),
-    additionalProperties: typeof rest === 'object' ? below(rest) : rest,
-  }
-  const expression = { type: ['string', 'object'], pattern: '\\$\\{', propertyNames: { pattern: '^fn::' } }
-  return expressions ? { anyOf: [plain, expression] } : plain
 }

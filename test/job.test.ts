@@ -156,7 +156,7 @@ describe.concurrent('Job', () => {
     await app.destroy(s)
   })
 
-  test('a finished batch job is no drift, unless rerunIfDead', async () => {
+  test('a finished batch job is no drift, unless rerunIfDead', async ({ expect }) => {
     const s = fresh()
     const ran = join(scratchFolder(), 'ran')
     const batch = (rerunIfDead) => ({ j: job(jobFile(s, { type: 'batch', script: `touch ${ran}` }), { rerunIfDead }) })

@@ -57,7 +57,12 @@ export async function startWorker(settings: WorkerSettings): Promise<{ stop(): P
       concurrency: number,
       handle: (job: Job, token?: string) => Promise<void>,
     ): Worker => {
-      return new Worker(queue, handle, { connection: store.db.redis, prefix: QUEUE_PREFIX, concurrency })
+      return new Worker(queue, handle, {
+        connection: store.db.redis,
+        prefix: QUEUE_PREFIX,
+        concurrency,
+        skipVersionCheck: true,
+      })
         .on('error', (error) => log('warn', `queue ${queue}: ${messageOf(error)}`))
         .on('failed', (job, error) => log('error', messageOf(error), { queue, id: job?.data.id }))
     }

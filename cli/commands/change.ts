@@ -3,6 +3,7 @@ import { type Command, InvalidArgumentError } from 'commander'
 import { hasCode, StackhandError } from '../../core/errors.ts'
 import type { Properties } from '../../core/json.ts'
 import { type Path, parsePattern } from '../../core/paths.ts'
+import { requestJsonSchema } from '../../stacks/json-schema.ts'
 import { connectClient } from '../connect.ts'
 import { exitCodeOf, printResult, watch } from '../report.ts'
 import { loadRequest } from '../request-file.ts'
@@ -62,6 +63,10 @@ export function addChangeCommands(program: Command): void {
   withFileOptions(program.command('validate <files...>').description('check request files, without a server'))
     .option('--json', 'print the problems of each file')
     .action(validate)
+  program
+    .command('schema')
+    .description('print the JSON Schema of a request, for completion in editors')
+    .action(() => printJson(requestJsonSchema()))
 }
 
 function withFileOptions(command: Command): Command {

@@ -16,12 +16,14 @@ export interface ResourceCall {
   /** The inputs in the state, and the new ones. */
   olds?: Properties
   news?: Properties
+  /** Nothing is to be written. A runner's engine never previews. */
+  preview?: boolean
 }
 
 /** What the engine asks of a provider. */
 export interface Provider {
   check(call: ResourceCall): Promise<Properties>
-  diff(call: ResourceCall): Promise<{ changes: boolean; replace: boolean; deleteFirst: boolean }>
+  diff(call: ResourceCall): Promise<{ changes: boolean; replace: boolean; deleteFirst: boolean; fields?: string[] }>
   create(call: ResourceCall): Promise<{ id: string; outputs: Properties }>
   update(call: ResourceCall): Promise<Properties>
   delete(call: ResourceCall): Promise<void>

@@ -27,25 +27,28 @@ export async function serveProvider(provider: Provider): Promise<{ port: number;
     getPluginInfo: unary(async () => new PluginInfo()),
     checkConfig: unary(async (request: Messages.CheckRequest) => new pb.CheckResponse().setInputs(request.getNews())),
     diffConfig: unary(async () => new pb.DiffResponse().setChanges(DIFF_NONE)),
-    configure: unary(async () => new pb.ConfigureResponse().setAcceptsecrets(true)),
+    configure: unary(async () => new pb.ConfigureResponse().setAcceptsecrets(true).setSupportspreview(true)),
 
     check: unary(async (request: Messages.CheckRequest) => {
       const call = { urn: request.getUrn(), olds: plain(request.getOlds()), news: plain(request.getNews()) }
       return new pb.CheckResponse().setInputs(wire(await provider.check(call)))
     }),
     diff: unary(async (request: Messages.DiffRequest) => {
-      const { changes, replace, deleteFirst } = await provider.diff(changeCall(request))
+      const { changes, replace, deleteFirst, fields = [] } = await provider.diff(changeCall(request))
       return new pb.DiffResponse()
         .setChanges(changes ? DIFF_SOME : DIFF_NONE)
+        .setDiffsList(fields)
         .setReplacesList(replace ? ['id'] : [])
         .setDeletebeforereplace(deleteFirst)
     }),
     create: unary(async (request: Messages.CreateRequest) => {
-      const { id, outputs } = await provider.create({ urn: request.getUrn(), news: plain(request.getProperties()) })
+      const call = { urn: request.getUrn(), news: plain(request.getProperties()), preview: request.getPreview() }
+      const { id, outputs } = await provider.create(call)
       return new pb.CreateResponse().setId(id).setProperties(wire(outputs))
     }),
     update: unary(async (request: Messages.UpdateRequest) => {
-      return new pb.UpdateResponse().setProperties(wire(await provider.update(changeCall(request))))
+      const outputs = await provider.update({ ...changeCall(request), preview: request.getPreview() })
+      return new pb.UpdateResponse().setProperties(wire(outputs))
     }),
     delete: unary(async (request: Messages.DeleteRequest) => {
       await provider.delete({ urn: request.getUrn(), id: request.getId(), olds: plain(request.getProperties()) })

@@ -3,20 +3,13 @@ import { type Marked, replaceSecrets } from '../../core/secrets.ts'
 import { encodeCheckpoint } from '../state/checkpoint.ts'
 import type { StateCipher } from '../state/cipher.ts'
 import type { Entry } from '../state/entry.ts'
-import {
-  type EngineJob,
-  type Registration,
-  SCRATCH_SECRETS,
-  SCRATCH_STACK,
-  SECRET_SIGNATURE,
-  SIGNATURE_KEY,
-} from './protocol.ts'
+import { type EngineJob, type Registration, SECRET_SIGNATURE, SIGNATURE_KEY } from './protocol.ts'
 
 export function toWire(marked: Marked): Properties {
   return replaceSecrets(marked, (value) => ({ [SIGNATURE_KEY]: SECRET_SIGNATURE, value }))
 }
 
 export function engineJob(entries: Entry[], registrations: Registration[], cipher: StateCipher): EngineJob {
-  const checkpoint = encodeCheckpoint(SCRATCH_STACK, { entries }, cipher, { type: 'cloud', state: SCRATCH_SECRETS })
+  const checkpoint = encodeCheckpoint(undefined, { entries }, cipher)
   return { checkpoint, key: cipher.key.toString('base64'), registrations }
 }

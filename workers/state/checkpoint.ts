@@ -6,7 +6,7 @@ import { PROJECT } from '../../stacks/language/program.ts'
 import { fieldsOf } from '../../stacks/language/resolve.ts'
 import { Secret, toMarked } from '../../stacks/language/values.ts'
 import { packageOf } from '../../stacks/resource.ts'
-import { SECRET_SIGNATURE, SIGNATURE_KEY } from '../engine/protocol.ts'
+import { SCRATCH_SECRETS, SCRATCH_STACK, SECRET_SIGNATURE, SIGNATURE_KEY } from '../engine/protocol.ts'
 import type { StateCipher } from './cipher.ts'
 import { addressOf, type Entry, inDependencyOrder, resourceOf } from './entry.ts'
 
@@ -48,12 +48,13 @@ export function addressIn(urn: string): string {
   return urn.split('::').slice(2).join('::')
 }
 
+/** Without a name, it is the engine's private copy. */
 export function encodeCheckpoint(
-  stack: string,
+  name: string | undefined,
   { entries, outputs, sidecar }: StackState,
   cipher: StateCipher,
-  secretsProvider: object = { type: 'passphrase', state: { salt: cipher.saltState } },
 ): string {
+  const [stack, isScratch] = [name ?? SCRATCH_STACK, name === undefined]
   const encrypted = (marked: Marked): Properties =>
     replaceSecrets(marked, (secret) => {
       return { [SIGNATURE_KEY]: SECRET_SIGNATURE, ciphertext: cipher.encrypt(JSON.stringify(secret)) }
@@ -65,9 +66,9 @@ export function encodeCheckpoint(
     inputs: sidecar === undefined ? undefined : { stackhand: sidecar },
     outputs: outputs && encrypted(outputs),
   }
-  const providerUrn = (name: string): string => urnOf(stack, `pulumi:providers:${name}::default`)
-  const providers = unique(entries.map(packageOf)).map((name): StoredResource => {
-    return { urn: providerUrn(name), type: `pulumi:providers:${name}`, custom: true, id: PROVIDER_ID }
+  const providerUrn = (kind: string): string => urnOf(stack, `pulumi:providers:${kind}::default`)
+  const providers = unique(entries.map(packageOf)).map((kind): StoredResource => {
+    return { urn: providerUrn(kind), type: `pulumi:providers:${kind}`, custom: true, id: PROVIDER_ID }
   })
   const resources = inDependencyOrder(entries).map((entry): StoredResource => {
     const inputs = encrypted(entry.inputs)
@@ -83,7 +84,7 @@ export function encodeCheckpoint(
       provider: `${providerUrn(packageOf(entry))}::${PROVIDER_ID}`,
       dependencies,
       // Without these the engine would not ask which dependents must go before a delete-first replacement.
-      propertyDependencies: dependencies.length > 0 ? mapValues(inputs, () => dependencies) : undefined,
+      propertyDependencies: isScratch && dependencies.length > 0 ? mapValues(inputs, () => dependencies) : undefined,
       protect: entry.protect || undefined,
       retainOnDelete: entry.retainOnDelete || undefined,
       importID: entry.importId,
@@ -93,7 +94,9 @@ export function encodeCheckpoint(
   })
   const latest = {
     manifest: { time: new Date().toISOString(), magic: '', version: '' },
-    secrets_providers: secretsProvider,
+    secrets_providers: isScratch
+      ? { type: 'cloud', state: SCRATCH_SECRETS }
+      : { type: 'passphrase', state: { salt: cipher.saltState } },
     resources: [root, ...providers, ...resources],
   }
   return JSON.stringify({ version: 3, checkpoint: { stack: `organization/${PROJECT}/${stack}`, latest } })

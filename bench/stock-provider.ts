@@ -1,0 +1,90 @@
+import { conform } from '../core/input/conform.ts'
+import { Problems } from '../core/input/problems.ts'
+import { shapeOf } from '../core/input/shape.ts'
+import { isPlainObject, mapValues, type Properties, unique } from '../core/json.ts'
+import { compare } from '../stacks/compare.ts'
+import { fieldsOf } from '../stacks/language/resolve.ts'
+import { UNKNOWN, Unknown } from '../stacks/language/values.ts'
+import { type Instance, packageOf, type Resource, type WriteContext } from '../stacks/resource.ts'
+import { type Provider, type ResourceCall, SECRET_SIGNATURE, SIGNATURE_KEY } from '../workers/engine/protocol.ts'
+import { resourceOf } from '../workers/state/entry.ts'
+import type { Target } from '../workers/targets/target.ts'
+
+/** How the engine writes a string that is not known yet. */
+const UNKNOWN_ON_WIRE = '04da6b54-80e4-46f7-96ec-b56ff0331ba9'
+
+/**
+ * Our resources as an ordinary Pulumi provider, which goes by what the engine tells it: no planner, claims or gate.
+ * It is the benchmark's baseline, and the tests' second opinion on a plan.
+ */
+export function stockProvider(target: Target): Provider {
+  function contextFor(resource: Resource): WriteContext {
+    const no = (): boolean => false
+    return {
+      api: target.connection(packageOf(resource)).client,
+      once: (_key, make) => make(),
+      waitFor: () => Promise.reject(new Error('the stock provider does not wait')),
+      ...{ keeps: no, holds: no, ignores: no, log: no, note: no, hasSecrets: false, unfinished: false },
+    }
+  }
+
+  function open({ urn, olds, news }: ResourceCall): { resource: Resource; before: Properties; after: Properties } {
+    const resource = resourceOf({ type: urn.split('::')[2] ?? '' })
+    const fields = fieldsOf(shapeOf(resource.inputs))
+    const inputs = (all: Properties = {}): Properties =>
+      Object.fromEntries(Object.entries(fromWire(all) as Properties).filter(([field]) => fields.includes(field)))
+    return { resource, before: inputs(olds), after: inputs(news) }
+  }
+
+  async function write(call: ResourceCall): Promise<{ id: string; outputs: Properties }> {
+    const { resource, before, after } = open(call)
+    if (call.preview) {
+      const stable = Object.entries(call.olds ?? {}).filter(([field]) => resource.stable?.includes(field))
+      return { id: '', outputs: { ...call.news, ...Object.fromEntries(stable) } }
+    }
+    const context = contextFor(resource)
+    const desired: Instance = {
+      id: call.id ?? '',
+      outputs: {},
+      ...(await resource.locate?.(after, context)),
+      inputs: after,
+    }
+    const found = desired.id === '' ? undefined : await resource.read(desired, context)
+    const previous = call.olds && { inputs: before, live: found }
+    const { id = desired.id, outputs } = await resource.write({ desired, found, previous }, context)
+    return { id, outputs: { ...call.news, ...outputs } }
+  }
+
+  return {
+    async check(call) {
+      const { resource, before, after } = open(call)
+      const inputs = conform(resource.inputs, after, new Problems())
+      const defaults = await resource.defaults?.({ datacenter: before.datacenter, ...inputs }, contextFor(resource))
+      const json = JSON.stringify({ ...defaults, ...inputs }, function (this: Properties, key, value) {
+        return this[key] instanceof Unknown ? UNKNOWN_ON_WIRE : value
+      })
+      return JSON.parse(json)
+    },
+    async diff(call) {
+      const { resource, before, after } = open(call)
+      const found = compare(shapeOf(resource.inputs), before, after)
+      const fields = unique(found.map(({ path }) => String(path[0])))
+      return { changes: found.length > 0, replace: found.some(({ replaces }) => replaces), deleteFirst: false, fields }
+    },
+    create: write,
+    update: async (call) => (await write(call)).outputs,
+    async delete(call) {
+      const { resource, before } = open(call)
+      const [instance, context] = [{ id: call.id ?? '', inputs: before, outputs: {} }, contextFor(resource)]
+      const live = await resource.read(instance, context)
+      if (live) await resource.remove({ instance, live, successor: undefined }, context)
+    },
+  }
+}
+
+function fromWire(value: unknown): unknown {
+  if (value === UNKNOWN_ON_WIRE) return UNKNOWN
+  if (Array.isArray(value)) return value.map(fromWire)
+  if (!isPlainObject(value)) return value
+  return value[SIGNATURE_KEY] === SECRET_SIGNATURE ? fromWire(value.value) : mapValues(value, fromWire)
+}

@@ -1,0 +1,41 @@
+import { mkdirSync } from 'node:fs'
+import { delimiter, dirname, join } from 'node:path'
+import pulumi from '@pulumi/pulumi'
+import automation from '@pulumi/pulumi/automation/index.js'
+import { PACKAGES } from '../core/config/schema.ts'
+import { ensureProgram } from '../infra/toolchain/ensure.js'
+import { OFFLINE_ENV } from '../infra/toolchain/offline.js'
+import { PROJECT } from '../stacks/language/program.ts'
+import { serveProvider } from '../workers/engine/provider-server.ts'
+import type { Target } from '../workers/targets/target.ts'
+import { stockProvider } from './stock-provider.ts'
+
+export class StockResource extends pulumi.CustomResource {}
+
+export interface StockPulumi {
+  env: Record<string, string>
+  /** `createOrSelectStack`, as the Automation API's docs call it. */
+  stack(stackName: string, program: automation.PulumiFn): Promise<automation.Stack>
+  stop(): void
+}
+
+/** Pulumi with nothing tuned, on a file backend in `folder`, with a passphrase. */
+export async function startStockPulumi(target: Target, folder: string, passphrase: string): Promise<StockPulumi> {
+  const provider = await serveProvider(stockProvider(target))
+  const backend = join(folder, 'state')
+  mkdirSync(backend, { recursive: true })
+  // The SDK looks for the CLI on this process's own PATH.
+  process.env.PATH = [dirname(await ensureProgram('pulumi')), process.env.PATH].join(delimiter)
+  Object.assign(process.env, OFFLINE_ENV, { PULUMI_HOME: join(folder, 'home'), TMPDIR: folder })
+  const env = {
+    PULUMI_BACKEND_URL: `file://${backend}`,
+    PULUMI_CONFIG_PASSPHRASE: passphrase,
+    PULUMI_DEBUG_PROVIDERS: PACKAGES.map((name) => `${name}:${provider.port}`).join(','),
+  }
+  return {
+    env,
+    stack: (stackName, program) =>
+      automation.LocalWorkspace.createOrSelectStack({ stackName, projectName: PROJECT, program }, { envVars: env }),
+    stop: provider.close,
+  }
+}
