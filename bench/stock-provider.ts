@@ -2,16 +2,14 @@ import { conform } from '../core/input/conform.ts'
 import { Problems } from '../core/input/problems.ts'
 import { shapeOf } from '../core/input/shape.ts'
 import { isPlainObject, mapValues, type Properties, unique } from '../core/json.ts'
+import { SECRET_SIGNATURE, SIGNATURE_KEY, UNKNOWN_STRING } from '../core/pulumi.ts'
 import { compare } from '../stacks/compare.ts'
 import { fieldsOf } from '../stacks/language/resolve.ts'
 import { UNKNOWN, Unknown } from '../stacks/language/values.ts'
 import { type Instance, packageOf, type Resource, type WriteContext } from '../stacks/resource.ts'
-import { type Provider, type ResourceCall, SECRET_SIGNATURE, SIGNATURE_KEY } from '../workers/engine/protocol.ts'
+import type { Provider, ResourceCall } from '../workers/engine/protocol.ts'
 import { resourceOf } from '../workers/state/entry.ts'
 import type { Target } from '../workers/targets/target.ts'
-
-/** How the engine writes a string that is not known yet. */
-const UNKNOWN_ON_WIRE = '04da6b54-80e4-46f7-96ec-b56ff0331ba9'
 
 /**
  * Our resources as an ordinary Pulumi provider, which goes by what the engine tells it: no planner, claims or gate.
@@ -61,7 +59,7 @@ export function stockProvider(target: Target): Provider {
       const inputs = conform(resource.inputs, after, new Problems())
       const defaults = await resource.defaults?.({ datacenter: before.datacenter, ...inputs }, contextFor(resource))
       const json = JSON.stringify({ ...defaults, ...inputs }, function (this: Properties, key, value) {
-        return this[key] instanceof Unknown ? UNKNOWN_ON_WIRE : value
+        return this[key] instanceof Unknown ? UNKNOWN_STRING : value
       })
       return JSON.parse(json)
     },
@@ -83,7 +81,7 @@ export function stockProvider(target: Target): Provider {
 }
 
 function fromWire(value: unknown): unknown {
-  if (value === UNKNOWN_ON_WIRE) return UNKNOWN
+  if (value === UNKNOWN_STRING) return UNKNOWN
   if (Array.isArray(value)) return value.map(fromWire)
   if (!isPlainObject(value)) return value
   return value[SIGNATURE_KEY] === SECRET_SIGNATURE ? fromWire(value.value) : mapValues(value, fromWire)

@@ -2,6 +2,7 @@ import { allowedBy } from '../core/config/allow-list.ts'
 import type { Config, PackageName } from '../core/config/schema.ts'
 import { StackhandError } from '../core/errors.ts'
 import { demand, type Principal } from '../core/identity.ts'
+import { scalarText } from '../core/input/as-typed.ts'
 import type { Parsed } from '../core/input/parse.ts'
 import { Problems } from '../core/input/problems.ts'
 import { suggest } from '../core/input/suggest.ts'
@@ -37,10 +38,8 @@ export async function submit(config: Config, store: Store, submission: Submissio
   }
 
   // The line is read first: an apply leaves it only after its stack has been stored.
-  const [pending, stack] = await Promise.all([
-    store.requests.pendingTarget(request.stack),
-    store.stacks.get(request.stack),
-  ])
+  const name = scalarText(request.stack) ?? ''
+  const [pending, stack] = await Promise.all([store.requests.pendingTarget(name), store.stacks.get(name)])
   if (!request.document && !stack && !pending && problems.count === 0) throw await unknownStack(store, request.stack)
   const target = chooseTarget(config, validated, stack?.target, pending, problems)
   problems.throwIfAny()

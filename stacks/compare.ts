@@ -69,7 +69,8 @@ function alignItems(shape: Shape | undefined, value: unknown, like: unknown): un
 /** `desired`, but with what `live` has wherever `pattern` matches: the meaning of `ignoreChanges`. */
 export function keepLive(shape: Shape | undefined, desired: unknown, live: unknown, pattern: Pattern): unknown {
   const [step, ...rest] = pattern
-  if (step === undefined) return withoutHoles(live)
+  if (step === undefined)
+    return hasSecret(desired) && live !== undefined ? new Secret(withoutHoles(live)) : withoutHoles(live)
   if (desired instanceof Secret) return new Secret(keepLive(shape, desired.value, reveal(live), pattern))
   if (!isContainer(desired) || live === undefined) return desired
   const plain = alignItems(shape, live instanceof Secret ? live.value : live, desired)

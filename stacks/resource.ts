@@ -93,8 +93,14 @@ export interface Resource<Inputs = Properties, Outputs = Properties, Raw = unkno
   echoes?: string[]
   /** Outputs that an update leaves as they are, so that a plan knows them. */
   stable?: string[]
-  /** Whether the `import` option is a comma-separated list. */
-  importsMany?: boolean
+  /** The list among the inputs whose items are each an object. The `import` option is then a comma-separated list. */
+  parts?: string
+  /** Outputs that are read from other objects, and so may change when a resource that it depends on does. */
+  derived?(inputs: Inputs | undefined): string[]
+  /** The objects that writing these inputs over `live` would delete. */
+  erases?(inputs: Inputs, live: Live<Inputs, Outputs, Raw>): Claim[]
+  /** Whether it is the normal end of this object for the server to forget it. */
+  isTransient?(instance: Instance<Inputs, Outputs>, context: ReadContext): Promise<boolean>
   defaults?(inputs: NoInfer<Inputs>, context: ReadContext): Promise<Partial<NoInfer<Inputs>>>
   /** The ID that these inputs lead to, and any outputs that are part of it. Left out where the server picks the ID. */
   locate?(inputs: Inputs, context: ReadContext): Promise<{ id: string; outputs?: Partial<Outputs> }>

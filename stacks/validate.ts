@@ -60,7 +60,7 @@ export function validateRequest(body: unknown, problems: Problems): Validated {
 /** Evaluates the document with everything that a server would say left unknown. */
 function rehearse(document: StackDocument, validated: Validated, problems: Problems): void {
   const { levels, outputs } = compileProgram(document, problems)
-  const scope = new Scope(String(validated.request.stack))
+  const scope = new Scope(scalarText(validated.request.stack) ?? '')
   for (const node of levels.flat()) {
     if (node.kind === 'variable') {
       scope.set(node.key, attempt(scope, node.value, problems))

@@ -169,6 +169,22 @@ describe('Node and Service', () => {
     expect([Node.Address, Object.keys(Services)]).toEqual(['127.0.0.11', ['db']])
   })
 
+  test('what follows another resource is read again once that has changed', async () => {
+    const s = fresh()
+    const reader = {
+      type: 'consul:Keys',
+      properties: { keys: [{ name: 'v', path: `${s}/at` }] },
+      options: { dependsOn: ['${copy}'] },
+    }
+    for (const address of ['127.0.0.10', '127.0.0.11']) {
+      const resources = { ...both(s, {}, { address }), copy: keys({ [`${s}/at`]: '${db.address}' }), reader }
+      expect((await app.apply(s, resources, { outputs: { read: '${reader.var.v}' } })).outputs).toEqual({
+        read: address,
+      })
+      expect([await kv.get(`${s}/at`), (await app.check(s)).changes]).toEqual([address, []])
+    }
+  })
+
   test('a replaced service hands its check on, and a renamed node takes its services along', async () => {
     const s = fresh()
     await app.apply(s, both(s, { checks: [http] }))

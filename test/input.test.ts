@@ -87,6 +87,9 @@ describe('a bad request names the line, the path and the fix', () => {
     ['stack: s\naction: aply\nresources: {}', 'did you mean "apply"?'],
     ['stack: s\naction: release\nresources: {}', 'must list the names to release'],
     ['stack: s\nresources: {}\nttl: 8h', 'ttl: is not available'],
+    [variable('{ 4dabf18193072939515e22adb298388d: x }'), 'a key that is reserved'],
+    [resource('type: nomad:Namespace\nproperties: { description: "\\ud83d" }'), 'half of a surrogate pair'],
+    ['{"stack":{"toString":1},"resources":{}}', 'stack: must be text, not a map'],
     ['- stack: s', 'but this is a list'],
   ])('%#: %j', (text, expected) => {
     expect(check(text)).toEqual([expect.stringContaining(expected)])

@@ -56,6 +56,13 @@ describe.concurrent('Job', () => {
     )
   })
 
+  test('a list may also be declared in a variables block', async () => {
+    const s = fresh()
+    const file = `variables {\n dcs = ["a"]\n}\n${jobFile(s, { count: 0, top: 'datacenters = var.dcs' })}`
+    await app.apply(s, detached(file, { hcl2: { vars: { dcs: '["b"]' } } }))
+    expect((await live(s)).Datacenters).toEqual(['b'])
+  })
+
   test('may be JSON, with or without its wrapper', async () => {
     const s = fresh()
     const Job = await nomad.put('/v1/jobs/parse', { JobHCL: jobFile(s, { count: 0 }) })
@@ -135,6 +142,43 @@ describe.concurrent('Job', () => {
     await app.destroy(s)
   })
 
+  test('one that fails never passes for a success, whatever was done in between', async () => {
+    const s = fresh()
+    const update = 'healthy_deadline = "9s"\n progress_deadline = "10s"'
+    const failing = (top) => ({ stack: s, resources: { j: job(jobFile(s, { script: 'exit 1', update, top })) } })
+    expect((await app.fail(failing(''))).code).toBe('deployment_failed')
+    expect((await app.fail(failing('priority = 60'))).code).toBe('deployment_failed')
+    await app.destroy(s)
+    expect((await app.fail(failing(''))).code).toBe('deployment_failed')
+  })
+
+  test('a service that has died without a deployment is drift', async ({ expect }) => {
+    const s = fresh()
+    const end = join(scratchFolder(), 'end')
+    const script = `until test -e ${end}; do sleep 0.1; done; exit 1`
+    await app.apply(s, { j: job(jobFile(s, { script, update: 'max_parallel = 0' })) })
+    writeFileSync(end, '')
+    await expect.poll(async () => (await live(s)).Status).toBe('dead')
+    expect((await app.check(s)).changes[0].diff).toEqual([{ path: 'status', from: 'dead', to: 'running' }])
+  })
+
+  test('going back from a failed update shows none of its secrets, and stops its job if that had a new ID', async () => {
+    const [s, secret] = [fresh(), fresh('secret')]
+    const good = { j: job(jobFile(s, { count: 0 }), { deregisterOnIdChange: false }) }
+    const variables = { password: { 'fn::fromBase64': { 'fn::secret': btoa(secret) } } }
+    const update = 'healthy_deadline = "9s"\n progress_deadline = "10s"'
+    const bad = (id) => ({
+      j: job(jobFile(id, { update }).replace('/bin/sh', '/no/${password}'), { deregisterOnIdChange: false }),
+    })
+    await app.apply(s, good)
+    for (const id of [s, `${s}-new`]) {
+      const records = [await app.run({ stack: s, variables, resources: bad(id) }), await app.apply(s, good)]
+      expect(records[0].error.message).toContain('/no/[secret]')
+      expect(JSON.stringify(records)).not.toContain(secret)
+    }
+    expect([(await live(s)).Stop, (await live(`${s}-new`)).Stop]).toEqual([false, true])
+  })
+
   test('a job that cannot be placed says why, and destroy still finds it', async () => {
     const s = fresh()
     const file = jobFile(s, { top: 'constraint {\n attribute = "${attr.kernel.name}"\n value = "plan9"\n }' })
@@ -168,6 +212,12 @@ describe.concurrent('Job', () => {
     await expect
       .poll(async () => (await nomad.get(`/v1/job/${s}/allocations`)).map((one) => one.ClientStatus))
       .toEqual(['complete', 'complete'])
+
+    // To a reader, a purge is the same as Nomad's own collection of finished jobs.
+    await app.apply(s, batch(false))
+    await nomad.delete(`/v1/job/${s}?purge=true`)
+    expect((await app.apply(s, batch(false))).changes).toEqual([])
+    expect(ops(await app.plan(s, batch(true)))).toEqual(['create j'])
   })
 
   test('system, periodic and parameterized jobs do not hang the wait', async () => {

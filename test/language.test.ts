@@ -212,6 +212,21 @@ describe('secrets', () => {
     expect(app.state(s)).not.toContain(value)
   })
 
+  test('one that is read back from the target is still secret', async () => {
+    const [s, value] = [fresh(), fresh('value')]
+    const block = { keys: [{ name: 'v', path: `${s}/a` }] }
+    const options = { dependsOn: ['${k}'] }
+    const variables = { read: { 'fn::invoke': { function: 'consul:getKeys', arguments: block, options } } }
+    const resources = {
+      k: keys({ [`${s}/a`]: { 'fn::secret': value } }),
+      reader: { type: 'consul:Keys', properties: block, options },
+      copy: keys({ [`${s}/b`]: '${read.var.v}' }),
+    }
+    const record = await app.apply(s, resources, { variables, outputs: { v: '${reader.var.v}' } })
+    expect(await kv.get(`${s}/b`)).toBe(value)
+    expect(JSON.stringify(record) + app.state(s)).not.toContain(value)
+  })
+
   test('request bodies and outputs are encrypted in Redis even when they are not secret', async () => {
     const [s, value] = [fresh(), fresh('value')]
     await app.apply(s, {}, { outputs: { value }, reason: value })

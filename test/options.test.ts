@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest'
 import { job, jobFile, keys, namespace, ops, prefix, token } from './support/documents.ts'
-import { fresh, kv, nomad } from './support/servers.ts'
+import { consul, fresh, kv, nomad } from './support/servers.ts'
 import { startStackhand } from './support/stackhand.ts'
 
 const app = await startStackhand()
@@ -28,7 +28,7 @@ test('protect refuses a delete or replacement before anything is written', async
   const s = fresh()
   const resources = (name, protect) => ({ n: namespace({ name }, { protect }), k: keys({ [`${s}/a`]: name }) })
   await app.apply(s, resources(s, true))
-  for (const request of [{ action: 'destroy' }, { resources: {} }, { resources: resources(`${s}-b`, true) }]) {
+  for (const request of [{ action: 'destroy' }, { resources: {} }, { resources: resources(`${s}-b`, false) }]) {
     expect(await app.fail({ stack: s, ...request })).toMatchObject({ code: 'protected', resource: 'n' })
   }
   expect(await kv.get(`${s}/a`)).toBe(s)
@@ -54,6 +54,28 @@ test('ignoreChanges keeps what is live, through checks and other updates', async
   expect(ops(await app.apply(s, resources('2')))).toEqual(['update k', 'update p'])
   expect(await kv.under(`${s}/`)).toEqual({ a: '2', b: 'edited', 'p/mine': '2', 'p/their.key': 'added' })
   expect(await nomad.get(`/v1/job/${s}`)).toMatchObject({ Priority: 9, Meta: { v: '1' } })
+})
+
+test('ignoreChanges holds for an import too, and for a value that is not text', async () => {
+  const s = fresh()
+  await kv.set(`${s}/a`, 'live')
+  await fetch(`${consul.address}/v1/kv/${s}/p/blob?flags=42`, {
+    method: 'PUT',
+    body: new Uint8Array([0x1f, 0x8b, 0xff, 0xfe]),
+    headers: { 'x-consul-token': consul.token },
+  })
+  const before = [await kv.entry(`${s}/a`), await kv.entry(`${s}/p/blob`)]
+  for (const mine of ['1', '2']) {
+    await app.apply(s, {
+      k: keys({ [`${s}/a`]: { 'fn::secret': 'placeholder' } }, { import: `${s}/a`, ignoreChanges: ['keys[0].value'] }),
+      p: prefix(`${s}/p/`, { mine }, { import: `${s}/p/`, ignoreChanges: ['subkeys.blob'] }),
+    })
+    expect([await kv.entry(`${s}/a`), await kv.entry(`${s}/p/blob`), await kv.get(`${s}/p/mine`)]).toEqual([
+      ...before,
+      mine,
+    ])
+  }
+  expect(app.state(s)).not.toContain('"live"')
 })
 
 test('a replacement is made first, unless deleteBeforeReplace', async () => {

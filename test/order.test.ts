@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest'
-import { job, jobFile, keys, ops } from './support/documents.ts'
+import { job, jobFile, keys, ops, prefix } from './support/documents.ts'
 import { startProxy } from './support/listeners.ts'
 import { consul, fresh, kv, nomad } from './support/servers.ts'
 import { startStackhand, target } from './support/stackhand.ts'
@@ -89,6 +89,18 @@ test('a request that awaits approval steps aside, and only the approved plan run
   expect([again.status, await kv.get(`${s}/a`)]).toEqual(['awaiting_approval', '2'])
   expect(again.plan).not.toBe(destroy.plan)
   expect([(await approve(again)).status, await kv.get(`${s}/a`)]).toEqual(['succeeded', undefined])
+})
+
+test('deleting a key is destructive, whichever step does it', async () => {
+  const s = fresh()
+  const [a, b] = [`${s}/a`, `${s}/b`]
+  await app.apply(s, { k: keys({ [a]: '1', [b]: '1' }) })
+  await app.apply(s, { k: keys({ [a]: '1' }), moved: keys({ [b]: '1' }) })
+  await kv.set(`${s}/p/theirs`, 'x')
+  const unchanged = { k: keys({ [a]: '1' }), moved: keys({ [b]: '1' }) }
+  for (const change of [{ k: keys({}) }, { p: prefix(`${s}/p/`, {}, { import: `${s}/p/` }) }]) {
+    expect((await app.run({ stack: s, resources: { ...unchanged, ...change } })).status).toBe('awaiting_approval')
+  }
 })
 
 test('overwriting a manual edit is destructive, and an unanswered approval expires', async () => {

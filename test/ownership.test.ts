@@ -268,6 +268,15 @@ describe('renaming', () => {
     expect((await nomad.get(`/v1/acl/token/${outputs.id}`)).Policies).toEqual(['other'])
   })
 
+  test('a made-up name is not made twice, and a rename that cannot be told is pointed out', async () => {
+    const s = fresh()
+    await app.apply(s, { a: namespace({}) })
+    await app.apply(s, { b: namespace({}) })
+    expect(ops(await app.apply(s, { a: namespace({}), b: namespace({}) }))).toEqual(['create a'])
+    const { notes } = await app.plan(s, { a: namespace({}), c: namespace({ description: 'edited' }) })
+    expect(notes).toEqual([expect.stringMatching(/^c: .*"b".*aliases/)])
+  })
+
   test('objects that swap resources, or move to another kind, survive', async () => {
     const s = fresh()
     const [x, y] = [`${s}/x`, `${s}/y`]

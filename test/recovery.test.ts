@@ -1,5 +1,5 @@
 import { execFileSync } from 'node:child_process'
-import { readdirSync, renameSync } from 'node:fs'
+import { readdirSync, renameSync, writeFileSync } from 'node:fs'
 import { describe, expect, test } from 'vitest'
 import { generateKey } from '../core/keyring.ts'
 import { freePort } from '../infra/sandbox/ports.ts'
@@ -11,6 +11,7 @@ import { scratchFolder, spawnCli, startStackhand, target } from './support/stack
 const [toNomad, toConsul] = [await startProxy(nomad.address), await startProxy(consul.address)]
 const targets = (changes = {}) => ({
   test: target({
+    approval: changes.approval,
     nomad: { address: toNomad.address, ...changes.nomad },
     consul: { address: toConsul.address, ...changes.consul },
   }),
@@ -28,10 +29,10 @@ const childrenOf = (pid) => processes().flatMap((one) => (one.parent === pid ? o
 
 describe('a worker that is killed', () => {
   /** Sends a request to a worker of its own, and kills that worker once the held call is reached. */
-  async function killedAt(hold, request) {
+  async function killedAt(hold, request, send = () => app.submit(request)) {
     await app.stopWorker()
     const worker = await app.spawnWorker()
-    const { id } = await app.submit(request)
+    const { id } = await send()
     await hold.reached
     const family = childrenOf(worker.child.pid).flatMap((runner) => [runner, ...childrenOf(runner)])
     await worker.stop('SIGKILL')
@@ -49,7 +50,11 @@ describe('a worker that is killed', () => {
       resources: { t: token({ name: s }) },
     })
     await app.restartWorker()
-    expect(await app.settled(id)).toMatchObject({ status: 'succeeded', attempts: [{ number: 1 }, { number: 2 }] })
+    expect(await app.settled(id)).toMatchObject({
+      status: 'succeeded',
+      attempts: [{ number: 1 }, { number: 2 }],
+      changes: [{ op: 'create', name: 't' }],
+    })
     expect(await tokensNamed(s)).toHaveLength(2)
     await app.destroy(s)
     expect((await tokensNamed(s)).map(({ AccessorID }) => AccessorID)).toEqual([theirs.AccessorID])
@@ -67,6 +72,24 @@ describe('a worker that is killed', () => {
     expect(await app.settled(id)).toMatchObject({ status: 'succeeded', outputs: { status: 'successful' } })
     expect((await nomad.get(`/v1/job/${s}`)).Version).toBe(0)
     await app.destroy(s)
+  })
+
+  test('in an approved change is followed by one that finishes it without asking again', async () => {
+    const s = fresh()
+    await app.restartWorker({ targets: targets({ approval: 'always' }) })
+    const resources = { a: keys({ [`${s}/a`]: '1' }), b: keys({ [`${s}/b`]: '1' }, { dependsOn: ['${a}'] }) }
+    const { id, plan } = await app.run({ stack: s, resources })
+    const approve = async () =>
+      (await (await app.as('boss', 'approver')).call('POST', `/v1/requests/${id}/approve`, { plan })).body
+    await killedAt(toConsul.hold(/^PUT \/v1\/txn/, 'after'), undefined, approve)
+    await app.restartWorker({ targets: targets({ approval: 'always' }) })
+    const record = await app.settled(id)
+    expect([record.status, ops(record), await kv.under(`${s}/`)]).toEqual([
+      'succeeded',
+      ['create a', 'create b'],
+      { a: '1', b: '1' },
+    ])
+    await app.restartWorker()
   })
 
   test('in a replacement leaves no orphan when the next request wants neither half', async () => {
@@ -189,6 +212,67 @@ describe('a target that fails', () => {
   })
 })
 
+describe('a write that fails half-way', () => {
+  async function unanswered(request, when) {
+    const write = toConsul.hold(/^PUT \/v1\/txn/, when)
+    const { id } = await app.submit(request)
+    await write.reached
+    write.drop()
+    expect((await app.settled(id)).error.code).toBe('target_unreachable')
+  }
+
+  test('claims no key that it did not write', async () => {
+    const s = fresh()
+    const first = { k: keys({ [`${s}/a`]: '1' }) }
+    await app.apply(s, first)
+    await unanswered({ stack: s, resources: { k: keys({ [`${s}/a`]: '1', [`${s}/b`]: '1' }) } }, 'before')
+    await kv.set(`${s}/b`, 'theirs')
+    await app.apply(s, first)
+    await app.destroy(s)
+    expect(await kv.under(`${s}/`)).toEqual({ b: 'theirs' })
+  })
+
+  test('keeps the batch that it wrote, but not the key that stopped the next', async () => {
+    const s = fresh()
+    const request = {
+      stack: s,
+      resources: { k: keys(Object.fromEntries(Array.from({ length: 70 }, (_, n) => [`${s}/${n}`, 'mine']))) },
+    }
+    const firstBatch = toConsul.hold(/^PUT \/v1\/txn/, 'after')
+    const { id } = await app.submit(request)
+    await firstBatch.reached
+    await kv.set(`${s}/69`, 'theirs')
+    firstBatch.release()
+    expect((await app.settled(id)).error.code).toBe('conflict')
+    expect((await app.fail(request)).code).toBe('already_exists')
+    await app.destroy(s)
+    expect(await kv.under(`${s}/`)).toEqual({ 69: 'theirs' })
+  })
+
+  test('does not lose a key that was on its way to another resource', async () => {
+    const s = fresh()
+    await app.apply(s, { from: keys({ [`${s}/a`]: '1', [`${s}/b`]: '1' }) })
+    const resources = {
+      from: keys({ [`${s}/a`]: '1' }),
+      broken: { type: 'nomad:AclPolicy', properties: { rulesHcl: '{' }, options: { dependsOn: ['${from}'] } },
+      to: keys({ [`${s}/b`]: '1' }, { dependsOn: ['${broken}'] }),
+    }
+    expect((await app.fail({ stack: s, resources })).resource).toBe('broken')
+    await app.destroy(s)
+    expect(await kv.under(`${s}/`)).toEqual({})
+  })
+
+  test('does not let its secret show in a later diff', async () => {
+    const [s, secret] = [fresh(), fresh('secret')]
+    const first = { p: prefix(`${s}/`, { a: '1' }) }
+    await app.apply(s, first)
+    await unanswered({ stack: s, resources: { p: prefix(`${s}/`, { a: '1', b: { 'fn::secret': secret } }) } }, 'after')
+    const records = [await app.check(s), await app.apply(s, first)]
+    expect(records.map(ops)).toEqual([['update p'], ['update p']])
+    expect(JSON.stringify(records)).not.toContain(secret)
+  })
+})
+
 describe('stored data', () => {
   test('a missing state is an error, not an empty stack', async () => {
     const s = fresh()
@@ -197,6 +281,15 @@ describe('stored data', () => {
     expect((await app.fail({ stack: s, action: 'destroy' })).code).toBe('state_unreadable')
     await app.succeed({ stack: s, action: 'release' })
     expect(await kv.get(`${s}/a`)).toBe('1')
+  })
+
+  test('a damaged state is an error too, and the stack can still be released', async () => {
+    const s = fresh()
+    await app.apply(s, { k: keys({ [`${s}/a`]: '1' }) })
+    writeFileSync(app.stateFile(s), app.state(s).slice(0, 100))
+    expect((await app.fail({ stack: s, resources: {} })).code).toBe('state_unreadable')
+    await app.succeed({ stack: s, action: 'release' })
+    await app.apply(s, { k: keys({ [`${s}/a`]: '1' }, { import: `${s}/a` }) })
   })
 
   test('a newer format or another key is refused by name', async () => {

@@ -29,6 +29,10 @@ export class Events {
     await this.db.run(ADD, { id, lease, event: this.seal(id, progress) })
   }
 
+  async all(id: string): Promise<RequestEvent[]> {
+    return (await this.db.redis.lrange(KEYS.events(id), 0, -1)).map((sealed) => this.db.open(sealed, KEYS.events(id)))
+  }
+
   /** Every event after number `after`, as it happens, until the request is final or `signal` fires. */
   async *follow(id: string, after: number, signal: AbortSignal): AsyncGenerator<[number, RequestEvent]> {
     const key = KEYS.events(id)

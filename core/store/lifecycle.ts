@@ -8,7 +8,7 @@ import type { Deliveries } from './deliveries.ts'
 import type { Events } from './events.ts'
 import { FORMAT, KEYS } from './keys.ts'
 import type { Queues } from './queues.ts'
-import { APPROVE, ASK_TO_CANCEL, BEGIN, RENEW, SETTLE, SUBMIT, WAITING_TURNS } from './request-scripts.ts'
+import { APPROVE, ASK_TO_CANCEL, BEGIN, NOTE_BEGUN, RENEW, SETTLE, SUBMIT, WAITING_TURNS } from './request-scripts.ts'
 import type { Outcome, RequestHead, Requests } from './requests.ts'
 
 const IDEMPOTENCY_SECONDS = 7 * 24 * 3600
@@ -101,6 +101,11 @@ export class Lifecycle {
 
   async renew(id: string, lease: Lease, leaseMs: number): Promise<{ cancel: boolean }> {
     return { cancel: await this.db.run(RENEW, { id, lease, leaseMs }) }
+  }
+
+  /** Keeps what an approved plan is about to do, for an attempt that may have to finish it. */
+  async noteBegun(id: string, lease: Lease, begun: object): Promise<void> {
+    await this.db.run(NOTE_BEGUN, { id, lease, sealed: this.db.seal(begun, `${KEYS.request(id)} begun`) })
   }
 
   /** Ends an attempt and gives up its lease. */

@@ -97,10 +97,13 @@ export const APPROVE = script<{ refused?: Status; turn?: Turn | false }>(`${SHAR
 local now = call('HMGET', key.request(a.id), 'status', 'attempts')
 if now[1] ~= 'awaiting_approval' or tonumber(now[2]) ~= a.attempts then return { refused = now[1] } end
 call('HSET', key.request(a.id), 'approved', a.plan, 'decision', a.decision)
+call('HDEL', key.request(a.id), 'begun')
 call('ZREM', key.awaiting, a.id)
 announce('queued')
 return { turn = join(a.stack, a.id) }
 `)
+
+export const NOTE_BEGUN = fencedScript<false>(`call('HSET', key.request(a.id), 'begun', a.sealed)`)
 
 /** Asks the worker that is running a request to stop. */
 export const ASK_TO_CANCEL = script<boolean>(`

@@ -85,16 +85,16 @@ export class Requests {
   }
 
   /** What a worker needs to run a request. */
-  async load(
+  async load<Begun>(
     id: string,
-  ): Promise<{ request: ChangeRequest; principal: Principal; approved?: string; cancel: boolean }> {
+  ): Promise<{ request: ChangeRequest; principal: Principal; approved?: string; begun?: Begun }> {
     const key = KEYS.request(id)
-    const [head, body, approved, cancel] = await this.db.redis.hmget(key, 'head', 'body', 'approved', 'cancel')
+    const [head, body, approved, begun] = await this.db.redis.hmget(key, 'head', 'body', 'approved', 'begun')
     return {
       request: this.db.open(body ?? '', `${key} body`),
       principal: this.db.open<RequestHead>(head ?? '', `${key} head`).principal,
       approved: approved ?? undefined,
-      cancel: Boolean(cancel),
+      begun: begun ? this.db.open(begun, `${key} begun`) : undefined,
     }
   }
 

@@ -12,7 +12,9 @@ import {
   keyValue,
   PATH_RULE,
   readTree,
+  type Stored,
   textOf,
+  type Wanted,
   writeKeys,
 } from './kv.ts'
 import { defaultPlace, placeFields, placeKey } from './place.ts'
@@ -37,6 +39,8 @@ const inputs = z
       if (Object.hasOwn(subkeys, path)) refuse(here, 'is in subkeys too; keep one of the two')
     }
   })
+
+type Inputs = z.output<typeof inputs>
 
 export const keyPrefix = defineResource({
   type: 'consul:index/keyPrefix:KeyPrefix',
@@ -66,12 +70,10 @@ export const keyPrefix = defineResource({
     }
   },
 
+  erases: (inputs, { raw }) => strays(inputs, raw).map(({ Key }) => keyClaim(inputs, Key)),
+
   async write({ desired: { inputs }, found }, { api }) {
-    const plain = Object.entries(inputs.subkeys).map(([path, value]) => ({ path, value, flags: 0 }))
-    const wanted = [...plain, ...inputs.subkeyCollection].map((key) => ({ ...key, path: inputs.pathPrefix + key.path }))
-    const paths = new Set(wanted.map(({ path }) => path))
-    const doomed = [...(found?.raw.values() ?? [])].filter(({ Key }) => !paths.has(Key))
-    await writeKeys(api, inputs, { wanted, stored: found?.raw, doomed })
+    await writeKeys(api, inputs, { wanted: wantedBy(inputs), stored: found?.raw, doomed: strays(inputs, found?.raw) })
     return {}
   },
 
@@ -82,6 +84,16 @@ export const keyPrefix = defineResource({
   },
 })
 
-function claimFor({ pathPrefix, ...place }: z.output<typeof inputs>): Claim {
+function claimFor({ pathPrefix, ...place }: Inputs): Claim {
   return claimUnder(`the Consul key prefix "${pathPrefix}"`, 'kv', ...placeKey(place), pathPrefix)
+}
+
+function wantedBy({ pathPrefix, subkeys, subkeyCollection }: Inputs): Wanted[] {
+  const plain = Object.entries(subkeys).map(([path, value]) => ({ path, value }))
+  return [...plain, ...subkeyCollection].map((key) => ({ ...key, path: pathPrefix + key.path }))
+}
+
+function strays(inputs: Inputs, stored: Map<string, Stored> | undefined): Stored[] {
+  const paths = new Set(wantedBy(inputs).map(({ path }) => path))
+  return [...(stored?.values() ?? [])].filter(({ Key }) => !paths.has(Key))
 }

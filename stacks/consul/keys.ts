@@ -43,7 +43,8 @@ export const keys = defineResource({
   inputs,
   outputs: z.object({ var: z.record(z.string(), z.string()).describe('The value of each key that has a `name`') }),
   echoes: ['var'],
-  importsMany: true,
+  parts: 'keys',
+  derived: (inputs) => (inputs?.keys.every(isWritten) ? [] : ['var']),
   defaults: defaultPlace,
   locate: async () => ({ id: 'consul' }),
   claims: ({ inputs }) => inputs.keys.filter(isWritten).map(({ path }) => keyClaim(inputs, path)),
@@ -62,6 +63,12 @@ export const keys = defineResource({
       objects: storedOf(inputs.keys.filter(isWritten), stored).map((now) => foundKey(inputs, now)),
       raw: stored,
     }
+  },
+
+  erases(inputs, live) {
+    const wanted = new Set(inputs.keys.filter(isWritten).map(({ path }) => path))
+    const dropped = live.inputs.keys.filter((block) => isDoomed(block) && !wanted.has(block.path))
+    return dropped.map(({ path }) => keyClaim(inputs, path))
   },
 
   async write({ desired: { inputs }, found, previous }, { api, keeps }) {

@@ -17,7 +17,8 @@ export interface Stored {
 export interface Wanted {
   path: string
   value: string
-  flags: number
+  /** Left out, the key keeps the flags that it has. */
+  flags?: number
 }
 
 interface Operation {
@@ -85,9 +86,15 @@ export async function writeKeys(
   }: { wanted?: Wanted[]; stored?: Map<string, Stored>; doomed?: Stored[] },
 ): Promise<void> {
   const writes = wanted.flatMap(({ path, value, flags }): Operation[] => {
-    const [now, Value] = [stored.get(path), Buffer.from(value).toString('base64')]
-    if (now && (now.Value ?? '') === Value && now.Flags === flags) return []
-    return [{ Verb: 'cas', Key: path, Value, Flags: flags, Index: now?.ModifyIndex ?? 0 }]
+    const now = stored.get(path)
+    // A binary value that is kept by `ignoreChanges` comes here as mangled text, which must not be written back.
+    const unchanged = now !== undefined && textOf(now) === value
+    const [Value, Flags] = [
+      unchanged ? (now.Value ?? '') : Buffer.from(value).toString('base64'),
+      flags ?? now?.Flags ?? 0,
+    ]
+    if (unchanged && now.Flags === Flags) return []
+    return [{ Verb: 'cas', Key: path, Value, Flags, Index: now?.ModifyIndex ?? 0 }]
   })
   const deletes = doomed.map(({ Key, ModifyIndex }): Operation => ({ Verb: 'delete-cas', Key, Index: ModifyIndex }))
   let batch: Operation[] = []

@@ -28,6 +28,7 @@ export const service = defineResource({
   }),
   outputs: z.object({ address: z.string() }),
   autoname: 'name',
+  derived: (inputs) => (inputs?.address ? [] : ['address']),
   defaults: async (inputs, context) => ({ ...(await defaultPlace(inputs, context)), serviceId: inputs.name }),
   locate: async ({ serviceId = '' }) => ({ id: serviceId }),
   claims: ({ id, inputs }) => [serviceClaim(inputs, inputs.node, id)],

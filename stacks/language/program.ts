@@ -48,8 +48,6 @@ export interface Program {
   outputs: Expression
 }
 
-export const PROJECT = 'stackhand'
-
 export function compileProgram(document: StackDocument, problems: Problems): Program {
   const nodes: Node[] = []
   const declarations = readDeclarations(document, problems)

@@ -6,6 +6,7 @@ import { childShape, type Shape, shapeOf } from '../../core/input/shape.ts'
 import { suggest } from '../../core/input/suggest.ts'
 import { isPlainObject, mapValues, type Properties } from '../../core/json.ts'
 import { type Path, parsePattern } from '../../core/paths.ts'
+import { UNKNOWN_STRING } from '../../core/pulumi.ts'
 import type { Marked } from '../../core/secrets.ts'
 import type { DataSource, Resource } from '../resource.ts'
 import type { Expression } from './expression.ts'
@@ -43,6 +44,7 @@ export function resolveInputs(
     if (!namesObject(path.reduce(childShape, shape))) continue
     problems.add([...written.path, ...path], 'names the object, so it cannot be secret; wrap only the values')
   }
+  checkText(fitted, written.path, problems)
   return { values: isPlainObject(fitted) ? fitted : {}, secrets }
 }
 
@@ -57,6 +59,18 @@ function attemptEach(scope: Scope, written: Expression, problems: Problems, shap
   const inner = value instanceof Secret ? value.value : value
   if (inner instanceof Unknown) return unknownFields(shape)
   return value instanceof Secret && isPlainObject(inner) ? mapValues(inner, (item) => new Secret(item)) : inner
+}
+
+/** Refuses the two kinds of text that cannot pass through the engine. */
+function checkText(value: unknown, path: Path, problems: Problems): void {
+  if (value === UNKNOWN_STRING) problems.add(path, 'is the text by which Pulumi marks an unknown value')
+  else if (typeof value === 'string' && !value.isWellFormed()) problems.add(path, 'holds half of a surrogate pair')
+  else if (typeof value === 'object' && value !== null) {
+    for (const [key, item] of Object.entries(value)) {
+      checkText(key, path, problems)
+      checkText(item, [...path, Array.isArray(value) ? Number(key) : key], problems)
+    }
+  }
 }
 
 export function namesObject(shape: Shape | undefined): boolean {

@@ -4,9 +4,9 @@ import { MAX_DEPTH } from '../../core/input/parse.ts'
 import { suggest } from '../../core/input/suggest.ts'
 import { isPlainObject } from '../../core/json.ts'
 import { child, formatPath, type Path } from '../../core/paths.ts'
+import { PROJECT, SIGNATURE_KEY } from '../../core/pulumi.ts'
 import { asList, asText, BUILTINS, pair } from './builtins.ts'
 import type { Expression } from './expression.ts'
-import { PROJECT } from './program.ts'
 import { ExpressionError, hasSecret, hasUnknown, reveal, Secret, UNKNOWN, Unknown } from './values.ts'
 
 /** Variables can double one another, so the characters that references copy are counted. */
@@ -71,6 +71,7 @@ export class Scope {
         const charge = (characters: number): void => this.charge(characters, path)
         const result = derive(argument, (plain) => BUILTINS[expression.name]?.(plain, charge))
         this.chargeFor(result, 0, path)
+        if (result instanceof Secret) this.onSecret(result.value)
         return result
       }
     }
@@ -129,7 +130,8 @@ function select(argument: unknown): unknown {
 
 function buildMap(keys: string[], values: unknown[]): unknown {
   if (new Set(keys).size < keys.length) throw new TypeError('map has a duplicate key once references are filled in')
-  if (keys.some((key) => /^(fn::|__proto__$)/i.test(key))) throw new TypeError('map has a key that is reserved')
+  if (keys.some((key) => key === SIGNATURE_KEY || /^(fn::|__proto__$)/i.test(key)))
+    throw new TypeError('map has a key that is reserved')
   return Object.fromEntries(keys.map((key, index) => [key, values[index]]))
 }
 

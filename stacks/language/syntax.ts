@@ -17,7 +17,10 @@ const providerOptions = {
 
 export const resourceName = z
   .string()
-  .regex(/^(?!.*::)(?!:)[^\p{Cc}]{1,200}(?<!:)$/u, 'a name must be one line of up to 200 characters, without "::"')
+  .regex(
+    /^(?!.*::)(?!:)[^\p{Cc}\p{Cs}]{1,200}(?<!:)$/u,
+    'a name must be one line of up to 200 characters, without "::"',
+  )
 
 const propertyPaths = z
   .array(z.string().refine((text) => parsePattern(text), 'must be a property path such as keys[0].value'))

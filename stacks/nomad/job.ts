@@ -1,19 +1,11 @@
 import { z } from 'zod'
-import type { Difference } from '../../core/record.ts'
 import { changedMeanwhile, type ReadApi, Refusal, route } from '../api.ts'
 import { type Claim, claimOn } from '../claim.ts'
 import { flag, noCredential } from '../fields.ts'
-import {
-  type Comparison,
-  defineResource,
-  type Instance,
-  type Live,
-  type ReadContext,
-  type WriteContext,
-} from '../resource.ts'
-import { awaitDeployment, awaitEvaluation, awaitsPromotion, type Deployment, deploymentOf } from './job/deployment.ts'
+import { defineResource, type Instance, type Live, type WriteContext } from '../resource.ts'
+import { awaitDeployment, awaitEvaluation, latestDeployment, ofThisVersion } from './job/deployment.ts'
 import { type JobName, jobQuery, type NomadJob, taskGroups, taskGroupsOf } from './job/model.ts'
-import { asRetry, planJob, withLiveCounts, withLiveRetryMark } from './job/plan.ts'
+import { type JobStatus, shortfallOf } from './job/shortfall.ts'
 import { isJson, jsonJob, parseJob } from './job/source.ts'
 
 const inputs = z
@@ -60,7 +52,7 @@ const outputs = z.object({
 
 type Inputs = z.output<typeof inputs>
 type Outputs = z.output<typeof outputs>
-type LiveJob = Live<Inputs, Outputs, { job: NomadJob; deployment: Deployment | undefined }>
+type LiveJob = Live<Inputs, Outputs, JobStatus>
 
 export const job = defineResource({
   type: 'nomad:index/job:Job',
@@ -80,20 +72,25 @@ export const job = defineResource({
   },
   claims: (instance) => [claimFor(nameOf(instance))],
   read: (instance, { api }) => readJob(api, nameOf(instance), instance.inputs),
-  diff: async (inputs, live, context) => (await compareJob(inputs, live, context)).differences,
+  diff: async (inputs, live, context) => (await shortfallOf(inputs, live.raw, context)).differences,
+
+  async isTransient({ inputs }, context) {
+    const { Type, Periodic, ParameterizedJob } = await parseJob(inputs, context)
+    return ['batch', 'sysbatch'].includes(Type) && !Periodic && !ParameterizedJob && !inputs.rerunIfDead
+  },
 
   async write({ desired, found }, context) {
     const { api } = context
     const { inputs } = desired
     const name = nameOf(desired)
     const { register, differences } = found
-      ? await compareJob(inputs, found, context)
+      ? await shortfallOf(inputs, found.raw, context)
       : { register: await parseJob(inputs, context), differences: undefined }
     if (differences?.length === 0) return { outputs: found?.outputs }
     const evaluation = register && (await registerJob(register, found?.raw.job.JobModifyIndex ?? 0, inputs, context))
     if (!inputs.detach) {
-      const written = await api.get<NomadJob>(route`/v1/job/${name.ID}`, jobQuery(name))
-      await awaitDeployment(written, evaluation ? await awaitEvaluation(name, evaluation, context) : '', context)
+      const unplaced = evaluation ? await awaitEvaluation(name, evaluation, context) : ''
+      await awaitDeployment(await api.get<NomadJob>(route`/v1/job/${name.ID}`, jobQuery(name)), unplaced, context)
     }
     return { outputs: (await readJob(api, name, inputs))?.outputs }
   },
@@ -119,10 +116,11 @@ function claimFor({ ID, Namespace }: JobName): Claim {
 async function readJob(api: ReadApi, name: JobName, inputs: Inputs): Promise<LiveJob | undefined> {
   const live = await api.find<NomadJob>(route`/v1/job/${name.ID}`, jobQuery(name))
   if (!live) return undefined
-  const [deployment, allocations] = await Promise.all([
-    deploymentOf(api, live),
+  const [latest, allocations] = await Promise.all([
+    latestDeployment(api, live),
     inputs.readAllocationIds ? api.get<{ ID: string }[]>(route`/v1/job/${live.ID}/allocations`, jobQuery(live)) : [],
   ])
+  const deployment = ofThisVersion(live, latest)
   // A stopped job that someone has started again is theirs.
   const mark = `${live.CreateIndex}:${live.Stop ? 'stopped' : live.JobModifyIndex}`
   return {
@@ -140,31 +138,8 @@ async function readJob(api: ReadApi, name: JobName, inputs: Inputs): Promise<Liv
       taskGroups: taskGroupsOf(live),
     },
     objects: [{ claim: claimFor(live), mark, importIds: [`${live.ID}@${live.Namespace}`, live.ID] }],
-    raw: { job: live, deployment },
+    raw: { job: live, latest },
   }
-}
-
-/** How the live job falls short, and what to register to put that right, if waiting is not enough. */
-async function compareJob(
-  inputs: Inputs,
-  { raw: { job: live, deployment } }: LiveJob,
-  context: ReadContext & Comparison,
-): Promise<{ differences: Difference[]; register?: NomadJob }> {
-  if (context.ignores('jobspec')) return { differences: [] }
-  const declared = withLiveRetryMark(await parseJob(inputs, context), live)
-  const wanted = inputs.preserveCounts ? withLiveCounts(declared, live) : declared
-  const differences = await planJob(context.api, wanted, inputs.policyOverride)
-  const failed = !inputs.detach && !live.Stop && deployment?.Status === 'failed'
-  // A change that leaves the tasks alone would otherwise pass for a success while they are still down.
-  if (differences.length > 0) return { differences, register: failed ? asRetry(wanted, live) : wanted }
-  if (inputs.rerunIfDead && live.Status === 'dead' && !live.Stop) {
-    return { differences: [{ path: 'status', from: 'dead', to: 'running' }], register: asRetry(wanted, live) }
-  }
-  if (inputs.detach || !deployment || deployment.Status === 'successful') return { differences }
-  const unmet = [{ path: 'deploymentStatus', from: deployment.Status, to: 'successful' }]
-  if (failed) return { differences: unmet, register: asRetry(wanted, live) }
-  const ours = context.unfinished && deployment.Status !== 'cancelled' && !awaitsPromotion(deployment)
-  return { differences: ours ? unmet : [] }
 }
 
 /** Registers the job only if it is still at `index`, where 0 means that there is none. Gives the evaluation's ID. */

@@ -16,17 +16,22 @@ function typeOf(shape) {
   return shape.type === 'object' && !shape.properties ? `map of ${typeOf(shape.additionalProperties)}` : shape.type
 }
 
-function rows(shape, prefix = '') {
+function rows(shape, isResource, prefix = '') {
   return Object.entries(shape.properties ?? {}).flatMap(([name, field]) => {
     if (field.refused) return []
     const notes = [
       shape.required?.includes(name) && 'Required',
-      field.replaces && 'Replaces',
+      isResource && field.replaces && 'Replaces',
       field.default && typeof field.default !== 'object' && `Default \`${field.default}\``,
       field.description,
     ]
     const row = `| \`${prefix}${name}\` | ${typeOf(field)} | ${notes.filter(Boolean).join('. ')} |`
-    return [row, ...(field.items ? rows(field.items, `${prefix}${name}[].`) : rows(field, `${prefix}${name}.`))]
+    return [
+      row,
+      ...(field.items
+        ? rows(field.items, isResource, `${prefix}${name}[].`)
+        : rows(field, isResource, `${prefix}${name}.`)),
+    ]
   })
 }
 
@@ -44,13 +49,13 @@ function outline(shape) {
 }
 
 export function resourceReference() {
-  const sections = [...RESOURCES, ...DATA_SOURCES].map(({ type, description, inputs, outputs, autoname }) => {
+  const sections = [...RESOURCES, ...DATA_SOURCES].map(({ type, description, inputs, outputs, autoname, write }) => {
     const gives = outline(shapeOf(outputs)).join(', ')
     return [
       `## ${shortType(type)}\n`,
       `${description}${autoname ? ` A \`${autoname}\` that is left out is made up from the resource's own.` : ''}\n`,
       '| Input | Type | Notes |\n|---|---|---|',
-      ...rows(shapeOf(inputs)),
+      ...rows(shapeOf(inputs), write),
       gives && `\nOutputs: ${gives}.\n`,
     ].join('\n')
   })

@@ -1,35 +1,15 @@
 import { StackhandError } from '../../core/errors.ts'
-import { suggest } from '../../core/input/suggest.ts'
 import { sameJson } from '../../core/json.ts'
-import { formatPath } from '../../core/paths.ts'
 import type { Action, StackDocument } from '../../core/request.ts'
-import { hideSecrets, type Marked } from '../../core/secrets.ts'
-import type { Outcome } from '../../core/store/requests.ts'
+import { hideSecrets } from '../../core/secrets.ts'
 import type { Revision } from '../../core/store/stacks.ts'
-import { toMarked } from '../../stacks/language/values.ts'
 import { execute } from '../engine/execute.ts'
-import type { RunnerPool } from '../engine/runner-pool.ts'
-import { resourceValue } from '../plan/evaluation.ts'
-import { digestOf, isDestructive, makePlan, type Plan, refuseIfProtected } from '../plan/planner.ts'
+import { digestOf, refuseIfProtected } from '../plan/decide.ts'
+import { makePlan, type Plan } from '../plan/planner.ts'
 import { changeOf } from '../plan/step.ts'
-import { urnOf } from '../state/checkpoint.ts'
-import type { StateCipher } from '../state/cipher.ts'
-import { addressOf, resourceOf } from '../state/entry.ts'
-import type { OpenStack } from './open-stack.ts'
-import type { Run } from './run.ts'
-
-export interface Work {
-  run: Run
-  stack: OpenStack
-  pool: RunnerPool
-  cipher: StateCipher
-  /** The digest that was approved, if one was. */
-  approved: string | undefined
-  /** Filled in along the way, so that a failure still reports what was done. */
-  outcome: Outcome
-}
-
-type Ending = 'succeeded' | 'awaiting_approval'
+import { mayCarryOut } from './approval.ts'
+import { release } from './release.ts'
+import { type Ending, nextRevision, type Work } from './work.ts'
 
 const NOTHING: StackDocument = { variables: {}, resources: {}, outputs: {} }
 
@@ -38,7 +18,7 @@ export const PERFORM: Record<Action, (work: Work) => Promise<Ending>> = {
     await work.stack.recover()
     const plan = await planFor(work, work.run.request.document ?? NOTHING)
     work.outcome.changes = plan.steps.flatMap(changeOf)
-    work.outcome.outputs = shown(work.run, plan.evaluation.outputs(plan.program.outputs))
+    work.outcome.outputs = hideSecrets(plan.evaluation.outputs(plan.program.outputs))
     return 'succeeded'
   },
 
@@ -61,9 +41,7 @@ export const PERFORM: Record<Action, (work: Work) => Promise<Ending>> = {
     const { document = NOTHING, callback } = run.request
     const plan = await carryOut(work, document)
     if (!plan) return 'awaiting_approval'
-    const outputs = await settling(work, async () =>
-      withLeaksMarked(run, plan.evaluation.outputs(plan.program.outputs)),
-    )
+    const outputs = await settling(work, async () => plan.evaluation.outputs(plan.program.outputs))
     const { data } = plan.evaluation
     const last = stack.revision
     const same =
@@ -94,42 +72,21 @@ export const PERFORM: Record<Action, (work: Work) => Promise<Ending>> = {
     return 'succeeded'
   },
 
-  async release(work) {
-    const { run, stack, outcome } = work
-    const names = run.request.release
-    if (names) await stack.recover()
-    const known = stack.entries.map(({ name }) => name)
-    const missing = names?.find((name) => !known.includes(name) && !Object.hasOwn(stack.revision?.released ?? {}, name))
-    if (missing !== undefined) {
-      throw new StackhandError('not_found', `the stack has no resource "${missing}"${suggest(missing, known)}`)
-    }
-    const going = stack.entries.filter(({ name }) => names?.includes(name) ?? true)
-    outcome.plan = digestOf(run, stack.record.revision, [])
-    if (
-      needsApproval(
-        work,
-        going.some(({ protect }) => protect),
-      )
-    )
-      return 'awaiting_approval'
-    run.notes.push(...going.map(({ name }) => `${name}: released; its object is left as it is`))
-    if (!names) return stack.remove().then(() => 'succeeded')
-
-    const released = { ...stack.revision?.released }
-    for (const entry of going.filter(({ condemned }) => !condemned)) {
-      const identity = { id: entry.id, urn: urnOf(run.request.stack, addressOf(entry)) }
-      released[entry.name] = toMarked({ ...resourceValue(resourceOf(entry), entry.inputs, entry.outputs), ...identity })
-    }
-    stack.entries = stack.entries.filter((entry) => !going.includes(entry))
-    await stack.publish({}, stack.revision && nextRevision(work, { ...stack.revision, released }))
-    await stack.reconcile()
-    outcome.revision = stack.record.revision
-    return 'succeeded'
-  },
+  release,
 }
 
-async function planFor({ run, stack, outcome }: Work, document: StackDocument, replay?: Revision): Promise<Plan> {
-  const plan = await makePlan(run, stack.record, stack.entries, document, replay)
+async function planFor(
+  { run, stack, outcome, begun }: Work,
+  document: StackDocument,
+  replay?: Revision,
+): Promise<Plan> {
+  const plan = await makePlan(
+    run,
+    stack.record,
+    stack.entries,
+    document,
+    replay ?? (begun && { data: begun.data, released: {} }),
+  )
   if (!replay) refuseIfProtected(plan)
   outcome.plan = digestOf(run, stack.record.revision, plan.steps)
   run.report({ type: 'plan', changes: plan.steps.flatMap(changeOf) })
@@ -148,7 +105,7 @@ async function carryOut(work: Work, document: StackDocument): Promise<Plan | und
   // A mistake in the outputs is found now rather than after the change.
   plan.evaluation.outputs(plan.program.outputs)
   const planned = plan.steps.flatMap(changeOf)
-  if (planned.length > 0 && needsApproval(work, isDestructive(plan))) {
+  if (!(await mayCarryOut(work, plan))) {
     outcome.changes = planned
     return undefined
   }
@@ -180,32 +137,4 @@ async function settling<Result>({ stack }: Work, step: () => Promise<Result>): P
     }
     throw failure
   }
-}
-
-function needsApproval({ run, approved, outcome }: Work, destructive: boolean): boolean {
-  if (approved === outcome.plan) return false
-  if (approved) run.notes.push('the plan has changed since it was approved, so it needs approval again')
-  return (
-    approved !== undefined || run.target.approval === 'always' || (run.target.approval === 'destructive' && destructive)
-  )
-}
-
-function nextRevision(
-  { run, stack }: Work,
-  content: Pick<Revision, 'document' | 'data' | 'released' | 'permissions'>,
-): Revision {
-  const made = { request: run.id, author: run.principal, createdAt: new Date().toISOString() }
-  return { ...content, ...made, number: stack.record.revision + 1 }
-}
-
-/** Also hides an output that holds a known secret which came by a way that we cannot follow. */
-function withLeaksMarked({ redactor }: Run, outputs: Marked): Marked {
-  const leaks = (value: unknown): boolean =>
-    typeof value === 'string' ? redactor.clean(value) !== value : Object.values(value ?? {}).some(leaks)
-  const leaking = Object.entries(hideSecrets(outputs)).filter(([, value]) => leaks(value))
-  return { ...outputs, secrets: [...outputs.secrets, ...leaking.map(([name]) => formatPath([name]))] }
-}
-
-function shown(run: Run, outputs: Marked): Outcome['outputs'] {
-  return JSON.parse(JSON.stringify(hideSecrets(withLeaksMarked(run, outputs))))
 }

@@ -11,8 +11,10 @@ import type { Store } from '../../core/store/store.ts'
 import type { RunnerPool } from '../engine/runner-pool.ts'
 import type { Target } from '../targets/target.ts'
 import { PERFORM } from './actions.ts'
+import { withEarlierChanges } from './earlier-attempts.ts'
 import { OpenStack, type Storage } from './open-stack.ts'
 import { type Run, startRun } from './run.ts'
+import type { Begun } from './work.ts'
 
 export interface Workshop extends Storage {
   config: Config
@@ -28,16 +30,16 @@ const MAX_ATTEMPTS = 8
 export async function attemptRequest(workshop: Workshop, target: Target, id: string): Promise<void> {
   const { store, config, log } = workshop
   const leaseMs = Math.ceil(parseDuration(config.limits.lease))
-  const begun = await store.lifecycle.begin(id, `${hostname()}:${process.pid}`, leaseMs)
-  if (!begun) return
-  const { lease, attempt } = begun
+  const started = await store.lifecycle.begin(id, `${hostname()}:${process.pid}`, leaseMs)
+  if (!started) return
+  const { lease, attempt } = started
   const { signal, confirm, stop } = keepLease(store, id, lease, leaseMs)
   const outcome = { ...NO_OUTCOME }
   let run: Run | undefined
   let stack: OpenStack | undefined
   let status: Status
   try {
-    const { request, principal, approved } = await store.requests.load(id)
+    const { request, principal, approved, begun } = await store.requests.load<Begun>(id)
     run = startRun({ id, request, principal, lease, store, target, signal, confirm })
     if (attempt > MAX_ATTEMPTS) {
       throw new StackhandError(
@@ -48,7 +50,9 @@ export async function attemptRequest(workshop: Workshop, target: Target, id: str
     if (attempt > 1) await confirm()
     demand(principal, request.action)
     stack = await OpenStack.open(run, workshop, request.action !== 'plan' && request.action !== 'check')
-    status = await PERFORM[request.action]({ ...workshop, run, stack, approved, outcome })
+    status = await PERFORM[request.action]({ ...workshop, run, stack, approved, begun, outcome })
+    if (attempt > 1 && status === 'succeeded')
+      outcome.changes = withEarlierChanges(await store.events.all(id), outcome.changes)
   } catch (thrown) {
     const error = asStackhandError(thrown)
     const clean = (text: string): string => run?.redactor.clean(text) ?? text

@@ -6,7 +6,7 @@ import type { Revision, StackRecord } from '../../core/store/stacks.ts'
 import { applyJournal, type Note } from '../engine/journal.ts'
 import { Ownership } from '../plan/ownership.ts'
 import { GONE } from '../plan/step.ts'
-import { decodeCheckpoint, encodeCheckpoint } from '../state/checkpoint.ts'
+import { decodeCheckpoint, encodeCheckpoint, type StackState } from '../state/checkpoint.ts'
 import type { StateCipher } from '../state/cipher.ts'
 import { addressOf, claimsOf, type Entry, inDependencyOrder, instanceOf, resourceOf } from '../state/entry.ts'
 import type { StateBackend, StateWriter } from '../state/file-backend.ts'
@@ -145,7 +145,7 @@ export class OpenStack {
   private async load(): Promise<void> {
     const { store, request } = this.run
     const json = await this.storage.backend.read(request.stack)
-    // Releasing the whole stack is the way out when its state is gone for good.
+    // Releasing the whole stack is the way out when its state is lost or damaged.
     const forgetting = request.action === 'release' && !request.release
     if (json === undefined && this.record.resources.length > 0 && !forgetting) {
       const advice = 'All workers need the same state.backend. If it is lost, release the stack and import its objects'
@@ -154,7 +154,12 @@ export class OpenStack {
         `the stack has resources, but this worker finds no state for it. ${advice}`,
       )
     }
-    const state = json === undefined ? undefined : decodeCheckpoint(json, this.storage.cipher)
+    let state: StackState | undefined
+    try {
+      state = json === undefined ? undefined : decodeCheckpoint(json, this.storage.cipher)
+    } catch (error) {
+      if (!forgetting) throw error
+    }
     this.entries = this.published = state?.entries ?? []
     for (const entry of this.entries) this.learnSecrets(entry)
     if (this.isStored) this.revision = await store.stacks.revision(this.record)

@@ -19,7 +19,7 @@ export interface Executed {
 
 /** Carries out a plan with one engine process, or with none if no object has to change. */
 export async function execute(run: Run, plan: Plan, pool: RunnerPool, cipher: StateCipher): Promise<Executed> {
-  const layout = new Layout(plan)
+  const layout = new Layout(run, plan)
   const execution = new Execution(run, plan, layout)
   if (layout.active.size === 0) {
     const entries = layout.join([], new Set())

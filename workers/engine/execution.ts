@@ -2,7 +2,7 @@ import { asStackhandError, type StackhandError } from '../../core/errors.ts'
 import type { Change, Op } from '../../core/record.ts'
 import type { Node } from '../../stacks/language/program.ts'
 import type { Run } from '../changes/run.ts'
-import { type Desired, desire } from '../plan/desire.ts'
+import { type Desired, desire, desireAnew } from '../plan/desire.ts'
 import { isResolved, judge, type Verdict, wholeDiff } from '../plan/judge.ts'
 import { outputsOf, type Plan } from '../plan/planner.ts'
 import { changeOf, type Step } from '../plan/step.ts'
@@ -24,6 +24,8 @@ export class Execution {
   private readonly layout: Layout
   private readonly gate: Gate
   private readonly nodes: Map<string, Node>
+  /** The steps that write nothing but whose outputs follow others', by key. */
+  private readonly stale = new Map<string, Step>()
   private readonly refreshed = new Map<string, Promise<void>>()
   private readonly resolved = new Map<Step, Desired>()
   private readonly verdicts = new Map<Step, Verdict>()
@@ -34,6 +36,8 @@ export class Execution {
     this.layout = layout
     this.gate = new Gate(run, plan.ownership)
     this.nodes = new Map(plan.program.levels.flat().map((node) => [node.key, node]))
+    for (const step of plan.steps)
+      if (step.desired && !step.op && step.stale.length > 0) this.stale.set(step.desired.node.key, step)
   }
 
   host(): Host {
@@ -51,7 +55,9 @@ export class Execution {
         const heir = this.plan.steps.find(
           ({ desired, name, resource }) => desired && name === step.name && resource === step.resource,
         )
-        const successor = heir && (this.resolved.get(heir) ?? heir.desired)?.instance
+        // What a failed run left behind was never replaced by anything.
+        const abandoned = step.entry?.condemned && step.entry.unfinished
+        const successor = abandoned ? undefined : heir && (this.resolved.get(heir) ?? heir.desired)?.instance
         return this.reporting(step, 'delete', () => this.gate.remove(step, successor))
       }),
     }
@@ -95,27 +101,41 @@ export class Execution {
     if (!desired) throw notPlanned('create')
     if (!isResolved(desired)) {
       await Promise.all([...desired.node.needs].map((key) => this.refresh(key)))
-      desired = await desire(this.run, this.plan.evaluation.declare(desired.node), step.entry, step.live)
+      const [declared, { entry, live }] = [this.plan.evaluation.declare(desired.node), step]
+      desired = live
+        ? await desire(this.run, declared, entry, live)
+        : (await desireAnew(this.run, declared, entry)).desired
       if (!isResolved(desired)) throw notPlanned('on a value that is still unknown')
     }
     this.resolved.set(step, desired)
     return desired
   }
 
-  /** Evaluates a variable or data source again, now that the resources before it are done. */
+  /** Evaluates a name again, now that the resources before it are done. */
   private refresh(key: string): Promise<void> {
     const node = this.nodes.get(key)
-    if (!node || node.kind === 'resource' || node.after.length === 0) return Promise.resolve()
-    const { evaluation } = this.plan
-    const work =
-      this.refreshed.get(key) ??
-      Promise.all([...node.needs].map((other) => this.refresh(other))).then(() => {
-        return node.kind === 'invoke'
-          ? evaluation.invoke(node, false)
-          : evaluation.set(key, evaluation.value(node.value))
-      })
+    if (!node || node.after.length === 0) return Promise.resolve()
+    const work = this.refreshed.get(key) ?? this.evaluateAgain(node)
     this.refreshed.set(key, work)
     return work
+  }
+
+  private async evaluateAgain(node: Node): Promise<void> {
+    const { evaluation } = this.plan
+    if (node.kind !== 'resource') await Promise.all([...node.needs].map((other) => this.refresh(other)))
+    if (node.kind === 'invoke') await evaluation.invoke(node, false)
+    else if (node.kind === 'variable') evaluation.set(node.key, evaluation.value(node.value))
+    else {
+      const step = this.stale.get(node.key)
+      if (step?.desired) await this.settleUnchanged(step, step.desired)
+    }
+  }
+
+  private async settleUnchanged(step: Step, desired: Desired): Promise<void> {
+    const { resource, entry, stale } = step
+    const readAgain = stale.length > 0 && desired.instance
+    const live = (readAgain && (await resource.read(readAgain, this.run.readContext(resource)))) || step.live
+    this.settle(step, desired, { id: entry?.id ?? '', outputs: outputsOf(this.run, desired, live?.outputs ?? {}) })
   }
 
   private async diff(step: Step): ReturnType<Host['diff']> {
@@ -131,7 +151,7 @@ export class Execution {
     const changes = verdict.replace || verdict.diff.length > 0
     if (!changes) {
       this.plan.ownership.want(step.resource, step.name, desired.claims)
-      this.settle(step, desired, { id: entry?.id ?? '', outputs: outputsOf(desired, live.outputs) })
+      await this.settleUnchanged(step, desired)
     }
     return { changes, replace: verdict.replace, deleteFirst }
   }

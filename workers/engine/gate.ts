@@ -9,7 +9,7 @@ import { judge } from '../plan/judge.ts'
 import { claimed, type Ownership } from '../plan/ownership.ts'
 import { outputsOf } from '../plan/planner.ts'
 import type { Step } from '../plan/step.ts'
-import { addressOf, claimsOf, type Entry, instanceOf } from '../state/entry.ts'
+import { addressOf, claimsOf, type Entry, instanceOf, withParts } from '../state/entry.ts'
 import type { Note } from './journal.ts'
 import { writeContext } from './write-context.ts'
 
@@ -76,11 +76,12 @@ export class Gate {
       previous.live = await resource.read(instanceOf(entry), context)
 
     const instance = placed ?? { id: '', inputs: desired.inputs.values, outputs: {} }
-    const secrets = outputsOf(desired, unknownOutputs(resource)).secrets
+    const secrets = outputsOf(run, desired, unknownOutputs(resource)).secrets
     const note: Note = {
       entry: { ...draft, id: instance.id, inputs: desired.inputs, outputs: { values: instance.outputs, secrets } },
       formerly: entry?.name,
       update: kind === 'update',
+      handedOver: previous && entry && this.handedOver(entry, claims),
       lookalikes: placed ? undefined : await resource.lookalikes?.(instance.inputs, context),
     }
     await this.claim(note, claims)
@@ -90,7 +91,7 @@ export class Gate {
       const result = asItIs
         ? { outputs: found?.outputs }
         : await resource.write({ desired: instance, found, previous }, context)
-      const outputs = outputsOf(desired, { ...instance.outputs, ...result.outputs })
+      const outputs = outputsOf(run, desired, { ...instance.outputs, ...result.outputs })
       const written = { ...note.entry, id: result.id ?? instance.id, outputs }
       run.redactor.learnMarked(outputs)
       this.made.add(step)
@@ -104,6 +105,12 @@ export class Gate {
       else await run.store.claims.note(run.lease, ownership.stack, addressOf(draft), undefined)
       throw error
     }
+  }
+
+  private handedOver(entry: Entry, staying: Claim[]): Entry | undefined {
+    const stays = new Set(staying.map(({ key }) => key))
+    const moves = (claim: Claim): boolean => !stays.has(claim.key) && this.ownership.wantedBy(entry, claim).length > 0
+    return claimsOf(entry).some(moves) ? withParts(entry, moves) : undefined
   }
 
   private async claim(note: Note, claims: Claim[]): Promise<void> {

@@ -4,6 +4,7 @@ import pulumi from '@pulumi/pulumi'
 import automation from '@pulumi/pulumi/automation/index.js'
 import { messageOf } from '../../core/errors.ts'
 import { isPlainObject, mapValues } from '../../core/json.ts'
+import { PROJECT, SECRET_SIGNATURE, SIGNATURE_KEY } from '../../core/pulumi.ts'
 import {
   type EngineJob,
   type EngineResult,
@@ -11,11 +12,8 @@ import {
   type Registration,
   SCRATCH_SECRETS,
   SCRATCH_STACK,
-  SECRET_SIGNATURE,
-  SIGNATURE_KEY,
 } from './protocol.ts'
 
-const PROJECT = 'stackhand'
 const PARALLEL = 16
 
 class DeclaredResource extends pulumi.CustomResource {}

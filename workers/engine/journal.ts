@@ -1,7 +1,12 @@
-import { sameJson } from '../../core/json.ts'
+import { shapeOf } from '../../core/input/shape.ts'
+import { sameJson, unique } from '../../core/json.ts'
+import { parsePattern } from '../../core/paths.ts'
+import { compare } from '../../stacks/compare.ts'
+import { fromMarked } from '../../stacks/language/values.ts'
 import type { Run } from '../changes/run.ts'
-import { markOutputs } from '../plan/desire.ts'
-import { addressOf, claimsOf, type Entry, instanceOf, resourceOf } from '../state/entry.ts'
+import { liveInputs, markOutputs } from '../plan/marking.ts'
+import { Ownership } from '../plan/ownership.ts'
+import { addressOf, claimsOf, type Entry, instanceOf, resourceOf, withParts } from '../state/entry.ts'
 
 /** Written before each create and update, so that nothing which a dying run made is forgotten. */
 export interface Note {
@@ -12,6 +17,8 @@ export interface Note {
   update: boolean
   /** The objects like it that were there before. */
   lookalikes?: string[]
+  /** The part of it that this update leaves for another resource to take, which that one may never do. */
+  handedOver?: Entry
   done?: boolean
 }
 
@@ -19,57 +26,68 @@ export interface Note {
 export async function applyJournal(run: Run, entries: Entry[], notes: Note[]): Promise<Entry[]> {
   let result = entries
   for (const note of notes) {
-    const { type, name } = note.entry
     const current = (wanted: string | undefined): Entry | undefined =>
-      result.find((entry) => !entry.condemned && entry.type === type && entry.name === wanted)
-    const old = current(name) ?? current(note.formerly)
-    const made = note.done ? note.entry : await findMade(run, note, result, old)
-    if (!made) continue
+      result.find((entry) => !entry.condemned && entry.type === note.entry.type && entry.name === wanted)
+    const old = current(note.entry.name) ?? current(note.formerly)
     const others = result.filter((entry) => entry !== old)
-    if (!old) result = [...others, made]
-    else if (note.done) {
-      const replaced = !note.update && !sameObjects(old, made)
-      result = [...others, made, ...(replaced ? [{ ...old, condemned: true }] : [])]
-      result = result.map((entry) => renameDependency(entry, addressOf(old), addressOf(made)))
-    } else {
-      // Whether the write took effect is unknown, so the old inputs stay. Anything new goes unless it is asked for again.
-      result = [
-        ...others,
-        { ...old, unfinished: true },
-        ...(sameObjects(old, made) ? [] : [{ ...made, condemned: true }]),
-      ]
-    }
+    result = note.done ? afterDone(note, old, others) : [...others, ...(await afterCutOff(run, note, old, result))]
   }
-  return result
+  const handedOver = notes.flatMap((note) => (note.done && note.handedOver) || [])
+  if (handedOver.length === 0) return result
+  const ownership = new Ownership(run, { id: '', name: '' }, result)
+  const untaken = handedOver.map((entry) => withParts(entry, (claim) => !ownership.holds(entry, claim)))
+  return [...result, ...untaken.filter((entry) => claimsOf(entry).length > 0).map(condemned)]
 }
 
-async function findMade(run: Run, note: Note, entries: Entry[], old: Entry | undefined): Promise<Entry | undefined> {
+function afterDone({ entry: made, update }: Note, old: Entry | undefined, others: Entry[]): Entry[] {
+  if (!old) return [...others, made]
+  const rename = (address: string): string => (address === addressOf(old) ? addressOf(made) : address)
+  const replaced = update || sameObjects(old, made) ? [] : [condemned(old)]
+  return [...others, made, ...replaced].map((entry) => ({ ...entry, dependencies: entry.dependencies.map(rename) }))
+}
+
+/** Whether the write took effect is unknown, so the old inputs stay. Anything new goes unless it is asked for again. */
+async function afterCutOff(run: Run, note: Note, old: Entry | undefined, entries: Entry[]): Promise<Entry[]> {
+  const made = await findMade(run, note, entries)
+  if (!old) return made ? [made] : []
+  const secretFields = note.entry.inputs.secrets.map((path) => String(parsePattern(path)?.[0]))
+  const veiled = unique([...(old.veiled ?? []), ...secretFields])
+  const touched = { ...old, unfinished: true, veiled: veiled.length > 0 ? veiled : undefined }
+  const held = new Set(claimsOf(old).map(({ key }) => key))
+  const fresh = made && withParts(made, (claim) => !held.has(claim.key))
+  return fresh && claimsOf(fresh).some(({ key }) => !held.has(key)) ? [touched, condemned(fresh)] : [touched]
+}
+
+async function findMade(run: Run, note: Note, entries: Entry[]): Promise<Entry | undefined> {
   const resource = resourceOf(note.entry)
-  const context = run.readContext(resource)
-  let { id } = note.entry
-  if (id === '') {
-    const known = new Set([...(note.lookalikes ?? []), ...entries.map((entry) => entry.id)])
-    for (const candidate of (await resource.lookalikes?.(note.entry.inputs.values, context)) ?? []) {
-      if (known.has(candidate)) continue
-      const keys = claimsOf({ ...note.entry, id: candidate }).map((claim) => run.keyOf(resource, claim))
-      if (!(await run.store.claims.findClash({ id: '', name: '' }, keys))) id = candidate
-    }
-    if (id === '') return undefined
+  const id = note.entry.id || (await findNewcomer(run, note, entries))
+  const live = id && (await resource.read(instanceOf({ ...note.entry, id }), run.readContext(resource)))
+  if (!id || !live || live.objects.length === 0) return undefined
+  const { inputs } = note.entry
+  const outputs = markOutputs(run.redactor, resource, live.outputs, inputs, note.entry.outputs.secrets)
+  // A part that is missing or differs was not written by us, so it is not ours to adopt.
+  const differing = compare(shapeOf(resource.inputs), liveInputs(resource, note.entry, live), fromMarked(inputs))
+  const unwritten = new Set(differing.map(({ path }) => path[1]))
+  const made = withParts({ ...note.entry, id, outputs, unfinished: true }, (_claim, index) => !unwritten.has(index))
+  return claimsOf(made).length > 0 ? made : undefined
+}
+
+/** Where the server picks the ID: a lookalike that was not there before, and that no stack holds. */
+async function findNewcomer(run: Run, { entry, lookalikes = [] }: Note, entries: Entry[]): Promise<string | undefined> {
+  const resource = resourceOf(entry)
+  const known = new Set([...lookalikes, ...entries.map(({ id }) => id)])
+  for (const id of (await resource.lookalikes?.(entry.inputs.values, run.readContext(resource))) ?? []) {
+    const keys = claimsOf({ ...entry, id }).map((claim) => run.keyOf(resource, claim))
+    if (!known.has(id) && !(await run.store.claims.findClash({ id: '', name: '' }, keys))) return id
   }
-  const live = await resource.read(instanceOf({ ...note.entry, id }), context)
-  if (!live || (live.objects.length === 0 && !old)) return undefined
-  const outputs = markOutputs(resource, live.outputs, note.entry.inputs, note.entry.outputs.secrets)
-  return { ...note.entry, id, outputs, unfinished: true }
+  return undefined
+}
+
+function condemned(entry: Entry): Entry {
+  return { ...entry, condemned: true }
 }
 
 function sameObjects(a: Entry, b: Entry): boolean {
-  const keys = (entry: Entry): string[] =>
-    claimsOf(entry)
-      .map(({ key }) => key)
-      .sort()
-  return sameJson(keys(a), keys(b))
-}
-
-function renameDependency(entry: Entry, from: string, to: string): Entry {
-  return { ...entry, dependencies: entry.dependencies.map((address) => (address === from ? to : address)) }
+  const keys = (entry: Entry): string[] => claimsOf(entry).map(({ key }) => key)
+  return sameJson(keys(a).sort(), keys(b).sort())
 }

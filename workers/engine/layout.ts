@@ -1,6 +1,7 @@
 import { shapeOf } from '../../core/input/shape.ts'
 import { unique } from '../../core/json.ts'
 import { fieldsOf } from '../../stacks/language/resolve.ts'
+import type { Run } from '../changes/run.ts'
 import { outputsOf, type Plan } from '../plan/planner.ts'
 import type { Step } from '../plan/step.ts'
 import { urnOf } from '../state/checkpoint.ts'
@@ -14,17 +15,19 @@ import { type Registration, SCRATCH_STACK } from './protocol.ts'
 export class Layout {
   /** The steps that the engine takes, by the address that they have in its copy of the state. */
   readonly active = new Map<string, Step>()
+  private readonly run: Run
   private readonly steps: Step[]
   private readonly byKey = new Map<string, Step>()
   private readonly byOldAddress = new Map<string, Step>()
   private readonly scratchNames = new Map<Step, string>()
 
-  constructor({ steps }: Plan) {
+  constructor(run: Run, { steps }: Plan) {
+    this.run = run
     this.steps = steps
     for (const [index, step] of steps.entries()) {
       if (step.desired) this.byKey.set(step.desired.node.key, step)
       if (step.entry && !step.entry.condemned) this.byOldAddress.set(addressOf(step.entry), step)
-      // A condemned entry shares its name with its successor, and often its ID, which would leave a delete ambiguous.
+      // Numbered, because a condemned entry shares its name, and often its ID, with its successor.
       this.scratchNames.set(step, `r${index}`)
       if (step.op) this.active.set(this.scratchAddress(step), step)
     }
@@ -38,7 +41,13 @@ export class Layout {
     return [...this.active.values()].flatMap((step) => {
       const entry = this.before(step)
       const dependencies = nearest(step).map((other) => this.scratchAddress(other))
-      const plain = { protect: false, condemned: undefined, unfinished: undefined, importId: undefined }
+      const plain = {
+        protect: false,
+        condemned: undefined,
+        unfinished: undefined,
+        veiled: undefined,
+        importId: undefined,
+      }
       return entry ? [{ ...entry, ...plain, name: this.scratchName(step), dependencies }] : []
     })
   }
@@ -95,7 +104,7 @@ export class Layout {
     const dependencies = this.oldNeeds(step).map(finalAddress)
     if (!desired) return { ...entry, dependencies }
     const draft = this.draft(step)
-    if (!op) return { ...draft, outputs: outputsOf(desired, live.outputs) }
+    if (!op) return { ...draft, outputs: outputsOf(this.run, desired, live.outputs) }
     return { ...entry, name: draft.name, protect: draft.protect, retainOnDelete: draft.retainOnDelete, dependencies }
   }
 

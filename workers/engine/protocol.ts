@@ -1,9 +1,5 @@
 import type { Properties } from '../../core/json.ts'
 
-// How Pulumi marks a secret, on the wire and in a checkpoint.
-export const SIGNATURE_KEY = '4dabf18193072939515e22adb298388d'
-export const SECRET_SIGNATURE = '1b47061264138c4ac30d75fd1eb44270'
-
 /** Every run's private stack has this name, so no user's text reaches a command line or a path. */
 export const SCRATCH_STACK = 'scratch'
 

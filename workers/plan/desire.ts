@@ -1,15 +1,15 @@
 import { childShape, type Shape, shapeOf } from '../../core/input/shape.ts'
 import { isPlainObject, mapValues, type Properties } from '../../core/json.ts'
 import { parsePattern } from '../../core/paths.ts'
-import type { Marked } from '../../core/secrets.ts'
 import type { Claim } from '../../stacks/claim.ts'
-import { align, keepLive } from '../../stacks/compare.ts'
+import { keepLive } from '../../stacks/compare.ts'
 import { fieldsOf, namesObject } from '../../stacks/language/resolve.ts'
 import { fromMarked, hasUnknown, NOT_KNOWN, toMarked, UNKNOWN, Unknown } from '../../stacks/language/values.ts'
 import type { Instance, Live, Resource } from '../../stacks/resource.ts'
 import type { Run } from '../changes/run.ts'
 import type { Entry } from '../state/entry.ts'
 import type { Declared } from './evaluation.ts'
+import { liveInputs } from './marking.ts'
 
 /** What a resource is to become. */
 export interface Desired extends Declared {
@@ -19,7 +19,35 @@ export interface Desired extends Declared {
 }
 
 /** Completes declared inputs with earlier and default values and with `ignoreChanges`, and finds where they lead. */
-export async function desire(run: Run, declared: Declared, entry?: Entry, live?: Live): Promise<Desired> {
+export function desire(run: Run, declared: Declared, entry?: Entry, live?: Live): Promise<Desired> {
+  const now = entry && live && liveInputs(declared.node.resource, entry, live)
+  // Where the server picks the ID, the object is the one that the stack has, or the one to import.
+  return complete(run, declared, entry, now, entry ? live && entry.id : declared.options.import)
+}
+
+/** The same for a resource that has no live object, with what is at its place already, as for an import. */
+export async function desireAnew(
+  run: Run,
+  declared: Declared,
+  entry?: Entry,
+): Promise<{ desired: Desired; found?: Live }> {
+  const { resource } = declared.node
+  const desired = await desire(run, declared, entry)
+  const found = desired.instance && (await resource.read(desired.instance, run.readContext(resource)))
+  if (!found?.objects.length || declared.options.ignoreChanges.length === 0) return { desired, found }
+  return {
+    desired: await complete(run, declared, entry, liveInputs(resource, desired, found), desired.instance?.id),
+    found,
+  }
+}
+
+async function complete(
+  run: Run,
+  declared: Declared,
+  entry?: Entry,
+  now?: Properties,
+  picked?: string,
+): Promise<Desired> {
   const { node, options } = declared
   const { resource } = node
   const [shape, context] = [shapeOf(resource.inputs), run.readContext(resource)]
@@ -27,12 +55,11 @@ export async function desire(run: Run, declared: Declared, entry?: Entry, live?:
   for (const field of fieldsOf(shape).filter((name) => shape.properties?.[name]?.sticky)) {
     given[field] ??= entry?.inputs.values[field]
   }
-  if (resource.autoname) given[resource.autoname] ??= options.import?.split('/').at(-1) ?? autoname(run, node.name)
+  if (resource.autoname) given[resource.autoname] ??= options.import?.split('/').at(-1) ?? declared.madeUpName
   for (const [field, value] of Object.entries((await resource.defaults?.(toMarked(given).values, context)) ?? {})) {
     given[field] ??= value
   }
 
-  const now = entry && live && liveInputs(resource, entry.inputs, live)
   const patterns = now ? options.ignoreChanges.map((text) => parsePattern(text) ?? []) : []
   const wanted = patterns.reduce<unknown>((result, pattern) => keepLive(shape, result, now, pattern), given)
   const inputs = toMarked(
@@ -40,37 +67,13 @@ export async function desire(run: Run, declared: Declared, entry?: Entry, live?:
   )
 
   const known = withStandIns(resource, inputs.values)
-  // Where the server picks the ID, the object is the one that the stack has, or the one to import.
-  const picked = entry ? live && entry.id : options.import
   const place = resource.locate ? known && (await resource.locate(known, context)) : picked && { id: picked }
   const instance = place && known ? { outputs: {}, ...place, inputs: known } : undefined
-  return { node, options, inputs, instance, claims: instance ? resource.claims(instance) : [] }
-}
-
-/** What is on the server, with `Secret` wherever the inputs that it was read for have one. */
-export function liveInputs(resource: Resource, readFor: Marked, live: Live): Properties {
-  const values = align(shapeOf(resource.inputs), live.inputs, readFor.values) as Properties
-  return fromMarked({ values, secrets: readFor.secrets })
-}
-
-/** Outputs, marked secret where they always are, where the user asks, and where they may repeat a secret input. */
-export function markOutputs(resource: Resource, values: Properties, inputs: Marked, asked: string[]): Marked {
-  const shape = shapeOf(resource.outputs)
-  const isSecret = (field: string): boolean =>
-    shape.properties?.[field]?.secret === true ||
-    [...asked, ...inputs.secrets].includes(field) ||
-    (inputs.secrets.length > 0 && resource.echoes?.includes(field) === true)
-  return { values, secrets: Object.keys(values).filter(isSecret) }
+  return { ...declared, inputs, instance, claims: instance ? resource.claims(instance) : [] }
 }
 
 export function unknownOutputs(resource: Resource): Properties {
   return Object.fromEntries(fieldsOf(shapeOf(resource.outputs)).map((field) => [field, UNKNOWN]))
-}
-
-/** The same in a plan and in the apply that follows, unlike Pulumi's random suffix. */
-function autoname({ request, store }: Run, name: string): string {
-  const suffix = store.db.keyring.digest(JSON.stringify(['autoname', request.stack, name])).slice(0, 7)
-  return `${name.replace(/[^a-zA-Z0-9-]+/g, '-').slice(0, 100)}-${suffix}`
 }
 
 /** Inputs that are fit to find an object by, or nothing if that depends on an unknown. */

@@ -18,13 +18,16 @@ import { fromMarked, hasUnknown, reveal, Secret, settleScalars, toMarked } from 
 import type { Resource } from '../../stacks/resource.ts'
 import type { Run } from '../changes/run.ts'
 import { urnOf } from '../state/checkpoint.ts'
-import { addressOf } from '../state/entry.ts'
+import { addressOf, type Entry } from '../state/entry.ts'
+import { markLeaks } from './marking.ts'
 
 /** A resource as its document declares it. */
 export interface Declared {
   node: ResourceNode
   inputs: Marked
   options: Options
+  /** For a resource that needs a name and is given none. */
+  madeUpName: string
 }
 
 /** Evaluates one document against a live target, first for the plan and then, where that left gaps, for the change. */
@@ -33,9 +36,11 @@ export class Evaluation {
   readonly data: Record<string, Marked>
   private readonly run: Run
   private readonly scope: Scope
+  private readonly ids: Set<string>
 
-  constructor(run: Run, pinned: Record<string, Marked> = {}) {
+  constructor(run: Run, entries: Entry[], pinned: Record<string, Marked> = {}) {
     this.run = run
+    this.ids = new Set(entries.filter(({ condemned }) => !condemned).map(({ id }) => id))
     this.data = { ...pinned }
     this.scope = new Scope(run.request.stack, (secret) => run.redactor.learn(secret))
   }
@@ -50,7 +55,7 @@ export class Evaluation {
 
   outputs(expression: Expression): Marked {
     const value = settleScalars(this.value(expression))
-    if (!(value instanceof Secret)) return toMarked(value as Properties)
+    if (!(value instanceof Secret)) return markLeaks(this.run.redactor, toMarked(value as Properties))
     throw new StackhandError('invalid_document', 'outputs: the name of an output cannot be secret')
   }
 
@@ -70,7 +75,7 @@ export class Evaluation {
     const extra = options.additionalSecretOutputs.filter((field) => field in inputs.values)
     const marked = toMarked(fromMarked({ ...inputs, secrets: [...inputs.secrets, ...extra] }))
     this.run.redactor.learnMarked(marked)
-    return { node, inputs: marked, options }
+    return { node, inputs: marked, options, madeUpName: this.makeUpName(node.name) }
   }
 
   /** With `wait`, what it reads is about to change, so its result stays unknown for now. */
@@ -82,7 +87,7 @@ export class Evaluation {
         throw asStackhandError(error, String(node.path[1]))
       })
       const values = { ...blanks(propertiesOf(node.source)), ...inputs.values, ...outputs }
-      this.data[place] = { values, secrets: inputs.secrets.length > 0 ? ['[*]'] : [] }
+      this.data[place] = markLeaks(this.run.redactor, { values, secrets: inputs.secrets.length > 0 ? ['[*]'] : [] })
     }
     const result = this.data[place]
     this.scope.set(node.key, result ? fromMarked(result) : unknownValueOf(node.source))
@@ -92,6 +97,14 @@ export class Evaluation {
   setResource({ key, name, resource }: ResourceNode, id: unknown, inputs: Marked, outputs: Marked): void {
     const urn = urnOf(this.run.request.stack, addressOf({ type: resource.type, name }))
     this.scope.set(key, { ...resourceValue(resource, inputs, outputs), id, urn })
+  }
+
+  /** The same in a plan and in its apply, unlike Pulumi's random suffix. A renamed resource may still have the first. */
+  private makeUpName(name: string, tries = 0): string {
+    const { request, store } = this.run
+    const suffix = store.db.keyring.digest(JSON.stringify(['autoname', request.stack, name, tries])).slice(0, 7)
+    const made = `${name.replace(/[^a-zA-Z0-9-]+/g, '-').slice(0, 100)}-${suffix}`
+    return this.ids.has(made) ? this.makeUpName(name, tries + 1) : made
   }
 }
 

@@ -9,7 +9,8 @@ import { fromMarked, hasUnknown } from '../../stacks/language/values.ts'
 import type { Comparison, Instance, Live, Resource } from '../../stacks/resource.ts'
 import type { Run } from '../changes/run.ts'
 import { type Entry, instanceOf, resourceOf } from '../state/entry.ts'
-import { type Desired, liveInputs } from './desire.ts'
+import type { Desired } from './desire.ts'
+import { liveInputs } from './marking.ts'
 
 export interface Verdict {
   diff: Difference[]
@@ -22,7 +23,7 @@ export interface Verdict {
 export async function judge(run: Run, desired: Desired, live: Live, entry?: Entry): Promise<Verdict> {
   const { node, options, inputs, instance } = desired
   const { resource } = node
-  const readFor = entry?.inputs ?? inputs
+  const readFor = entry ?? desired
   const moved = entry !== undefined && instance !== undefined && !samePlace(instance, instanceOf(entry))
   let found = compare(shapeOf(resource.inputs), liveInputs(resource, readFor, live), fromMarked(inputs))
   const inSource = ({ path }: Mismatch): boolean => resource.source?.includes(String(path[0])) ?? false
@@ -32,7 +33,7 @@ export async function judge(run: Run, desired: Desired, live: Live, entry?: Entr
     // Two texts may mean the same, and one text may no longer be what runs, so only the server can compare these.
     const context = { ...run.readContext(resource), ...comparisonFor(options, entry) }
     const own = await resource.diff(instance.inputs, live, context)
-    const hide = [readFor, inputs].some(({ secrets }) => secrets.length > 0)
+    const hide = [readFor.inputs.secrets, inputs.secrets, entry?.veiled].some((places) => places?.length)
     const rest = found.filter((mismatch) => !inSource(mismatch))
     const extra = own.map((difference) => asMismatch(difference, hide, run))
     touched = [...(own.length > 0 ? found : rest), ...extra].map(({ path }) => path)

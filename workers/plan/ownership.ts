@@ -54,7 +54,7 @@ export class Ownership {
   /** Throws unless each object that was found is the stack's, or is named by `import`. Says whether any is imported. */
   async admit({ node: { resource }, options }: Desired, found: Live | undefined): Promise<boolean> {
     const unheld = (found?.objects ?? []).filter(({ claim }) => !this.holds(resource, claim))
-    const named = resource.importsMany ? options.import?.split(',').map((id) => id.trim()) : []
+    const named = resource.parts ? options.import?.split(',').map((id) => id.trim()) : []
     const isNamed = ({ importIds }: Found): boolean =>
       importIds.some((id) => id === options.import || named?.includes(id))
     const left = await Promise.all(unheld.map(({ claim }) => this.leftMark(resource, claim)))

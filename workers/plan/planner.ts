@@ -1,18 +1,19 @@
-import { asStackhandError, StackhandError } from '../../core/errors.ts'
-import { canonicalJson, own } from '../../core/json.ts'
+import { asStackhandError } from '../../core/errors.ts'
+import { own } from '../../core/json.ts'
 import type { StackDocument } from '../../core/request.ts'
 import type { Marked } from '../../core/secrets.ts'
 import type { Holder } from '../../core/store/claims.ts'
 import type { Revision } from '../../core/store/stacks.ts'
-import { compileProgram, type Program } from '../../stacks/language/program.ts'
+import { compileProgram, type Node, type Program } from '../../stacks/language/program.ts'
 import { fromMarked, UNKNOWN } from '../../stacks/language/values.ts'
 import type { Run } from '../changes/run.ts'
 import type { Entry } from '../state/entry.ts'
-import { type Desired, markOutputs, unknownOutputs } from './desire.ts'
+import { type Desired, unknownOutputs } from './desire.ts'
 import { Evaluation, strictly } from './evaluation.ts'
+import { markOutputs } from './marking.ts'
 import { Matcher } from './match.ts'
 import { Ownership } from './ownership.ts'
-import { changeOf, planDeclared, planRemoval, type Step } from './step.ts'
+import { planDeclared, planRemoval, type Step } from './step.ts'
 
 export interface Plan {
   program: Program
@@ -31,11 +32,12 @@ export async function makePlan(
   replay?: Pick<Revision, 'data' | 'released'>,
 ): Promise<Plan> {
   const program = strictly((problems) => compileProgram(document, problems))
-  const evaluation = new Evaluation(run, replay?.data)
+  const evaluation = new Evaluation(run, entries, replay?.data)
   const ownership = new Ownership(run, stack, entries)
   const resources = program.levels.flat().filter((node) => node.kind === 'resource')
   const matcher = new Matcher(run, entries, resources)
   const steps = new Map<string, Step>()
+  const waits = ({ after }: Node): boolean => after.some((key) => steps.get(key)?.op || steps.get(key)?.stale.length)
 
   for (const level of program.levels) {
     run.signal.throwIfAborted()
@@ -44,8 +46,7 @@ export async function makePlan(
       const released = node.kind === 'resource' ? own(replay?.released, node.name) : undefined
       if (node.kind === 'variable') evaluation.set(node.key, evaluation.value(node.value))
       else if (node.kind === 'invoke') {
-        const wait = node.after.some((key) => steps.get(key)?.op)
-        work.push(() => evaluation.invoke(node, wait).then(() => undefined))
+        work.push(() => evaluation.invoke(node, waits(node)).then(() => undefined))
       } else if (released) evaluation.set(node.key, fromMarked(released))
       else {
         const declared = evaluation.declare(node)
@@ -56,65 +57,56 @@ export async function makePlan(
     }
     for (const step of await inOrder(work.map((start) => start()))) {
       if (!step?.desired) continue
-      ownership.want(
-        step.resource,
-        step.name,
-        step.op === 'replace' && !step.resource.locate ? [] : step.desired.claims,
-      )
-      steps.set(step.desired.node.key, step)
-      setPlannedValue(run, evaluation, step, step.desired)
+      const { resource, name, op, desired } = step
+      // The replacement of an object whose ID the server picks is another object.
+      ownership.want(resource, name, op === 'replace' && !resource.locate ? [] : desired.claims)
+      if (waits(desired.node)) step.stale = resource.derived?.(desired.instance?.inputs) ?? []
+      steps.set(desired.node.key, step)
+      setPlannedValue(run, evaluation, step, desired)
     }
   }
   const matched = new Set([...steps.values()].map(({ entry }) => entry))
   const removals = entries
     .filter((entry) => !matched.has(entry))
     .map((entry) => blaming(entry.name, planRemoval(run, entry)))
-  return { program, evaluation, ownership, steps: [...steps.values(), ...(await inOrder(removals)).reverse()] }
+  const all = [...steps.values(), ...(await inOrder(removals)).reverse()]
+  noteLikelyRenames(run, all)
+  return { program, evaluation, ownership, steps: all }
 }
 
 function setPlannedValue(
   run: Run,
   evaluation: Evaluation,
-  { op, resource, entry, live }: Step,
+  { op, resource, entry, live, stale }: Step,
   desired: Desired,
 ): void {
   const stays = live !== undefined && op !== 'replace'
-  const stable = Object.entries(stays ? live.outputs : {}).filter(([field]) => !op || resource.stable?.includes(field))
+  const stable = Object.entries(stays ? live.outputs : {}).filter(([field]) =>
+    op ? resource.stable?.includes(field) : !stale.includes(field),
+  )
   const values = { ...unknownOutputs(resource), ...desired.instance?.outputs, ...Object.fromEntries(stable) }
-  const outputs = outputsOf(desired, values)
+  const outputs = outputsOf(run, desired, values)
   run.redactor.learnMarked(outputs)
   const id = stays ? entry?.id : resource.locate && desired.instance?.id
   evaluation.setResource(desired.node, id ?? UNKNOWN, desired.inputs, outputs)
 }
 
-export function outputsOf({ node, inputs, options }: Desired, values: Record<string, unknown>): Marked {
-  return markOutputs(node.resource, values, inputs, options.additionalSecretOutputs)
+export function outputsOf(run: Run, { node, inputs, options }: Desired, values: Record<string, unknown>): Marked {
+  return markOutputs(run.redactor, node.resource, values, inputs, options.additionalSecretOutputs)
 }
 
-export function refuseIfProtected({ steps }: Plan): void {
-  for (const { name, op, entry, desired } of steps) {
-    if (!entry?.protect || entry.condemned || !(op === 'delete' || (op === 'replace' && desired?.options.protect)))
-      continue
-    const message = `"${name}" is protected, so it cannot be ${op}d; apply it with protect: false first, or release it`
-    throw new StackhandError('protected', message, { resource: name })
+/** Such a resource has nothing by which we could tell a rename with an edit from one that goes and one that comes. */
+function noteLikelyRenames(run: Run, steps: Step[]): void {
+  const going = steps.filter(({ op, entry }) => op === 'delete' && !entry?.condemned)
+  for (const { name, resource, op, entry, desired } of steps) {
+    const unnamed = !resource.locate || desired?.instance?.id === desired?.madeUpName
+    const gone = op === 'create' && !entry && unnamed ? going.find((step) => step.resource === resource) : undefined
+    if (gone)
+      run.notes.push(`${name}: it is a new object; to keep that of "${gone.name}" instead, list that name in aliases`)
   }
 }
 
-export function isDestructive({ steps }: Plan): boolean {
-  return steps.some(({ op, entry, desired, overwritesEdit }) => {
-    return op === 'delete' || op === 'replace' || overwritesEdit || (entry?.protect && !desired?.options.protect)
-  })
-}
-
-/** Equal for a `plan` and for the `apply` of the same document, for as long as it would do the same. */
-export function digestOf({ request, store }: Run, baseRevision: number, steps: Step[]): string {
-  const { stack, target, document, release, action } = request
-  const resolved = steps.flatMap((step) => changeOf(step).map((change) => [change, step.desired?.inputs.values]))
-  const asked = [stack, target, action === 'plan' ? 'apply' : action, document, release]
-  return store.db.keyring.digest(canonicalJson([asked, baseRevision, resolved]))
-}
-
-export function blaming<Result>(resource: string, work: Promise<Result>): Promise<Result> {
+function blaming<Result>(resource: string, work: Promise<Result>): Promise<Result> {
   return work.catch((error) => Promise.reject(asStackhandError(error, resource)))
 }
 

@@ -1,9 +1,10 @@
 import { StackhandError } from '../../core/errors.ts'
 import type { Change, Difference, Op } from '../../core/record.ts'
+import type { Claim } from '../../stacks/claim.ts'
 import type { Live, Resource } from '../../stacks/resource.ts'
 import type { Run } from '../changes/run.ts'
-import { type Entry, instanceOf, resourceOf } from '../state/entry.ts'
-import { type Desired, desire } from './desire.ts'
+import { claimsOf, type Entry, instanceOf, resourceOf } from '../state/entry.ts'
+import { type Desired, desire, desireAnew } from './desire.ts'
 import type { Declared } from './evaluation.ts'
 import { judge, wasEdited, wholeDiff } from './judge.ts'
 import type { Ownership } from './ownership.ts'
@@ -24,10 +25,17 @@ export interface Step {
   desired: Desired | undefined
   deleteFirst: boolean
   overwritesEdit: boolean
+  /** The parts of it that a write would delete. */
+  erases: Claim[]
+  /** Outputs that have to be read again once the resources before it are done. */
+  stale: string[]
 }
 
 /** The mark of an object that was imported and then deleted. */
 export const GONE = 'gone'
+
+const FORGOTTEN = Symbol('forgotten')
+const NO_FLAGS = { deleteFirst: false, overwritesEdit: false, erases: [], stale: [] }
 
 export function changeOf({ name, resource, op, diff, relabel }: Step): Change[] {
   if (!op && relabel.length === 0) return []
@@ -36,11 +44,16 @@ export function changeOf({ name, resource, op, diff, relabel }: Step): Change[] 
 
 export async function planDeclared(run: Run, ownership: Ownership, declared: Declared, entry?: Entry): Promise<Step> {
   const { name, resource } = declared.node
-  const live = entry && (await resource.read(instanceOf(entry), run.readContext(resource)))
-  const desired = await desire(run, declared, entry, live)
-  const base = { name, resource, entry, live, desired, relabel: relabelling(desired, entry), deleteFirst: false }
+  const context = run.readContext(resource)
+  const live =
+    entry && ((await resource.read(instanceOf(entry), context)) ?? (await ranItsCourse(run, declared, entry)))
+  const { desired, found } = live
+    ? { desired: await desire(run, declared, entry, live) }
+    : await desireAnew(run, declared, entry)
+  const base = { ...NO_FLAGS, name, resource, entry, live, desired, relabel: relabelling(desired, entry) }
   await ownership.refuseIfClaimed(resource, desired.claims)
-  if (!entry || !live) return { ...base, ...(await planNew(run, ownership, desired, entry)), overwritesEdit: false }
+  if (!entry || !live) return { ...base, ...(await planNew(run, ownership, desired, found, entry)) }
+  if (live.raw === FORGOTTEN) return { ...base, op: undefined, diff: [] }
 
   const { options, instance, claims } = desired
   if (!resource.locate && ![undefined, entry.id, entry.importId].includes(options.import)) {
@@ -48,32 +61,46 @@ export async function planDeclared(run: Run, ownership: Ownership, declared: Dec
     throw new StackhandError('invalid_document', message)
   }
   if (instance && claims.some((claim) => !ownership.holds(resource, claim))) {
-    await ownership.admit(desired, await resource.read(instance, run.readContext(resource)))
+    await ownership.admit(desired, await resource.read(instance, context))
   }
   const { diff, replace, forced } = await judge(run, desired, live, entry)
   const op = replace ? 'replace' : diff.length > 0 ? 'update' : undefined
   // A forced replacement under the same name can only be a new object if the old one goes first.
   const deleteFirst = options.deleteBeforeReplace || (forced && resource.locate !== undefined)
   const matters = op === 'update' && run.target.approval === 'destructive'
-  return { ...base, op, diff, deleteFirst, overwritesEdit: matters && (await wasEdited(run, desired, live, entry)) }
+  const overwritesEdit = matters && (await wasEdited(run, desired, live, entry))
+  // With its place unknown, we cannot tell which of its parts will stay.
+  const erases = resource.erases && (instance ? resource.erases(instance.inputs, live) : claimsOf(entry))
+  return { ...base, op, diff, deleteFirst, overwritesEdit, erases: erases ?? [] }
+}
+
+/** Stands in for an object that has done its work and been forgotten by the server, while nothing new is asked of it. */
+async function ranItsCourse(run: Run, declared: Declared, entry: Entry): Promise<Live | undefined> {
+  const { resource } = declared.node
+  if (entry.unfinished || !(await resource.isTransient?.(instanceOf(entry), run.readContext(resource))))
+    return undefined
+  const live = { inputs: entry.inputs.values, outputs: entry.outputs.values, objects: [], raw: FORGOTTEN }
+  const { inputs } = await desire(run, declared, entry, live)
+  return wholeDiff(run, resource, entry.inputs, inputs).length === 0 ? live : undefined
 }
 
 async function planNew(
   run: Run,
   ownership: Ownership,
   desired: Desired,
+  found: Live | undefined,
   entry?: Entry,
-): Promise<Pick<Step, 'op' | 'diff'>> {
+): Promise<Pick<Step, 'op' | 'diff'> & Partial<Step>> {
   const { node, options, instance, inputs, claims } = desired
   const { resource } = node
   const importing = options.import !== undefined && !entry
   const diff = wholeDiff(run, resource, undefined, inputs)
   if (!instance) return { op: importing ? 'import' : 'create', diff }
 
-  const found = await resource.read(instance, run.readContext(resource))
+  const erases = (found && resource.erases?.(instance.inputs, found)) ?? []
   if (found && (await ownership.admit(desired, found))) {
     const verdict = await judge(run, desired, found)
-    if (!verdict.replace || verdict.forced || resource.locate) return { op: 'import', diff: verdict.diff }
+    if (!verdict.replace || verdict.forced || resource.locate) return { op: 'import', diff: verdict.diff, erases }
     throw new StackhandError(
       'invalid_document',
       `${options.import} differs in a property that cannot be changed; match it first`,
@@ -86,7 +113,7 @@ async function planNew(
       throw new StackhandError('not_found', `${message}; check the ID and the properties, or remove the option`)
     }
   }
-  return { op: 'create', diff }
+  return { op: 'create', diff: [...diff, ...erases.map(({ title }) => ({ path: '(deletes)', from: title }))], erases }
 }
 
 export async function planRemoval(run: Run, entry: Entry): Promise<Step> {
@@ -102,8 +129,7 @@ export async function planRemoval(run: Run, entry: Entry): Promise<Step> {
     entry,
     live,
     desired: undefined,
-    deleteFirst: false,
-    overwritesEdit: false,
+    ...NO_FLAGS,
   }
 }
 

@@ -1,12 +1,12 @@
 import { StackhandError } from '../../core/errors.ts'
 import { shapeOf } from '../../core/input/shape.ts'
 import { isPlainObject, mapValues, type Properties, unique } from '../../core/json.ts'
+import { PROJECT, SECRET_SIGNATURE, SIGNATURE_KEY } from '../../core/pulumi.ts'
 import { type Marked, replaceSecrets } from '../../core/secrets.ts'
-import { PROJECT } from '../../stacks/language/program.ts'
 import { fieldsOf } from '../../stacks/language/resolve.ts'
 import { Secret, toMarked } from '../../stacks/language/values.ts'
 import { packageOf } from '../../stacks/resource.ts'
-import { SCRATCH_SECRETS, SCRATCH_STACK, SECRET_SIGNATURE, SIGNATURE_KEY } from '../engine/protocol.ts'
+import { SCRATCH_SECRETS, SCRATCH_STACK } from '../engine/protocol.ts'
 import type { StateCipher } from './cipher.ts'
 import { addressOf, type Entry, inDependencyOrder, resourceOf } from './entry.ts'
 
@@ -79,7 +79,7 @@ export function encodeCheckpoint(
       custom: true,
       id: entry.id,
       inputs,
-      outputs: { ...inputs, ...encrypted(entry.outputs) },
+      outputs: { ...inputs, ...encrypted(entry.outputs), __veiled: entry.veiled },
       parent: root.urn,
       provider: `${providerUrn(packageOf(entry))}::${PROVIDER_ID}`,
       dependencies,
@@ -126,6 +126,7 @@ export function decodeCheckpoint(json: string, cipher: StateCipher): StackState 
         protect: stored.protect ?? false,
         retainOnDelete: stored.retainOnDelete ?? false,
         importId: stored.importID,
+        veiled: stored.outputs?.__veiled as string[] | undefined,
         condemned: stored.delete,
         unfinished: stored.initErrors?.length ? true : undefined,
       }

@@ -2,6 +2,7 @@ import { StackhandError } from '../../core/errors.ts'
 import type { Marked } from '../../core/secrets.ts'
 import { RESOURCES } from '../../stacks/catalog.ts'
 import type { Claim } from '../../stacks/claim.ts'
+import { fromMarked, reveal, Secret, toMarked } from '../../stacks/language/values.ts'
 import type { Instance, Resource } from '../../stacks/resource.ts'
 
 /** One resource in a stack's state. */
@@ -21,6 +22,8 @@ export interface Entry {
   condemned?: boolean
   /** A write to it began and was not seen to succeed. */
   unfinished?: boolean
+  /** The inputs in which such a write had secrets, which may now be on the server. */
+  veiled?: string[]
 }
 
 /** The end of a URN. Only condemned entries share theirs with another. */
@@ -40,6 +43,19 @@ export function instanceOf({ id, inputs, outputs }: Entry): Instance {
 
 export function claimsOf(entry: Entry): Claim[] {
   return resourceOf(entry).claims(instanceOf(entry))
+}
+
+/** Of an entry that is a list of objects, only those that `wanted` picks. Any other entry stays whole. */
+export function withParts(entry: Entry, wanted: (claim: Claim, index: number) => boolean): Entry {
+  const { parts, claims } = resourceOf(entry)
+  if (!parts) return entry
+  const inputs = fromMarked(entry.inputs)
+  const list = inputs[parts] instanceof Secret ? inputs[parts].value : inputs[parts]
+  const kept = (list as unknown[]).filter((item, index) => {
+    const alone = { ...instanceOf(entry), inputs: { ...entry.inputs.values, [parts]: [reveal(item)] } }
+    return claims(alone).every((claim) => wanted(claim, index))
+  })
+  return { ...entry, inputs: toMarked({ ...inputs, [parts]: list === inputs[parts] ? kept : new Secret(kept) }) }
 }
 
 /**

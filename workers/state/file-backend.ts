@@ -2,8 +2,8 @@ import { mkdir, open, readdir, readFile, rename, rm, writeFile } from 'node:fs/p
 import { homedir } from 'node:os'
 import { dirname, join, resolve } from 'node:path'
 import { messageOf, StackhandError } from '../../core/errors.ts'
+import { PROJECT } from '../../core/pulumi.ts'
 import { type Lease, leaseLost } from '../../core/store/database.ts'
-import { PROJECT } from '../../stacks/language/program.ts'
 
 /** The right to replace one stack's state. It ends when a later lease on the stack takes its own. */
 export interface StateWriter {

@@ -16,6 +16,7 @@ export interface Deployment {
   ID: string
   JobVersion: number
   JobCreateIndex: number
+  CreateIndex: number
   Status: string
   StatusDescription: string
   TaskGroups: Record<string, GroupProgress>
@@ -28,10 +29,20 @@ interface Evaluation {
   FailedTGAllocs?: PlacementFailures | null
 }
 
-/** The deployment of this very version of the job, if it has one. */
-export async function deploymentOf(api: ReadApi, job: NomadJob): Promise<Deployment | undefined> {
+/** The job's newest deployment, which may be of an earlier version. */
+export async function latestDeployment(api: ReadApi, job: NomadJob): Promise<Deployment | undefined> {
   const all = await api.get<Deployment[] | null>(route`/v1/job/${job.ID}/deployments`, jobQuery(job))
-  return all?.find(({ JobVersion, JobCreateIndex }) => JobVersion === job.Version && JobCreateIndex === job.CreateIndex)
+  const own = all?.filter(({ JobCreateIndex }) => JobCreateIndex === job.CreateIndex) ?? []
+  return own.sort((a, b) => a.CreateIndex - b.CreateIndex).at(-1)
+}
+
+export function ofThisVersion(job: NomadJob, deployment: Deployment | undefined): Deployment | undefined {
+  return deployment?.JobVersion === job.Version ? deployment : undefined
+}
+
+/** A service that should run, was not stopped, and has nothing left that Nomad will try again. */
+export function isDown({ Type, Status, Stop, TaskGroups }: NomadJob): boolean {
+  return Type === 'service' && Status === 'dead' && !Stop && (TaskGroups ?? []).some(({ Count }) => Count > 0)
 }
 
 /** Nomad promotes by itself only when every group with canaries asks for that. */
@@ -58,8 +69,10 @@ export async function awaitEvaluation(job: JobName, id: string, { api, waitFor }
 export async function awaitDeployment(job: NomadJob, unplaced: string, context: WriteContext): Promise<void> {
   const { api, log, note, waitFor } = context
   if (unplaced) log(unplaced)
-  const first = await deploymentOf(api, job)
+  const first = ofThisVersion(job, await latestDeployment(api, job))
   if (!first) {
+    if (isDown(job))
+      throw new StackhandError('deployment_failed', `job "${job.ID}" is registered, but none of its tasks runs`)
     if (unplaced) note(`job "${job.ID}" is registered, but ${unplaced}`)
     return
   }

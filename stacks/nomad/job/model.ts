@@ -14,6 +14,7 @@ export interface NomadJob {
   Datacenters: string[] | null
   Constraints: { LTarget: string; RTarget: string; Operand: string }[] | null
   Periodic: { Enabled: boolean; Spec: string; SpecType: string; ProhibitOverlap: boolean; TimeZone: string } | null
+  ParameterizedJob: object | null
   Meta: Record<string, string> | null
   TaskGroups: NomadGroup[] | null
   Stop: boolean

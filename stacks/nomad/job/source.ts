@@ -31,7 +31,18 @@ export function jsonJob(jobspec: string): NomadJob | undefined {
     const job: unknown = parsed.Job ?? parsed
     if (!isPlainObject(job)) return undefined
     // Go reads field names in any case, so one that we overlooked could send the job somewhere else.
-    const known = ['ID', 'Name', 'Namespace', 'Region', 'Type', 'Meta', 'TaskGroups', 'Stop']
+    const known = [
+      'ID',
+      'Name',
+      'Namespace',
+      'Region',
+      'Type',
+      'Meta',
+      'Periodic',
+      'ParameterizedJob',
+      'TaskGroups',
+      'Stop',
+    ]
     const proper = (key: string): string => known.find((name) => name.toLowerCase() === key.toLowerCase()) ?? key
     const fields = Object.fromEntries(Object.entries(job).map(([key, value]) => [proper(key), value]))
     return typeof (fields.ID ?? fields.Name) === 'string' ? (fields as unknown as NomadJob) : undefined
@@ -40,8 +51,19 @@ export function jsonJob(jobspec: string): NomadJob | undefined {
   }
 }
 
-async function hclJob({ jobspec, hcl2 }: JobSource, { api }: ReadContext): Promise<NomadJob> {
-  const typed = typedVariables(jobspec)
+async function hclJob(source: JobSource, context: ReadContext): Promise<NomadJob> {
+  const declared = typedVariables(source.jobspec)
+  try {
+    return await parseHcl(source, declared, context)
+  } catch (error) {
+    // We do not parse HCL ourselves, so we may have overlooked how a list or map was declared.
+    const alike = Object.entries(source.hcl2.vars).flatMap(([name, value]) => (/^\s*[[{]/.test(value) ? name : []))
+    if (alike.every((name) => declared.has(name))) throw error
+    return parseHcl(source, new Set([...declared, ...alike]), context).catch(() => Promise.reject(error))
+  }
+}
+
+async function parseHcl({ jobspec, hcl2 }: JobSource, typed: Set<string>, { api }: ReadContext): Promise<NomadJob> {
   const Variables = Object.entries(hcl2.vars)
     .map(([name, value]) => `${name} = ${typed.has(name) ? expression(name, value) : quote(value)}\n`)
     .join('')

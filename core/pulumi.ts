@@ -1,0 +1,9 @@
+/** The Pulumi project that every stack is in. */
+export const PROJECT = 'stackhand'
+
+// How Pulumi marks a secret, on the wire and in a checkpoint.
+export const SIGNATURE_KEY = '4dabf18193072939515e22adb298388d'
+export const SECRET_SIGNATURE = '1b47061264138c4ac30d75fd1eb44270'
+
+/** How the engine writes a string that is not known yet. */
+export const UNKNOWN_STRING = '04da6b54-80e4-46f7-96ec-b56ff0331ba9'

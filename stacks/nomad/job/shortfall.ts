@@ -1,0 +1,40 @@
+import type { Difference } from '../../../core/record.ts'
+import type { Comparison, ReadContext } from '../../resource.ts'
+import { awaitsPromotion, type Deployment, isDown, ofThisVersion } from './deployment.ts'
+import type { NomadJob } from './model.ts'
+import { asRetry, planJob, withLiveCounts, withLiveRetryMark } from './plan.ts'
+import { type JobSource, parseJob } from './source.ts'
+
+export interface JobStatus {
+  job: NomadJob
+  latest: Deployment | undefined
+}
+
+type Settings = JobSource & Record<'detach' | 'preserveCounts' | 'rerunIfDead' | 'policyOverride', boolean>
+
+/** How the live job falls short, and what to register to put that right, if waiting is not enough. */
+export async function shortfallOf(
+  inputs: Settings,
+  { job: live, latest }: JobStatus,
+  context: ReadContext & Comparison,
+): Promise<{ differences: Difference[]; register?: NomadJob }> {
+  if (context.ignores('jobspec') && !live.Stop) return { differences: [] }
+  const declared = withLiveRetryMark(await parseJob(inputs, context), live)
+  const wanted = inputs.preserveCounts ? withLiveCounts(declared, live) : declared
+  const retry = asRetry(wanted, live)
+  const differences = await planJob(context.api, wanted, inputs.policyOverride)
+  if (differences.length > 0) {
+    // A change that leaves the tasks alone would not start the ones that failed.
+    const failed = !inputs.detach && (latest?.Status === 'failed' || isDown(live))
+    return { differences, register: failed ? retry : wanted }
+  }
+
+  const deployment = inputs.detach ? undefined : ofThisVersion(live, latest)
+  const unmet = [{ path: 'deploymentStatus', from: deployment?.Status, to: 'successful' }]
+  if (deployment?.Status === 'failed') return { differences: unmet, register: retry }
+  const mustRun = inputs.rerunIfDead ? live.Status === 'dead' && !live.Stop : !inputs.detach && isDown(live)
+  if (mustRun) return { differences: [{ path: 'status', from: 'dead', to: 'running' }], register: retry }
+  const underWay =
+    deployment && !['successful', 'cancelled'].includes(deployment.Status) && !awaitsPromotion(deployment)
+  return { differences: underWay && context.unfinished ? unmet : [] }
+}

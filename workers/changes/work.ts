@@ -1,0 +1,36 @@
+import type { Op } from '../../core/record.ts'
+import type { Outcome } from '../../core/store/requests.ts'
+import type { Revision } from '../../core/store/stacks.ts'
+import type { RunnerPool } from '../engine/runner-pool.ts'
+import type { StateCipher } from '../state/cipher.ts'
+import type { OpenStack } from './open-stack.ts'
+import type { Run } from './run.ts'
+
+/** An approved plan that an earlier attempt began to carry out. */
+export interface Begun {
+  steps: { name: string; type: string; op: Op }[]
+  data: Revision['data']
+}
+
+/** What an action works with. */
+export interface Work {
+  run: Run
+  stack: OpenStack
+  pool: RunnerPool
+  cipher: StateCipher
+  /** The digest that was approved, if one was. */
+  approved: string | undefined
+  begun: Begun | undefined
+  /** Filled in along the way, so that a failure still reports what was done. */
+  outcome: Outcome
+}
+
+export type Ending = 'succeeded' | 'awaiting_approval'
+
+export function nextRevision(
+  { run, stack }: Work,
+  content: Pick<Revision, 'document' | 'data' | 'released' | 'permissions'>,
+): Revision {
+  const made = { request: run.id, author: run.principal, createdAt: new Date().toISOString() }
+  return { ...content, ...made, number: stack.record.revision + 1 }
+}

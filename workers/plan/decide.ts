@@ -1,0 +1,31 @@
+import { StackhandError } from '../../core/errors.ts'
+import { canonicalJson } from '../../core/json.ts'
+import type { Run } from '../changes/run.ts'
+import type { Plan } from './planner.ts'
+import { changeOf, type Step } from './step.ts'
+
+export function refuseIfProtected({ steps }: Plan): void {
+  for (const { name, op, entry } of steps) {
+    if (!entry?.protect || entry.condemned || (op !== 'delete' && op !== 'replace')) continue
+    const advice = 'first apply it unchanged with protect: false, or release it'
+    throw new StackhandError('protected', `"${name}" is protected, so it cannot be ${op}d; ${advice}`, {
+      resource: name,
+    })
+  }
+}
+
+export function isDestructive({ steps, ownership }: Plan): boolean {
+  return steps.some(({ op, name, resource, entry, desired, overwritesEdit, erases }) => {
+    const unprotects = entry?.protect && !desired?.options.protect
+    const deletesPart = erases.some((claim) => ownership.wantedBy(resource, claim).every((wanter) => wanter === name))
+    return op === 'delete' || op === 'replace' || overwritesEdit || unprotects || deletesPart
+  })
+}
+
+/** Equal for a `plan` and for the `apply` of the same document, for as long as it would do the same. */
+export function digestOf({ request, store }: Run, baseRevision: number, steps: Step[]): string {
+  const { stack, target, document, release, action } = request
+  const resolved = steps.flatMap((step) => changeOf(step).map((change) => [change, step.desired?.inputs.values]))
+  const asked = [stack, target, action === 'plan' ? 'apply' : action, document, release]
+  return store.db.keyring.digest(canonicalJson([asked, baseRevision, resolved]))
+}

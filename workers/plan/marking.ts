@@ -1,0 +1,46 @@
+import { shapeOf } from '../../core/input/shape.ts'
+import { isPlainObject, mapValues, type Properties } from '../../core/json.ts'
+import type { Marked, Redactor } from '../../core/secrets.ts'
+import { align } from '../../stacks/compare.ts'
+import { fromMarked, Secret, toMarked } from '../../stacks/language/values.ts'
+import type { Live, Resource } from '../../stacks/resource.ts'
+import type { Entry } from '../state/entry.ts'
+
+/** What is on the server, with `Secret` wherever the inputs that it was read for have or may have put one. */
+export function liveInputs(
+  resource: Resource,
+  { inputs, veiled = [] }: Pick<Entry, 'inputs' | 'veiled'>,
+  live: Live,
+): Properties {
+  const values = align(shapeOf(resource.inputs), live.inputs, inputs.values) as Properties
+  return fromMarked({ values, secrets: [...inputs.secrets, ...veiled] })
+}
+
+/** Outputs, marked secret where they always are, where the user asks, and where they may repeat a secret. */
+export function markOutputs(
+  redactor: Redactor,
+  resource: Resource,
+  values: Properties,
+  inputs: Marked,
+  asked: string[],
+): Marked {
+  const shape = shapeOf(resource.outputs)
+  const mayLeak = (field: string): boolean =>
+    inputs.secrets.length > 0 ||
+    markLeaks(redactor, { values: { [field]: values[field] }, secrets: [] }).secrets.length > 0
+  const isSecret = (field: string): boolean =>
+    shape.properties?.[field]?.secret === true ||
+    [...asked, ...inputs.secrets].includes(field) ||
+    (resource.echoes?.includes(field) === true && mayLeak(field))
+  return { values, secrets: Object.keys(values).filter(isSecret) }
+}
+
+/** Also marks any text that holds a known secret, which has come back by a way that we cannot follow. */
+export function markLeaks(redactor: Redactor, marked: Marked): Marked {
+  const mark = (value: unknown): unknown => {
+    if (typeof value === 'string') return redactor.clean(value) === value ? value : new Secret(value)
+    if (Array.isArray(value)) return value.map(mark)
+    return isPlainObject(value) ? mapValues(value, mark) : value
+  }
+  return toMarked(mark(fromMarked(marked)) as Properties)
+}
