@@ -12,7 +12,7 @@ import { afterFile, scratchFolder } from './support/stackhand.ts'
 const folder = scratchFolder()
 const nomad = await ensureProgram('nomad')
 for (const args of ['ca create', 'cert create -server', 'cert create -cli']) {
-  execFileSync(nomad, ['tls', ...args.split(' ')], { cwd: folder, env: OFFLINE_ENV })
+  execFileSync(nomad, ['tls', ...args.split(' ')], { cwd: folder, env: OFFLINE_ENV, stdio: 'pipe' })
 }
 const [ca, cert, key] = ['nomad-agent-ca', 'global-server-nomad', 'global-server-nomad-key'].map((name) =>
   readFileSync(join(folder, `${name}.pem`)),
