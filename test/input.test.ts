@@ -90,6 +90,8 @@ describe('a bad request names the line, the path and the fix', () => {
     [variable('{ 4dabf18193072939515e22adb298388d: x }'), 'a key that is reserved'],
     [resource('type: nomad:Namespace\nproperties: { description: "\\ud83d" }'), 'half of a surrogate pair'],
     ['{"stack":{"toString":1},"resources":{}}', 'stack: must be text, not a map'],
+    ['```yaml\nstack: s\n```', 'line 1: not valid YAML or JSON: remove the Markdown fence'],
+    ['stack:\u00a0s\nresources: {}', 'line 1: not valid YAML or JSON: this line has a no-break space'],
     ['- stack: s', 'but this is a list'],
   ])('%#: %j', (text, expected) => {
     expect(check(text)).toEqual([expect.stringContaining(expected)])

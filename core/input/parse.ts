@@ -27,6 +27,14 @@ const SYNTAX_ADVICE: Record<string, string> = {
   TAG_RESOLVE_FAILED: 'YAML tags are not supported; a value that starts with "!" needs quotes',
 }
 
+/** What comes along when text is copied from a page or chat, and that the parser would blame on something else. */
+const PASTED: [RegExp, string][] = [
+  [/^\s*```/, 'remove the Markdown fence (```)'],
+  [/^\s*\/[/*]/, 'a comment starts with "#"'],
+  [/\u00a0/, 'this line has a no-break space; type a plain one'],
+  [/[“”‘’]/, 'this line has curly quotes; type plain ones'],
+]
+
 /** Reads JSON or YAML. No error repeats a value, because it could be a secret. */
 export function parseText(text: string, code: ErrorCode = 'invalid_document'): Parsed {
   const compact = parseCompactJson(text)
@@ -39,8 +47,11 @@ export function parseText(text: string, code: ErrorCode = 'invalid_document'): P
   const problems = new Problems()
   const [fault] = [...document.errors, ...document.warnings.filter(({ code }) => code === 'TAG_RESOLVE_FAILED')]
   if (fault) {
-    const advice = SYNTAX_ADVICE[fault.code] ?? fault.code.toLowerCase().replaceAll('_', ' ')
-    problems.add([], `not valid YAML or JSON: ${advice}`, lines.linePos(fault.pos[0]).line)
+    const { line } = lines.linePos(fault.pos[0])
+    const written = text.slice(lines.lineStarts[line - 1], lines.lineStarts[line])
+    const pasted = PASTED.find(([pattern]) => pattern.test(written))?.[1]
+    const advice = pasted ?? SYNTAX_ADVICE[fault.code] ?? fault.code.toLowerCase().replaceAll('_', ' ')
+    problems.add([], `not valid YAML or JSON: ${advice}`, line)
     throw problems.toError(code)
   }
   const value = toJson(document, problems, lineAt)

@@ -1,8 +1,9 @@
 import { z } from 'zod'
 import { route } from '../api.ts'
 import { type Claim, claimOn } from '../claim.ts'
-import { objectName, text } from '../fields.ts'
+import { text } from '../fields.ts'
 import { defineResource } from '../resource.ts'
+import { nomadName } from './name.ts'
 
 interface NomadPolicy {
   Name: string
@@ -16,10 +17,7 @@ export const aclPolicy = defineResource({
   type: 'nomad:index/aclPolicy:AclPolicy',
   description: 'An ACL policy. Import ID: its name.',
   inputs: z.strictObject({
-    name: objectName
-      .regex(/^[a-zA-Z0-9-]{1,128}$/, "must be up to 128 letters, digits or '-'")
-      .optional()
-      .meta({ naming: true, replaces: true, sticky: true }),
+    name: nomadName,
     description: text,
     rulesHcl: z.string().meta({ hcl: true, compare: 'trimmed' }),
     jobAcl: z

@@ -2,8 +2,9 @@ import { z } from 'zod'
 import { StackhandError } from '../../core/errors.ts'
 import { Refusal, route } from '../api.ts'
 import { type Claim, claimOn } from '../claim.ts'
-import { objectName, text, textMap, textSet } from '../fields.ts'
+import { text, textMap, textSet } from '../fields.ts'
 import { defineResource } from '../resource.ts'
+import { nomadName } from './name.ts'
 
 interface Access {
   Default?: string
@@ -38,10 +39,7 @@ export const namespace = defineResource({
   type: 'nomad:index/namespace:Namespace',
   description: 'A namespace. Import ID: its name.',
   inputs: z.strictObject({
-    name: objectName
-      .regex(/^[a-zA-Z0-9-]{1,128}$/, "must be up to 128 letters, digits or '-'")
-      .optional()
-      .meta({ naming: true, replaces: true, sticky: true }),
+    name: nomadName,
     description: text,
     quota: text.describe('Nomad Enterprise only'),
     meta: textMap,
