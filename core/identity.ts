@@ -18,6 +18,14 @@ export const PRINCIPAL_NAME = /^[\p{L}\p{N}][\p{L}\p{N}_.@-]{0,99}$/u
 export interface Principal {
   name: string
   roles: string[]
+  /** Its roles are those that the config's `people` gives its name. */
+  listed?: true
+}
+
+/** Functions and workers each ask their own copy of the config, since the one in a deployed function may be stale. */
+export function withListedRoles(principal: Principal, people: Record<string, { roles: string[] }>): Principal {
+  if (!principal.listed && principal.roles.length > 0) return principal
+  return { name: principal.name, roles: own(people, principal.name)?.roles ?? [], listed: true }
 }
 
 export function can(principal: Principal, permission: Permission): boolean {

@@ -1,7 +1,6 @@
 import { Hono } from 'hono'
 import { ERROR_STATUS, StackhandError } from '../core/errors.ts'
-import { demand, type Principal } from '../core/identity.ts'
-import { own } from '../core/json.ts'
+import { demand, type Principal, withListedRoles } from '../core/identity.ts'
 import type { Log } from '../core/log.ts'
 import { openApiDocument } from './openapi.ts'
 import { checked, type HttpContext, type Route, type Services } from './route.ts'
@@ -61,8 +60,7 @@ async function authenticate(http: HttpContext): Promise<Principal> {
   if (!token) throw new StackhandError('unauthorized', 'send a token as "Authorization: Bearer TOKEN"')
   const principal = await http.env.store().tokens.principalOf(token)
   if (!principal) throw new StackhandError('unauthorized', 'the token is unknown or revoked')
-  const person = own(http.env.config.people, principal.name)
-  return principal.roles.length === 0 && person ? { ...principal, roles: person.roles } : principal
+  return withListedRoles(principal, http.env.config.people)
 }
 
 export function errorResponse(thrown: Error, log: Log): Response {

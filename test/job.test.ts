@@ -283,3 +283,15 @@ test('an update that the token may not submit is not recorded as done', async ()
   await app.succeed(version('b'))
   expect((await live(s)).Meta.mode).toBe('b')
 })
+
+test("a token for the job's own namespace is enough", async () => {
+  const s = fresh()
+  await nomad.put(`/v1/namespace/${s}`, { Name: s })
+  const { SecretID } = await nomadToken(`namespace "${s}" { policy = "write" }`)
+  await app.restartWorker({ targets: { test: target({ nomad: { secretId: SecretID } }) } })
+  const file = `variable "space" {}\n${jobFile('web', { top: 'namespace = var.space' })}`
+  await app.apply(s, { j: job(file, { hcl2: { vars: { space: s } } }) })
+  expect((await app.check(s)).changes).toEqual([])
+  await app.destroy(s)
+  expect((await live('web', s)).Stop).toBe(true)
+})

@@ -6,6 +6,7 @@ import { startStackhand, target } from './support/stackhand.ts'
 
 const proxy = await startProxy(consul.address)
 const app = await startStackhand({
+  people: { leaver: { roles: ['operator'] } },
   targets: { test: target({ consul: { address: proxy.address }, approval: 'destructive' }) },
 })
 const approver = await app.as('approver', 'approver')
@@ -101,6 +102,14 @@ test('deleting a key is destructive, whichever step does it', async () => {
   for (const change of [{ k: keys({}) }, { p: prefix(`${s}/p/`, {}, { import: `${s}/p/` }) }]) {
     expect((await app.run({ stack: s, resources: { ...unchanged, ...change } })).status).toBe('awaiting_approval')
   }
+})
+
+test("a worker checks permissions again, in case the API's config is stale", async () => {
+  const s = fresh()
+  const leaver = await app.as('leaver')
+  await leaver.succeed(change(s, '1'))
+  await app.restartWorker({ people: {} })
+  expect([(await leaver.fail(change(s, '2'))).code, await kv.get(`${s}/a`)]).toEqual(['forbidden', '1'])
 })
 
 test('overwriting a manual edit is destructive, and an unanswered approval expires', async () => {

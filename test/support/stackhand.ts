@@ -152,7 +152,7 @@ export async function startStackhand(settings = {}, { worker = true, callbackSec
     stopWorker: () => running?.stop(),
     stateFile,
     state: (stack) => readFileSync(stateFile(stack), 'utf8'),
-    as: async (name, role) => apiClient(server.url, await store.tokens.create(name, [role])),
+    as: async (name, ...roles) => apiClient(server.url, await store.tokens.create(name, roles)),
     async spawnWorker(more = {}) {
       const process = spawnCli(['worker'], { env: { ...env, ...more } })
       await process.says('worker ready')

@@ -2,7 +2,7 @@ import { hostname } from 'node:os'
 import type { Config } from '../../core/config/schema.ts'
 import { parseDuration } from '../../core/duration.ts'
 import { asStackhandError, hasCode, StackhandError } from '../../core/errors.ts'
-import { demand } from '../../core/identity.ts'
+import { demand, withListedRoles } from '../../core/identity.ts'
 import type { Log } from '../../core/log.ts'
 import type { Status } from '../../core/record.ts'
 import type { Lease } from '../../core/store/database.ts'
@@ -39,7 +39,8 @@ export async function attemptRequest(workshop: Workshop, target: Target, id: str
   let stack: OpenStack | undefined
   let status: Status
   try {
-    const { request, principal, approved, begun } = await store.requests.load<Begun>(id)
+    const { request, principal: asker, approved, begun } = await store.requests.load<Begun>(id)
+    const principal = withListedRoles(asker, config.people)
     run = startRun({ id, request, principal, lease, store, target, signal, confirm })
     if (attempt > MAX_ATTEMPTS) {
       throw new StackhandError(

@@ -1,6 +1,6 @@
-import { StackhandError } from '../../../core/errors.ts'
+import { hasCode, StackhandError } from '../../../core/errors.ts'
 import { isPlainObject } from '../../../core/json.ts'
-import { Refusal } from '../../api.ts'
+import { type ReadApi, Refusal } from '../../api.ts'
 import type { ReadContext } from '../../resource.ts'
 import type { NomadJob } from './model.ts'
 
@@ -67,14 +67,31 @@ async function parseHcl({ jobspec, hcl2 }: JobSource, typed: Set<string>, { api 
   const Variables = Object.entries(hcl2.vars)
     .map(([name, value]) => `${name} = ${typed.has(name) ? expression(name, value) : quote(value)}\n`)
     .join('')
-  // Parsing is allowed per namespace, and a token may be good for the job's own only.
-  const namespace = /^\s*namespace\s*=\s*"([\w-]+)"/m.exec(jobspec)?.[1]
+  const parse = (namespace?: string): Promise<NomadJob> =>
+    api.ask('/v1/jobs/parse', { JobHCL: jobspec, Variables }, { namespace })
   try {
-    return await api.ask<NomadJob>('/v1/jobs/parse', { JobHCL: jobspec, Variables }, { namespace })
+    return await parse().catch((error) => inAnyNamespace(api, error, parse))
   } catch (error) {
     if (!(error instanceof Refusal) || error.status !== 400) throw error
     throw new StackhandError('invalid_document', `Nomad cannot parse the jobspec: ${error.body.trim()}`)
   }
+}
+
+/** Parsing is allowed per namespace, and we learn the job's only by parsing it, so any that the token may use will do. */
+async function inAnyNamespace(
+  api: ReadApi,
+  refusal: unknown,
+  parse: (namespace: string) => Promise<NomadJob>,
+): Promise<NomadJob> {
+  if (!hasCode(refusal, 'target_refused')) throw refusal
+  for (const { Name } of await api.get<{ Name: string }[]>('/v1/namespaces')) {
+    try {
+      return await parse(Name)
+    } catch (error) {
+      if (!hasCode(error, 'target_refused')) throw error
+    }
+  }
+  throw refusal
 }
 
 /** An HCL string that means exactly `text`. */
