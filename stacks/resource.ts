@@ -26,6 +26,8 @@ export interface Live<Inputs = Properties, Outputs = Properties, Raw = unknown> 
   inputs: Inputs
   outputs: Partial<Outputs>
   objects: Found[]
+  /** Worth telling even when nothing differs. */
+  remark?: string
   /** Whatever `write` and `remove` need for a check-and-set. */
   raw: Raw
 }

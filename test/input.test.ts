@@ -92,6 +92,14 @@ describe('a bad request names the line, the path and the fix', () => {
     ['{"stack":{"toString":1},"resources":{}}', 'stack: must be text, not a map'],
     ['```yaml\nstack: s\n```', 'line 1: not valid YAML or JSON: remove the Markdown fence'],
     ['stack:\u00a0s\nresources: {}', 'line 1: not valid YAML or JSON: this line has a no-break space'],
+    [
+      resource('type: nomad:Job\nproperties: { jobspec: variable "image", hcl2: { vars: { imgae: x } } }'),
+      'hcl2.vars.imgae: the job has no such variable; did you mean "image"?',
+    ],
+    [
+      `${resource('type: nomad:Job\nproperties: { jobspec: "[for i, n in x: ${n}]" }')}\nvariables: { n: 1 }`,
+      '"n" is declared in this document and Nomad uses it too',
+    ],
     ['- stack: s', 'but this is a list'],
   ])('%#: %j', (text, expected) => {
     expect(check(text)).toEqual([expect.stringContaining(expected)])

@@ -156,7 +156,8 @@ describe.concurrent('Job', () => {
     const s = fresh()
     const end = join(scratchFolder(), 'end')
     const script = `until test -e ${end}; do sleep 0.1; done; exit 1`
-    await app.apply(s, { j: job(jobFile(s, { script, update: 'max_parallel = 0' })) })
+    const { notes } = await app.apply(s, { j: job(jobFile(s, { script, update: 'max_parallel = 0' })) })
+    expect(notes).toContainEqual(expect.stringContaining('were not checked'))
     writeFileSync(end, '')
     await expect.poll(async () => (await live(s)).Status).toBe('dead')
     expect((await app.check(s)).changes[0].diff).toEqual([{ path: 'status', from: 'dead', to: 'running' }])
@@ -179,6 +180,22 @@ describe.concurrent('Job', () => {
     expect([(await live(s)).Stop, (await live(`${s}-new`)).Stop]).toEqual([false, true])
   })
 
+  test('a secret stays hidden when Nomad goes back to a version that had it, or quotes it in another form', async () => {
+    const [s, secret] = [fresh(), fresh('secret')]
+    const version = (top, p = { 'fn::secret': secret }) =>
+      detached(`variable "p" {}\n${jobFile(s, { count: 0, top })}`, { hcl2: { vars: { p } } })
+    const { message } = await app.fail({ stack: s, resources: version('update { stagger = upper(var.p) }') })
+    expect(message).toContain('[secret]')
+    await app.apply(s, version('meta { p = var.p }'))
+    await app.apply(s, version('meta { p = var.p }', 'one'))
+    expect((await app.apply(s, version('meta { p = var.p }', 'two'))).changes[0].diff).toEqual([
+      { path: 'jobspec.Meta.p', from: 'one', to: 'two' },
+    ])
+    await nomad.put(`/v1/job/${s}/revert`, { JobID: s, JobVersion: 0 })
+    expect((await app.check(s)).changes[0].diff).toEqual([{ path: 'jobspec.Meta.p', from: '[secret]', to: 'two' }])
+    expect(message.toLowerCase()).not.toContain(secret)
+  })
+
   test('a job that cannot be placed says why, and destroy still finds it', async () => {
     const s = fresh()
     const file = jobFile(s, { top: 'constraint {\n attribute = "${attr.kernel.name}"\n value = "plan9"\n }' })
@@ -196,7 +213,7 @@ describe.concurrent('Job', () => {
     const { ID, Status, TaskGroups } = await nomad.get(`/v1/job/${s}/deployment`)
     expect([Status, TaskGroups.main.Promoted]).toEqual(['running', false])
     expect(notes).toEqual([expect.stringMatching(new RegExp(`await promotion.*${ID}`))])
-    expect((await app.check(s)).changes).toEqual([])
+    expect(await app.apply(s, version(2))).toMatchObject({ changes: [], notes })
     await app.destroy(s)
   })
 

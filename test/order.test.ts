@@ -92,6 +92,26 @@ test('a request that awaits approval steps aside, and only the approved plan run
   expect([(await approve(again)).status, await kv.get(`${s}/a`)]).toEqual(['succeeded', undefined])
 })
 
+test('an approval does not carry over to a new stack of the same name', async () => {
+  const s = fresh()
+  await app.succeed(change(s, '1'))
+  const [first, second] = [
+    await app.run({ stack: s, action: 'destroy' }),
+    await app.run({ stack: s, action: 'destroy' }),
+  ]
+  await approve(first)
+  await app.succeed(change(s, '1'))
+  expect([(await approve(second)).status, await kv.get(`${s}/a`)]).toEqual(['awaiting_approval', '1'])
+})
+
+test('a job file that differs each time by design can be approved', async () => {
+  const s = fresh()
+  const request = { stack: s, resources: { j: job(jobFile(s, { count: 0, top: 'meta { run = uuidv4() }' })) } }
+  await app.succeed(request)
+  const waiting = await app.run(request)
+  expect([waiting.status, (await approve(waiting)).status]).toEqual(['awaiting_approval', 'succeeded'])
+})
+
 test('deleting a key is destructive, whichever step does it', async () => {
   const s = fresh()
   const [a, b] = [`${s}/a`, `${s}/b`]

@@ -322,3 +322,14 @@ describe('stored data', () => {
     expect(app.logs.join()).toContain('set maxmemory-policy to noeviction, not volatile-lru')
   })
 })
+
+test('a worker that is told to stop does not wait for ever on a Redis that is gone', async () => {
+  const other = await startStackhand({ targets: targets(), limits: { lease: '2s' } }, { worker: false })
+  const worker = await other.spawnWorker()
+  const [s, write] = [fresh(), toConsul.hold(/^PUT \/v1\/txn/, 'after')]
+  await other.submit({ stack: s, resources: { k: keys({ [`${s}/a`]: '1' }) } })
+  await write.reached
+  await other.redis.stop()
+  write.release()
+  expect(await worker.stop()).toMatchObject({ code: 1, stderr: expect.stringContaining('Redis has not answered') })
+})

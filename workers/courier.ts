@@ -48,9 +48,10 @@ export class Courier {
   }
 
   /** Makes one attempt, or says that the receiver has no free slot. */
-  async deliver(id: string): Promise<'done' | 'busy'> {
+  async deliver(id: string, due: number): Promise<'done' | 'busy'> {
     const delivery = await this.deliveries.get(id)
-    if (delivery.due === null) return 'done'
+    // It has been delivered or asked for again since this attempt was scheduled.
+    if (delivery.due !== due) return 'done'
     const entry = allowedBy(this.settings.allow, delivery.url)
     const shares = [
       [`url ${displayUrl(delivery.url)}`, PER_RECEIVER],

@@ -1,5 +1,7 @@
+import { setTimeout as sleep } from 'node:timers/promises'
 import { DelayedError, type Job, Worker } from 'bullmq'
 import type { Config } from '../core/config/schema.ts'
+import { parseDuration } from '../core/duration.ts'
 import { messageOf } from '../core/errors.ts'
 import type { Keyring } from '../core/keyring.ts'
 import type { Log } from '../core/log.ts'
@@ -27,11 +29,19 @@ export interface WorkerSettings {
   log: Log
 }
 
-const SWEEP_MS = 1000
-const BUSY_RECEIVER_MS = 250
+export interface RunningWorker {
+  /** Lets running changes finish. */
+  stop(): Promise<void>
+  /** Resolves if Redis, from now on, leaves a ping unanswered for as long as a lease lasts. */
+  redisLost(): Promise<void>
+}
 
-/** Takes requests for every target in the config, and sends callbacks. `stop` lets running changes finish. */
-export async function startWorker(settings: WorkerSettings): Promise<{ stop(): Promise<void> }> {
+const SWEEP_MS = 1000
+// How long a message waits for a busy receiver: at first, and at most once that has doubled a few times.
+const BUSY_MS = [200, 30_000] as const
+
+/** Takes requests for every target in the config, and sends callbacks. */
+export async function startWorker(settings: WorkerSettings): Promise<RunningWorker> {
   const { config, folder, redisUrl, keyring, log } = settings
   const cleanUps: (() => unknown)[] = []
   const stop = async (): Promise<void> => {
@@ -68,8 +78,9 @@ export async function startWorker(settings: WorkerSettings): Promise<{ stop(): P
     }
     owned(
       consume(DELIVERY_QUEUE, courier.concurrency, async (job, token) => {
-        if ((await courier.deliver(job.data.id)) === 'done') return
-        await job.moveToDelayed(Date.now() + BUSY_RECEIVER_MS, token)
+        if ((await courier.deliver(job.data.id, job.data.due)) === 'done') return
+        const pause = Math.min(BUSY_MS[0] * 2 ** job.attemptsStarted, BUSY_MS[1]) * (0.25 + Math.random() * 0.75)
+        await job.moveToDelayed(Date.now() + Math.ceil(pause), token)
         throw new DelayedError()
       }),
     )
@@ -92,7 +103,12 @@ export async function startWorker(settings: WorkerSettings): Promise<{ stop(): P
     }, SWEEP_MS)
     cleanUps.push(() => clearInterval(sweeper))
     await Promise.all(consumers.map((consumer) => consumer.waitUntilReady()))
-    return { stop }
+    const redisLost = async (): Promise<void> => {
+      const pause = (ms: number): Promise<false> => sleep(ms, false, { ref: false })
+      const ping = (): Promise<boolean> => store.db.redis.ping().then(Boolean, () => true)
+      while (await Promise.race([ping(), pause(parseDuration(config.limits.lease))])) await pause(SWEEP_MS)
+    }
+    return { stop, redisLost }
   } catch (error) {
     await stop()
     throw error

@@ -29,8 +29,8 @@ export async function demo(): Promise<void> {
     started.push(part)
     return part
   }
-  // Every child process ends with us; only the sandbox's folder would stay.
-  process.on('SIGINT', () => void (started[0]?.stop() ?? Promise.resolve()).finally(() => process.exit(130)))
+  // Left to the default, a signal would skip the sandbox's clean-up.
+  for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => process.exit(130))
   try {
     heading('Starting Redis, Consul and Nomad (ACLs on), the API, a worker and a callback receiver, all on loopback')
     const sandbox = kept(await startSandbox())

@@ -55,7 +55,7 @@ export async function dev(options: DevOptions): Promise<void> {
         ...assignments({ ...access, ...extras }).map((line) => `  export ${line}`),
       )
       await stopped
-      print('stopping')
+      print('stopping once any running change has finished; Ctrl-C again stops at once')
     } finally {
       if (readEnvFile(DEV_FILE).STACKHAND_URL === local.url) rmSync(DEV_FILE)
       await local.stop()

@@ -20,5 +20,9 @@ export async function worker(options: ConfigOption): Promise<void> {
   log('info', 'worker ready', { targets: Object.keys(config.targets), pid: process.pid })
   await stopped
   log('info', 'stopping once the running changes have finished')
-  await running.stop()
+  const lost = running.redisLost().then(() => {
+    log('error', 'stopping now: Redis has not answered for a whole lease, so nothing can be finished')
+    process.exit(1)
+  })
+  await Promise.race([running.stop(), lost])
 }

@@ -69,6 +69,6 @@ export class Deliveries {
   /** Makes again the job of any message that is overdue. */
   async sweep(): Promise<void> {
     const flat = await this.db.redis.zrangebyscore(KEYS.outbox, 0, Date.now(), 'WITHSCORES')
-    for (let at = 0; at < flat.length; at += 2) await this.queues.deliver(String(flat[at]), Number(flat[at + 1]))
+    for (let at = 0; at < flat.length; at += 2) await this.queues.deliver(String(flat[at]), Number(flat[at + 1]), true)
   }
 }

@@ -150,7 +150,7 @@ export class Lifecycle {
 
   /** Makes again any job that a crash lost, and expires what has waited too long for approval. */
   async sweep(): Promise<void> {
-    for (const turn of (await this.db.run(WAITING_TURNS, {})) || []) await this.queues.dispatch(turn)
+    for (const turn of (await this.db.run(WAITING_TURNS, {})) || []) await this.queues.dispatch(turn, true)
     for (const id of await this.db.redis.zrangebyscore(KEYS.awaiting, 0, Date.now())) {
       await this.settle(id, { from: 'awaiting_approval' }, { status: 'expired' })
     }

@@ -19,22 +19,30 @@ export class Queues {
     this.redis = redis
   }
 
-  async dispatch(turn: Turn | false | undefined): Promise<void> {
-    if (turn) await this.add(changeQueue(turn.target), turn.id, { jobId: `${turn.id}-${turn.attempts}` })
+  /** A sweep mostly finds the job there, and passes `ifMissing` to find that out without a write. */
+  async dispatch(turn: Turn | false | undefined, ifMissing = false): Promise<void> {
+    if (turn)
+      await this.add(changeQueue(turn.target), { id: turn.id }, { jobId: `${turn.id}-${turn.attempts}` }, ifMissing)
   }
 
-  async deliver(id: string, due: number): Promise<void> {
-    await this.add(DELIVERY_QUEUE, id, { jobId: `${id}-${due}`, delay: Math.max(0, due - Date.now()) })
+  async deliver(id: string, due: number, ifMissing = false): Promise<void> {
+    await this.add(
+      DELIVERY_QUEUE,
+      { id, due },
+      { jobId: `${id}-${due}`, delay: Math.max(0, due - Date.now()) },
+      ifMissing,
+    )
   }
 
   async close(): Promise<void> {
     await Promise.allSettled([...this.open.values()].map((queue) => queue.close()))
   }
 
-  private async add(name: string, id: string, options: JobsOptions): Promise<void> {
+  private async add(name: string, data: object, options: JobsOptions, ifMissing: boolean): Promise<void> {
+    if (ifMissing && (await this.redis.exists(`${QUEUE_PREFIX}:${name}:${options.jobId}`))) return
     // The sweeper makes up for a failure here; reporting one would disown a request that is already stored.
     await this.queue(name)
-      .add(name, { id }, { ...options, removeOnComplete: true, removeOnFail: true })
+      .add(name, data, { ...options, removeOnComplete: true, removeOnFail: true })
       .catch(() => this.open.delete(name))
   }
 

@@ -19,6 +19,9 @@ export interface Sandbox extends Stoppable {
 export async function startSandbox(): Promise<Sandbox> {
   for (const program of ['pulumi', 'redis', 'consul', 'nomad'] as const) await ensureProgram(program)
   const folder = mkdtempSync(join(tmpdir(), 'stackhand-'))
+  const removeFolder = (): void => rmSync(folder, { recursive: true, force: true, maxRetries: 3 })
+  // For an exit that does not wait for `stop`. The servers end with this process by themselves.
+  process.once('exit', removeFolder)
   const started: Stoppable[] = []
   const kept = <Server extends Stoppable>(server: Server): Server => {
     started.push(server)
@@ -26,7 +29,8 @@ export async function startSandbox(): Promise<Sandbox> {
   }
   const stop = async (): Promise<void> => {
     await Promise.all(started.map((server) => server.stop()))
-    rmSync(folder, { recursive: true, force: true, maxRetries: 3 })
+    process.off('exit', removeFolder)
+    removeFolder()
   }
   try {
     const redis = kept(await startRedis(join(folder, 'redis')))

@@ -1,12 +1,21 @@
 import { z } from 'zod'
+import { suggest } from '../../core/input/suggest.ts'
 import { changedMeanwhile, type ReadApi, Refusal, route } from '../api.ts'
 import { type Claim, claimOn } from '../claim.ts'
 import { flag, noCredential } from '../fields.ts'
 import { defineResource, type Instance, type Live, type WriteContext } from '../resource.ts'
-import { awaitDeployment, awaitEvaluation, latestDeployment, ofThisVersion } from './job/deployment.ts'
+import {
+  awaitDeployment,
+  awaitEvaluation,
+  awaitsPromotion,
+  latestDeployment,
+  ofThisVersion,
+  promotionNote,
+} from './job/deployment.ts'
 import { type JobName, jobQuery, type NomadJob, taskGroups, taskGroupsOf } from './job/model.ts'
 import { type JobStatus, shortfallOf } from './job/shortfall.ts'
 import { isJson, jsonJob, parseJob } from './job/source.ts'
+import { declaredVariables, unusedVariables } from './job/variables.ts'
 
 const inputs = z
   .strictObject({
@@ -35,6 +44,13 @@ const inputs = z
   .refine(({ json, jobspec }) => !json || jsonJob(jobspec), {
     path: ['jobspec'],
     message: 'is not a JSON job with an "ID"',
+  })
+  .superRefine(({ jobspec, hcl2 }, context) => {
+    // Nomad's API ignores a variable that the job lacks, which would hide a typing mistake.
+    for (const name of unusedVariables(jobspec, Object.keys(hcl2.vars))) {
+      const message = `the job has no such variable${suggest(name, declaredVariables(jobspec))}`
+      context.addIssue({ code: 'custom', path: ['hcl2', 'vars', name], message })
+    }
   })
 
 const outputs = z.object({
@@ -139,6 +155,7 @@ async function readJob(api: ReadApi, name: JobName, inputs: Inputs): Promise<Liv
     },
     objects: [{ claim: claimFor(live), mark, importIds: [`${live.ID}@${live.Namespace}`, live.ID] }],
     raw: { job: live, latest },
+    remark: deployment && awaitsPromotion(deployment) ? promotionNote(live, deployment) : undefined,
   }
 }
 

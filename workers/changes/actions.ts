@@ -88,7 +88,7 @@ async function planFor(
     replay ?? (begun && { data: begun.data, released: {} }),
   )
   if (!replay) refuseIfProtected(plan)
-  outcome.plan = digestOf(run, stack.record.revision, plan.steps)
+  outcome.plan = digestOf(run, stack, plan.steps)
   run.report({ type: 'plan', changes: plan.steps.flatMap(changeOf) })
   return plan
 }

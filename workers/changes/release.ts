@@ -21,7 +21,7 @@ export async function release(work: Work): Promise<Ending> {
   }
   const going = stack.entries.filter(({ name }) => names?.includes(name) ?? true)
   const dropsProtection = going.some(({ protect }) => protect)
-  outcome.plan = digestOf(run, stack.record.revision, [])
+  outcome.plan = digestOf(run, stack, [])
   const waits = needsApproval(work, dropsProtection)
   run.notes.push(
     ...going.map(({ name }) => `${name}: ${waits ? 'to be released' : 'released'}; its object is left as it is`),

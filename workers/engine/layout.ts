@@ -84,6 +84,7 @@ export class Layout {
   draft(step: Step): Entry {
     const { resource, name, desired, entry } = step
     const empty = { values: {}, secrets: [] }
+    const hadSecrets = resource.source && (entry?.hadSecrets || entry?.veiled || entry?.inputs.secrets.length)
     return {
       type: resource.type,
       name,
@@ -94,6 +95,7 @@ export class Layout {
       protect: desired?.options.protect ?? false,
       retainOnDelete: desired?.options.retainOnDelete ?? false,
       importId: desired?.options.import,
+      hadSecrets: hadSecrets ? true : undefined,
     }
   }
 

@@ -1,5 +1,6 @@
 import { StackhandError } from '../../core/errors.ts'
 import { canonicalJson } from '../../core/json.ts'
+import type { OpenStack } from '../changes/open-stack.ts'
 import type { Run } from '../changes/run.ts'
 import type { Plan } from './planner.ts'
 import { changeOf, type Step } from './step.ts'
@@ -23,9 +24,15 @@ export function isDestructive({ steps, ownership }: Plan): boolean {
 }
 
 /** Equal for a `plan` and for the `apply` of the same document, for as long as it would do the same. */
-export function digestOf({ request, store }: Run, baseRevision: number, steps: Step[]): string {
+export function digestOf({ request, store }: Run, { isStored, record }: OpenStack, steps: Step[]): string {
   const { stack, target, document, release, action } = request
-  const resolved = steps.flatMap((step) => changeOf(step).map((change) => [change, step.desired?.inputs.values]))
+  const resolved = steps.flatMap((step) =>
+    changeOf(step).map(({ diff, ...change }) => {
+      // What a program gives follows from the inputs, except where it differs each time by design, as `uuidv4()` does.
+      const stable = step.resource.source ? diff.map(({ path, from }) => ({ path, from })) : diff
+      return [change, stable, step.desired?.inputs.values]
+    }),
+  )
   const asked = [stack, target, action === 'plan' ? 'apply' : action, document, release]
-  return store.db.keyring.digest(canonicalJson([asked, baseRevision, resolved]))
+  return store.db.keyring.digest(canonicalJson([asked, isStored && record.id, record.revision, resolved]))
 }

@@ -1,6 +1,8 @@
+import { hasCode } from '../../core/errors.ts'
 import { childShape, type Shape, shapeOf } from '../../core/input/shape.ts'
 import { isPlainObject, mapValues, type Properties } from '../../core/json.ts'
 import { parsePattern } from '../../core/paths.ts'
+import { HIDDEN, hideSecrets, type Marked } from '../../core/secrets.ts'
 import type { Claim } from '../../stacks/claim.ts'
 import { keepLive } from '../../stacks/compare.ts'
 import { fieldsOf, namesObject } from '../../stacks/language/resolve.ts'
@@ -67,13 +69,26 @@ async function complete(
   )
 
   const known = withStandIns(resource, inputs.values)
-  const place = resource.locate ? known && (await resource.locate(known, context)) : picked && { id: picked }
+  const place = resource.locate
+    ? known && (await resource.locate(known, context).catch((error) => hideQuoted(error, inputs)))
+    : picked && { id: picked }
   const instance = place && known ? { outputs: {}, ...place, inputs: known } : undefined
   return { ...declared, inputs, instance, claims: instance ? resource.claims(instance) : [] }
 }
 
 export function unknownOutputs(resource: Resource): Properties {
   return Object.fromEntries(fieldsOf(shapeOf(resource.outputs)).map((field) => [field, UNKNOWN]))
+}
+
+/** A program can turn a secret into anything before the server quotes it, so only quotes of plain inputs are kept. */
+function hideQuoted(error: unknown, inputs: Marked): never {
+  if (hasCode(error, 'invalid_document') && inputs.secrets.length > 0) {
+    const plain = JSON.stringify(hideSecrets(inputs))
+    error.message = error.message.replace(/"((?:[^"\\]|\\.)*)"/g, (quote, text) =>
+      plain.includes(text) ? quote : HIDDEN,
+    )
+  }
+  throw error
 }
 
 /** Inputs that are fit to find an object by, or nothing if that depends on an unknown. */

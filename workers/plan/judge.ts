@@ -34,8 +34,9 @@ export async function judge(run: Run, desired: Desired, live: Live, entry?: Entr
     const context = { ...run.readContext(resource), ...comparisonFor(options, entry) }
     const own = await resource.diff(instance.inputs, live, context)
     const hide = [readFor.inputs.secrets, inputs.secrets, entry?.veiled].some((places) => places?.length)
+    const mayBeReverted = entry?.hadSecrets === true && !sameJson(live.outputs, entry.outputs.values)
     const rest = found.filter((mismatch) => !inSource(mismatch))
-    const extra = own.map((difference) => asMismatch(difference, hide, run))
+    const extra = own.map((difference) => asMismatch(difference, { from: hide || mayBeReverted, to: hide }, run))
     touched = [...(own.length > 0 ? found : rest), ...extra].map(({ path }) => path)
     found = [...extra, ...rest]
   }
@@ -83,12 +84,13 @@ function samePlace(wanted: Instance, now: Instance): boolean {
 }
 
 /** A program can do anything with a secret, so with one in it none of its values is shown. */
-function asMismatch({ path, from, to }: Difference, hide: boolean, run: Run): Mismatch {
+function asMismatch({ path, from, to }: Difference, hide: { from: boolean; to: boolean }, run: Run): Mismatch {
   const steps = ((parsePattern(path) ?? [path]) as Path).map((step) => {
     return typeof step === 'string' ? run.redactor.clean(step) : step
   })
-  const shown = (value: unknown): unknown => (hide && steps.length > 1 && value !== undefined ? HIDDEN : value)
-  return { path: steps, from: shown(from), to: shown(to), replaces: false }
+  const shown = (value: unknown, hidden: boolean): unknown =>
+    hidden && steps.length > 1 && value !== undefined ? HIDDEN : value
+  return { path: steps, from: shown(from, hide.from), to: shown(to, hide.to), replaces: false }
 }
 
 /** The redactor catches a secret that has come back by a way that we cannot follow, such as a data source. */

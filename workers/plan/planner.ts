@@ -61,6 +61,7 @@ export async function makePlan(
       // The replacement of an object whose ID the server picks is another object.
       ownership.want(resource, name, op === 'replace' && !resource.locate ? [] : desired.claims)
       if (waits(desired.node)) step.stale = resource.derived?.(desired.instance?.inputs) ?? []
+      if (!op && step.live?.remark) run.notes.push(`${name}: ${step.live.remark}`)
       steps.set(desired.node.key, step)
       setPlannedValue(run, evaluation, step, desired)
     }

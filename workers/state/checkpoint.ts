@@ -79,7 +79,7 @@ export function encodeCheckpoint(
       custom: true,
       id: entry.id,
       inputs,
-      outputs: { ...inputs, ...encrypted(entry.outputs), __veiled: entry.veiled },
+      outputs: { ...inputs, ...encrypted(entry.outputs), __veiled: entry.veiled, __hadSecrets: entry.hadSecrets },
       parent: root.urn,
       provider: `${providerUrn(packageOf(entry))}::${PROVIDER_ID}`,
       dependencies,
@@ -127,6 +127,7 @@ export function decodeCheckpoint(json: string, cipher: StateCipher): StackState 
         retainOnDelete: stored.retainOnDelete ?? false,
         importId: stored.importID,
         veiled: stored.outputs?.__veiled as string[] | undefined,
+        hadSecrets: stored.outputs?.__hadSecrets as boolean | undefined,
         condemned: stored.delete,
         unfinished: stored.initErrors?.length ? true : undefined,
       }

@@ -24,6 +24,8 @@ export interface Entry {
   unfinished?: boolean
   /** The inputs in which such a write had secrets, which may now be on the server. */
   veiled?: string[]
+  /** An earlier version of its program had a secret, and the server can go back to that version. */
+  hadSecrets?: boolean
 }
 
 /** The end of a URN. Only condemned entries share theirs with another. */

@@ -52,6 +52,11 @@ export function awaitsPromotion({ Status, TaskGroups }: Deployment): boolean {
   return Status === 'running' && healthy && waiting.some(({ AutoPromote }) => !AutoPromote)
 }
 
+export function promotionNote({ ID, Namespace }: JobName, deployment: Deployment): string {
+  const command = `nomad deployment promote -namespace ${Namespace} ${deployment.ID}`
+  return `the canaries of job "${ID}" are healthy and await promotion: ${command}`
+}
+
 /** Waits until the scheduler has dealt with a registration, and says what it could not place. */
 export async function awaitEvaluation(job: JobName, id: string, { api, waitFor }: WriteContext): Promise<string> {
   const evaluation = await waitFor(`Nomad to schedule job "${job.ID}"`, async () => {
@@ -73,7 +78,9 @@ export async function awaitDeployment(job: NomadJob, unplaced: string, context: 
   if (!first) {
     if (isDown(job))
       throw new StackhandError('deployment_failed', `job "${job.ID}" is registered, but none of its tasks runs`)
-    if (unplaced) note(`job "${job.ID}" is registered, but ${unplaced}`)
+    const runsNow = !job.Periodic && !job.ParameterizedJob && job.TaskGroups?.some(({ Count }) => Count > 0)
+    const unchecked = runsNow && 'Nomad makes no deployment for it, so its tasks were not checked'
+    if (unplaced || unchecked) note(`job "${job.ID}" is registered, but ${unplaced || unchecked}`)
     return
   }
   let shown = ''
@@ -87,10 +94,8 @@ export async function awaitDeployment(job: NomadJob, unplaced: string, context: 
     shown = progress
     return ['successful', 'failed', 'cancelled'].includes(now.Status) || awaitsPromotion(now) ? now : undefined
   })
-  if (awaitsPromotion(ended)) {
-    const command = `nomad deployment promote -namespace ${job.Namespace} ${ended.ID}`
-    note(`the canaries of job "${job.ID}" are healthy and await promotion: ${command}`)
-  } else if (ended.Status !== 'successful') {
+  if (awaitsPromotion(ended)) note(promotionNote(job, ended))
+  else if (ended.Status !== 'successful') {
     const reason = (await explainFailure(api, job, ended.ID)) || unplaced
     const message = `the deployment of job "${job.ID}" ${ended.Status === 'failed' ? 'failed' : 'was cancelled'}`
     throw new StackhandError('deployment_failed', `${message} (${ended.StatusDescription})${reason && `: ${reason}`}`)

@@ -3,6 +3,7 @@ import { isPlainObject } from '../../../core/json.ts'
 import { type ReadApi, Refusal } from '../../api.ts'
 import type { ReadContext } from '../../resource.ts'
 import type { NomadJob } from './model.ts'
+import { typedVariables, variablesFile } from './variables.ts'
 
 export interface JobSource {
   jobspec: string
@@ -64,9 +65,7 @@ async function hclJob(source: JobSource, context: ReadContext): Promise<NomadJob
 }
 
 async function parseHcl({ jobspec, hcl2 }: JobSource, typed: Set<string>, { api }: ReadContext): Promise<NomadJob> {
-  const Variables = Object.entries(hcl2.vars)
-    .map(([name, value]) => `${name} = ${typed.has(name) ? expression(name, value) : quote(value)}\n`)
-    .join('')
+  const Variables = variablesFile(hcl2.vars, typed)
   const parse = (namespace?: string): Promise<NomadJob> =>
     api.ask('/v1/jobs/parse', { JobHCL: jobspec, Variables }, { namespace })
   try {
@@ -92,48 +91,4 @@ async function inAnyNamespace(
     }
   }
   throw refusal
-}
-
-/** An HCL string that means exactly `text`. */
-function quote(text: string): string {
-  const hex = (character: string): string => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`
-  return `"${text.toWellFormed().replace(/["\\$%\p{Cc}]/gu, hex)}"`
-}
-
-/** As with `nomad -var`, a variable that is declared as a list, map or object takes an expression, not text. */
-function typedVariables(jobspec: string): Set<string> {
-  const blocks = jobspec.split(/^\s*(?=(?:variable|job|locals|variables)\b[^=\n]*\{)/m)
-  const names = blocks.flatMap((block) => {
-    const name = /^variable\s+"?([\w-]+)"?\s*\{/.exec(block)?.[1]
-    const type = /(?:^|\{)\s*type\s*=\s*(\w+)/m.exec(block)?.[1]
-    const structured = type ? /^(list|set|map|object|tuple)$/.test(type) : /(?:^|\{)\s*default\s*=\s*[[{]/m.test(block)
-    return name && structured ? [name] : []
-  })
-  return new Set(names)
-}
-
-/** JSON is rewritten, so that its strings stay text. Anything else must be one bracketed HCL value. */
-function expression(name: string, value: string): string {
-  const write = (item: unknown): string => {
-    if (Array.isArray(item)) return `[${item.map(write).join(', ')}]`
-    if (!isPlainObject(item)) return typeof item === 'string' ? quote(item) : String(item)
-    const fields = Object.entries(item).map(([key, field]) => `${quote(key)} = ${write(field)}`)
-    return `{ ${fields.join(', ')} }`
-  }
-  try {
-    return write(JSON.parse(value))
-  } catch {
-    if (isOneValue(value)) return value.trim()
-    throw new StackhandError('invalid_document', `hcl2.vars.${name} must be one list or map, in JSON or HCL`)
-  }
-}
-
-function isOneValue(value: string): boolean {
-  const bare = value.trim().replace(/"(?:[^"\\\n$%]|\\.|[$%](?!\{))*"/g, '0')
-  if (!/^[[{]/.test(bare) || /["#]|\/[/*]|<</.test(bare)) return false
-  let depth = 0
-  return [...bare].every((character, index, all) => {
-    depth += Number('[{('.includes(character)) - Number(']})'.includes(character))
-    return index === all.length - 1 ? depth === 0 : depth > 0
-  })
 }
