@@ -12,6 +12,7 @@ import { generateCallbackSecret, sandboxConfig, startLocal } from '../local.ts'
 import { printResult, watch } from '../report.ts'
 import { loadRequest } from '../request-file.ts'
 import { paint, print } from '../terminal.ts'
+import { untilStopped } from '../until-stopped.ts'
 
 const EXAMPLE = join(PACKAGE_ROOT, 'examples/shop.yaml')
 const CALLBACK_WAIT_MS = 30_000
@@ -29,8 +30,10 @@ export async function demo(): Promise<void> {
     started.push(part)
     return part
   }
-  // Left to the default, a signal would skip the sandbox's clean-up.
-  for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => process.exit(130))
+  // Only the sandbox, which is first, needs an orderly end: Nomad writes to its folder while it stops its tasks.
+  void untilStopped()
+    .then(() => started[0]?.stop())
+    .finally(() => process.exit(130))
   try {
     heading('Starting Redis, Consul and Nomad (ACLs on), the API, a worker and a callback receiver, all on loopback')
     const sandbox = kept(await startSandbox())
