@@ -21,7 +21,14 @@ export async function startSandbox(): Promise<Sandbox> {
   const folder = mkdtempSync(join(tmpdir(), 'stackhand-'))
   const removeFolder = (): void => rmSync(folder, { recursive: true, force: true, maxRetries: 3 })
   // For an exit that does not wait for `stop`. The servers end with this process by themselves.
-  process.once('exit', removeFolder)
+  const removeAtExit = (): void => {
+    try {
+      removeFolder()
+    } catch {
+      console.error(`${folder} is still in use by tasks that are stopping; remove it afterwards`)
+    }
+  }
+  process.once('exit', removeAtExit)
   const started: Stoppable[] = []
   const kept = <Server extends Stoppable>(server: Server): Server => {
     started.push(server)
@@ -29,7 +36,7 @@ export async function startSandbox(): Promise<Sandbox> {
   }
   const stop = async (): Promise<void> => {
     await Promise.all(started.map((server) => server.stop()))
-    process.off('exit', removeFolder)
+    process.off('exit', removeAtExit)
     removeFolder()
   }
   try {
