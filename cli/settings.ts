@@ -38,7 +38,7 @@ export function environmentOrDev(option: ConfigOption): Env {
   return env.STACKHAND_REDIS_URL ? env : { ...env, ...readEnvFile(DEV_FILE) }
 }
 
-export function loadConfig(option: ConfigOption, credentials: boolean): { config: Config; folder: string } {
+export function loadConfig(option: ConfigOption, credentials: boolean): { config: Config; folder: string; env: Env } {
   const path = configPath(option)
   if (!existsSync(path)) {
     throw new StackhandError('invalid_config', `there is no config file ${path}; "stackhand init" writes one`)
@@ -49,5 +49,6 @@ export function loadConfig(option: ConfigOption, credentials: boolean): { config
   return {
     config: inFile(path, () => resolveConfig(parseText(decodeText(readBytes(path)), 'invalid_config'), sources)),
     folder,
+    env: sources.env,
   }
 }

@@ -31,3 +31,8 @@ export function sameJson(a: unknown, b: unknown): boolean {
 export function unique<Item>(items: Iterable<Item>): Item[] {
   return [...new Set(items)]
 }
+
+/** A character as JSON and HCL spell it out, such as `\u001b`. */
+export function unicodeEscape(character: string): string {
+  return `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`
+}

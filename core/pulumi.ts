@@ -7,3 +7,8 @@ export const SECRET_SIGNATURE = '1b47061264138c4ac30d75fd1eb44270'
 
 /** How the engine writes a string that is not known yet. */
 export const UNKNOWN_STRING = '04da6b54-80e4-46f7-96ec-b56ff0331ba9'
+
+/** `nomad:Job` for `nomad:index/job:Job`. */
+export function shortType(type: string): string {
+  return type.replace(/:index(\/[^:]*)?:/i, ':')
+}

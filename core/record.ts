@@ -91,7 +91,6 @@ export const errorSchema = z.object({
 export type Op = z.output<typeof op>
 export type Difference = z.output<typeof difference>
 export type Change = z.output<typeof change>
-export type Failure = z.output<typeof failure>
 export type DeliveryView = z.output<typeof delivery>
 export type RequestRecord = z.output<typeof recordSchema>
 export type RequestEvent = z.output<typeof eventSchema>

@@ -1,4 +1,6 @@
 import { structuredPatch } from 'diff'
+import { unicodeEscape } from './json.ts'
+import { shortType } from './pulumi.ts'
 import type { Change, Difference, Op } from './record.ts'
 
 export type Tone = 'added' | 'removed' | 'changed' | 'quiet' | 'strong'
@@ -15,14 +17,13 @@ const LOOK: Record<Op, { sign: string; tone: Tone; done: string }> = {
 
 /** Users' text, with whatever could steer a terminal or reorder a line written out. */
 export function printable(text: string): string {
-  const written = (character: string): string => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`
-  return text.replace(/(?![\n\t])[\p{Cc}\p{Bidi_Control}]/gu, written)
+  return text.replace(/(?![\n\t])[\p{Cc}\p{Bidi_Control}]/gu, unicodeEscape)
 }
 
 export function renderChanges(changes: Change[], paint: Paint): string[] {
   return changes.flatMap(({ op, type, name, diff }) => {
     const { sign, tone } = LOOK[op]
-    const heading = `${paint(tone, `${sign} ${op}`)} ${paint('strong', printable(name))} ${paint('quiet', type.replace(/:index\/\w+:/, ':'))}`
+    const heading = `${paint(tone, `${sign} ${op}`)} ${paint('strong', printable(name))} ${paint('quiet', shortType(type))}`
     return [heading, ...diff.flatMap((difference) => renderDifference(difference, paint)).map((line) => `    ${line}`)]
   })
 }

@@ -1,6 +1,6 @@
 import { z } from 'zod'
 import { NAME, NAME_RULE } from './config/schema.ts'
-import { refused } from './input/shape.ts'
+import { notYet, refused } from './input/shape.ts'
 import type { Json } from './json.ts'
 
 export const ACTIONS = ['apply', 'plan', 'check', 'destroy', 'release'] as const
@@ -8,7 +8,6 @@ export type Action = (typeof ACTIONS)[number]
 
 export const MAX_REQUEST_BYTES = 4 * 1024 * 1024
 
-const NOT_YET = 'is not available in this version of stackhand'
 const ignored = z.unknown().optional().describe('Ignored, so that a Pulumi.yaml can be sent as it is')
 const expressions = z.record(z.string(), z.unknown())
 
@@ -26,10 +25,10 @@ export const requestSchema = z
     runtime: ignored,
     description: ignored,
     config: refused('is not supported; put the values under "variables"'),
-    template: refused(NOT_YET),
-    parameters: refused(NOT_YET),
-    ttl: refused(NOT_YET),
-    drift: refused(NOT_YET),
+    template: notYet,
+    parameters: notYet,
+    ttl: notYet,
+    drift: notYet,
   })
   .meta({ anyCase: true })
 

@@ -27,7 +27,11 @@ export function createApp(): Hono<{ Bindings: Services }> {
     await http.env.store().db.verify()
     return http.json({ status: 'ok' })
   })
-  app.get('/openapi.json', (http) => http.json(openApiDocument(ROUTES)))
+  let openApi: object | undefined
+  app.get('/openapi.json', (http) => {
+    openApi ??= openApiDocument(ROUTES)
+    return http.json(openApi)
+  })
 
   for (const route of ROUTES) {
     app[route.method](route.path, async (http) => {

@@ -1,7 +1,7 @@
 import bundled from 'stackhand-config'
 import { resolveConfig } from '../core/config/resolve.ts'
 import type { Config } from '../core/config/schema.ts'
-import { asStackhandError, StackhandError } from '../core/errors.ts'
+import { messageOf, StackhandError } from '../core/errors.ts'
 import { Keyring } from '../core/keyring.ts'
 import { jsonLog as log } from '../core/log.ts'
 import { connect } from '../core/store/database.ts'
@@ -27,7 +27,7 @@ export default {
     try {
       settled ??= settle(env)
     } catch (error) {
-      log('error', asStackhandError(error).message)
+      log('error', messageOf(error))
       return errorResponse(
         new StackhandError('invalid_config', "stackhand's settings are wrong; see the Worker's log"),
         log,

@@ -5,7 +5,7 @@ import { demand, type Principal } from '../core/identity.ts'
 import { scalarText } from '../core/input/as-typed.ts'
 import type { Parsed } from '../core/input/parse.ts'
 import { Problems } from '../core/input/problems.ts'
-import { suggest } from '../core/input/suggest.ts'
+import { didYouMean, suggest } from '../core/input/suggest.ts'
 import { canonicalJson, own } from '../core/json.ts'
 import { ACTIONS } from '../core/request.ts'
 import type { Store } from '../core/store/store.ts'
@@ -47,11 +47,11 @@ export async function submit(config: Config, store: Store, submission: Submissio
 }
 
 export async function unknownStack(store: Store, name: string): Promise<StackhandError> {
-  const hint = suggest(
+  const hint = didYouMean(
     name,
     (await store.stacks.list(200)).items.map((stack) => stack.name),
   )
-  return new StackhandError('not_found', `there is no stack "${name}"${hint.endsWith('?') ? hint : ''}`)
+  return new StackhandError('not_found', `there is no stack "${name}"${hint}`)
 }
 
 function chooseTarget(

@@ -1,15 +1,11 @@
 import { suggest } from '../core/input/suggest.ts'
+import { shortType } from '../core/pulumi.ts'
 import * as consul from './consul/index.ts'
 import * as nomad from './nomad/index.ts'
 import type { DataSource, Resource } from './resource.ts'
 
 export const RESOURCES: Resource[] = [...nomad.resources, ...consul.resources]
 export const DATA_SOURCES: DataSource[] = [...nomad.dataSources, ...consul.dataSources]
-
-/** `nomad:Job` for `nomad:index/job:Job`. */
-export function shortType(type: string): string {
-  return type.replace(/:index(\/[^:]*)?:/i, ':')
-}
 
 /** The ways to write a type that Pulumi YAML accepts. Case is ignored. */
 export function spellings(type: string): string[] {

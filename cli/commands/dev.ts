@@ -9,7 +9,7 @@ import { startRedis } from '../../infra/sandbox/redis.ts'
 import { startSandbox } from '../../infra/sandbox/sandbox.ts'
 import type { Stoppable } from '../../infra/sandbox/server-process.ts'
 import { generateCallbackSecret, type LocalSettings, sandboxConfig, startLocal } from '../local.ts'
-import { type ConfigOption, DEV_FILE, type Env, environment, loadConfig, readEnvFile } from '../settings.ts'
+import { type ConfigOption, DEV_FILE, type Env, loadConfig, readEnvFile } from '../settings.ts'
 import { paint, print } from '../terminal.ts'
 import { untilStopped } from '../until-stopped.ts'
 
@@ -38,8 +38,8 @@ export async function dev(options: DevOptions): Promise<void> {
   const stopped = untilStopped()
   const { settings, extras, stop } = options.config ? await ownCluster(options) : await sandboxed(options)
   try {
-    const start = (port: number): ReturnType<typeof startLocal> => startLocal({ ...settings, port, log })
-    const local = await start(options.port ?? ((await isFree(USUAL_PORT)) ? USUAL_PORT : 0))
+    const port = options.port ?? ((await isFree(USUAL_PORT)) ? USUAL_PORT : 0)
+    const local = await startLocal({ ...settings, port, log })
     const access = { STACKHAND_URL: local.url, STACKHAND_TOKEN: local.token }
     const ownKey = options.config ? {} : { STACKHAND_KEY: settings.key }
     try {
@@ -87,7 +87,7 @@ async function sandboxed({ allowCallback = [] }: DevOptions): Promise<Surroundin
 }
 
 async function ownCluster(options: DevOptions): Promise<Surroundings> {
-  const [{ config, folder }, env] = [loadConfig(options, true), environment(options)]
+  const { config, folder, env } = loadConfig(options, true)
   const settings = { config, folder, key: env.STACKHAND_KEY, callbackSecret: env.STACKHAND_CALLBACK_SECRET }
   const data = join(folder, '.stackhand/redis')
   const unlock = lock(data)

@@ -7,7 +7,7 @@ import { parseText } from '../../core/input/parse.ts'
 import type { Properties } from '../../core/json.ts'
 import { generateKey } from '../../core/keyring.ts'
 import { generateCallbackSecret } from '../local.ts'
-import { type ConfigOption, configPath, KEYS_FILE, readEnvFile } from '../settings.ts'
+import { type ConfigOption, configPath, environment, KEYS_FILE } from '../settings.ts'
 import { print } from '../terminal.ts'
 
 /** Writes a config from the variables that the `nomad` and `consul` commands use. Credentials stay where they are. */
@@ -37,7 +37,7 @@ export function init(options: ConfigOption & { target: string; force?: boolean }
   mkdirSync(folder, { recursive: true })
   writeFileSync(path, text)
   const keysFile = join(folder, KEYS_FILE)
-  const known = { ...readEnvFile(keysFile), ...process.env }
+  const known = environment(options)
   const fresh = Object.entries({ STACKHAND_KEY: generateKey(), STACKHAND_CALLBACK_SECRET: generateCallbackSecret() })
   const wroteKeys = addLines(
     keysFile,

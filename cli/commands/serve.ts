@@ -1,11 +1,11 @@
 import { Keyring } from '../../core/keyring.ts'
 import { jsonLog as log } from '../../core/log.ts'
 import { startServer } from '../../functions/node.ts'
-import { type ConfigOption, environment, loadConfig } from '../settings.ts'
+import { type ConfigOption, loadConfig } from '../settings.ts'
 import { untilStopped } from '../until-stopped.ts'
 
 export async function serve(options: ConfigOption & { host: string; port: number }): Promise<void> {
-  const [{ config }, env] = [loadConfig(options, false), environment(options)]
+  const { config, env } = loadConfig(options, false)
   const { host, port } = options
   const keyring = new Keyring(env.STACKHAND_KEY)
   const server = await startServer({ config, redisUrl: env.STACKHAND_REDIS_URL, keyring, log, host, port })

@@ -2,11 +2,11 @@ import { Keyring } from '../../core/keyring.ts'
 import { jsonLog as log } from '../../core/log.ts'
 import { ensureProgram } from '../../infra/toolchain/ensure.js'
 import { startWorker } from '../../workers/worker.ts'
-import { type ConfigOption, environment, loadConfig } from '../settings.ts'
+import { type ConfigOption, loadConfig } from '../settings.ts'
 import { untilStopped } from '../until-stopped.ts'
 
 export async function worker(options: ConfigOption): Promise<void> {
-  const [{ config, folder }, env] = [loadConfig(options, true), environment(options)]
+  const { config, folder, env } = loadConfig(options, true)
   const stopped = untilStopped()
   const running = await startWorker({
     config,

@@ -1,4 +1,5 @@
-export function parseCallbackUrl(text: string): URL | undefined {
+/** An http or https URL that carries no user or password. */
+export function parseHttpUrl(text: string): URL | undefined {
   const url = URL.parse(text)
   return url && /^https?:$/.test(url.protocol) && !url.username && !url.password ? url : undefined
 }
@@ -8,7 +9,7 @@ const HIDDEN_STEP = /%2f|%5c|%25(2e|2f|5c)|(\.|%2e){2}(;|%3b)/i
 
 /** The entry of `allow` that lets `text` be called: the same origin, and a path at or under the entry's. */
 export function allowedBy(allow: string[], text: string): string | undefined {
-  const url = parseCallbackUrl(text)
+  const url = parseHttpUrl(text)
   if (!url) return undefined
   return allow.find((entry) => {
     const { origin, pathname } = new URL(entry)
@@ -21,6 +22,6 @@ export function allowedBy(allow: string[], text: string): string | undefined {
 
 /** A query often carries a token, so it is never shown. */
 export function displayUrl(text: string): string {
-  const url = parseCallbackUrl(text)
+  const url = parseHttpUrl(text)
   return url ? url.origin + url.pathname : ''
 }

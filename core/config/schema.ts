@@ -1,19 +1,19 @@
 import { z } from 'zod'
 import { duration } from '../duration.ts'
 import { PRINCIPAL_NAME, ROLES } from '../identity.ts'
-import { refused } from '../input/shape.ts'
-import { parseCallbackUrl } from './allow-list.ts'
+import { notYet } from '../input/shape.ts'
+import { parseHttpUrl } from './allow-list.ts'
 
 export const NAME = /^[a-z0-9][a-z0-9._-]{0,99}$/
 export const NAME_RULE =
   "must be up to 100 lower-case letters, digits, '-', '_' or '.', starting with a letter or digit"
 
-const NOT_YET = 'is not available in this version of stackhand'
-
-const address = z.string().refine((text) => {
-  const url = URL.parse(text.includes('://') ? text : `http://${text}`)
-  return url !== null && /^https?:$/.test(url.protocol) && !url.username && !url.password
-}, 'must be an http or https address without a password, such as https://cluster.example.com:4646')
+const address = z
+  .string()
+  .refine(
+    (text) => parseHttpUrl(text.includes('://') ? text : `http://${text}`) !== undefined,
+    'must be an http or https address without a password, such as https://cluster.example.com:4646',
+  )
 
 const headerValue = z.string().regex(/^[\x20-\x7e]*$/, 'must be one line of printable ASCII')
 
@@ -51,13 +51,13 @@ const consulSettings = z.strictObject({
 const target = z.strictObject({
   nomad: nomadSettings.optional(),
   consul: consulSettings.optional(),
-  kubernetes: refused(NOT_YET),
-  cpln: refused(NOT_YET),
+  kubernetes: notYet,
+  cpln: notYet,
   approval: z.enum(['never', 'destructive', 'always']).default('never'),
 })
 
 const allowedUrl = z.string().refine((text) => {
-  const url = parseCallbackUrl(text)
+  const url = parseHttpUrl(text)
   return url !== undefined && url.search === '' && !text.includes('*')
 }, 'must be an http or https URL without a password, query or wildcard, such as https://ci.example.com/hooks/')
 
@@ -97,12 +97,12 @@ export const configSchema = z.strictObject({
       approval: duration.default('24h'),
     })
     .prefault({}),
-  hooks: refused(NOT_YET),
-  roles: refused(NOT_YET),
-  policy: refused(NOT_YET),
-  templates: refused(NOT_YET),
-  notify: refused(NOT_YET),
-  retention: refused(NOT_YET),
+  hooks: notYet,
+  roles: notYet,
+  policy: notYet,
+  templates: notYet,
+  notify: notYet,
+  retention: notYet,
 })
 
 export type Config = z.output<typeof configSchema>

@@ -3,8 +3,8 @@ import { isPlainObject, type Properties } from '../json.ts'
 import { child, formatPath, type Path } from '../paths.ts'
 import { isAsTyped, scalarText, typedValue } from './as-typed.ts'
 import type { Problems } from './problems.ts'
-import { childShape, type Shape, shapeOf } from './shape.ts'
-import { suggest } from './suggest.ts'
+import { childShape, fieldsOf, type Shape, shapeOf } from './shape.ts'
+import { didYouMean, suggest } from './suggest.ts'
 
 const TYPE_NAMES: Record<string, string> = {
   string: 'text',
@@ -51,10 +51,7 @@ function fit(shape: Shape, value: unknown, path: Path, report: Report): unknown 
   const scalar = fitScalar(type, value)
   if (scalar === undefined) report(path, `must be ${TYPE_NAMES[type] ?? type}, not ${kindOf(value)}`)
   else if (shape.enum && !shape.enum.includes(scalar)) {
-    report(
-      path,
-      `must be one of ${shape.enum.join(', ')}${suggest(String(scalar), shape.enum.map(String)).replace(/; the choices.*/, '')}`,
-    )
+    report(path, `must be one of ${shape.enum.join(', ')}${didYouMean(String(scalar), shape.enum.map(String))}`)
   }
   return scalar ?? value
 }
@@ -77,8 +74,7 @@ function fitFields(shape: Shape, value: Properties, path: Path, report: Report):
     const field = childShape(shape, name)
     const here = [...path, name]
     if (!field) {
-      const accepted = Object.keys(fields).filter((known) => !fields[known]?.refused)
-      report(here, () => `unknown property "${written}"${suggest(written, accepted)}`)
+      report(here, () => `unknown property "${written}"${suggest(written, fieldsOf(shape))}`)
     } else if (item === undefined || (item === null && shape.properties)) continue
     else if (field.refused) report(here, field.refused)
     else if (fitted.has(name)) report(here, `duplicate key "${written}"; case is ignored here`)

@@ -53,7 +53,14 @@ export function childShape(shape: Shape | undefined, step: string | number): Sha
   return own(shape?.properties, step) ?? (typeof rest === 'object' ? rest : undefined)
 }
 
+/** The names of the fields that are accepted. */
+export function fieldsOf(shape: Shape): string[] {
+  return Object.entries(shape.properties ?? {}).flatMap(([name, field]) => (field.refused ? [] : name))
+}
+
 /** A field that users may know from elsewhere, with the reason why it is not taken here. */
 export function refused(reason: string): z.ZodOptional<z.ZodNever> {
   return z.never().optional().meta({ refused: reason })
 }
+
+export const notYet = refused('is not available in this version of stackhand')

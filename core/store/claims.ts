@@ -56,7 +56,7 @@ const TAKE = fencedScript<Clash | false>(`${SHARED}
 local found = clash()
 if found then return found end
 for _, claim in ipairs(a.keys) do take(claim) end
-if a.note then call('HSET', key.journal(a.id), a.note.name, a.note.sealed) end
+call('HSET', key.journal(a.id), a.name, a.sealed)
 `)
 
 /** Makes a stack's claims equal to `a.keys` and empties its journal, once its state has been published. */
@@ -78,9 +78,7 @@ call('DEL', key.journal(a.id))
 
 const LEAVE = fencedScript<false>(`for _, left in ipairs(a.left) do call('HSET', key.leftBehind, left[1], left[2]) end`)
 
-const NOTE = fencedScript<false>(`
-if a.sealed then call('HSET', key.journal(a.id), a.name, a.sealed) else call('HDEL', key.journal(a.id), a.name) end
-`)
+const DROP_NOTE = fencedScript<false>(`call('HDEL', key.journal(a.id), a.name)`)
 
 /** Which stack holds which object, and each stack's journal of writes that its published state may not show yet. */
 export class Claims {
@@ -94,18 +92,17 @@ export class Claims {
     return (await this.db.run(FIND_CLASH, { id: stack.id, keys })) || undefined
   }
 
-  async take(lease: Lease, stack: Holder, keys: string[], note?: [string, object]): Promise<Clash | undefined> {
-    const sealed = note && { name: note[0], sealed: this.db.seal(note[1], KEYS.journal(stack.id)) }
-    return (await this.db.run(TAKE, { lease, ...holding(stack), keys, note: sealed })) || undefined
+  async take(lease: Lease, stack: Holder, keys: string[], name: string, note: object): Promise<Clash | undefined> {
+    const sealed = this.db.seal(note, KEYS.journal(stack.id))
+    return (await this.db.run(TAKE, { lease, ...holding(stack), keys, name, sealed })) || undefined
   }
 
   async reconcile(lease: Lease, stack: Holder, keys: string[]): Promise<void> {
     await this.db.run(RECONCILE, { lease, ...holding(stack), keys })
   }
 
-  /** Replaces a note in the journal, or removes it. */
-  async note(lease: Lease, { id }: Holder, name: string, note: object | undefined): Promise<void> {
-    await this.db.run(NOTE, { lease, id, name, sealed: note && this.db.seal(note, KEYS.journal(id)) })
+  async dropNote(lease: Lease, { id }: Holder, name: string): Promise<void> {
+    await this.db.run(DROP_NOTE, { lease, id, name })
   }
 
   async journal<Note>({ id }: Holder): Promise<Note[]> {

@@ -2,7 +2,7 @@ import { isAsTyped } from '../../core/input/as-typed.ts'
 import { conform } from '../../core/input/conform.ts'
 import type { Problems } from '../../core/input/problems.ts'
 import { childShape, type Shape } from '../../core/input/shape.ts'
-import { suggest } from '../../core/input/suggest.ts'
+import { didYouMean, suggest } from '../../core/input/suggest.ts'
 import { isPlainObject } from '../../core/json.ts'
 import type { Path } from '../../core/paths.ts'
 import { DATA_SOURCES, findKind, suggestKind } from '../catalog.ts'
@@ -95,13 +95,8 @@ function compileText(text: string, path: Path, around: Surroundings, hcl = false
 function undeclared(name: string, { declared }: Surroundings, path: Path): string {
   // Inside a secret, what looks like a name is probably part of a password.
   const secret = path.some((step) => /^fn::secret$/i.test(String(step)))
-  const hint = secret
-    ? ''
-    : suggest(
-        name,
-        [...declared].filter((known) => known !== 'pulumi'),
-      )
-  const advice = hint.endsWith('?') ? hint : `${hint}; write "$\${" for the text`
+  const known = secret ? [] : [...declared].filter((other) => other !== 'pulumi')
+  const advice = didYouMean(name, known) || `${suggest(name, known)}; write "$\${" for the text`
   return `${secret ? 'the name in "${…}"' : `"${name}"`} is not a declared variable or resource${advice}`
 }
 

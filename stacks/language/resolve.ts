@@ -2,10 +2,10 @@ import type { z } from 'zod'
 import { scalarText } from '../../core/input/as-typed.ts'
 import { conform } from '../../core/input/conform.ts'
 import type { Problems } from '../../core/input/problems.ts'
-import { childShape, type Shape, shapeOf } from '../../core/input/shape.ts'
+import { childShape, fieldsOf, type Shape, shapeOf } from '../../core/input/shape.ts'
 import { suggest } from '../../core/input/suggest.ts'
 import { isPlainObject, mapValues, type Properties } from '../../core/json.ts'
-import { type Path, parsePattern } from '../../core/paths.ts'
+import { type Path, type Pattern, parsePattern } from '../../core/paths.ts'
 import { UNKNOWN_STRING } from '../../core/pulumi.ts'
 import type { Marked } from '../../core/secrets.ts'
 import type { DataSource, Resource } from '../resource.ts'
@@ -15,7 +15,12 @@ import type { Scope } from './scope.ts'
 import { optionsSchema } from './syntax.ts'
 import { ExpressionError, hasSecret, hasUnknown, reveal, Secret, toMarked, UNKNOWN, Unknown } from './values.ts'
 
-export type Options = Omit<z.output<typeof optionsSchema>, 'aliases'> & { aliases: string[] }
+type PathOption = 'ignoreChanges' | 'replaceOnChanges'
+
+export type Options = Omit<z.output<typeof optionsSchema>, 'aliases' | PathOption> & { aliases: string[] } & Record<
+    PathOption,
+    Pattern[]
+  >
 
 /** Evaluates an expression; one that fails is reported and counts as unknown. */
 export function attempt(scope: Scope, expression: Expression, problems: Problems): unknown {
@@ -78,10 +83,6 @@ export function namesObject(shape: Shape | undefined): boolean {
   return shape.naming === true || [shape.items, ...Object.values(shape.properties ?? {})].some(namesObject)
 }
 
-export function fieldsOf(shape: Shape): string[] {
-  return Object.entries(shape.properties ?? {}).flatMap(([name, field]) => (field.refused ? [] : name))
-}
-
 export function unknownFields(shape: Shape): Properties {
   const secret = new Secret(UNKNOWN)
   return Object.fromEntries(fieldsOf(shape).map((name) => [name, shape.properties?.[name]?.secret ? secret : UNKNOWN]))
@@ -115,7 +116,13 @@ export function resolveOptions(
     if (name === undefined) problems.add([...options.path, 'aliases', index], 'must be an earlier name, or a URN')
     return name?.split('::').at(-1) ?? ''
   })
-  return { ...fitted, aliases }
+  const patterns = (option: PathOption): Pattern[] => fitted[option].map((text) => parsePattern(text) ?? [])
+  return {
+    ...fitted,
+    aliases,
+    ignoreChanges: patterns('ignoreChanges'),
+    replaceOnChanges: patterns('replaceOnChanges'),
+  }
 }
 
 /** What a reference to a resource may read, apart from its `id` and `urn`. */

@@ -12,7 +12,7 @@ import {
   ofThisVersion,
   promotionNote,
 } from './job/deployment.ts'
-import { type JobName, jobQuery, type NomadJob, taskGroups, taskGroupsOf } from './job/model.ts'
+import { type JobName, jobQuery, type NomadJob, regionOf, taskGroups, taskGroupsOf } from './job/model.ts'
 import { type JobStatus, shortfallOf } from './job/shortfall.ts'
 import { isJson, jsonJob, parseJob } from './job/source.ts'
 import { declaredVariables, unusedVariables } from './job/variables.ts'
@@ -80,11 +80,9 @@ export const job = defineResource({
   echoes: ['taskGroups', 'datacenters'],
 
   async locate(inputs, context) {
-    const { ID, Namespace, Region } = await parseJob(inputs, context)
-    return {
-      id: ID,
-      outputs: { name: ID, namespace: Namespace, ...(Region && Region !== 'global' && { region: Region }) },
-    }
+    const parsed = await parseJob(inputs, context)
+    const region = regionOf(parsed)
+    return { id: parsed.ID, outputs: { name: parsed.ID, namespace: parsed.Namespace, ...(region && { region }) } }
   },
   claims: (instance) => [claimFor(nameOf(instance))],
   read: (instance, { api }) => readJob(api, nameOf(instance), instance.inputs),

@@ -1,5 +1,6 @@
 import { shapeOf } from '../../core/input/shape.ts'
-import { DATA_SOURCES, RESOURCES, shortType } from '../../stacks/catalog.ts'
+import { shortType } from '../../core/pulumi.ts'
+import { DATA_SOURCES, RESOURCES } from '../../stacks/catalog.ts'
 
 const INTRODUCTION = `# Resources and data sources
 

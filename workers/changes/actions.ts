@@ -6,7 +6,6 @@ import type { Revision } from '../../core/store/stacks.ts'
 import { execute } from '../engine/execute.ts'
 import { digestOf, refuseIfProtected } from '../plan/decide.ts'
 import { makePlan, type Plan } from '../plan/planner.ts'
-import { changeOf } from '../plan/step.ts'
 import { mayCarryOut } from './approval.ts'
 import { release } from './release.ts'
 import { type Ending, nextRevision, type Work } from './work.ts'
@@ -17,7 +16,7 @@ export const PERFORM: Record<Action, (work: Work) => Promise<Ending>> = {
   async plan(work) {
     await work.stack.recover()
     const plan = await planFor(work, work.run.request.document ?? NOTHING)
-    work.outcome.changes = plan.steps.flatMap(changeOf)
+    work.outcome.changes = plan.changes
     work.outcome.outputs = hideSecrets(plan.evaluation.outputs(plan.program.outputs))
     return 'succeeded'
   },
@@ -28,7 +27,7 @@ export const PERFORM: Record<Action, (work: Work) => Promise<Ending>> = {
     if (!revision)
       throw new StackhandError('not_found', `stack "${record.name}" has no successful apply to check against`)
     await stack.recover()
-    outcome.changes = (await planFor(work, revision.document, revision)).steps.flatMap(changeOf)
+    outcome.changes = (await planFor(work, revision.document, revision)).changes
     outcome.outputs = hideSecrets(record.outputs)
     outcome.revision = revision.number
     const status = outcome.changes.length > 0 ? 'drifted' : 'in_sync'
@@ -89,7 +88,7 @@ async function planFor(
   )
   if (!replay) refuseIfProtected(plan)
   outcome.plan = digestOf(run, stack, plan.steps)
-  run.report({ type: 'plan', changes: plan.steps.flatMap(changeOf) })
+  run.report({ type: 'plan', changes: plan.changes })
   return plan
 }
 
@@ -104,12 +103,11 @@ async function carryOut(work: Work, document: StackDocument): Promise<Plan | und
   const plan = await planFor(work, document)
   // A mistake in the outputs is found now rather than after the change.
   plan.evaluation.outputs(plan.program.outputs)
-  const planned = plan.steps.flatMap(changeOf)
   if (!(await mayCarryOut(work, plan))) {
-    outcome.changes = planned
+    outcome.changes = plan.changes
     return undefined
   }
-  if (planned.length > 0 && !stack.isStored) await stack.save()
+  if (plan.changes.length > 0 && !stack.isStored) await stack.save()
   await settling(work, async () => {
     const before = stack.entries
     const { entries, changes, failure } = await execute(run, plan, work.pool, work.cipher)

@@ -18,7 +18,7 @@ export async function mayCarryOut(work: Work, plan: Plan): Promise<boolean> {
   if (changing.length === 0 || (begun && changing.every((step) => isLeftOf(begun, step)))) return true
   if (needsApproval(work, isDestructive(plan))) return false
   if (approved === undefined) return true
-  const steps = changing.flatMap(changeOf).map(({ name, type, op }) => ({ name, type, op }))
+  const steps = plan.changes.map(({ name, type, op }) => ({ name, type, op }))
   await run.store.lifecycle.noteBegun(run.id, run.lease, { steps, data: plan.evaluation.data } satisfies Begun)
   return true
 }

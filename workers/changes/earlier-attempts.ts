@@ -1,4 +1,5 @@
 import type { Change, RequestEvent } from '../../core/record.ts'
+import { addressOf } from '../state/entry.ts'
 
 /** All that a request has done, given that its last attempt finished the steps which earlier ones began. */
 export function withEarlierChanges(events: RequestEvent[], latest: Change[]): Change[] {
@@ -9,12 +10,8 @@ export function withEarlierChanges(events: RequestEvent[], latest: Change[]): Ch
     if (event.type === 'plan') planned = event.changes
     if (event.type !== 'step') continue
     for (const change of planned.filter(({ name }) => name === event.name)) {
-      if (!begun.has(keyOf(change))) begun.set(keyOf(change), change)
+      if (!begun.has(addressOf(change))) begun.set(addressOf(change), change)
     }
   }
-  return [...begun.values(), ...latest.filter((change) => !begun.has(keyOf(change)))]
-}
-
-function keyOf({ type, name }: Change): string {
-  return `${type}::${name}`
+  return [...begun.values(), ...latest.filter((change) => !begun.has(addressOf(change)))]
 }

@@ -104,8 +104,8 @@ export class OpenStack {
 
   /** Makes the claims match `entries` and empties the journal. Only for a state that is published. */
   async reconcile(): Promise<void> {
-    const { store, lease, keyOf } = this.run
-    const keys = this.entries.flatMap((entry) => claimsOf(entry).map((claim) => keyOf(entry, claim)))
+    const { store, lease, keysOf } = this.run
+    const keys = this.entries.flatMap((entry) => keysOf(entry, claimsOf(entry)))
     await store.claims.reconcile(lease, this.record, keys)
   }
 

@@ -30,6 +30,7 @@ export interface Run extends RunDetails {
   reported(): Promise<unknown>
   readContext(kind: { type: string }): ReadContext
   keyOf(kind: { type: string }, claim: Claim): string
+  keysOf(kind: { type: string }, claims: Claim[]): string[]
 }
 
 export function startRun(details: RunDetails): Run {
@@ -44,6 +45,8 @@ export function startRun(details: RunDetails): Run {
     return done.get(key) as Promise<Result>
   }
 
+  const keyOf: Run['keyOf'] = (kind, claim) => clusterKey(target.connection(packageOf(kind)).cluster, claim)
+
   return {
     ...details,
     redactor,
@@ -55,6 +58,7 @@ export function startRun(details: RunDetails): Run {
     },
     reported: () => reported,
     readContext: (kind) => ({ api: target.connection(packageOf(kind)).client, once }),
-    keyOf: (kind, claim) => clusterKey(target.connection(packageOf(kind)).cluster, claim),
+    keyOf,
+    keysOf: (kind, claims) => claims.map((claim) => keyOf(kind, claim)),
   }
 }

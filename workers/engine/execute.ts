@@ -1,4 +1,5 @@
 import { asStackhandError, StackhandError } from '../../core/errors.ts'
+import { unique } from '../../core/json.ts'
 import type { Change } from '../../core/record.ts'
 import type { Run } from '../changes/run.ts'
 import type { Plan } from '../plan/planner.ts'
@@ -39,6 +40,6 @@ export async function execute(run: Run, plan: Plan, pool: RunnerPool, cipher: St
 /** The one place where Pulumi's own words are read, and only to shorten them. */
 function engineFailure(output: string): StackhandError {
   const errors = output.split('\n').filter((line) => /^\s*(stderr: )?(error|panic):/.test(line))
-  const summary = errors.length > 0 ? [...new Set(errors.map((line) => line.trim()))].join('; ') : output.trim()
+  const summary = errors.length > 0 ? unique(errors.map((line) => line.trim())).join('; ') : output.trim()
   return new StackhandError('engine_failed', `the Pulumi engine failed: ${summary.split('\n').slice(0, 20).join('\n')}`)
 }

@@ -102,7 +102,7 @@ export class Gate {
     } catch (error) {
       if (context.mayHaveWritten()) this.take(step)
       // Whatever is there is then not our doing, and must not be adopted.
-      else await run.store.claims.note(run.lease, ownership.stack, addressOf(draft), undefined)
+      else await run.store.claims.dropNote(run.lease, ownership.stack, addressOf(draft))
       throw error
     }
   }
@@ -115,8 +115,8 @@ export class Gate {
 
   private async claim(note: Note, claims: Claim[]): Promise<void> {
     const { run, ownership } = this
-    const keys = ownership.keysOf(note.entry, claims)
-    const clash = await run.store.claims.take(run.lease, ownership.stack, keys, [addressOf(note.entry), note])
+    const keys = run.keysOf(note.entry, claims)
+    const clash = await run.store.claims.take(run.lease, ownership.stack, keys, addressOf(note.entry), note)
     if (clash) throw claimed(claims, clash)
   }
 

@@ -77,7 +77,7 @@ async function findNewcomer(run: Run, { entry, lookalikes = [] }: Note, entries:
   const resource = resourceOf(entry)
   const known = new Set([...lookalikes, ...entries.map(({ id }) => id)])
   for (const id of (await resource.lookalikes?.(entry.inputs.values, run.readContext(resource))) ?? []) {
-    const keys = claimsOf({ ...entry, id }).map((claim) => run.keyOf(resource, claim))
+    const keys = run.keysOf(resource, claimsOf({ ...entry, id }))
     if (!known.has(id) && !(await run.store.claims.findClash({ id: '', name: '' }, keys))) return id
   }
   return undefined

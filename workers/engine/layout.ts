@@ -1,6 +1,5 @@
-import { shapeOf } from '../../core/input/shape.ts'
+import { fieldsOf, shapeOf } from '../../core/input/shape.ts'
 import { unique } from '../../core/json.ts'
-import { fieldsOf } from '../../stacks/language/resolve.ts'
 import type { Run } from '../changes/run.ts'
 import { outputsOf, type Plan } from '../plan/planner.ts'
 import type { Step } from '../plan/step.ts'

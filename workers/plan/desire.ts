@@ -1,11 +1,10 @@
 import { hasCode } from '../../core/errors.ts'
-import { childShape, type Shape, shapeOf } from '../../core/input/shape.ts'
+import { childShape, fieldsOf, type Shape, shapeOf } from '../../core/input/shape.ts'
 import { isPlainObject, mapValues, type Properties } from '../../core/json.ts'
-import { parsePattern } from '../../core/paths.ts'
 import { HIDDEN, hideSecrets, type Marked } from '../../core/secrets.ts'
 import type { Claim } from '../../stacks/claim.ts'
 import { keepLive } from '../../stacks/compare.ts'
-import { fieldsOf, namesObject } from '../../stacks/language/resolve.ts'
+import { namesObject } from '../../stacks/language/resolve.ts'
 import { fromMarked, hasUnknown, NOT_KNOWN, toMarked, UNKNOWN, Unknown } from '../../stacks/language/values.ts'
 import type { Instance, Live, Resource } from '../../stacks/resource.ts'
 import type { Run } from '../changes/run.ts'
@@ -62,7 +61,7 @@ async function complete(
     given[field] ??= value
   }
 
-  const patterns = now ? options.ignoreChanges.map((text) => parsePattern(text) ?? []) : []
+  const patterns = now ? options.ignoreChanges : []
   const wanted = patterns.reduce<unknown>((result, pattern) => keepLive(shape, result, now, pattern), given)
   const inputs = toMarked(
     Object.fromEntries(Object.entries(wanted as Properties).filter(([, item]) => item !== undefined)),

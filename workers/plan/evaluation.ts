@@ -75,7 +75,7 @@ export class Evaluation {
     const extra = options.additionalSecretOutputs.filter((field) => field in inputs.values)
     const marked = toMarked(fromMarked({ ...inputs, secrets: [...inputs.secrets, ...extra] }))
     this.run.redactor.learnMarked(marked)
-    return { node, inputs: marked, options, madeUpName: this.makeUpName(node.name) }
+    return { node, inputs: marked, options, madeUpName: node.resource.autoname ? this.makeUpName(node.name) : '' }
   }
 
   /** With `wait`, what it reads is about to change, so its result stays unknown for now. */

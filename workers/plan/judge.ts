@@ -8,7 +8,7 @@ import type { Options } from '../../stacks/language/resolve.ts'
 import { fromMarked, hasUnknown } from '../../stacks/language/values.ts'
 import type { Comparison, Instance, Live, Resource } from '../../stacks/resource.ts'
 import type { Run } from '../changes/run.ts'
-import { type Entry, instanceOf, resourceOf } from '../state/entry.ts'
+import { claimsOf, type Entry, instanceOf } from '../state/entry.ts'
 import type { Desired } from './desire.ts'
 import { liveInputs } from './marking.ts'
 
@@ -40,9 +40,8 @@ export async function judge(run: Run, desired: Desired, live: Live, entry?: Entr
     touched = [...(own.length > 0 ? found : rest), ...extra].map(({ path }) => path)
     found = [...extra, ...rest]
   }
-  const patterns = options.replaceOnChanges.map((text) => parsePattern(text) ?? [])
   const natural = moved || found.some(({ replaces }) => replaces)
-  const forced = !natural && touched.some((path) => patterns.some((pattern) => overlaps(pattern, path)))
+  const forced = !natural && touched.some((path) => options.replaceOnChanges.some((pattern) => overlaps(pattern, path)))
   return { diff: found.map((mismatch) => toDifference(mismatch, run)), replace: natural || forced, forced }
 }
 
@@ -59,17 +58,15 @@ export function wholeDiff(
 
 /** Whether someone has changed the object since the stack last wrote it. */
 export async function wasEdited(run: Run, desired: Desired, live: Live, entry: Entry): Promise<boolean> {
-  const instance = instanceOf(entry)
-  const asStored = { ...desired, inputs: entry.inputs, instance, claims: resourceOf(entry).claims(instance) }
-  const ignored = desired.options.ignoreChanges.map((text) => parsePattern(text) ?? [])
+  const asStored = { ...desired, inputs: entry.inputs, instance: instanceOf(entry), claims: claimsOf(entry) }
+  const ignored = desired.options.ignoreChanges
   const { diff } = await judge(run, asStored, live, entry)
   return diff.some(({ path }) => !ignored.some((pattern) => overlaps(pattern, (parsePattern(path) ?? []) as Path)))
 }
 
 export function comparisonFor({ ignoreChanges }: Pick<Options, 'ignoreChanges'>, entry: Entry | undefined): Comparison {
-  const patterns = ignoreChanges.map((text) => parsePattern(text) ?? [])
   return {
-    ignores: (input) => patterns.some((pattern) => pattern.length === 1 && overlaps(pattern, [input])),
+    ignores: (input) => ignoreChanges.some((pattern) => pattern.length === 1 && overlaps(pattern, [input])),
     unfinished: entry?.unfinished ?? false,
   }
 }

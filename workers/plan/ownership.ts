@@ -47,7 +47,7 @@ export class Ownership {
   async refuseIfClaimed(resource: Resource, claims: Claim[]): Promise<void> {
     const fresh = claims.filter((claim) => !this.holds(resource, claim))
     if (fresh.length === 0) return
-    const clash = await this.run.store.claims.findClash(this.stack, this.keysOf(resource, fresh))
+    const clash = await this.run.store.claims.findClash(this.stack, this.run.keysOf(resource, fresh))
     if (clash) throw claimed(fresh, clash)
   }
 
@@ -78,10 +78,6 @@ export class Ownership {
     if (left?.stack.name !== this.stack.name) return undefined
     const inherits = left.stack.id === this.stack.id || left.owner === principal.name || can(principal, 'import')
     return inherits ? left.mark : undefined
-  }
-
-  keysOf(kind: { type: string }, claims: Claim[]): string[] {
-    return claims.map((claim) => this.run.keyOf(kind, claim))
   }
 
   private scoped(kind: { type: string }, claim: Claim): Claim {

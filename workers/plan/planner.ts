@@ -1,5 +1,6 @@
 import { asStackhandError } from '../../core/errors.ts'
 import { own } from '../../core/json.ts'
+import type { Change } from '../../core/record.ts'
 import type { StackDocument } from '../../core/request.ts'
 import type { Marked } from '../../core/secrets.ts'
 import type { Holder } from '../../core/store/claims.ts'
@@ -13,7 +14,7 @@ import { Evaluation, strictly } from './evaluation.ts'
 import { markOutputs } from './marking.ts'
 import { Matcher } from './match.ts'
 import { Ownership } from './ownership.ts'
-import { planDeclared, planRemoval, type Step } from './step.ts'
+import { changeOf, planDeclared, planRemoval, type Step } from './step.ts'
 
 export interface Plan {
   program: Program
@@ -21,6 +22,7 @@ export interface Plan {
   ownership: Ownership
   /** One for each resource in the document, in dependency order, then one for each that is to go. */
   steps: Step[]
+  changes: Change[]
 }
 
 /** Evaluates a document against the live objects, in this process. `replay` pins what a revision saw. */
@@ -72,7 +74,7 @@ export async function makePlan(
     .map((entry) => blaming(entry.name, planRemoval(run, entry)))
   const all = [...steps.values(), ...(await inOrder(removals)).reverse()]
   noteLikelyRenames(run, all)
-  return { program, evaluation, ownership, steps: all }
+  return { program, evaluation, ownership, steps: all, changes: all.flatMap(changeOf) }
 }
 
 function setPlannedValue(

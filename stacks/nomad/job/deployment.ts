@@ -25,7 +25,6 @@ export interface Deployment {
 interface Evaluation {
   Status: string
   StatusDescription: string
-  NextEval?: string
   FailedTGAllocs?: PlacementFailures | null
 }
 

@@ -44,8 +44,12 @@ interface NomadGroup {
 export type JobName = Pick<NomadJob, 'ID' | 'Namespace'> & { Region?: string }
 
 /** `global` is what a job file that names no region gets; it means whichever region is asked. */
-export function jobQuery({ Namespace, Region }: JobName): Query {
-  return { namespace: Namespace, region: Region && Region !== 'global' ? Region : undefined }
+export function regionOf({ Region }: JobName): string | undefined {
+  return Region && Region !== 'global' ? Region : undefined
+}
+
+export function jobQuery(job: JobName): Query {
+  return { namespace: job.Namespace, region: regionOf(job) }
 }
 
 const meta = z.record(z.string(), z.string())

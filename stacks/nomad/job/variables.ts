@@ -1,5 +1,5 @@
 import { StackhandError } from '../../../core/errors.ts'
-import { isPlainObject } from '../../../core/json.ts'
+import { isPlainObject, unicodeEscape } from '../../../core/json.ts'
 
 /** The variables as Nomad's API takes them. Those in `typed` are lists or maps; every other one stays text. */
 export function variablesFile(variables: Record<string, string>, typed: Set<string>): string {
@@ -20,8 +20,7 @@ export function declaredVariables(jobspec: string): string[] {
 
 /** An HCL string that means exactly `text`. */
 function quote(text: string): string {
-  const hex = (character: string): string => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`
-  return `"${text.toWellFormed().replace(/["\\$%\p{Cc}]/gu, hex)}"`
+  return `"${text.toWellFormed().replace(/["\\$%\p{Cc}]/gu, unicodeEscape)}"`
 }
 
 /** As with `nomad -var`, a variable that is declared as a list, map or object takes an expression, not text. */
