@@ -15,6 +15,7 @@ export const ERROR_STATUS = {
   target_unreachable: 502,
   target_refused: 502,
   target_rejected: 502,
+  unsupported: 502,
   already_exists: 409,
   claimed: 409,
   conflict: 409,

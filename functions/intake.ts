@@ -1,5 +1,6 @@
 import { allowedBy } from '../core/config/allow-list.ts'
-import type { Config, PackageName } from '../core/config/schema.ts'
+import type { Config } from '../core/config/schema.ts'
+import type { PackageName } from '../core/config/target.ts'
 import { StackhandError } from '../core/errors.ts'
 import { demand, type Principal } from '../core/identity.ts'
 import { scalarText } from '../core/input/as-typed.ts'

@@ -1,5 +1,5 @@
 import type { z } from 'zod'
-import type { PackageName } from '../core/config/schema.ts'
+import type { PackageName } from '../core/config/target.ts'
 import type { Properties } from '../core/json.ts'
 import type { Difference } from '../core/record.ts'
 import type { ReadApi, WriteApi } from './api.ts'

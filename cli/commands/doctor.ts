@@ -1,5 +1,5 @@
 import { execFileSync } from 'node:child_process'
-import { PACKAGES, type PackageName } from '../../core/config/schema.ts'
+import { PACKAGES, type PackageName } from '../../core/config/target.ts'
 import { hasCode, messageOf, StackhandError } from '../../core/errors.ts'
 import { describeProblem } from '../../core/input/problems.ts'
 import { generateKey, Keyring } from '../../core/keyring.ts'

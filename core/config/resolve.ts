@@ -4,7 +4,8 @@ import type { Parsed } from '../input/parse.ts'
 import { Problems } from '../input/problems.ts'
 import { isPlainObject, mapValues } from '../json.ts'
 import type { Path } from '../paths.ts'
-import { type Config, configSchema, PACKAGES } from './schema.ts'
+import { type Config, configSchema } from './schema.ts'
+import { PACKAGES } from './target.ts'
 
 export interface Sources {
   /** Without it, each `{ env: NAME }` passes unchecked. */

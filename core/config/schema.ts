@@ -3,58 +3,11 @@ import { duration } from '../duration.ts'
 import { PRINCIPAL_NAME, ROLES } from '../identity.ts'
 import { notYet } from '../input/shape.ts'
 import { parseHttpUrl } from './allow-list.ts'
+import { target } from './target.ts'
 
 export const NAME = /^[a-z0-9][a-z0-9._-]{0,99}$/
 export const NAME_RULE =
   "must be up to 100 lower-case letters, digits, '-', '_' or '.', starting with a letter or digit"
-
-const address = z
-  .string()
-  .refine(
-    (text) => parseHttpUrl(text.includes('://') ? text : `http://${text}`) !== undefined,
-    'must be an http or https address without a password, such as https://cluster.example.com:4646',
-  )
-
-const headerValue = z.string().regex(/^[\x20-\x7e]*$/, 'must be one line of printable ASCII')
-
-const connection = {
-  address,
-  cluster: z.string().min(1).optional().describe('Names the cluster for claims, so that its address may change'),
-  httpAuth: z.string().optional().describe('user:password for a proxy in front of the server'),
-  headers: z.array(z.strictObject({ name: z.string().regex(/^[\w-]+$/), value: headerValue })).optional(),
-  tlsServerName: z.string().optional(),
-  caFile: z.string().optional(),
-  caPath: z.string().optional(),
-  caPem: z.string().optional(),
-  certFile: z.string().optional(),
-  certPem: z.string().optional(),
-  keyFile: z.string().optional(),
-  keyPem: z.string().optional(),
-}
-
-const nomadSettings = z.strictObject({
-  ...connection,
-  secretId: headerValue.optional(),
-  region: z.string().optional(),
-  skipVerify: z.boolean().optional(),
-})
-
-const consulSettings = z.strictObject({
-  ...connection,
-  token: headerValue.optional(),
-  scheme: z.enum(['http', 'https']).optional(),
-  datacenter: z.string().optional(),
-  namespace: z.string().optional(),
-  insecureHttps: z.boolean().optional(),
-})
-
-const target = z.strictObject({
-  nomad: nomadSettings.optional(),
-  consul: consulSettings.optional(),
-  kubernetes: notYet,
-  cpln: notYet,
-  approval: z.enum(['never', 'destructive', 'always']).default('never'),
-})
 
 const allowedUrl = z.string().refine((text) => {
   const url = parseHttpUrl(text)
@@ -106,9 +59,3 @@ export const configSchema = z.strictObject({
 })
 
 export type Config = z.output<typeof configSchema>
-export type TargetConfig = z.output<typeof target>
-export type NomadSettings = z.output<typeof nomadSettings>
-export type ConsulSettings = z.output<typeof consulSettings>
-
-export const PACKAGES = ['nomad', 'consul'] as const
-export type PackageName = (typeof PACKAGES)[number]

@@ -2,7 +2,7 @@
 import { mkdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs'
 import { dirname, resolve } from 'node:path'
 import { resolveConfig, withoutExtensions } from '../../core/config/resolve.ts'
-import { PACKAGES } from '../../core/config/schema.ts'
+import { PACKAGES } from '../../core/config/target.ts'
 import { messageOf } from '../../core/errors.ts'
 import { decodeText } from '../../core/input/decode.ts'
 import { parseText } from '../../core/input/parse.ts'

@@ -1,7 +1,7 @@
 import { spawnSync } from 'node:child_process'
 
 /**
- * @typedef {'node' | 'pulumi' | 'redis' | 'nomad' | 'consul'} ProgramName
+ * @typedef {'node' | 'pulumi' | 'redis' | 'nomad' | 'consul' | 'etcd' | 'kubernetes-1.34' | 'kubernetes-1.21'} ProgramName
  *
  * @typedef {object} Program
  * @property {string} title
@@ -44,6 +44,29 @@ export const PROGRAMS = {
     conda: 'consul',
     manual: 'Install Consul from https://developer.hashicorp.com/consul/install',
   },
+  etcd: {
+    title: 'etcd',
+    commands: ['etcd'],
+    conda: 'etcd',
+    manual: 'Install etcd: "apt install etcd-server" or "brew install etcd"',
+  },
+  'kubernetes-1.34': kubernetes('1.34'),
+  'kubernetes-1.21': kubernetes('1.21'),
+}
+
+/**
+ * The API server of one minor version, with the controller manager beside it. Only the tests need these.
+ * @param {string} version
+ * @returns {Program}
+ */
+function kubernetes(version) {
+  return {
+    title: `Kubernetes ${version}`,
+    commands: ['kube-apiserver'],
+    conda: `kubernetes-server=${version}`,
+    manual: `Put kube-apiserver and kube-controller-manager ${version} from https://kubernetes.io/releases/download/ on PATH`,
+    accepts: (path) => spawnSync(path, ['--version'], { encoding: 'utf8' }).stdout?.includes(`v${version}.`) ?? false,
+  }
 }
 
 /**

@@ -15,9 +15,9 @@ const PULUMI_VERSION = '3.125.0'
  * @returns {import('./ensure.js').Installer[]}
  */
 export function releaseInstallers(name) {
-  if (name === 'redis') return []
   const source = "its makers' release"
   if (name === 'pulumi') return [{ source, install: installPulumi }]
+  if (name !== 'node' && name !== 'nomad' && name !== 'consul') return []
   const release = name === 'node' ? nodeRelease() : hashicorpRelease(name)
   return [{ source, install: (prefix) => installRelease(release, prefix) }]
 }

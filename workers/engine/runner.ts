@@ -2,7 +2,7 @@ import { type ChildProcess, fork } from 'node:child_process'
 import { mkdtempSync, rmSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { delimiter, dirname, join } from 'node:path'
-import { PACKAGES } from '../../core/config/schema.ts'
+import { PACKAGES } from '../../core/config/target.ts'
 import { StackhandError } from '../../core/errors.ts'
 import type { EngineJob, EngineResult, FromRunner, Host, ToRunner } from './protocol.ts'
 

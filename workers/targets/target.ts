@@ -1,6 +1,6 @@
 import { readdirSync, readFileSync } from 'node:fs'
 import { join, resolve } from 'node:path'
-import type { ConsulSettings, NomadSettings, PackageName, TargetConfig } from '../../core/config/schema.ts'
+import type { ConsulSettings, NomadSettings, PackageName, TargetConfig } from '../../core/config/target.ts'
 import { messageOf, StackhandError } from '../../core/errors.ts'
 import { type Endpoint, HttpClient } from './http-client.ts'
 

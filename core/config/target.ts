@@ -1,0 +1,58 @@
+import { z } from 'zod'
+import { notYet } from '../input/shape.ts'
+import { parseHttpUrl } from './allow-list.ts'
+
+const address = z
+  .string()
+  .refine(
+    (text) => parseHttpUrl(text.includes('://') ? text : `http://${text}`) !== undefined,
+    'must be an http or https address without a password, such as https://cluster.example.com:4646',
+  )
+
+const headerValue = z.string().regex(/^[\x20-\x7e]*$/, 'must be one line of printable ASCII')
+
+const connection = {
+  address,
+  cluster: z.string().min(1).optional().describe('Names the cluster for claims, so that its address may change'),
+  httpAuth: z.string().optional().describe('user:password for a proxy in front of the server'),
+  headers: z.array(z.strictObject({ name: z.string().regex(/^[\w-]+$/), value: headerValue })).optional(),
+  tlsServerName: z.string().optional(),
+  caFile: z.string().optional(),
+  caPath: z.string().optional(),
+  caPem: z.string().optional(),
+  certFile: z.string().optional(),
+  certPem: z.string().optional(),
+  keyFile: z.string().optional(),
+  keyPem: z.string().optional(),
+}
+
+const nomadSettings = z.strictObject({
+  ...connection,
+  secretId: headerValue.optional(),
+  region: z.string().optional(),
+  skipVerify: z.boolean().optional(),
+})
+
+const consulSettings = z.strictObject({
+  ...connection,
+  token: headerValue.optional(),
+  scheme: z.enum(['http', 'https']).optional(),
+  datacenter: z.string().optional(),
+  namespace: z.string().optional(),
+  insecureHttps: z.boolean().optional(),
+})
+
+export const target = z.strictObject({
+  nomad: nomadSettings.optional(),
+  consul: consulSettings.optional(),
+  kubernetes: notYet,
+  cpln: notYet,
+  approval: z.enum(['never', 'destructive', 'always']).default('never'),
+})
+
+export type TargetConfig = z.output<typeof target>
+export type NomadSettings = z.output<typeof nomadSettings>
+export type ConsulSettings = z.output<typeof consulSettings>
+
+export const PACKAGES = ['nomad', 'consul'] as const
+export type PackageName = (typeof PACKAGES)[number]
