@@ -56,3 +56,8 @@ export type ConsulSettings = z.output<typeof consulSettings>
 
 export const PACKAGES = ['nomad', 'consul'] as const
 export type PackageName = (typeof PACKAGES)[number]
+
+const nowhere = { address: 'https://not-bundled.invalid' }
+
+/** Valid blocks that reach nothing, for where it only matters which blocks a target has. */
+export const BLANK_BLOCKS: Record<PackageName, object> = { nomad: nowhere, consul: nowhere }

@@ -2,7 +2,7 @@
 import { mkdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs'
 import { dirname, resolve } from 'node:path'
 import { resolveConfig, withoutExtensions } from '../../core/config/resolve.ts'
-import { PACKAGES } from '../../core/config/target.ts'
+import { BLANK_BLOCKS, PACKAGES } from '../../core/config/target.ts'
 import { messageOf } from '../../core/errors.ts'
 import { decodeText } from '../../core/input/decode.ts'
 import { parseText } from '../../core/input/parse.ts'
@@ -24,9 +24,8 @@ try {
   const parsed = parseText(readFile(source), 'invalid_config')
   resolveConfig(parsed, { readFile, credentials: false })
   const { targets, callbacks, people } = withoutExtensions(parsed.value) as Record<string, Record<string, Properties>>
-  const blank = { address: 'https://not-bundled.invalid' }
   const bare = mapValues(targets ?? {}, (target) =>
-    Object.fromEntries(PACKAGES.map((name) => [name, target[name] && blank])),
+    Object.fromEntries(PACKAGES.map((name) => [name, target[name] && BLANK_BLOCKS[name]])),
   )
   mkdirSync(dirname(output), { recursive: true })
   writeFileSync(`${output}.new`, JSON.stringify(withFiles({ targets: bare, callbacks, people })))
