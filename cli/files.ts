@@ -12,7 +12,11 @@ export function readBytes(path: string): Buffer {
   try {
     return readFileSync(path === '-' ? 0 : path)
   } catch (error) {
-    const { code = '', message } = error as NodeJS.ErrnoException
-    throw new StackhandError('bad_request', REASONS[code] ?? message)
+    throw unreadable(error)
   }
+}
+
+export function unreadable(error: unknown): StackhandError {
+  const { code = '', message } = error as NodeJS.ErrnoException
+  return new StackhandError('bad_request', REASONS[code] ?? message)
 }

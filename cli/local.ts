@@ -4,7 +4,8 @@ import type { Config } from '../core/config/schema.ts'
 import type { Json } from '../core/json.ts'
 import { Keyring } from '../core/keyring.ts'
 import type { Log } from '../core/log.ts'
-import { connect, Database } from '../core/store/database.ts'
+import { connect } from '../core/store/connection.ts'
+import { Database } from '../core/store/database.ts'
 import { Tokens } from '../core/store/tokens.ts'
 import { startServer } from '../functions/node.ts'
 import type { Sandbox } from '../infra/sandbox/sandbox.ts'
@@ -14,6 +15,7 @@ import { startWorker } from '../workers/worker.ts'
 export interface LocalSettings {
   config: Config
   folder: string
+  env?: Record<string, string | undefined>
   redisUrl: string
   key: string | undefined
   callbackSecret: string | undefined

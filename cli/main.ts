@@ -56,9 +56,14 @@ configured(program, 'serve', 'run the API')
   .option('--port <number>', 'to listen on', port, 8700)
   .option('--host <address>', 'to listen on', '127.0.0.1')
   .action(async (options) => (await import('./commands/serve.ts')).serve(options))
-configured(program, 'worker', 'run changes and send callbacks').action(async (options) =>
-  (await import('./commands/worker.ts')).worker(options),
-)
+configured(program, 'worker', 'run changes and send callbacks')
+  .option(
+    '--target <name>',
+    'take only this target, and do without the credentials of others; may be repeated',
+    repeated,
+  )
+  .option('--drain', 'exit when there is nothing to do')
+  .action(async (options) => (await import('./commands/worker.ts')).worker(options))
 
 const token = program.command('token').description('manage API tokens, directly in Redis')
 configured(token, 'create <name>', 'print a new token')
@@ -75,6 +80,21 @@ configured(program, 'passphrase', 'print the passphrase with which the pulumi CL
     const [{ Keyring }, { environment }] = await Promise.all([import('../core/keyring.ts'), import('./settings.ts')])
     print(new Keyring(environment(options).STACKHAND_KEY).statePassphrase())
   },
+)
+
+program.commandsGroup('Backups and keys:')
+const maintenance = (): Promise<typeof import('./commands/maintenance.ts')> => import('./commands/maintenance.ts')
+configured(program, 'backup <file>', 'write tokens, history and the audit log to an encrypted file').action(
+  async (file, options) => (await maintenance()).backup(file, options),
+)
+configured(program, 'restore <file>', 'fill an empty Redis from a backup, then rebuild').action(async (file, options) =>
+  (await maintenance()).restore(file, options),
+)
+configured(program, 'rebuild', 'restore stacks, their documents and their claims from the state backend').action(
+  async (options) => (await maintenance()).rebuildStacks(options),
+)
+configured(program, 'rotate-key', 'with STACKHAND_KEY=NEW,OLD, encrypt everything again with NEW').action(
+  async (options) => (await maintenance()).rotate(options),
 )
 
 // A reader such as `head` may leave early; the exit code should still tell how the request went.

@@ -8,8 +8,11 @@ const QUEUED_NOTICE_MS = 3000
 
 /** Follows a request until it is settled, printing its plan and progress unless `quiet`. */
 export async function watch(client: Client, id: string, quiet = false): Promise<RequestRecord> {
-  const waiting = `request ${id} is queued, behind an earlier one for its stack or until a worker runs`
-  const notice = setTimeout(() => console.error(waiting), QUEUED_NOTICE_MS)
+  const explain = async (): Promise<void> => {
+    const { waiting } = await client.request(id)
+    if (waiting) console.error(printable(`request ${id} is queued: ${waiting.message}`))
+  }
+  const notice = setTimeout(() => explain().catch(() => {}), QUEUED_NOTICE_MS)
   const startedAt = new Map<string, number>()
   try {
     for await (const event of client.follow(id)) {
@@ -28,7 +31,8 @@ export async function watch(client: Client, id: string, quiet = false): Promise<
 function describeEvent(event: RequestEvent, startedAt: Map<string, number>): string[] {
   if (event.type === 'status') return []
   if (event.type === 'plan') return event.changes.length > 0 ? [...renderChanges(event.changes, paint), ''] : []
-  if (event.type === 'log') return [paint('quiet', printable(`  ${event.name ?? ''}: ${event.message}`))]
+  if (event.type === 'log')
+    return [paint('quiet', printable(`  ${event.name ? `${event.name}: ` : ''}${event.message}`))]
   const { name, op, state, at } = event
   const label = printable(`  ${name}: ${state === 'started' ? DOING[op] : op}`)
   if (state === 'started') {
@@ -41,7 +45,8 @@ function describeEvent(event: RequestEvent, startedAt: Map<string, number>): str
 
 /** How a request ended, or where it stands. */
 export function printResult(record: RequestRecord): void {
-  const { id, action, stack, status, changes, notes, outputs, error, createdAt, finishedAt } = record
+  const { id, action, stack, status, waiting, changes, unfinished, notes, outputs, error, createdAt, finishedAt } =
+    record
   const made = ['apply', 'destroy'].includes(action) && ['succeeded', 'failed', 'cancelled'].includes(status)
   const tone = status === 'succeeded' ? 'added' : status === 'failed' ? 'removed' : 'changed'
   const drift = changes.length > 0 ? `drifted (a repair has ${summarize(changes, false)})` : 'in sync'
@@ -49,6 +54,8 @@ export function printResult(record: RequestRecord): void {
   const telling = action !== 'release' && (status === 'succeeded' || changes.length > 0)
   const took = finishedAt ? `, ${seconds(Date.parse(finishedAt) - Date.parse(createdAt))}` : ''
   print(
+    ...unfinished.map(({ op, name, state }) => `${paint('removed', `${state}:`)} ${printable(`${op} ${name}`)}`),
+    ...(waiting ? [`${paint('changed', 'waiting:')} ${printable(waiting.message)}`] : []),
     ...notes.map((note) => `${paint('changed', 'note:')} ${printable(note)}`),
     ...Object.entries(outputs).map(
       ([name, value]) => `${paint('quiet', 'output')} ${printable(`${name} = ${JSON.stringify(value)}`)}`,

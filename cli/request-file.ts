@@ -1,5 +1,6 @@
 import { createHash } from 'node:crypto'
 import { dirname, resolve } from 'node:path'
+import { LARGEST_DOCUMENT } from '../core/config/limits.ts'
 import { withoutExtensions } from '../core/config/resolve.ts'
 import { messageOf } from '../core/errors.ts'
 import { decodeText } from '../core/input/decode.ts'
@@ -26,7 +27,7 @@ export function loadRequest(
   variables: Record<string, string> = {},
 ): { request: Properties; lineOf: LineFinder } {
   return inFile(file, () => {
-    const { value, lineOf } = parseText(decodeText(readBytes(file)))
+    const { value, lineOf } = parseText(decodeText(readBytes(file)), 'invalid_document', LARGEST_DOCUMENT)
     const problems = new Problems(lineOf)
     const written = withFiles(withoutExtensions(value), [], file === '-' ? '.' : dirname(file), problems)
     const request = isPlainObject(written) ? overridden(written, fields, variables, problems) : written

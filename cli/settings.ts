@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs'
 import { dirname, join, resolve } from 'node:path'
 import { parseEnv } from 'node:util'
-import { resolveConfig } from '../core/config/resolve.ts'
+import { resolveConfig, type Sources } from '../core/config/resolve.ts'
 import type { Config } from '../core/config/schema.ts'
 import { StackhandError } from '../core/errors.ts'
 import { decodeText } from '../core/input/decode.ts'
@@ -38,7 +38,10 @@ export function environmentOrDev(option: ConfigOption): Env {
   return env.STACKHAND_REDIS_URL ? env : { ...env, ...readEnvFile(DEV_FILE) }
 }
 
-export function loadConfig(option: ConfigOption, credentials: boolean): { config: Config; folder: string; env: Env } {
+export function loadConfig(
+  option: ConfigOption,
+  credentials: Sources['credentials'],
+): { config: Config; folder: string; env: Env } {
   const path = configPath(option)
   if (!existsSync(path)) {
     throw new StackhandError('invalid_config', `there is no config file ${path}; "stackhand init" writes one`)

@@ -10,6 +10,11 @@ export function parseDuration(text: string): number {
   return [...text.matchAll(PART)].reduce((sum, [, amount, unit = '']) => sum + Number(amount) * (UNIT_MS[unit] ?? 0), 0)
 }
 
+/** Whole milliseconds, as Redis and timers want them. */
+export function milliseconds(text: string): number {
+  return Math.ceil(parseDuration(text))
+}
+
 export const duration = z
   .string()
   .refine((text) => !Number.isNaN(parseDuration(text)), 'must be a duration such as 30s, 5m or 1h30m')

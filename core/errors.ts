@@ -9,6 +9,8 @@ export const ERROR_STATUS = {
   wrong_status: 409,
   too_large: 413,
   invalid_document: 422,
+  rate_limited: 429,
+  queue_full: 429,
   invalid_config: 500,
   internal: 500,
   unavailable: 503,
@@ -25,8 +27,10 @@ export const ERROR_STATUS = {
   deployment_failed: 502,
   timed_out: 504,
   cancelled: 409,
+  interrupted: 503,
   lease_lost: 409,
   state_unreadable: 500,
+  wrong_key: 500,
   engine_failed: 500,
   too_many_attempts: 500,
 } as const
@@ -42,13 +46,20 @@ export interface Problem {
 export class StackhandError extends Error {
   readonly code: ErrorCode
   readonly problems: Problem[] | undefined
+  /** Seconds after which the same call may succeed. */
+  readonly retryAfter: number | undefined
   resource: string | undefined
 
-  constructor(code: ErrorCode, message: string, details: { resource?: string; problems?: Problem[] } = {}) {
+  constructor(
+    code: ErrorCode,
+    message: string,
+    details: { resource?: string; problems?: Problem[]; retryAfter?: number } = {},
+  ) {
     super(message)
     this.code = code
     this.resource = details.resource
     this.problems = details.problems
+    this.retryAfter = details.retryAfter
   }
 }
 

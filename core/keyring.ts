@@ -9,24 +9,40 @@ export function generateKey(): string {
   return randomBytes(32).toString('base64')
 }
 
-/** Everything that derives from `STACKHAND_KEY`. */
+export function isSealed(text: string): boolean {
+  return /^\d+\.[0-9a-f]{8}\./.test(text)
+}
+
+/** Everything that derives from `STACKHAND_KEY`. During a rotation that lists several keys: the first writes, all read. */
 export class Keyring {
   /** Tells keys apart without giving anything away. */
   readonly id: string
+  /** One for each key, this one first. */
+  readonly all: Keyring[]
   private readonly master: Buffer
   private readonly dataKey: Buffer
   private readonly digestKey: Buffer
 
   constructor(key: string | undefined) {
-    const text = key?.trim() ?? ''
+    const [text = '', ...others] = key?.trim().split(/\s*,\s*/) ?? []
     if (!/^[A-Za-z0-9+/_-]{43}=?$/.test(text)) {
-      const fault = text ? 'must be 32 bytes in base64' : 'is not set'
+      const fault = key?.trim() ? 'must be 32 bytes in base64' : 'is not set'
       throw new StackhandError('invalid_config', `STACKHAND_KEY ${fault}; make one with "openssl rand -base64 32"`)
     }
     this.master = Buffer.from(text, 'base64')
     this.id = this.derive('key id', 4).toString('hex')
     this.dataKey = this.derive('data')
     this.digestKey = this.derive('digest')
+    this.all = [this, ...others.filter(Boolean).map((other) => new Keyring(other))]
+  }
+
+  has(id: string): boolean {
+    return this.all.some((key) => key.id === id)
+  }
+
+  /** Whether the first key, rather than another, sealed this. */
+  hasSealed(sealed: string): boolean {
+    return sealed.startsWith(`${SEAL_VERSION}.${this.id}.`)
   }
 
   derive(purpose: string, bytes = 32): Buffer {
@@ -42,6 +58,11 @@ export class Keyring {
     return createHmac('sha256', this.digestKey).update(text).digest('hex')
   }
 
+  /** The digest under each key, to find what was stored before a rotation. */
+  digests(text: string): string[] {
+    return this.all.map((key) => key.digest(text))
+  }
+
   /** Encrypts a value for one `place`, so that it cannot be moved to another. */
   seal(value: unknown, place: string): string {
     const sealed = encrypt(this.dataKey, JSON.stringify(value), place)
@@ -51,11 +72,15 @@ export class Keyring {
   open<Value>(sealed: string, place: string): Value {
     const [version, keyId, encoded = ''] = sealed.split('.')
     const unreadable = (why: string): Error => new StackhandError('state_unreadable', `${place} ${why}`)
+    if (!isSealed(sealed)) throw unreadable('is damaged')
     if (version !== SEAL_VERSION) throw unreadable('was written by a newer stackhand')
-    if (keyId !== this.id) throw unreadable('was encrypted with another STACKHAND_KEY')
+    const key = this.all.find(({ id }) => id === keyId)
+    if (!key) {
+      throw new StackhandError('wrong_key', `${place} was encrypted with another STACKHAND_KEY, whose ID is ${keyId}`)
+    }
     const bytes = Buffer.from(encoded, 'base64')
     try {
-      return JSON.parse(decrypt(this.dataKey, bytes.subarray(0, NONCE_BYTES), bytes.subarray(NONCE_BYTES), place))
+      return JSON.parse(decrypt(key.dataKey, bytes.subarray(0, NONCE_BYTES), bytes.subarray(NONCE_BYTES), place))
     } catch {
       throw unreadable('is damaged')
     }

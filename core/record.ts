@@ -25,6 +25,9 @@ const change = z.object({ op, type: z.string(), name: z.string(), diff: z.array(
 const problem = z.object({ path: z.string(), message: z.string(), line: z.int().optional() })
 const failure = z.object({ code, message: z.string(), resource: z.string().nullable() })
 
+const unfinished = z.object({ op, type: z.string(), name: z.string(), state: z.enum(['failed', 'skipped']) })
+const waiting = z.object({ reason: z.enum(['no_worker', 'stack_busy', 'retry', 'next']), message: z.string() })
+
 const delivery = z.object({
   id: z.string().describe('The webhook-id header'),
   type: z.string(),
@@ -39,11 +42,13 @@ export const recordSchema = z.object({
   action: z.enum(ACTIONS),
   target: z.string(),
   status: z.enum(STATUSES),
+  waiting: waiting.nullable().describe('Why no worker is running it'),
   requester: z.string(),
   channel: z.string(),
   reason: z.string().nullable(),
   plan: z.string().nullable().describe("The plan's digest, which an approval must name"),
   changes: z.array(change),
+  unfinished: z.array(unfinished).describe('The planned steps that a failed or cancelled change did not complete'),
   outputs: values,
   notes: z.array(z.string()).describe('What is worth knowing though nothing failed, such as a waiting canary'),
   error: failure.nullable(),
@@ -52,6 +57,7 @@ export const recordSchema = z.object({
   attempts: z.array(z.object({ number: z.int(), worker: z.string(), startedAt: time })),
   callback: z.object({ url: z.string(), deliveries: z.array(delivery) }).nullable(),
   createdAt: time,
+  deadline: time.nullable().describe('When it is ended, unless it has moved on'),
   finishedAt: time.nullable(),
 })
 
@@ -91,6 +97,8 @@ export const errorSchema = z.object({
 export type Op = z.output<typeof op>
 export type Difference = z.output<typeof difference>
 export type Change = z.output<typeof change>
+export type Failure = z.output<typeof failure>
+export type Waiting = z.output<typeof waiting>
 export type DeliveryView = z.output<typeof delivery>
 export type RequestRecord = z.output<typeof recordSchema>
 export type RequestEvent = z.output<typeof eventSchema>

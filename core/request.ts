@@ -6,8 +6,6 @@ import type { Json } from './json.ts'
 export const ACTIONS = ['apply', 'plan', 'check', 'destroy', 'release'] as const
 export type Action = (typeof ACTIONS)[number]
 
-export const MAX_REQUEST_BYTES = 4 * 1024 * 1024
-
 const ignored = z.unknown().optional().describe('Ignored, so that a Pulumi.yaml can be sent as it is')
 const expressions = z.record(z.string(), z.unknown())
 

@@ -2,6 +2,7 @@ import { Hono } from 'hono'
 import { ERROR_STATUS, StackhandError } from '../core/errors.ts'
 import { demand, type Principal, withListedRoles } from '../core/identity.ts'
 import type { Log } from '../core/log.ts'
+import { isOutage } from '../core/store/connection.ts'
 import { openApiDocument } from './openapi.ts'
 import { checked, type HttpContext, type Route, type Services } from './route.ts'
 import { auditRoute } from './routes/audit.ts'
@@ -9,9 +10,6 @@ import { requestRoutes } from './routes/requests.ts'
 import { stackRoutes } from './routes/stacks.ts'
 
 export const ROUTES: Route[] = [...requestRoutes, ...stackRoutes, auditRoute]
-
-/** How an entry should connect: a caller is better served by a quick 503 than by a long wait. */
-export const REDIS_OPTIONS = { commandTimeout: 5000 }
 
 /** The whole API. It holds no state, so that each entry can hand it the services in its own way. */
 export function createApp(): Hono<{ Bindings: Services }> {
@@ -24,7 +22,7 @@ export function createApp(): Hono<{ Bindings: Services }> {
 
   app.get('/healthz', (http) => http.json({ status: 'ok' }))
   app.get('/readyz', async (http) => {
-    await http.env.store().db.verify()
+    await http.env.store().installation.verify()
     return http.json({ status: 'ok' })
   })
   let openApi: object | undefined
@@ -68,24 +66,21 @@ async function authenticate(http: HttpContext): Promise<Principal> {
 }
 
 export function errorResponse(thrown: Error, log: Log): Response {
-  const { code, message, problems } = publicError(thrown, log)
+  const { code, message, problems, retryAfter } = publicError(thrown, log)
   const headers = {
     'cache-control': 'no-store',
     ...(code === 'unauthorized' && { 'www-authenticate': 'Bearer' }),
-    ...(code === 'unavailable' && { 'retry-after': '2' }),
+    ...(retryAfter && { 'retry-after': String(retryAfter) }),
   }
   return Response.json({ error: { code, message, problems } }, { status: ERROR_STATUS[code], headers })
 }
 
 function publicError(error: Error, log: Log): StackhandError {
-  if (error instanceof StackhandError) return error
-  // ioredis has no codes for these.
-  if (
-    /ReplyError|MaxRetriesPerRequestError/.test(error.name) ||
-    /^(Connection is closed|Command timed out)/.test(error.message)
-  ) {
+  if (error instanceof StackhandError && error.code !== 'unavailable') return error
+  if (error instanceof StackhandError || isOutage(error) || error.name === 'ReplyError') {
     log('warn', `Redis: ${error.message}`)
-    return new StackhandError('unavailable', 'Redis is down or full; try again, with the same Idempotency-Key')
+    const message = 'Redis is down or full; try again, with the same Idempotency-Key'
+    return new StackhandError('unavailable', message, { retryAfter: 2 })
   }
   log('error', error.stack ?? error.message)
   return new StackhandError('internal', "something went wrong in stackhand; the server's log has the details")

@@ -4,16 +4,22 @@ import type { Config } from '../core/config/schema.ts'
 import { messageOf, StackhandError } from '../core/errors.ts'
 import { Keyring } from '../core/keyring.ts'
 import { jsonLog as log } from '../core/log.ts'
-import { connect } from '../core/store/database.ts'
+import { connectImpatiently } from '../core/store/connection.ts'
 import { openStore, type Store } from '../core/store/store.ts'
-import { createApp, errorResponse, REDIS_OPTIONS } from './app.ts'
+import { createApp, errorResponse } from './app.ts'
+import { tick, wakeWorkers } from './wake.ts'
 
 type Env = Record<string, string | undefined>
 
-const app = createApp()
-let settled: { config: Config; keyring: Keyring } | undefined
+interface Settled {
+  config: Config
+  keyring: Keyring
+}
 
-function settle(env: Env): { config: Config; keyring: Keyring } {
+const app = createApp()
+let settled: Settled | undefined
+
+function settle(env: Env): Settled {
   const readFile = (): never => {
     throw new Error('a Worker has no files')
   }
@@ -21,7 +27,19 @@ function settle(env: Env): { config: Config; keyring: Keyring } {
   return { config, keyring: new Keyring(env.STACKHAND_KEY) }
 }
 
-/** The API as a Cloudflare Worker. A socket cannot outlive its request there, so each has its own Redis connection. */
+/** A socket cannot outlive its request on Cloudflare, so each has its own connection, made when it is first needed. */
+function borrowStore(env: Env, { config, keyring }: Settled): { store(): Store; close(): Promise<void> } {
+  let opened: Store | undefined
+  const waking: Promise<void>[] = []
+  const store = (): Store => {
+    const wake = (): void => void waking.push(wakeWorkers(config, store(), log))
+    opened ??= openStore(connectImpatiently(env.STACKHAND_REDIS_URL, { enableReadyCheck: false }), keyring, wake)
+    return opened
+  }
+  return { store, close: () => Promise.all(waking).then(() => opened?.close()) }
+}
+
+/** The API as a Cloudflare Worker. */
 export default {
   async fetch(request: Request, env: Env, context: { waitUntil(work: Promise<unknown>): void }): Promise<Response> {
     try {
@@ -33,14 +51,8 @@ export default {
         log,
       )
     }
-    const { config, keyring } = settled
-    let opened: Store | undefined
-    const store = (): Store => {
-      opened ??= openStore(connect(env.STACKHAND_REDIS_URL, { ...REDIS_OPTIONS, enableReadyCheck: false }), keyring)
-      return opened
-    }
-    const response = await app.fetch(request, { config, log, store })
-    const close = async (): Promise<void> => opened?.close()
+    const { store, close } = borrowStore(env, settled)
+    const response = await app.fetch(request, { config: settled.config, log, store })
     if (!response.body || !response.headers.get('content-type')?.startsWith('text/event-stream')) {
       context.waitUntil(close())
       return response
@@ -48,5 +60,11 @@ export default {
     const { readable, writable } = new TransformStream()
     context.waitUntil(response.body.pipeTo(writable).then(close, close))
     return new Response(readable, response)
+  },
+
+  async scheduled(_controller: unknown, env: Env): Promise<void> {
+    settled ??= settle(env)
+    const { store, close } = borrowStore(env, settled)
+    await tick(settled.config, store(), log).finally(close)
   },
 }

@@ -7,13 +7,14 @@ import { scalarText } from '../core/input/as-typed.ts'
 import type { Parsed } from '../core/input/parse.ts'
 import { Problems } from '../core/input/problems.ts'
 import { didYouMean, suggest } from '../core/input/suggest.ts'
-import { canonicalJson, own } from '../core/json.ts'
+import { canonicalJson, isPlainObject, own } from '../core/json.ts'
 import { ACTIONS } from '../core/request.ts'
 import type { Store } from '../core/store/store.ts'
 import { type Validated, validateRequest } from '../stacks/validate.ts'
 
 export interface Submission {
-  body: Parsed
+  /** Called once the sender is known to be within its rate. */
+  parse(): Parsed
   principal: Principal
   channel: string
   idempotencyKey?: string
@@ -21,14 +22,16 @@ export interface Submission {
 
 /** Checks a request and queues it, without calling any target. Every trigger comes through here. Gives its ID. */
 export async function submit(config: Config, store: Store, submission: Submission): Promise<string> {
-  const { body, principal, channel, idempotencyKey: key } = submission
-  const idempotency =
-    key === undefined ? undefined : { key, fingerprint: store.db.keyring.digest(canonicalJson(body.value)) }
+  const { principal, channel, idempotencyKey: key } = submission
+  await store.admission.countCall(principal, config.limits.requestsPerMinute)
+  const body = submission.parse()
+  const idempotency = key === undefined ? undefined : { key, body: canonicalJson(body.value) }
   // First, because a retry must get its answer even if the request could not be made again, as after a destroy.
-  const earlier = idempotency && (await store.lifecycle.earlier(principal, idempotency))
+  const earlier = idempotency && (await store.admission.earlier(principal, idempotency))
   if (earlier) return earlier
 
   const problems = new Problems(body.lineOf)
+  refuseTooManyResources(body.value, config.limits.resources, problems)
   const validated = validateRequest(body.value, problems)
   const { request } = validated
   if (ACTIONS.includes(request.action)) demand(principal, request.action)
@@ -44,7 +47,16 @@ export async function submit(config: Config, store: Store, submission: Submissio
   if (!request.document && !stack && !pending && problems.count === 0) throw await unknownStack(store, request.stack)
   const target = chooseTarget(config, validated, stack?.target, pending, problems)
   problems.throwIfAny()
-  return store.lifecycle.submit({ ...request, target }, principal, channel, idempotency)
+  return store.admission.submit({ ...request, target }, { principal, channel, idempotency }, config)
+}
+
+/** Before anything is evaluated, so that the answer is quick. */
+function refuseTooManyResources(body: unknown, most: number, problems: Problems): void {
+  for (const [field, value] of Object.entries(isPlainObject(body) ? body : {})) {
+    const count = field.toLowerCase() === 'resources' && isPlainObject(value) ? Object.keys(value).length : 0
+    if (count > most) problems.add([field], `has ${count}, and a stack may have ${most} (limits.resources); split it`)
+  }
+  problems.throwIfAny()
 }
 
 export async function unknownStack(store: Store, name: string): Promise<StackhandError> {

@@ -6,10 +6,12 @@ import type { Config } from '../core/config/schema.ts'
 import { StackhandError } from '../core/errors.ts'
 import type { Keyring } from '../core/keyring.ts'
 import type { Log } from '../core/log.ts'
-import { connect } from '../core/store/database.ts'
+import { repeat } from '../core/repeat.ts'
+import { connectImpatiently } from '../core/store/connection.ts'
 import { inspectRedis } from '../core/store/inspect.ts'
-import { openStore } from '../core/store/store.ts'
-import { createApp, REDIS_OPTIONS } from './app.ts'
+import { openStore, type Store } from '../core/store/store.ts'
+import { createApp } from './app.ts'
+import { tick, wakeWorkers } from './wake.ts'
 
 export interface ServerSettings {
   config: Config
@@ -23,12 +25,13 @@ export interface ServerSettings {
 
 /** Time for an answer that is on its way. Streams and waits are cut after it, and their callers resume. */
 const GRACE_MS = 1000
+const TICK_MS = 2000
 
 /** The API as a Node server. */
 export async function startServer(settings: ServerSettings): Promise<{ url: string; stop(): Promise<void> }> {
   const { config, redisUrl, keyring, log, host, port } = settings
-  for (const warning of await inspectRedis(redisUrl, keyring)) log('warn', warning)
-  const store = openStore(connect(redisUrl, REDIS_OPTIONS), keyring)
+  for (const { setting, message } of await inspectRedis(redisUrl, keyring)) log('warn', message, { setting })
+  const store: Store = openStore(connectImpatiently(redisUrl), keyring, () => void wakeWorkers(config, store, log))
   const app = createApp()
   const fetch = (request: Request): Response | Promise<Response> =>
     app.fetch(request, { config, log, store: () => store })
@@ -41,9 +44,11 @@ export async function startServer(settings: ServerSettings): Promise<{ url: stri
     const why = code === 'EADDRINUSE' ? 'the port is in use; pick another with --port' : code
     throw new StackhandError('invalid_config', `cannot listen on ${host}:${port}: ${why}`)
   }
+  const ticking = repeat('the tick', TICK_MS, log, () => tick(config, store, log))
   return {
     url: `http://${host.includes(':') ? `[${host}]` : host}:${(server.address() as AddressInfo).port}`,
     async stop() {
+      ticking.close()
       const cut = setTimeout(() => server.closeAllConnections(), GRACE_MS)
       await new Promise((resolve) => server.close(resolve))
       clearTimeout(cut)

@@ -25,21 +25,34 @@ export function clusterKey(cluster: string, { key }: Claim): string {
 /** Claims with a value each, quick to search for the ones that cover or overlap another. */
 export class ClaimIndex<Value> {
   private readonly all = new Map<string, Value[]>()
-  private readonly prefixes = new Set<string>()
+  private readonly sorted: string[] = []
+  private readonly prefixLengths = new Set<number>()
 
   add({ key }: Claim, value: Value): void {
+    if (!this.all.has(key)) this.sorted.splice(this.firstAfter(key), 0, key)
     this.all.set(key, [...(this.all.get(key) ?? []), value])
-    if (!key.endsWith(EXACT)) this.prefixes.add(key)
+    if (!key.endsWith(EXACT)) this.prefixLengths.add(key.length)
   }
 
   covering({ key }: Claim): Value[] {
-    const above = [...this.prefixes].filter((prefix) => prefix !== key && key.startsWith(prefix))
+    const above = [...this.prefixLengths].flatMap((length) => (length < key.length ? key.slice(0, length) : []))
     return [key, ...above].flatMap((found) => this.all.get(found) ?? [])
   }
 
   overlapping(claim: Claim): Value[] {
-    const { key } = claim
-    const below = key.endsWith(EXACT) ? [] : [...this.all].filter(([other]) => other !== key && other.startsWith(key))
-    return [...this.covering(claim), ...below.flatMap(([, values]) => values)]
+    const start = this.firstAfter(claim.key)
+    let end = start
+    while (this.sorted[end]?.startsWith(claim.key)) end++
+    return [...this.covering(claim), ...this.sorted.slice(start, end).flatMap((below) => this.all.get(below) ?? [])]
+  }
+
+  private firstAfter(key: string): number {
+    let [low, high] = [0, this.sorted.length]
+    while (low < high) {
+      const middle = (low + high) >>> 1
+      if ((this.sorted[middle] ?? '') <= key) low = middle + 1
+      else high = middle
+    }
+    return low
   }
 }

@@ -2,7 +2,7 @@ import { Webhook } from 'standardwebhooks'
 import { Agent, request } from 'undici'
 import { allowedBy, displayUrl } from '../core/config/allow-list.ts'
 import type { Config } from '../core/config/schema.ts'
-import { parseDuration } from '../core/duration.ts'
+import { milliseconds, parseDuration } from '../core/duration.ts'
 import { messageOf, StackhandError } from '../core/errors.ts'
 import type { Deliveries, Delivery } from '../core/store/deliveries.ts'
 
@@ -51,7 +51,7 @@ export class Courier {
   async deliver(id: string, due: number): Promise<'done' | 'busy'> {
     const delivery = await this.deliveries.get(id)
     // It has been delivered or asked for again since this attempt was scheduled.
-    if (delivery.due !== due) return 'done'
+    if (delivery?.due !== due) return 'done'
     const entry = allowedBy(this.settings.allow, delivery.url)
     const shares = [
       [`url ${displayUrl(delivery.url)}`, PER_RECEIVER],
@@ -74,7 +74,7 @@ export class Courier {
   private async send({ id, url, body }: Delivery, allowed: boolean): Promise<Result> {
     if (!allowed || !this.signer) return { status: null, error: 'the URL is not under callbacks.allow', final: true }
     const now = new Date()
-    const signal = AbortSignal.timeout(Math.ceil(parseDuration(this.settings.timeout)))
+    const signal = AbortSignal.timeout(milliseconds(this.settings.timeout))
     try {
       // This client follows no redirect.
       const {

@@ -8,6 +8,7 @@ import { isFree } from '../../infra/sandbox/ports.ts'
 import { startRedis } from '../../infra/sandbox/redis.ts'
 import { startSandbox } from '../../infra/sandbox/sandbox.ts'
 import type { Stoppable } from '../../infra/sandbox/server-process.ts'
+import { isAlive } from '../../workers/processes.ts'
 import { generateCallbackSecret, type LocalSettings, sandboxConfig, startLocal } from '../local.ts'
 import { type ConfigOption, DEV_FILE, type Env, loadConfig, readEnvFile } from '../settings.ts'
 import { paint, print } from '../terminal.ts'
@@ -23,9 +24,9 @@ interface Surroundings extends Stoppable {
 
 const USUAL_PORT = 8700
 
-// The sandbox's Redis keeps nothing on purpose.
 const log: Log = (level, message, fields = {}) => {
-  if (message.includes('appendonly')) return
+  // The sandbox's Redis keeps nothing on purpose.
+  if (fields.setting === 'appendonly') return
   const details = Object.entries(fields).flatMap(([name, value]) => (value === undefined ? [] : `${name}=${value}`))
   print(
     printable(
@@ -55,7 +56,7 @@ export async function dev(options: DevOptions): Promise<void> {
         ...assignments({ ...access, ...extras }).map((line) => `  export ${line}`),
       )
       await stopped
-      print('stopping once any running change has finished; Ctrl-C again stops at once')
+      print('stopping once any running change has finished or been handed back; Ctrl-C again stops at once')
     } finally {
       if (readEnvFile(DEV_FILE).STACKHAND_URL === local.url) rmSync(DEV_FILE)
       await local.stop()
@@ -88,7 +89,7 @@ async function sandboxed({ allowCallback = [] }: DevOptions): Promise<Surroundin
 
 async function ownCluster(options: DevOptions): Promise<Surroundings> {
   const { config, folder, env } = loadConfig(options, true)
-  const settings = { config, folder, key: env.STACKHAND_KEY, callbackSecret: env.STACKHAND_CALLBACK_SECRET }
+  const settings = { config, folder, env, key: env.STACKHAND_KEY, callbackSecret: env.STACKHAND_CALLBACK_SECRET }
   const data = join(folder, '.stackhand/redis')
   const unlock = lock(data)
   const redis = await startRedis(data, { persistent: true })
@@ -106,14 +107,6 @@ function lock(folder: string): () => void {
   mkdirSync(folder, { recursive: true, mode: 0o700 })
   writeFileSync(file, String(process.pid))
   return () => rmSync(file, { force: true })
-}
-
-function isAlive(pid: number): boolean {
-  try {
-    return process.kill(pid, 0)
-  } catch {
-    return false
-  }
 }
 
 function assignments(env: Env): string[] {

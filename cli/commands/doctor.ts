@@ -13,7 +13,7 @@ import { signerFor } from '../../workers/courier.ts'
 import { RunnerPool } from '../../workers/engine/runner-pool.ts'
 import { testEngine } from '../../workers/engine/self-test.ts'
 import { StateCipher } from '../../workers/state/cipher.ts'
-import { FileBackend } from '../../workers/state/file-backend.ts'
+import { openBackend } from '../../workers/state/open-backend.ts'
 import { Target } from '../../workers/targets/target.ts'
 import { type ConfigOption, configPath, environmentOrDev, loadConfig } from '../settings.ts'
 import { EXIT, paint, print } from '../terminal.ts'
@@ -34,7 +34,8 @@ export async function doctor(options: ConfigOption): Promise<void> {
     if (!env.STACKHAND_REDIS_URL) {
       return { warning: 'STACKHAND_REDIS_URL is not set. "serve" and "worker" need it; "dev" starts its own Redis' }
     }
-    const warnings = await inspectRedis(env.STACKHAND_REDIS_URL, new Keyring(env.STACKHAND_KEY))
+    const risks = await inspectRedis(env.STACKHAND_REDIS_URL, new Keyring(env.STACKHAND_KEY))
+    const warnings = risks.map(({ message }) => message)
     return warnings.length > 0 ? { warning: warnings.join('. ') } : 'answers, keeps its data and evicts nothing'
   })
   let loaded: ReturnType<typeof loadConfig> | undefined
@@ -45,9 +46,9 @@ export async function doctor(options: ConfigOption): Promise<void> {
   if (!loaded) return
   const { config, folder } = loaded
   await check('State', async () => {
-    const backend = new FileBackend(config.state.backend, folder)
-    await backend.prepare()
-    return `${backend.root} can be written`
+    const backend = await openBackend(config.state.backend, folder, env)
+    await backend.prepare().finally(() => backend.close())
+    return `${backend.title} can be written`
   })
   await check('Callbacks', () => {
     if (config.callbacks.allow.length === 0) return 'none are allowed; list their URLs under callbacks.allow'

@@ -3,9 +3,8 @@ import { StackhandError } from '../../core/errors.ts'
 import { ROLES } from '../../core/identity.ts'
 import { own } from '../../core/json.ts'
 import { Keyring } from '../../core/keyring.ts'
-import { connect, Database } from '../../core/store/database.ts'
-import { inspectRedis } from '../../core/store/inspect.ts'
-import { Tokens } from '../../core/store/tokens.ts'
+import { withStore } from '../../core/store/inspect.ts'
+import type { Tokens } from '../../core/store/tokens.ts'
 import { type ConfigOption, configPath, environmentOrDev, loadConfig } from '../settings.ts'
 import { print, printTable } from '../terminal.ts'
 
@@ -32,8 +31,8 @@ export async function revokeTokens(name: string, options: ConfigOption): Promise
 
 async function withTokens<Result>(options: ConfigOption, work: (tokens: Tokens) => Promise<Result>): Promise<Result> {
   const env = environmentOrDev(options)
-  const keyring = new Keyring(env.STACKHAND_KEY)
-  await inspectRedis(env.STACKHAND_REDIS_URL, keyring)
-  const redis = connect(env.STACKHAND_REDIS_URL)
-  return work(new Tokens(new Database(redis, keyring))).finally(() => redis.disconnect())
+  return withStore(env.STACKHAND_REDIS_URL, new Keyring(env.STACKHAND_KEY), async ({ installation, tokens }) => {
+    await installation.verify()
+    return work(tokens)
+  })
 }

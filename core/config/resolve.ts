@@ -2,6 +2,7 @@ import { messageOf } from '../errors.ts'
 import { conform } from '../input/conform.ts'
 import type { Parsed } from '../input/parse.ts'
 import { Problems } from '../input/problems.ts'
+import { suggest } from '../input/suggest.ts'
 import { isPlainObject, mapValues } from '../json.ts'
 import type { Path } from '../paths.ts'
 import { type Config, configSchema } from './schema.ts'
@@ -11,8 +12,8 @@ export interface Sources {
   /** Without it, each `{ env: NAME }` passes unchecked. */
   env?: Record<string, unknown>
   readFile(path: string): string
-  /** Functions never call a target, so they do without its credentials. */
-  credentials: boolean
+  /** Functions never call a target, so they do without its credentials. A worker may need only those of some. */
+  credentials: boolean | string[]
 }
 
 class Unresolved {}
@@ -26,7 +27,7 @@ export function resolveConfig({ value, lineOf }: Parsed, sources: Sources): Conf
     if (!isPlainObject(item)) return item
     const source = Object.keys(item).length === 1 ? (item.env ?? item.file) : undefined
     if (typeof source !== 'string') return mapValues(item, (entry, key) => resolve(entry, [...path, key]))
-    if (!sources.credentials && isTargetSetting(path)) return new Unresolved()
+    if (!isNeeded(path, sources.credentials)) return new Unresolved()
     try {
       if ('file' in item) return sources.readFile(source).trim()
       if (!sources.env) return new Unresolved()
@@ -41,11 +42,21 @@ export function resolveConfig({ value, lineOf }: Parsed, sources: Sources): Conf
 
   const config = conform(configSchema, resolve(withoutExtensions(value), []), problems)
   problems.throwIfAny('invalid_config')
+  const known = Object.keys(config.targets)
+  for (const [index, { targets = [] }] of config.wake.entries()) {
+    for (const name of targets.filter((one) => !known.includes(one))) {
+      problems.add(['wake', index, 'targets'], `unknown target "${name}"${suggest(name, known)}`)
+    }
+  }
+  problems.throwIfAny('invalid_config')
   return config
 }
 
-function isTargetSetting([section, , block]: Path): boolean {
-  return section === 'targets' && PACKAGES.some((name) => name === block)
+function isNeeded([section, target, block]: Path, credentials: Sources['credentials']): boolean {
+  // Only the functions wake workers.
+  if (section === 'wake') return !Array.isArray(credentials)
+  if (section !== 'targets' || !PACKAGES.some((name) => name === block)) return true
+  return Array.isArray(credentials) ? credentials.includes(String(target)) : credentials
 }
 
 /** Top-level keys that start with `x-` are a place to keep anchors. */

@@ -3,6 +3,7 @@ import { duration } from '../duration.ts'
 import { PRINCIPAL_NAME, ROLES } from '../identity.ts'
 import { notYet } from '../input/shape.ts'
 import { parseHttpUrl } from './allow-list.ts'
+import { limitsSchema, retentionSchema } from './limits.ts'
 import { target } from './target.ts'
 
 export const NAME = /^[a-z0-9][a-z0-9._-]{0,99}$/
@@ -21,12 +22,22 @@ const person = z.strictObject({
   email: z.string().optional(),
 })
 
+const wake = z.strictObject({
+  url: z.string().refine((text) => parseHttpUrl(text) !== undefined, 'must be an http or https URL without a password'),
+  targets: z.array(z.string()).min(1).optional(),
+  headers: z
+    .record(z.string().regex(/^[\w-]+$/), z.string().regex(/^[\x20-\x7e]*$/, 'must be one line of printable ASCII'))
+    .default({}),
+  body: z.string().optional(),
+  every: duration.default('30s'),
+})
+
 export const configSchema = z.strictObject({
   state: z
     .strictObject({
       backend: z
         .string()
-        .regex(/^file:\/\/./, 'must be a file:// URL; other backends are not available in this version of stackhand')
+        .regex(/^(file|s3):\/\/./, 'must be a file:// or s3:// URL')
         .default('file://.stackhand/state'),
     })
     .prefault({}),
@@ -43,19 +54,14 @@ export const configSchema = z.strictObject({
   people: z
     .record(z.string().regex(PRINCIPAL_NAME, "must be letters, digits, '_', '.', '@' or '-'"), person)
     .default({}),
-  limits: z
-    .strictObject({
-      concurrency: z.int().min(1).max(256).default(8),
-      lease: duration.default('15s'),
-      approval: duration.default('24h'),
-    })
-    .prefault({}),
+  limits: limitsSchema.prefault({}),
+  retention: retentionSchema.prefault({}),
+  wake: z.array(wake).default([]),
   hooks: notYet,
   roles: notYet,
   policy: notYet,
   templates: notYet,
   notify: notYet,
-  retention: notYet,
 })
 
 export type Config = z.output<typeof configSchema>

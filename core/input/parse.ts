@@ -1,4 +1,5 @@
 import { type Document, isAlias, isMap, isNode, isScalar, isSeq, LineCounter, type Node, parseDocument } from 'yaml'
+import { type DocumentLimits, USUAL_DOCUMENT } from '../config/limits.ts'
 import { type ErrorCode, StackhandError } from '../errors.ts'
 import { isPlainObject, type Json } from '../json.ts'
 import type { Path } from '../paths.ts'
@@ -9,10 +10,6 @@ export interface Parsed {
   value: Json
   lineOf: LineFinder
 }
-
-export const MAX_DEPTH = 64
-/** Values and characters that aliases may add to a document. */
-const MAX_EXPANSION = 4_000_000
 
 const SYNTAX_ADVICE: Record<string, string> = {
   TAB_AS_INDENT: 'indent with spaces, not tabs',
@@ -36,12 +33,12 @@ const PASTED: [RegExp, string][] = [
 ]
 
 /** Reads JSON or YAML. No error repeats a value, because it could be a secret. */
-export function parseText(text: string, code: ErrorCode = 'invalid_document'): Parsed {
-  const compact = parseCompactJson(text)
+export function parseText(text: string, code: ErrorCode = 'invalid_document', limits = USUAL_DOCUMENT): Parsed {
+  const compact = parseCompactJson(text, limits.nesting)
   if (compact !== undefined) return { value: compact, lineOf: () => undefined }
 
   const lines = new LineCounter()
-  const document = parseYaml(text, lines, code)
+  const document = parseYaml(text, lines, code, limits)
   const lineAt = (node: unknown): number | undefined =>
     isNode(node) && node.range ? lines.linePos(node.range[0]).line : undefined
   const problems = new Problems()
@@ -54,36 +51,45 @@ export function parseText(text: string, code: ErrorCode = 'invalid_document'): P
     problems.add([], `not valid YAML or JSON: ${advice}`, line)
     throw problems.toError(code)
   }
-  const value = toJson(document, problems, lineAt)
+  const value = toJson(document, problems, lineAt, limits)
   problems.throwIfAny(code)
   return { value, lineOf: (path) => lineAt(findNode(document, path)) }
 }
 
 /** What programs send skips the far slower YAML parser. The round trip proves that no key or spelling was lost. */
-function parseCompactJson(text: string): Json | undefined {
+function parseCompactJson(text: string, nesting: number): Json | undefined {
   try {
     const value: Json = JSON.parse(text)
-    return JSON.stringify(value) === text && isOrdinary(value, 0) ? value : undefined
+    return JSON.stringify(value) === text && isOrdinary(value, nesting) ? value : undefined
   } catch {
     return undefined
   }
 }
 
-function isOrdinary(value: unknown, depth: number): boolean {
+function isOrdinary(value: unknown, levelsLeft: number): boolean {
   if (typeof value !== 'object' || value === null) return true
-  if (depth >= MAX_DEPTH || Object.hasOwn(value, '__proto__')) return false
-  return Object.values(value).every((item) => isOrdinary(item, depth + 1))
+  if (levelsLeft <= 0 || Object.hasOwn(value, '__proto__')) return false
+  return Object.values(value).every((item) => isOrdinary(item, levelsLeft - 1))
 }
 
-function parseYaml(text: string, lineCounter: LineCounter, code: ErrorCode): Document {
+function parseYaml(text: string, lineCounter: LineCounter, code: ErrorCode, limits: DocumentLimits): Document {
   try {
     return parseDocument(text, { lineCounter, prettyErrors: false, uniqueKeys: false, schema: 'core', merge: false })
   } catch {
-    throw new StackhandError(code, `the document is nested more than ${MAX_DEPTH} levels deep`)
+    throw new StackhandError(code, tooDeep(limits))
   }
 }
 
-function toJson(document: Document, problems: Problems, lineAt: (node: unknown) => number | undefined): Json {
+function tooDeep({ nesting }: DocumentLimits): string {
+  return `the document is nested more than ${nesting} levels deep (limits.nesting)`
+}
+
+function toJson(
+  document: Document,
+  problems: Problems,
+  lineAt: (node: unknown) => number | undefined,
+  limits: DocumentLimits,
+): Json {
   const anchors = new Map<string, { value: Json; size: number }>()
   let size = 0
   let expansion = 0
@@ -91,7 +97,7 @@ function toJson(document: Document, problems: Problems, lineAt: (node: unknown) 
   function convert(node: unknown, path: Path): Json {
     if (isAlias(node)) return expand(node.source, node, path)
     if (!isNode(node)) return null
-    if (path.length > MAX_DEPTH) return refuse(node, [], `the document is nested more than ${MAX_DEPTH} levels deep`)
+    if (path.length > limits.nesting) return refuse(node, [], tooDeep(limits))
     const before = size++
     const value = build(node, path)
     if (node.anchor) anchors.set(node.anchor, { value, size: size - before })
@@ -103,7 +109,8 @@ function toJson(document: Document, problems: Problems, lineAt: (node: unknown) 
     if (!anchor) return refuse(node, path, 'no anchor of this name comes before; quote a value that starts with "*"')
     size += anchor.size
     expansion += anchor.size
-    return expansion > MAX_EXPANSION ? refuse(node, path, 'aliases make the document too large') : anchor.value
+    if (expansion <= limits.aliasExpansion) return anchor.value
+    return refuse(node, path, 'aliases make the document too large (limits.aliasExpansion)')
   }
 
   function build(node: Node, path: Path): Json {

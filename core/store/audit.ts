@@ -1,6 +1,15 @@
 import type { AuditEntry, Page } from '../record.ts'
-import { type Database, readVersioned, versioned } from './database.ts'
+import { type Database, readVersioned, script, versioned } from './database.ts'
 import { KEYS } from './keys.ts'
+
+/** A position counts the entries that have been pruned too, so that pruning does not shift a reader's page. */
+const PAGE = script<{ lines: string[] | false; next: number | false }>(`
+local dropped = tonumber(call('GET', key.auditDropped)) or 0
+local last = a.after and tonumber(a.after) - dropped or call('LLEN', key.audit)
+local first = math.max(0, last - a.limit)
+local lines = last > 0 and call('LRANGE', key.audit, first, last - 1) or {}
+return { lines = #lines > 0 and lines, next = first > 0 and first + dropped }
+`)
 
 export function auditLine(entry: Omit<AuditEntry, 'at'>): string {
   return versioned({ at: new Date().toISOString(), ...entry })
@@ -19,10 +28,8 @@ export class Audit {
 
   /** Newest first. */
   async list(limit: number, after?: string): Promise<Page<AuditEntry>> {
-    const end = after === undefined ? await this.db.redis.llen(KEYS.audit) : Number(after)
-    const start = Math.max(0, end - limit)
-    const lines = end > 0 ? await this.db.redis.lrange(KEYS.audit, start, end - 1) : []
-    const items = lines.reverse().map((line) => readVersioned<AuditEntry>(line, KEYS.audit))
-    return { items, next: start > 0 ? String(start) : null }
+    const { lines, next } = await this.db.run(PAGE, { limit, after })
+    const items = (lines || []).reverse().map((line) => readVersioned<AuditEntry>(line, KEYS.audit))
+    return { items, next: next ? String(next) : null }
   }
 }

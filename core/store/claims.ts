@@ -28,13 +28,25 @@ local function other(claim)
   holder = holder and cjson.decode(holder)
   return holder and holder.id ~= a.id and { id = holder.id, name = holder.name }
 end
+-- Each claim that covers a key sorts before it, so a few steps back through the order find them all.
+local function addCovering(near, wanted)
+  local bound = wanted
+  while #bound > 0 do
+    local before = call('ZREVRANGEBYLEX', key.claimOrder, '[' .. bound, '-', 'LIMIT', 0, 1)[1]
+    if not before then return end
+    local shared = 0
+    while shared < #before and string.byte(before, shared + 1) == string.byte(bound, shared + 1) do shared = shared + 1 end
+    if shared == #before then
+      table.insert(near, before)
+      shared = shared - 1
+    end
+    bound = string.sub(bound, 1, shared)
+  end
+end
 local function clash()
-  local prefixes = call('SMEMBERS', key.claimPrefixes)
   for index, wanted in ipairs(a.keys) do
     local near = call('ZRANGEBYLEX', key.claimOrder, '[' .. wanted, '(' .. wanted .. '\\255')
-    for _, prefix in ipairs(prefixes) do
-      if string.sub(wanted, 1, #prefix) == prefix then table.insert(near, prefix) end
-    end
+    addCovering(near, wanted)
     for _, claim in ipairs(near) do
       local holder = other(claim)
       if holder then return { index = index - 1, holder = holder } end
@@ -45,7 +57,6 @@ local function take(claim)
   call('HSET', key.claims, claim, a.holder)
   call('ZADD', key.claimOrder, 0, claim)
   call('SADD', key.claimsOf(a.id), claim)
-  if string.byte(claim, -1) ~= 0 then call('SADD', key.claimPrefixes, claim) end
 end
 `
 
@@ -67,13 +78,16 @@ for _, claim in ipairs(call('SMEMBERS', key.claimsOf(a.id))) do
   if wanted[claim] then wanted[claim] = nil else
     call('HDEL', key.claims, claim)
     call('ZREM', key.claimOrder, claim)
-    call('SREM', key.claimPrefixes, claim)
     call('SREM', key.claimsOf(a.id), claim)
   end
 end
 for claim in pairs(wanted) do if not other(claim) then take(claim) end end
 for _, claim in ipairs(a.keys) do call('HDEL', key.leftBehind, claim) end
 call('DEL', key.journal(a.id))
+`)
+
+const ADD = fencedScript<false>(`${SHARED}
+for _, claim in ipairs(a.keys) do if not other(claim) then take(claim) end end
 `)
 
 const LEAVE = fencedScript<false>(`for _, left in ipairs(a.left) do call('HSET', key.leftBehind, left[1], left[2]) end`)
@@ -101,6 +115,11 @@ export class Claims {
     await this.db.run(RECONCILE, { lease, ...holding(stack), keys })
   }
 
+  /** Takes those of `keys` that no other stack has, and keeps the stack's other claims and its journal. */
+  async add(lease: Lease, stack: Holder, keys: string[]): Promise<void> {
+    await this.db.run(ADD, { lease, ...holding(stack), keys })
+  }
+
   async dropNote(lease: Lease, { id }: Holder, name: string): Promise<void> {
     await this.db.run(DROP_NOTE, { lease, id, name })
   }
@@ -111,7 +130,8 @@ export class Claims {
 
   async leave(lease: Lease, objects: [key: string, LeftBehind][]): Promise<void> {
     if (objects.length === 0) return
-    await this.db.run(LEAVE, { lease, left: objects.map(([key, left]) => [key, versioned(left)]) })
+    const at = new Date().toISOString()
+    await this.db.run(LEAVE, { lease, left: objects.map(([key, left]) => [key, versioned({ ...left, at })]) })
   }
 
   async leftBehind(key: string): Promise<LeftBehind | undefined> {

@@ -1,7 +1,8 @@
 import { createHash, randomBytes } from 'node:crypto'
-import { Redis, type RedisOptions } from 'ioredis'
+import type { Redis } from 'ioredis'
 import { messageOf, StackhandError } from '../errors.ts'
 import type { Keyring } from '../keyring.ts'
+import { isOutage } from './connection.ts'
 import { FORMAT, KEYS } from './keys.ts'
 
 /** The right to change one stack. A later holder always has a higher fence. */
@@ -25,6 +26,12 @@ const PRELUDE = `
 local a = cjson.decode(ARGV[1])
 local call = redis.call
 local key = { ${LUA_KEYS.join(', ')} }
+local function whole(number) return string.format('%.0f', number) end
+local time
+local function now()
+  time = time or call('TIME')
+  return time[1] * 1000 + math.floor(time[2] / 1000)
+end
 local function holds(lease) return tonumber(call('GET', key.lease(lease.stack))) == lease.fence end
 `
 
@@ -42,25 +49,17 @@ export function leaseLost(): StackhandError {
   return new StackhandError('lease_lost', 'this worker no longer holds the stack')
 }
 
+export function redisUnavailable(error: unknown): StackhandError {
+  return new StackhandError('unavailable', `Redis is ${/\bOOM\b/.test(messageOf(error)) ? 'full' : 'not available'}`)
+}
+
 /** Sorts by time of making, and holds nothing that a URL, a file name or a BullMQ job ID minds. */
 export function newId(kind: string): string {
   return `${kind}_${Date.now().toString(36)}${randomBytes(8).toString('hex')}`
 }
 
-export function connect(url: string | undefined, options: RedisOptions = {}): Redis {
-  if (!url || !/^rediss?:$/.test(URL.parse(url)?.protocol ?? '')) {
-    const fault = url ? 'must look like redis://:password@host:6379' : 'is not set'
-    throw new StackhandError('invalid_config', `STACKHAND_REDIS_URL ${fault}`)
-  }
-  const redis = new Redis(url, {
-    maxRetriesPerRequest: 2,
-    connectTimeout: 5000,
-    retryStrategy: (tries) => Math.min(tries * 100, 1000),
-    ...options,
-  } as Omit<RedisOptions, 'replyMapping'>)
-  // Each command reports its own failure.
-  redis.on('error', () => {})
-  return redis
+export function timeOfId(id: string): number {
+  return Number.parseInt(id.slice(id.indexOf('_') + 1, -16), 36)
 }
 
 /** Redis, together with the key for what is kept in it. */
@@ -75,10 +74,12 @@ export class Database {
 
   async run<Reply>({ source, sha }: Script<Reply>, args: object): Promise<Reply> {
     const json = JSON.stringify(args, (_key, value) => (typeof value === 'string' ? value.toWellFormed() : value))
-    const text = await this.redis.evalsha(sha, 0, json).catch((error) => {
-      if (!messageOf(error).startsWith('NOSCRIPT')) throw error
-      return this.redis.eval(source, 0, json)
-    })
+    const text = await this.redis
+      .evalsha(sha, 0, json)
+      .catch((error) =>
+        messageOf(error).startsWith('NOSCRIPT') ? this.redis.eval(source, 0, json) : Promise.reject(error),
+      )
+      .catch((error) => Promise.reject(isOutage(error) ? redisUnavailable(error) : error))
     const reply = JSON.parse(String(text))
     if (reply === 'lease_lost') throw leaseLost()
     return reply
@@ -90,16 +91,6 @@ export class Database {
 
   open<Value>(sealed: string, place: string): Value {
     return checkFormat(this.keyring.open(sealed, place), place)
-  }
-
-  /** Fails unless this Redis is empty or was filled by a stackhand with the same key and format. */
-  async verify(): Promise<void> {
-    const mine = versioned({ key: this.keyring.id })
-    await this.redis.set(KEYS.installation, mine, 'NX')
-    const { key } = readVersioned<{ key: string }>((await this.redis.get(KEYS.installation)) ?? mine, 'this Redis')
-    if (key !== this.keyring.id) {
-      throw new StackhandError('invalid_config', 'STACKHAND_KEY is not the key that this Redis was first used with')
-    }
   }
 }
 

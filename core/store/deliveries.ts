@@ -41,20 +41,25 @@ export class Deliveries {
     return { id, due, sealed: this.db.seal(delivery, KEYS.delivery(id)) }
   }
 
-  async get(id: string): Promise<Delivery> {
-    return this.db.open((await this.db.redis.get(KEYS.delivery(id))) ?? '', KEYS.delivery(id))
+  /** Gives nothing once it has been pruned. */
+  async get(id: string): Promise<Delivery | undefined> {
+    const sealed = await this.db.redis.get(KEYS.delivery(id))
+    return sealed ? this.db.open(sealed, KEYS.delivery(id)) : undefined
   }
 
   async views(ids: string[]): Promise<DeliveryView[]> {
     const deliveries = await Promise.all(ids.map((id) => this.get(id)))
-    return deliveries.map(({ id, type, status, due, attempts }) => {
-      return { id, type, status, nextAttemptAt: due === null ? null : new Date(due).toISOString(), attempts }
-    })
+    return deliveries
+      .filter((delivery) => delivery !== undefined)
+      .map(({ id, type, status, due, attempts }) => {
+        return { id, type, status, nextAttemptAt: due === null ? null : new Date(due).toISOString(), attempts }
+      })
   }
 
   async update(id: string, change: (delivery: Delivery) => Delivery): Promise<void> {
     const key = KEYS.delivery(id)
-    const before = (await this.db.redis.get(key)) ?? ''
+    const before = await this.db.redis.get(key)
+    if (!before) return
     const changed = change(this.db.open(before, key))
     const due = changed.due ?? undefined
     if (!(await this.db.run(REPLACE, { id, before, after: this.db.seal(changed, key), due }))) {

@@ -1,34 +1,62 @@
+import type { Redis } from 'ioredis'
 import { messageOf, StackhandError } from '../errors.ts'
 import type { Keyring } from '../keyring.ts'
-import { connect, Database } from './database.ts'
+import { connect, redisHosts } from './connection.ts'
+import { openStore, type Store } from './store.ts'
 
-/** Fails if Redis cannot be used at all, and otherwise lists the settings under which it could lose requests. */
-export async function inspectRedis(url: string | undefined, keyring: Keyring): Promise<string[]> {
-  const redis = connect(url, { lazyConnect: true, retryStrategy: () => null })
+/** A setting under which Redis could lose requests. */
+export interface Risk {
+  setting: 'maxmemory-policy' | 'appendonly' | 'appendfsync'
+  message: string
+}
+
+/** Lends a store whose connection is tried only once, so that a failure names its cause. The key is not checked. */
+export async function withStore<Result>(
+  url: string | undefined,
+  keyring: Keyring,
+  work: (store: Store) => Promise<Result>,
+): Promise<Result> {
+  const redis = connect(url, { lazyConnect: true, retryStrategy: () => null, sentinelRetryStrategy: () => null })
   let cause: unknown
   redis.on('error', (error) => {
     cause ??= error
   })
+  const store = openStore(redis, keyring)
   try {
     await redis.connect()
-    await new Database(redis, keyring).verify()
-    // Hosted services often hide CONFIG, and some hide these lines as well.
-    const info = await redis.info().catch(() => '')
-    const policy = /^maxmemory_policy:(\S+)/m.exec(info)?.[1] ?? 'noeviction'
-    return [
-      ...(policy === 'noeviction'
-        ? []
-        : [`Redis may evict requests and leases: set maxmemory-policy to noeviction, not ${policy}`]),
-      ...(/^aof_enabled:0/m.test(info) ? ['Redis loses recent requests when it restarts: set appendonly to yes'] : []),
-    ]
+    return await work(store)
   } catch (error) {
-    if (error instanceof StackhandError) throw error
+    const fromRedis = redis.status !== 'ready' || (error as Error).name === 'ReplyError'
+    if (error instanceof StackhandError || !fromRedis) throw error
     const reason = messageOf(cause ?? error) || 'no connection'
-    throw new StackhandError(
-      'unavailable',
-      `Redis at ${new URL(url ?? '').host} cannot be used: ${reason}; check STACKHAND_REDIS_URL`,
-    )
+    const advice = /certificate/.test(reason) ? 'NODE_EXTRA_CA_CERTS names a private CA' : 'check STACKHAND_REDIS_URL'
+    throw new StackhandError('unavailable', `Redis at ${redisHosts(url ?? '')} cannot be used: ${reason}; ${advice}`)
   } finally {
-    redis.disconnect()
+    await store.close()
   }
+}
+
+/** Fails if Redis cannot be used at all, and otherwise lists its risks. */
+export function inspectRedis(url: string | undefined, keyring: Keyring): Promise<Risk[]> {
+  return withStore(url, keyring, async ({ db, installation }) => {
+    await installation.verify()
+    return risksOf(db.redis)
+  })
+}
+
+/** Hosted services often hide CONFIG, and some hide these lines of INFO as well. */
+async function risksOf(redis: Redis): Promise<Risk[]> {
+  const info = await redis.info().catch(() => '')
+  const fsync = await redis.config('GET', 'appendfsync').catch(() => [])
+  const policy = /^maxmemory_policy:(\S+)/m.exec(info)?.[1] ?? 'noeviction'
+  const risks: Risk[] = []
+  const add = (setting: Risk['setting'], loss: string, safe: string): void => {
+    risks.push({ setting, message: `Redis ${loss}: set ${setting} to ${safe}` })
+  }
+  if (policy !== 'noeviction') add('maxmemory-policy', 'may evict requests and leases', `noeviction, not ${policy}`)
+  if (/^aof_enabled:0/m.test(info)) add('appendonly', 'loses recent requests when it restarts', 'yes')
+  else if (Object.values(fsync as object).includes('no')) {
+    add('appendfsync', 'loses recent requests when its machine fails', 'always or everysec')
+  }
+  return risks
 }

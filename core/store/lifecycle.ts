@@ -1,31 +1,52 @@
+import type { Limits } from '../config/limits.ts'
+import { milliseconds } from '../duration.ts'
 import { StackhandError } from '../errors.ts'
-import type { Principal } from '../identity.ts'
-import { isFinal, type RequestRecord, type Status } from '../record.ts'
-import type { ChangeRequest } from '../request.ts'
+import { type Failure, isFinal, type RequestRecord, type Status } from '../record.ts'
+import { tally } from '../tally.ts'
 import { auditLine } from './audit.ts'
-import { type Database, type Lease, newId, readVersioned, versioned } from './database.ts'
+import { type Database, type Lease, versioned } from './database.ts'
 import type { Deliveries } from './deliveries.ts'
 import type { Events } from './events.ts'
-import { FORMAT, KEYS } from './keys.ts'
+import { KEYS } from './keys.ts'
 import type { Queues } from './queues.ts'
-import { APPROVE, ASK_TO_CANCEL, BEGIN, NOTE_BEGUN, RENEW, SETTLE, SUBMIT, WAITING_TURNS } from './request-scripts.ts'
-import type { Outcome, RequestHead, Requests } from './requests.ts'
+import {
+  APPROVE,
+  ASK_TO_CANCEL,
+  BEGIN,
+  HAND_BACK,
+  NOTE_BEGUN,
+  OVERDUE,
+  type Overdue,
+  RENEW,
+  SETTLE,
+  type Setback,
+  type Started,
+  WAITING_TURNS,
+} from './request-scripts.ts'
+import { NO_OUTCOME, type Outcome, type Requests } from './requests.ts'
 
-const IDEMPOTENCY_SECONDS = 7 * 24 * 3600
+export interface Attempt extends Pick<Started, 'attempt' | 'setbacks'> {
+  lease: Lease
+}
 
-export interface Idempotency {
-  key: string
-  /** Stands for the body, to tell a retry from a reuse of the key. */
-  fingerprint: string
+export interface Retry {
+  setback: Setback
+  pauseMs: number
+  cause: string
 }
 
 interface Settlement {
   status: Status
   outcome?: Outcome
+  /** For a request that is ended from outside, and so has no outcome from a worker. */
+  error?: Failure
   /** Who decided, if it was not the worker or the clock. */
   by?: string
   expiresAt?: number
 }
+
+/** A worker proves its right to settle a request with its lease. Anyone else says what they saw. */
+type Right = { lease: Lease } | { from: Status; attempts?: number }
 
 /** Every change of a request's status. Each is one script, so that a crash leaves it whole or not begun. */
 export class Lifecycle {
@@ -43,64 +64,22 @@ export class Lifecycle {
     this.queues = parts.queues
   }
 
-  /** The request that this principal sent with this key before, if any. */
-  async earlier(principal: Principal, idempotency: Idempotency): Promise<string | undefined> {
-    const stored = await this.db.redis.get(KEYS.idempotency(this.idempotencyKey(principal, idempotency)))
-    return stored ? sameRequest(stored, idempotency) : undefined
-  }
-
-  /** Gives the ID of the new request, or of the earlier one with the same key. */
-  async submit(
-    request: ChangeRequest,
-    principal: Principal,
-    channel: string,
-    idempotency?: Idempotency,
-  ): Promise<string> {
-    const id = newId('req')
-    const { stack, action, target, reason, callback } = request
-    const createdAt = new Date().toISOString()
-    const head: RequestHead = {
-      stack,
-      action,
-      target,
-      principal,
-      channel,
-      reason,
-      callbackUrl: callback?.url,
-      createdAt,
-    }
-    const { earlier, turn } = await this.db.run(SUBMIT, {
-      v: FORMAT,
+  async begin(id: string, worker: string, limits: Pick<Limits, 'lease' | 'run'>): Promise<Attempt | undefined> {
+    const started = await this.db.run(BEGIN, {
       id,
-      stack,
-      target,
-      head: this.db.seal(head, `${KEYS.request(id)} head`),
-      body: this.db.seal(request, `${KEYS.request(id)} body`),
-      event: this.events.seal(id, { type: 'status', status: 'queued' }),
-      audit: auditLine({ event: `request.${action}`, by: principal.name, stack, request: id }),
-      idempotency: idempotency && {
-        key: this.idempotencyKey(principal, idempotency),
-        value: versioned({ id, fingerprint: idempotency.fingerprint }),
-        seconds: IDEMPOTENCY_SECONDS,
-      },
-    })
-    if (earlier && idempotency) return sameRequest(earlier, idempotency)
-    await this.queues.dispatch(turn)
-    return id
-  }
-
-  async begin(id: string, worker: string, leaseMs: number): Promise<{ lease: Lease; attempt: number } | undefined> {
-    const begun = await this.db.run(BEGIN, {
-      id,
-      leaseMs,
+      leaseMs: milliseconds(limits.lease),
+      runMs: milliseconds(limits.run),
       attempt: versioned({ worker, startedAt: new Date().toISOString() }),
       event: this.events.seal(id, { type: 'status', status: 'running' }),
     })
-    return begun ? { lease: { stack: begun.stack, fence: begun.fence }, attempt: begun.attempt } : undefined
+    if (!started) return undefined
+    const { stack, fence, ...counts } = started
+    return { lease: { stack, fence }, ...counts }
   }
 
-  async renew(id: string, lease: Lease, leaseMs: number): Promise<{ cancel: boolean }> {
-    return { cancel: await this.db.run(RENEW, { id, lease, leaseMs }) }
+  /** Says why the run has to stop, if it does. */
+  renew(id: string, lease: Lease, leaseMs: number): Promise<'cancelled' | 'overdue' | false> {
+    return this.db.run(RENEW, { id, lease, leaseMs })
   }
 
   /** Keeps what an approved plan is about to do, for an attempt that may have to finish it. */
@@ -113,13 +92,29 @@ export class Lifecycle {
     await this.settle(id, { lease }, settlement)
   }
 
-  async approve(record: RequestRecord, by: string): Promise<void> {
+  /** Ends an attempt without a result, for another to follow. */
+  async handBack(id: string, lease: Lease, { setback, pauseMs, cause }: Retry): Promise<void> {
+    const when = pauseMs > 0 ? ` in ${Math.ceil(pauseMs / 1000)} s` : ''
+    const turn = await this.db.run(HAND_BACK, {
+      id,
+      lease,
+      setback,
+      pauseMs,
+      cause: this.db.seal({ message: cause }, `${KEYS.request(id)} cause`),
+      explanation: this.events.seal(id, { type: 'log', message: `trying again${when}: ${cause}` }),
+      event: this.events.seal(id, { type: 'status', status: 'queued' }),
+    })
+    await this.queues.dispatch(turn)
+  }
+
+  async approve(record: RequestRecord, by: string, limits: Pick<Limits, 'queued'>): Promise<void> {
     const { id, stack, plan } = record
     const { refused, turn } = await this.db.run(APPROVE, {
       id,
       stack,
       plan,
       attempts: record.attempts.length,
+      queuedMs: milliseconds(limits.queued),
       decision: versioned({ by, at: new Date().toISOString() }),
       event: this.events.seal(id, { type: 'status', status: 'queued' }),
       audit: auditLine({ event: 'request.approved', by, stack, request: id }),
@@ -133,49 +128,60 @@ export class Lifecycle {
     if (refused) throw wrongStatus(refused, 'rejected')
   }
 
-  /** Ends a waiting request at once. A running one stops at its next write or wait. */
+  /** Ends a request that no worker holds at once. A running one stops at its next write or wait. */
   async cancel({ id, stack, status }: RequestRecord, by: string): Promise<void> {
     let now: Status | undefined = status
     while (now !== undefined && now !== 'cancelled') {
       if (isFinal(now)) throw wrongStatus(now, 'cancelled')
-      if (now !== 'running') now = await this.settle(id, { from: now }, { status: 'cancelled', by })
-      else {
-        const decision = versioned({ by, at: new Date().toISOString() })
-        const audit = auditLine({ event: 'request.cancel', by, stack, request: id })
-        const asked = await this.db.run(ASK_TO_CANCEL, { id, decision, audit })
-        now = asked ? undefined : ((await this.requests.status(id)) ?? undefined)
-      }
+      now = await this.settle(id, { from: now }, { status: 'cancelled', by })
+      if (now !== 'running') continue
+      const decision = versioned({ by, at: new Date().toISOString() })
+      const audit = auditLine({ event: 'request.cancel', by, stack, request: id })
+      if (await this.db.run(ASK_TO_CANCEL, { id, decision, audit })) return
     }
   }
 
-  /** Makes again any job that a crash lost, and expires what has waited too long for approval. */
+  /** Fails a request that no worker holds, and that must not run. */
+  async abandon({ id, status }: RequestRecord, error: Failure): Promise<void> {
+    await this.settle(id, { from: status }, { status: 'failed', error })
+  }
+
+  /** Ends the requests that are past their deadline. One that cannot be read holds up no other. */
+  async expire(): Promise<void> {
+    const failures: unknown[] = []
+    for (const overdue of (await this.db.run(OVERDUE, {})) || []) {
+      const { id, status, attempts } = overdue
+      await this.settle(id, { from: status, attempts }, endOf(overdue)).catch((error) => failures.push(error))
+    }
+    if (failures.length > 0) throw failures[0]
+  }
+
+  /** Makes again any job that a crash lost. */
   async sweep(): Promise<void> {
     for (const turn of (await this.db.run(WAITING_TURNS, {})) || []) await this.queues.dispatch(turn, true)
-    for (const id of await this.db.redis.zrangebyscore(KEYS.awaiting, 0, Date.now())) {
-      await this.settle(id, { from: 'awaiting_approval' }, { status: 'expired' })
-    }
   }
 
   /** Gives the status that the request turned out to have, if it was not the one expected. */
-  private async settle(
-    id: string,
-    right: { lease: Lease } | { from: Status },
-    { status, outcome, by, expiresAt }: Settlement,
-  ): Promise<Status | undefined> {
+  private async settle(id: string, right: Right, settlement: Settlement): Promise<Status | undefined> {
+    const { status, by, expiresAt } = settlement
     const { record, head } = await this.requests.read(id)
+    const outcome = await this.outcomeOf(record, settlement)
     const at = new Date().toISOString()
     const finishedAt = isFinal(status) ? at : undefined
     const decision = by ? { by, at } : undefined
-    const data = {
+    const data: RequestRecord = {
       ...record,
       ...outcome,
       status,
+      waiting: null,
+      deadline: expiresAt === undefined ? null : new Date(expiresAt).toISOString(),
       finishedAt: finishedAt ?? null,
       decision: decision ?? record.decision,
     }
     const delivery = head.callbackUrl && this.deliveries.prepare(head.callbackUrl, `request.${status}`, data)
+    const attempts = record.attempts.length
     const { refused, turn } = await this.db.run(SETTLE, {
-      ...right,
+      ...('lease' in right ? right : { from: { status: right.from, attempts: right.attempts ?? attempts } }),
       id,
       stack: head.stack,
       status,
@@ -190,19 +196,31 @@ export class Lifecycle {
       audit: auditLine({ event: `request.${status}`, by: by ?? record.requester, stack: head.stack, request: id }),
     })
     if (refused) return refused
-    await Promise.all([delivery && this.queues.deliver(delivery.id, delivery.due), this.queues.dispatch(turn)])
+    await Promise.all([
+      delivery && this.queues.deliver(delivery.id, delivery.due),
+      this.queues.dispatch(turn),
+      'from' in right && this.queues.withdraw({ id, target: head.target, attempts }),
+    ])
     return undefined
   }
 
-  private idempotencyKey(principal: Principal, { key }: Idempotency): string {
-    return this.db.keyring.digest(JSON.stringify([principal.name, key]))
+  /** A change that failed, or took several attempts, reports what they all did between them. */
+  private async outcomeOf(record: RequestRecord, { status, outcome, error }: Settlement): Promise<Outcome | undefined> {
+    const { id, action, plan, attempts, waiting } = record
+    const stopped = error && { ...error, message: [error.message, waiting?.message].filter(Boolean).join('; ') }
+    const latest = outcome ?? { ...NO_OUTCOME, plan, error: stopped ?? null }
+    if (!outcome && record.status === 'awaiting_approval') return stopped && latest
+    const simple = status === 'awaiting_approval' || (status === 'succeeded' && attempts.length === 1)
+    if (simple || (action !== 'apply' && action !== 'destroy')) return latest
+    return { ...latest, ...tally(await this.events.all(id), latest.changes, status === 'succeeded') }
   }
 }
 
-function sameRequest(stored: string, { fingerprint }: Idempotency): string {
-  const earlier = readVersioned<{ id: string; fingerprint: string }>(stored, 'an idempotency key')
-  if (earlier.fingerprint === fingerprint) return earlier.id
-  throw new StackhandError('idempotency_conflict', `this Idempotency-Key was used for ${earlier.id}, with another body`)
+function endOf({ status, cancelled, started }: Overdue): Settlement {
+  if (cancelled) return { status: 'cancelled' }
+  if (status === 'awaiting_approval') return { status: 'expired' }
+  const message = started ? 'it did not finish within limits.run' : 'no worker began it within limits.queued'
+  return { status: started ? 'failed' : 'expired', error: { code: 'timed_out', message, resource: null } }
 }
 
 export function wrongStatus(status: Status, wanted: string): StackhandError {

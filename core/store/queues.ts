@@ -10,19 +10,32 @@ export function changeQueue(target: string): string {
   return `changes.${target}`
 }
 
+function jobIdOf({ id, attempts }: Pick<Turn, 'id' | 'attempts'>): string {
+  return `${id}-${attempts}`
+}
+
 /** Jobs carry only an ID, and only wake a worker: what is to be done is in the store, so a lost job loses nothing. */
 export class Queues {
   private readonly redis: Redis
+  private readonly onWork: () => void
   private readonly open = new Map<string, Queue>()
 
-  constructor(redis: Redis) {
+  constructor(redis: Redis, onWork: () => void) {
     this.redis = redis
+    this.onWork = onWork
   }
 
   /** A sweep mostly finds the job there, and passes `ifMissing` to find that out without a write. */
   async dispatch(turn: Turn | false | undefined, ifMissing = false): Promise<void> {
-    if (turn)
-      await this.add(changeQueue(turn.target), { id: turn.id }, { jobId: `${turn.id}-${turn.attempts}` }, ifMissing)
+    if (!turn) return
+    await this.add(changeQueue(turn.target), { id: turn.id }, { jobId: jobIdOf(turn), delay: turn.delay }, ifMissing)
+  }
+
+  /** Removes the job of a request that has ended without it, which would stay for ever if no worker has the target. */
+  async withdraw(turn: Omit<Turn, 'delay'>): Promise<void> {
+    await this.queue(changeQueue(turn.target))
+      .remove(jobIdOf(turn))
+      .catch(() => {})
   }
 
   async deliver(id: string, due: number, ifMissing = false): Promise<void> {
@@ -40,6 +53,7 @@ export class Queues {
 
   private async add(name: string, data: object, options: JobsOptions, ifMissing: boolean): Promise<void> {
     if (ifMissing && (await this.redis.exists(`${QUEUE_PREFIX}:${name}:${options.jobId}`))) return
+    this.onWork()
     // The sweeper makes up for a failure here; reporting one would disown a request that is already stored.
     await this.queue(name)
       .add(name, data, { ...options, removeOnComplete: true, removeOnFail: true })

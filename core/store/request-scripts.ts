@@ -1,124 +1,200 @@
 import type { Status } from '../record.ts'
 import { fencedScript, script } from './database.ts'
+import { TAKE_LEASE } from './leases.ts'
 
 /** A request that is first in its stack's line, for a worker to take. */
 export interface Turn {
   id: string
   target: string
   attempts: number
+  /** What is left of its pause before a retry, in ms. */
+  delay: number
 }
 
-const SHARED = `
-local function turn(stack)
+/** Why an attempt was handed back. `died` is one whose lease ran out. */
+export type Setback = 'died' | 'crashed' | 'unreachable' | 'unavailable' | 'interrupted'
+
+export const FIRST_IN_LINE = `
+local function firstInLine(stack)
   local id = call('LINDEX', key.line(stack), 0)
-  if not id then call('SREM', key.lines, stack) end
-  if not id or call('EXISTS', key.lease(stack)) == 1 then return false end
-  local fields = call('HMGET', key.request(id), 'target', 'attempts')
-  return { id = id, target = fields[1], attempts = tonumber(fields[2]) }
+  if not id then return false end
+  local fields = call('HMGET', key.request(id), 'target', 'attempts', 'retryAt')
+  local delay = math.max(0, (tonumber(fields[3]) or 0) - now())
+  return { id = id, target = fields[1], attempts = tonumber(fields[2]), delay = delay }
 end
-local function join(stack, id)
+local function turn(stack) return call('EXISTS', key.lease(stack)) == 0 and firstInLine(stack) end
+`
+
+const SHARED = `${FIRST_IN_LINE}
+local request = key.request(a.id)
+local function setDeadline(ms)
+  call('HSET', request, 'deadline', whole(now() + ms))
+  call('ZADD', key.deadlines, whole(now() + ms), a.id)
+end
+local function isOverdue() return (tonumber(call('ZSCORE', key.deadlines, a.id)) or math.huge) <= now() end
+local function join(stack)
+  setDeadline(a.queuedMs)
   call('SADD', key.lines, stack)
-  return call('RPUSH', key.line(stack), id) == 1 and turn(stack)
+  return call('RPUSH', key.line(stack), a.id) == 1 and turn(stack)
 end
 local function announce(status)
-  call('HSET', key.request(a.id), 'status', status)
+  call('HSET', request, 'status', status)
   call('RPUSH', key.events(a.id), a.event)
   call('PUBLISH', key.events(a.id), '')
   if a.audit then call('RPUSH', key.audit, a.audit) end
 end
 local function append(field, item)
-  local before = call('HGET', key.request(a.id), field)
-  call('HSET', key.request(a.id), field, before and before .. '\\n' .. item or item)
+  local before = call('HGET', request, field)
+  call('HSET', request, field, before and before .. '\\n' .. item or item)
+end
+local function setbacks() return cjson.decode(call('HGET', request, 'setbacks') or '{}') end
+local function countSetback(kind)
+  local counts = setbacks()
+  counts[kind] = (counts[kind] or 0) + 1
+  call('HSET', request, 'setbacks', cjson.encode(counts))
 end
 `
 
-/** Stores a request with its place in line, unless its idempotency key was seen before. */
-export const SUBMIT = script<{ earlier?: string; turn?: Turn | false }>(`${SHARED}
-if a.idempotency then
-  local earlier = call('GET', key.idempotency(a.idempotency.key))
-  if earlier then return { earlier = earlier } end
-  call('SET', key.idempotency(a.idempotency.key), a.idempotency.value, 'EX', a.idempotency.seconds)
-end
+/** Stores a request with its place in line, unless its idempotency key was seen before or its caller has too many. */
+export const SUBMIT = script<{ earlier?: string; full?: true; turn?: Turn | false }>(`${SHARED}
+-- A client sends a command again when the connection broke before the reply.
+if call('EXISTS', request) == 1 then return { turn = false } end
+local earlier = a.idempotency and call('GET', key.idempotency(a.idempotency.key))
+if earlier then return { earlier = earlier } end
+if (tonumber(call('HGET', key.open, a.caller)) or 0) >= a.mostOpen then return { full = true } end
 local place = call('INCR', key.sequence)
-call('HSET', key.request(a.id), 'v', a.v, 'stack', a.stack, 'target', a.target, 'attempts', 0, 'head', a.head, 'body', a.body)
+if a.idempotency then call('SET', key.idempotency(a.idempotency.key), a.idempotency.value, 'PX', a.idempotency.ms) end
+call('HSET', request, 'v', a.v, 'stack', a.stack, 'target', a.target, 'caller', a.caller, 'attempts', 0, 'head', a.head, 'body', a.body)
+call('HINCRBY', key.open, a.caller, 1)
 call('ZADD', key.requests, place, a.id)
 call('ZADD', key.requestsOf(a.stack), place, a.id)
 announce('queued')
-return { turn = join(a.stack, a.id) }
+return { turn = join(a.stack) }
 `)
 
-/** Starts an attempt and takes the lease, if the request is first in line and nobody holds it. */
-export const BEGIN = script<{ stack: string; fence: number; attempt: number } | false>(`${SHARED}
-local stack = call('HGET', key.request(a.id), 'stack')
+export interface Started {
+  stack: string
+  fence: number
+  attempt: number
+  setbacks: Partial<Record<Setback, number>>
+}
+
+/** Starts an attempt and takes the lease, if the request is first in line and due, and nobody holds it. */
+export const BEGIN = script<Started | false>(`${SHARED}${TAKE_LEASE}
+local stack = call('HGET', request, 'stack')
 local due = stack and turn(stack)
-if not due or due.id ~= a.id then return false end
--- Fences follow the clock, so that they keep rising after Redis is restored from a backup.
-local fence = math.max(tonumber(call('TIME')[1]) * 1000, (tonumber(call('GET', key.fence)) or 0) + 1)
-call('SET', key.fence, string.format('%.0f', fence))
-call('SET', key.lease(stack), string.format('%.0f', fence), 'PX', a.leaseMs)
+if not due or due.id ~= a.id or due.delay > 0 or isOverdue() then return false end
+local fence = takeLease(stack)
+if call('HGET', request, 'status') == 'running' then countSetback('died') end
+if call('HSETNX', request, 'started', 1) == 1 then setDeadline(a.runMs) end
 append('history', a.attempt)
 announce('running')
-return { stack = stack, fence = fence, attempt = call('HINCRBY', key.request(a.id), 'attempts', 1) }
+return { stack = stack, fence = fence, attempt = call('HINCRBY', request, 'attempts', 1), setbacks = setbacks() }
 `)
 
-/** Extends the lease, and says whether someone has asked to cancel. */
-export const RENEW = fencedScript<boolean>(`
+/** Extends the lease, and says why the run has to stop, if it does. */
+export const RENEW = fencedScript<'cancelled' | 'overdue' | false>(`${SHARED}
 call('PEXPIRE', key.lease(a.lease.stack), a.leaseMs)
-return call('HEXISTS', key.request(a.id), 'cancel') == 1
+return call('HEXISTS', request, 'cancel') == 1 and 'cancelled' or isOverdue() and 'overdue'
+`)
+
+// A full Redis lets a script go on once it has written. These two begin with a DEL, so that an attempt can always end.
+
+/** Ends an attempt without a result. The request stays first in its line, and is due again after a pause. */
+export const HAND_BACK = fencedScript<Turn | false>(`${SHARED}
+call('DEL', key.lease(a.lease.stack))
+countSetback(a.setback)
+call('HSET', request, 'retryAt', whole(now() + a.pauseMs), 'cause', a.cause)
+call('RPUSH', key.events(a.id), a.explanation)
+announce('queued')
+return turn(a.lease.stack)
 `)
 
 /**
  * Gives a request a final status, or sets it aside for approval, with its audit entry and outgoing message.
- * A worker proves its right with `a.lease`; anyone else names the status that they expect in `a.from`.
+ * A worker proves its right with `a.lease`; anyone else names the status and attempts that they saw in `a.from`.
  */
 export const SETTLE = script<{ refused?: Status; turn?: Turn | false }>(`${SHARED}
-local request = key.request(a.id)
 if a.lease then
   if not holds(a.lease) then return 'lease_lost' end
   call('DEL', key.lease(a.stack))
 else
-  local status = call('HGET', request, 'status')
-  if status ~= a.from then return { refused = status } end
+  local seen = call('HMGET', request, 'status', 'attempts')
+  local held = seen[1] == 'running' and call('EXISTS', key.lease(a.stack)) == 1
+  if held or seen[1] ~= a.from.status or tonumber(seen[2]) ~= a.from.attempts then return { refused = seen[1] } end
 end
+call('HDEL', request, 'deadline', 'started', 'setbacks', 'retryAt', 'cause')
 for field, value in pairs(a.fields) do call('HSET', request, field, value) end
-if a.expiresAt then call('ZADD', key.awaiting, a.expiresAt, a.id) else call('ZREM', key.awaiting, a.id) end
+call('ZREM', key.deadlines, a.id)
+if a.expiresAt then
+  call('HSET', request, 'deadline', whole(a.expiresAt))
+  call('ZADD', key.awaiting, a.expiresAt, a.id)
+else
+  call('ZREM', key.awaiting, a.id)
+  local caller = call('HGET', request, 'caller')
+  if caller and call('HINCRBY', key.open, caller, -1) <= 0 then call('HDEL', key.open, caller) end
+end
 if a.delivery then
   call('SET', key.delivery(a.delivery.id), a.delivery.sealed)
   call('ZADD', key.outbox, a.delivery.due, a.delivery.id)
   append('deliveries', a.delivery.id)
 end
 call('LREM', key.line(a.stack), 1, a.id)
+if call('EXISTS', key.line(a.stack)) == 0 then call('SREM', key.lines, a.stack) end
 announce(a.status)
 return { turn = turn(a.stack) }
 `)
 
 /** Puts a request that awaits approval back at the tail of its line, if its plan is still the one that was read. */
 export const APPROVE = script<{ refused?: Status; turn?: Turn | false }>(`${SHARED}
-local now = call('HMGET', key.request(a.id), 'status', 'attempts')
-if now[1] ~= 'awaiting_approval' or tonumber(now[2]) ~= a.attempts then return { refused = now[1] } end
-call('HSET', key.request(a.id), 'approved', a.plan, 'decision', a.decision)
-call('HDEL', key.request(a.id), 'begun')
+local seen = call('HMGET', request, 'status', 'attempts')
+if seen[1] ~= 'awaiting_approval' or tonumber(seen[2]) ~= a.attempts then return { refused = seen[1] } end
+call('HSET', request, 'approved', a.plan, 'decision', a.decision)
+call('HDEL', request, 'begun')
 call('ZREM', key.awaiting, a.id)
 announce('queued')
-return { turn = join(a.stack, a.id) }
+return { turn = join(a.stack) }
 `)
 
 export const NOTE_BEGUN = fencedScript<false>(`call('HSET', key.request(a.id), 'begun', a.sealed)`)
 
-/** Asks the worker that is running a request to stop. */
+/** Asks the worker that is running a request to stop. It is overdue from now on, in case that worker never does. */
 export const ASK_TO_CANCEL = script<boolean>(`
 if call('HGET', key.request(a.id), 'status') ~= 'running' then return false end
 call('HSET', key.request(a.id), 'cancel', 1, 'decision', a.decision)
+call('ZADD', key.deadlines, 0, a.id)
 call('RPUSH', key.audit, a.audit)
 return true
 `)
 
 /** Every request whose turn it is and that nobody is running. */
-export const WAITING_TURNS = script<Turn[] | false>(`${SHARED}
+export const WAITING_TURNS = script<Turn[] | false>(`${FIRST_IN_LINE}
 local turns = {}
 for _, stack in ipairs(call('SMEMBERS', key.lines)) do
   local due = turn(stack)
   if due then table.insert(turns, due) end
 end
 return #turns > 0 and turns
+`)
+
+export interface Overdue {
+  id: string
+  status: Status
+  attempts: number
+  cancelled: boolean
+  started: boolean
+}
+
+/** Requests that are past their deadline and that no worker holds; a worker ends its own. */
+export const OVERDUE = script<Overdue[] | false>(`
+local found = {}
+for _, index in ipairs({ key.deadlines, key.awaiting }) do
+  for _, id in ipairs(call('ZRANGEBYSCORE', index, 0, now(), 'LIMIT', 0, 500)) do
+    local is = call('HMGET', key.request(id), 'status', 'attempts', 'cancel', 'started', 'stack')
+    if is[1] and (is[1] ~= 'running' or call('EXISTS', key.lease(is[5])) == 0) then
+      table.insert(found, { id = id, status = is[1], attempts = tonumber(is[2]), cancelled = is[3] ~= false, started = is[4] ~= false })
+    end
+  end
+end
+return #found > 0 and found
 `)

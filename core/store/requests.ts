@@ -1,10 +1,11 @@
 import { displayUrl } from '../config/allow-list.ts'
-import { StackhandError } from '../errors.ts'
+import { hasCode, StackhandError } from '../errors.ts'
 import type { Principal } from '../identity.ts'
-import type { Page, RequestRecord, Status } from '../record.ts'
+import { isSettled, type Page, type RequestRecord, type Status, type Waiting } from '../record.ts'
 import type { Action, ChangeRequest } from '../request.ts'
 import { checkFormat, type Database, readVersioned } from './database.ts'
 import type { Deliveries } from './deliveries.ts'
+import type { Fleet } from './fleet.ts'
 import { KEYS } from './keys.ts'
 
 /** What is fixed when a request is accepted, apart from its document. */
@@ -19,9 +20,20 @@ export interface RequestHead {
   createdAt: string
 }
 
-export type Outcome = Pick<RequestRecord, 'plan' | 'changes' | 'outputs' | 'notes' | 'error' | 'revision'>
+export type Outcome = Pick<
+  RequestRecord,
+  'plan' | 'changes' | 'unfinished' | 'outputs' | 'notes' | 'error' | 'revision'
+>
 
-export const NO_OUTCOME: Outcome = { plan: null, changes: [], outputs: {}, notes: [], error: null, revision: null }
+export const NO_OUTCOME: Outcome = {
+  plan: null,
+  changes: [],
+  unfinished: [],
+  outputs: {},
+  notes: [],
+  error: null,
+  revision: null,
+}
 
 export interface RequestFilter {
   stack?: string
@@ -33,7 +45,18 @@ export interface RequestFilter {
   after?: string
 }
 
-const VIEWED = ['v', 'status', 'head', 'outcome', 'history', 'decision', 'deliveries', 'finishedAt']
+const VIEWED = [
+  'v',
+  'status',
+  'head',
+  'outcome',
+  'history',
+  'decision',
+  'deliveries',
+  'finishedAt',
+  'deadline',
+  'cause',
+]
 /** A filter that matches little gives a short page with a `next`, rather than reading everything. */
 const MOST_SCANNED = 2000
 
@@ -41,10 +64,12 @@ const MOST_SCANNED = 2000
 export class Requests {
   private readonly db: Database
   private readonly deliveries: Deliveries
+  private readonly fleet: Fleet
 
-  constructor(db: Database, deliveries: Deliveries) {
+  constructor(db: Database, deliveries: Deliveries, fleet: Fleet) {
     this.db = db
     this.deliveries = deliveries
+    this.fleet = fleet
   }
 
   async get(id: string): Promise<RequestRecord> {
@@ -53,10 +78,8 @@ export class Requests {
 
   async read(id: string): Promise<{ record: RequestRecord; head: RequestHead }> {
     const key = KEYS.request(id)
-    const [v, status, sealedHead, outcome, history, decision, deliveries, finishedAt] = await this.db.redis.hmget(
-      key,
-      ...VIEWED,
-    )
+    const [v, status, sealedHead, outcome, history, decision, deliveries, finishedAt, deadline, cause] =
+      await this.db.redis.hmget(key, ...VIEWED)
     if (!sealedHead) throw new StackhandError('not_found', `there is no request "${id}"`)
     checkFormat({ v }, key)
     const head = this.db.open<RequestHead>(sealedHead, `${key} head`)
@@ -66,10 +89,12 @@ export class Requests {
       action: head.action,
       target: head.target,
       status: status as Status,
+      waiting: isSettled(status as Status) ? null : await this.waiting(id, head, status === 'running', cause),
       requester: head.principal.name,
       channel: head.channel,
       reason: head.reason ?? null,
-      ...(outcome ? this.db.open<Outcome>(outcome, `${key} outcome`) : NO_OUTCOME),
+      ...NO_OUTCOME,
+      ...(outcome && this.db.open<Outcome>(outcome, `${key} outcome`)),
       decision: decision ? readVersioned(decision, key) : null,
       attempts: (history?.split('\n') ?? []).map((line, index) => ({
         number: index + 1,
@@ -79,6 +104,7 @@ export class Requests {
         ? { url: displayUrl(head.callbackUrl), deliveries: await this.deliveries.views(deliveries?.split('\n') ?? []) }
         : null,
       createdAt: head.createdAt,
+      deadline: deadline ? new Date(Number(deadline)).toISOString() : null,
       finishedAt: finishedAt ?? null,
     }
     return { record, head }
@@ -98,10 +124,6 @@ export class Requests {
     }
   }
 
-  async status(id: string): Promise<Status | null> {
-    return (await this.db.redis.hget(KEYS.request(id), 'status')) as Status | null
-  }
-
   /** The target of the last request in a stack's line. It stands in for a stack whose first apply has yet to run. */
   async pendingTarget(stack: string): Promise<string | undefined> {
     const id = await this.db.redis.lindex(KEYS.line(stack), -1)
@@ -118,14 +140,35 @@ export class Requests {
     for (let scanned = 0; scanned < MOST_SCANNED; scanned += limit + 1) {
       const from = place === undefined ? '+inf' : `(${place}`
       const flat = await this.db.redis.zrevrangebyscore(index, from, '-inf', 'WITHSCORES', 'LIMIT', 0, limit + 1)
-      const records = await Promise.all(flat.filter((_, at) => at % 2 === 0).map((id) => this.get(id)))
+      const records = await Promise.all(flat.filter((_, at) => at % 2 === 0).map((id) => this.unlessPruned(id)))
       for (const [at, record] of records.entries()) {
         if (items.length === limit) return { items, next: place ?? null }
-        if (matches(record)) items.push(record)
+        if (record && matches(record)) items.push(record)
         place = String(flat[at * 2 + 1])
       }
       if (records.length <= limit) return { items, next: null }
     }
     return { items, next: place ?? null }
+  }
+
+  private unlessPruned(id: string): Promise<RequestRecord | undefined> {
+    return this.get(id).catch((error) => (hasCode(error, 'not_found') ? undefined : Promise.reject(error)))
+  }
+
+  private async waiting(
+    id: string,
+    { stack, target }: RequestHead,
+    running: boolean,
+    sealedCause?: string | null,
+  ): Promise<Waiting | null> {
+    const reason = await this.fleet.whyWaiting({ id, stack, target, running })
+    const cause = sealedCause && this.db.open<{ message: string }>(sealedCause, `${KEYS.request(id)} cause`).message
+    const messages = {
+      no_worker: `no worker for the target "${target}" is running`,
+      stack_busy: 'an earlier request for its stack comes first',
+      retry: `the last attempt failed: ${cause}`,
+      next: 'it is next for a free worker',
+    }
+    return reason ? { reason, message: messages[reason] } : null
   }
 }

@@ -8,6 +8,8 @@ import { KEYS } from './keys.ts'
 export interface StackRecord extends Omit<StackView, 'outputs'> {
   outputs: Marked
   settings: { callbackUrl?: string }
+  /** How often its state has been published, which tells an old copy of the state from the current one. */
+  serial?: number
 }
 
 /** What a successful apply asked for, with all that is needed to evaluate it again to the same result. */
@@ -30,12 +32,18 @@ call('ZADD', key.stacks, 0, a.lease.stack)
 if a.revision then call('HSET', key.revisions(a.id), a.number, a.revision) end
 `)
 
+const DROP_REVISIONS = fencedScript<false>(`
+for _, number in ipairs(call('HKEYS', key.revisions(a.id))) do
+  if tonumber(number) <= a.upTo then call('HDEL', key.revisions(a.id), number) end
+end
+`)
+
 const REMOVE = fencedScript<false>(`
 call('DEL', key.stack(a.lease.stack), key.revisions(a.id))
 call('ZREM', key.stacks, a.lease.stack)
 `)
 
-export function viewOf({ settings: _, outputs, ...stack }: StackRecord): StackView {
+export function viewOf({ settings: _, serial: __, outputs, ...stack }: StackRecord): StackView {
   return { ...stack, outputs: hideSecrets(outputs) }
 }
 
@@ -56,6 +64,10 @@ export class Stacks {
     return sealed ? this.db.open(sealed, KEYS.revisions(id)) : undefined
   }
 
+  names(): Promise<string[]> {
+    return this.db.redis.zrangebylex(KEYS.stacks, '-', '+')
+  }
+
   /** In order of name. */
   async list(limit: number, after?: string): Promise<Page<StackView>> {
     const names = await this.db.redis.zrangebylex(KEYS.stacks, after ? `(${after}` : '-', '+', 'LIMIT', 0, limit + 1)
@@ -72,6 +84,10 @@ export class Stacks {
       number: revision?.number,
       revision: revision && this.db.seal(revision, KEYS.revisions(stack.id)),
     })
+  }
+
+  async keepLatestRevisions(lease: Lease, { id, revision }: StackRecord, count: number): Promise<void> {
+    if (revision > count) await this.db.run(DROP_REVISIONS, { lease, id, upTo: revision - count })
   }
 
   async remove(lease: Lease, { id }: StackRecord): Promise<void> {

@@ -1,10 +1,14 @@
 import type { Redis } from 'ioredis'
 import type { Keyring } from '../keyring.ts'
+import { Admission } from './admission.ts'
 import { Audit } from './audit.ts'
 import { Claims } from './claims.ts'
 import { Database } from './database.ts'
 import { Deliveries } from './deliveries.ts'
 import { Events } from './events.ts'
+import { Fleet } from './fleet.ts'
+import { Installation } from './installation.ts'
+import { Leases } from './leases.ts'
 import { Lifecycle } from './lifecycle.ts'
 import { Queues } from './queues.ts'
 import { Requests } from './requests.ts'
@@ -14,10 +18,14 @@ import { Tokens } from './tokens.ts'
 /** Everything that stackhand keeps in Redis. */
 export interface Store {
   db: Database
+  admission: Admission
   audit: Audit
   claims: Claims
   deliveries: Deliveries
   events: Events
+  fleet: Fleet
+  installation: Installation
+  leases: Leases
   lifecycle: Lifecycle
   requests: Requests
   stacks: Stacks
@@ -25,19 +33,24 @@ export interface Store {
   close(): Promise<void>
 }
 
-/** The store owns `redis` from here on, and closes it. */
-export function openStore(redis: Redis, keyring: Keyring): Store {
+/** The store owns `redis` from here on, and closes it. `onWork` hears of each new job for a worker. */
+export function openStore(redis: Redis, keyring: Keyring, onWork: () => void = () => {}): Store {
   const db = new Database(redis, keyring)
-  const queues = new Queues(redis)
+  const queues = new Queues(redis, onWork)
   const events = new Events(db)
   const deliveries = new Deliveries(db, queues)
-  const requests = new Requests(db, deliveries)
+  const fleet = new Fleet(db)
+  const requests = new Requests(db, deliveries, fleet)
   return {
     db,
+    admission: new Admission(db, events, queues),
     audit: new Audit(db),
     claims: new Claims(db),
     deliveries,
     events,
+    fleet,
+    installation: new Installation(db),
+    leases: new Leases(db),
     lifecycle: new Lifecycle(db, { requests, events, deliveries, queues }),
     requests,
     stacks: new Stacks(db),

@@ -1,16 +1,25 @@
-import { randomBytes } from 'node:crypto'
+import { createHash, randomBytes } from 'node:crypto'
 import { StackhandError } from '../errors.ts'
 import { PRINCIPAL_NAME, type Principal, ROLES } from '../identity.ts'
 import { suggest } from '../input/suggest.ts'
+import { isSealed } from '../keyring.ts'
 import { auditLine } from './audit.ts'
-import { type Database, readVersioned, versioned } from './database.ts'
+import { type Database, readVersioned, script } from './database.ts'
 import { KEYS } from './keys.ts'
 
 export interface TokenInfo extends Principal {
   createdAt: string
 }
 
-/** Bearer tokens. Only a keyed hash is kept, so Redis alone can neither reveal one nor make one. */
+/** Does nothing if the token has been revoked meanwhile. */
+const MOVE = script<false>(`
+if call('HDEL', key.tokens, a.from) == 1 then call('HSET', key.tokens, a.to, a.sealed) end
+`)
+
+/**
+ * Bearer tokens. Each is a sealed record under the token's hash, so Redis alone can neither reveal one nor make one,
+ * and they outlive a change of key. The first form was a plain record under an HMAC; using such a token converts it.
+ */
 export class Tokens {
   private readonly db: Database
 
@@ -27,41 +36,57 @@ export class Tokens {
       throw new StackhandError('bad_request', `unknown role "${unknown}"${suggest(unknown, Object.keys(ROLES))}`)
     }
     const token = `sh_${randomBytes(32).toString('base64url')}`
-    await this.db.redis.hset(
-      KEYS.tokens,
-      this.hash(token),
-      versioned({ name, roles, createdAt: new Date().toISOString() }),
-    )
+    const hash = hashOf(token)
+    await this.db.redis.hset(KEYS.tokens, hash, this.seal(hash, { name, roles, createdAt: new Date().toISOString() }))
     await this.db.redis.rpush(KEYS.audit, auditLine({ event: 'token.created', by: 'cli', token: name }))
     return token
   }
 
   async principalOf(token: string): Promise<Principal | undefined> {
-    const stored = await this.db.redis.hget(KEYS.tokens, this.hash(token))
-    if (!stored) return undefined
-    const { name, roles } = readVersioned<TokenInfo>(stored, KEYS.tokens)
-    return { name, roles }
+    const hash = hashOf(token)
+    const macs = this.db.keyring.digests(`token ${token}`)
+    const [sealed, ...plain] = await this.db.redis.hmget(KEYS.tokens, hash, ...macs)
+    const at = plain.findIndex(Boolean)
+    if (!sealed && at < 0) return undefined
+    const info = sealed ? this.open(hash, sealed) : readVersioned<TokenInfo>(plain[at] ?? '', KEYS.tokens)
+    if (!sealed) await this.db.run(MOVE, { from: macs[at], to: hash, sealed: this.seal(hash, info) })
+    return { name: info.name, roles: info.roles }
   }
 
   async list(): Promise<TokenInfo[]> {
-    return (await this.all()).map(([, info]) => info).sort((a, b) => a.createdAt.localeCompare(b.createdAt))
+    return (await this.all()).map(({ info }) => info).sort((a, b) => a.createdAt.localeCompare(b.createdAt))
+  }
+
+  /** The names of the tokens that are still in the first form, and so work only with the key that made them. */
+  async tiedToKey(): Promise<string[]> {
+    return (await this.all()).flatMap(({ info, sealed }) => (sealed ? [] : info.name))
   }
 
   /** Revokes every token of this name, and says how many there were. */
   async revoke(name: string): Promise<number> {
-    const hashes = (await this.all()).filter(([, info]) => info.name === name).map(([hash]) => hash)
+    const hashes = (await this.all()).filter(({ info }) => info.name === name).map(({ hash }) => hash)
     if (hashes.length === 0) return 0
     await this.db.redis.hdel(KEYS.tokens, ...hashes)
     await this.db.redis.rpush(KEYS.audit, auditLine({ event: 'token.revoked', by: 'cli', token: name }))
     return hashes.length
   }
 
-  private async all(): Promise<[string, TokenInfo][]> {
-    const stored = await this.db.redis.hgetall(KEYS.tokens)
-    return Object.entries(stored).map(([hash, json]) => [hash, readVersioned(json, KEYS.tokens)])
+  private async all(): Promise<{ hash: string; info: TokenInfo; sealed: boolean }[]> {
+    return Object.entries(await this.db.redis.hgetall(KEYS.tokens)).map(([hash, stored]) => {
+      const sealed = isSealed(stored)
+      return { hash, sealed, info: sealed ? this.open(hash, stored) : readVersioned(stored, KEYS.tokens) }
+    })
   }
 
-  private hash(token: string): string {
-    return this.db.keyring.digest(`token ${token}`)
+  private seal(hash: string, info: TokenInfo): string {
+    return this.db.seal(info, `${KEYS.tokens} ${hash}`)
   }
+
+  private open(hash: string, sealed: string): TokenInfo {
+    return this.db.open(sealed, `${KEYS.tokens} ${hash}`)
+  }
+}
+
+function hashOf(token: string): string {
+  return createHash('sha256').update(token).digest('hex')
 }

@@ -21,14 +21,14 @@ export const requestRoutes = [
     operation: 'submitRequest',
     summary: "Queues a request. It also needs its action's permission",
     permission: 'read',
-    headers: { ...PREFER, 'Idempotency-Key': 'A retry with the same key and body gets the same record, for 7 days' },
+    headers: { ...PREFER, 'Idempotency-Key': 'A retry with the same key and body gets the same record' },
     body: requestSchema,
     status: 202,
     response: recordSchema,
     async handle({ http, config, store, principal }) {
       const idempotencyKey = http.req.header('idempotency-key') || undefined
-      const body = await readBody(http.req.raw)
-      const id = await submit(config, store, { body, principal, channel: 'api', idempotencyKey })
+      const parse = await readBody(http.req.raw, config.limits)
+      const id = await submit(config, store, { parse, principal, channel: 'api', idempotencyKey })
       http.header('location', `/v1/requests/${id}`)
       return recordWhenReady(http, store, id)
     },
@@ -80,14 +80,15 @@ export const requestRoutes = [
     body: approval,
     headers: PREFER,
     response: recordSchema,
-    async handle({ http, store, principal, param }) {
-      const { plan } = checked(approval, (await readBody(http.req.raw)).value)
+    async handle({ http, config, store, principal, param }) {
+      const parse = await readBody(http.req.raw, config.limits)
+      const { plan } = checked(approval, parse().value)
       const record = await store.requests.get(param('id'))
       if (record.requester === principal.name)
         throw new StackhandError('forbidden', 'nobody approves their own request')
       if (record.status !== 'awaiting_approval') throw wrongStatus(record.status, 'approved')
       if (plan !== record.plan) throw new StackhandError('stale_plan', "this is not the request's plan; read it again")
-      await store.lifecycle.approve(record, principal.name)
+      await store.lifecycle.approve(record, principal.name, config.limits)
       return recordWhenReady(http, store, record.id)
     },
   }),

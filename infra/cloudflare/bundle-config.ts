@@ -23,12 +23,18 @@ function withFiles(value: unknown): unknown {
 try {
   const parsed = parseText(readFile(source), 'invalid_config')
   resolveConfig(parsed, { readFile, credentials: false })
-  const { targets, callbacks, people } = withoutExtensions(parsed.value) as Record<string, Record<string, Properties>>
+  const { targets, callbacks, people, limits, retention, wake } = withoutExtensions(parsed.value) as Record<
+    string,
+    Record<string, Properties>
+  >
   const bare = mapValues(targets ?? {}, (target) =>
     Object.fromEntries(PACKAGES.map((name) => [name, target[name] && BLANK_BLOCKS[name]])),
   )
   mkdirSync(dirname(output), { recursive: true })
-  writeFileSync(`${output}.new`, JSON.stringify(withFiles({ targets: bare, callbacks, people })))
+  writeFileSync(
+    `${output}.new`,
+    JSON.stringify(withFiles({ targets: bare, callbacks, people, limits, retention, wake })),
+  )
   renameSync(`${output}.new`, output)
 } catch (error) {
   console.error(`${source}: ${messageOf(error)}\nSTACKHAND_CONFIG names the config file to bundle.`)

@@ -7,28 +7,52 @@ import { type Stoppable, startServer } from './server-process.ts'
 
 export interface SandboxRedis extends Stoppable {
   url: string
+  port: number
+  password: string
+  pid: number
 }
 
-/** With `persistent`, the data in `folder` is there again at the next start. */
-export async function startRedis(folder: string, { persistent = false } = {}): Promise<SandboxRedis> {
+export interface RedisSettings {
+  /** The data in the folder is there again at the next start. */
+  persistent?: boolean
+  /** To stand in for an earlier server, or beside another. */
+  port?: number
+  password?: string
+  /** Further lines of `redis.conf`. */
+  more?: string[]
+}
+
+export async function startRedis(folder: string, settings: RedisSettings = {}): Promise<SandboxRedis> {
+  const { persistent = false, more = [] } = settings
+  const lines = ['save ""', `appendonly ${persistent ? 'yes' : 'no'}`, 'maxmemory-policy noeviction', ...more]
+  return launch(folder, { ...settings, more: lines }, [], /ready to accept connections/i)
+}
+
+/** A Sentinel that watches `primary` as `name`, and decides alone. It has a password of its own. */
+export function startSentinel(folder: string, name: string, primary: SandboxRedis): Promise<SandboxRedis> {
+  const more = [
+    `sentinel monitor ${name} 127.0.0.1 ${primary.port} 1`,
+    `sentinel auth-pass ${name} ${primary.password}`,
+    `sentinel down-after-milliseconds ${name} 1000`,
+    `sentinel failover-timeout ${name} 5000`,
+  ]
+  return launch(folder, { more }, ['--sentinel'], /\+monitor/)
+}
+
+async function launch(folder: string, settings: RedisSettings, args: string[], ready: RegExp): Promise<SandboxRedis> {
   const program = await ensureProgram('redis')
-  const password = randomBytes(16).toString('hex')
+  const { password = randomBytes(16).toString('hex'), more = [] } = settings
   return startServer('Redis', folder, async () => {
-    const port = await freePort()
+    const port = settings.port ?? (await freePort())
     const file = join(folder, 'redis.conf')
-    const settings = [
-      'bind 127.0.0.1',
-      `port ${port}`,
-      `requirepass ${password}`,
-      'save ""',
-      `appendonly ${persistent ? 'yes' : 'no'}`,
-      'maxmemory-policy noeviction',
-    ]
-    writeFileSync(file, settings.join('\n'), { mode: 0o600 })
+    const lines = ['bind 127.0.0.1', `port ${port}`, `requirepass ${password}`, ...more]
+    writeFileSync(file, lines.join('\n'), { mode: 0o600 })
     const url = `redis://:${password}@127.0.0.1:${port}`
     return {
-      command: [program, file],
-      ready: async (log) => (/ready to accept connections/i.test(log()) ? { url } : undefined),
+      command: [program, file, ...args],
+      // Each line of its log starts with its process ID.
+      ready: async (log) =>
+        ready.test(log()) ? { url, port, password, pid: Number(/^\d+(?=:)/m.exec(log())) } : undefined,
     }
   })
 }

@@ -1,7 +1,7 @@
 import { spawnSync } from 'node:child_process'
 
 /**
- * @typedef {'node' | 'pulumi' | 'redis' | 'nomad' | 'consul' | 'etcd' | 'kubernetes-1.34' | 'kubernetes-1.21'} ProgramName
+ * @typedef {'node' | 'pulumi' | 'redis' | 'nomad' | 'consul' | 'seaweedfs' | 'etcd' | 'kubernetes-1.34' | 'kubernetes-1.21'} ProgramName
  *
  * @typedef {object} Program
  * @property {string} title
@@ -43,6 +43,12 @@ export const PROGRAMS = {
     commands: ['consul'],
     conda: 'consul',
     manual: 'Install Consul from https://developer.hashicorp.com/consul/install',
+  },
+  seaweedfs: {
+    title: 'SeaweedFS',
+    commands: ['weed'],
+    conda: 'seaweedfs=4.18',
+    manual: 'Put weed from https://github.com/seaweedfs/seaweedfs/releases on PATH; only the tests need it',
   },
   etcd: {
     title: 'etcd',

@@ -1,6 +1,6 @@
+import { type DocumentLimits, USUAL_DOCUMENT } from '../../core/config/limits.ts'
 import { isAsTyped } from '../../core/input/as-typed.ts'
 import { kindOf } from '../../core/input/conform.ts'
-import { MAX_DEPTH } from '../../core/input/parse.ts'
 import { suggest } from '../../core/input/suggest.ts'
 import { isPlainObject } from '../../core/json.ts'
 import { child, formatPath, type Path } from '../../core/paths.ts'
@@ -9,17 +9,17 @@ import { asList, asText, BUILTINS, pair } from './builtins.ts'
 import type { Expression } from './expression.ts'
 import { ExpressionError, hasSecret, hasUnknown, reveal, Secret, UNKNOWN, Unknown } from './values.ts'
 
-/** Variables can double one another, so the characters that references copy are counted. */
-const MAX_COPIED = 32_000_000
 const COST_OF_A_VALUE = 16
 
 /** The values of a document's names so far, and the one evaluator of its expressions. */
 export class Scope {
   private readonly values = new Map<string, unknown>()
   private copied = 0
+  private readonly limits: DocumentLimits
   private readonly onSecret: (secret: unknown) => void
 
-  constructor(stack: string, onSecret: (secret: unknown) => void = () => {}) {
+  constructor(stack: string, onSecret: (secret: unknown) => void = () => {}, limits = USUAL_DOCUMENT) {
+    this.limits = limits
     this.onSecret = onSecret
     this.values.set('pulumi', { stack, project: PROJECT, organization: 'organization' })
   }
@@ -94,7 +94,9 @@ export class Scope {
   }
 
   private chargeFor(value: unknown, depth: number, path: Path): void {
-    if (depth > MAX_DEPTH) throw new ExpressionError(path, `the value is nested more than ${MAX_DEPTH} levels deep`)
+    const { nesting } = this.limits
+    if (depth > nesting)
+      throw new ExpressionError(path, `the value is nested more than ${nesting} levels deep (limits.nesting)`)
     this.charge(COST_OF_A_VALUE + (typeof value === 'string' ? value.length : 0), path)
     if (typeof value !== 'object' || value === null) return
     for (const [key, item] of Object.entries(value)) {
@@ -105,7 +107,8 @@ export class Scope {
 
   private charge(characters: number, path: Path): void {
     this.copied += characters
-    if (this.copied > MAX_COPIED) throw new ExpressionError(path, 'references make the document too large')
+    if (this.copied <= this.limits.interpolation) return
+    throw new ExpressionError(path, 'references make the document too large (limits.interpolation)')
   }
 }
 

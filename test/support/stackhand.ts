@@ -7,7 +7,7 @@ import { afterAll, expect } from 'vitest'
 import { generateCallbackSecret } from '../../cli/local.ts'
 import { loadConfig } from '../../cli/settings.ts'
 import { generateKey, Keyring } from '../../core/keyring.ts'
-import { connect } from '../../core/store/database.ts'
+import { connect } from '../../core/store/connection.ts'
 import { openStore } from '../../core/store/store.ts'
 import { startServer } from '../../functions/node.ts'
 import { startRedis } from '../../infra/sandbox/redis.ts'
@@ -118,7 +118,9 @@ export async function startStackhand(settings = {}, { worker = true, callbackSec
   const logs = []
   const common = { redisUrl: redis.url, keyring, log: (...entry) => logs.push(JSON.stringify(entry)) }
   const configure = (changes) => {
-    writeFileSync(configFile, JSON.stringify({ targets: { test: target() }, ...settings, ...changes }))
+    const config = { targets: { test: target() }, ...settings, ...changes }
+    // Unless a test is about retries, a target that is down fails a request at once.
+    writeFileSync(configFile, JSON.stringify({ ...config, limits: { retry: [], ...config.limits } }))
     return loadConfig({ config: configFile }, true)
   }
   const server = await startServer({ ...common, ...configure({}), host: '127.0.0.1', port: 0 })

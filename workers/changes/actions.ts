@@ -1,4 +1,4 @@
-import { StackhandError } from '../../core/errors.ts'
+import { hasCode, StackhandError } from '../../core/errors.ts'
 import { sameJson } from '../../core/json.ts'
 import type { Action, StackDocument } from '../../core/request.ts'
 import { hideSecrets } from '../../core/secrets.ts'
@@ -112,7 +112,7 @@ async function carryOut(work: Work, document: StackDocument): Promise<Plan | und
     const before = stack.entries
     const { entries, changes, failure } = await execute(run, plan, work.pool, work.cipher)
     ;[stack.entries, outcome.changes] = [entries, changes]
-    await stack.markLeftBehind(before)
+    if (!hasCode(failure, 'lease_lost')) await stack.markLeftBehind(before)
     if (failure) throw failure
   })
   return plan
@@ -123,6 +123,7 @@ async function settling<Result>({ stack }: Work, step: () => Promise<Result>): P
   try {
     return await step()
   } catch (failure) {
+    if (hasCode(failure, 'lease_lost')) throw failure
     // With the target down, the journal and the claims stay for the next run to settle.
     const settled = await stack.recover().then(
       () => true,

@@ -1,99 +1,105 @@
-import { hostname } from 'node:os'
 import type { Config } from '../../core/config/schema.ts'
-import { parseDuration } from '../../core/duration.ts'
-import { asStackhandError, hasCode, StackhandError } from '../../core/errors.ts'
+import { milliseconds } from '../../core/duration.ts'
+import { asStackhandError, hasCode } from '../../core/errors.ts'
 import { demand, withListedRoles } from '../../core/identity.ts'
 import type { Log } from '../../core/log.ts'
-import type { Status } from '../../core/record.ts'
-import type { Lease } from '../../core/store/database.ts'
-import { NO_OUTCOME } from '../../core/store/requests.ts'
+import type { Failure, Status } from '../../core/record.ts'
+import { isOutage } from '../../core/store/connection.ts'
+import { redisUnavailable } from '../../core/store/database.ts'
+import type { Attempt } from '../../core/store/lifecycle.ts'
+import { NO_OUTCOME, type Outcome } from '../../core/store/requests.ts'
 import type { Store } from '../../core/store/store.ts'
 import type { RunnerPool } from '../engine/runner-pool.ts'
+import type { Storage } from '../state/published.ts'
 import type { Target } from '../targets/target.ts'
 import { PERFORM } from './actions.ts'
-import { withEarlierChanges } from './earlier-attempts.ts'
-import { OpenStack, type Storage } from './open-stack.ts'
+import { keepLease, type LeaseKeeper } from './lease-keeper.ts'
+import { OpenStack } from './open-stack.ts'
+import { givenUp, refuseIfDeadly, retryAfter } from './retry.ts'
 import { type Run, startRun } from './run.ts'
-import type { Begun } from './work.ts'
+import type { Begun, Ending } from './work.ts'
 
 export interface Workshop extends Storage {
+  /** What a request's attempts call this worker. */
+  name: string
   config: Config
   store: Store
   pool: RunnerPool
   log: Log
+  /** Fires when the worker is stopping and wants its runs handed back. */
+  leaving: AbortSignal
 }
-
-/** A request that takes its worker down each time must not do so for ever. */
-const MAX_ATTEMPTS = 8
 
 /** Runs a request if it is its turn. If this throws, the lease runs out and the request is tried again. */
 export async function attemptRequest(workshop: Workshop, target: Target, id: string): Promise<void> {
-  const { store, config, log } = workshop
-  const leaseMs = Math.ceil(parseDuration(config.limits.lease))
-  const started = await store.lifecycle.begin(id, `${hostname()}:${process.pid}`, leaseMs)
-  if (!started) return
-  const { lease, attempt } = started
-  const { signal, confirm, stop } = keepLease(store, id, lease, leaseMs)
-  const outcome = { ...NO_OUTCOME }
-  let run: Run | undefined
-  let stack: OpenStack | undefined
-  let status: Status
+  const { name, store, config, log, leaving } = workshop
+  const { limits } = config
+  const attempt = await store.lifecycle.begin(id, name, limits)
+  if (!attempt) return
+  const { lease } = attempt
+  const fields = { request: id, stack: lease.stack, attempt: attempt.attempt }
+  const keeper = keepLease(store, id, lease, limits, leaving)
   try {
-    const { request, principal: asker, approved, begun } = await store.requests.load<Begun>(id)
-    const principal = withListedRoles(asker, config.people)
-    run = startRun({ id, request, principal, lease, store, target, signal, confirm })
-    if (attempt > MAX_ATTEMPTS) {
-      throw new StackhandError(
-        'too_many_attempts',
-        `${MAX_ATTEMPTS} attempts ended without a result; see the workers' logs`,
-      )
+    const { status, outcome } = await perform(workshop, target, id, attempt, keeper)
+    const retry = outcome.error && retryAfter(outcome.error, attempt, limits)
+    if (retry) {
+      await store.lifecycle.handBack(id, lease, retry)
+      log('warn', `handed a request back: ${retry.cause}`, { ...fields, code: outcome.error?.code })
+      return
     }
-    if (attempt > 1) await confirm()
-    demand(principal, request.action)
-    stack = await OpenStack.open(run, workshop, request.action !== 'plan' && request.action !== 'check')
-    status = await PERFORM[request.action]({ ...workshop, run, stack, approved, begun, outcome })
-    if (attempt > 1 && status === 'succeeded')
-      outcome.changes = withEarlierChanges(await store.events.all(id), outcome.changes)
-  } catch (thrown) {
-    const error = asStackhandError(thrown)
-    const clean = (text: string): string => run?.redactor.clean(text) ?? text
-    if (error.code === 'internal') log('error', clean(error.stack ?? error.message), { request: id })
-    status = error.code === 'cancelled' ? 'cancelled' : 'failed'
-    outcome.error = { code: error.code, message: clean(error.message), resource: error.resource ?? null }
-  }
-  try {
-    await Promise.all([stack?.close(), run?.reported()])
-    outcome.notes = run?.notes.map((note) => run.redactor.clean(note)) ?? []
-    const expiresAt =
-      status === 'awaiting_approval' ? Math.ceil(Date.now() + parseDuration(config.limits.approval)) : undefined
-    await store.lifecycle.finish(id, lease, { status, outcome, expiresAt })
-    log('info', `request ${status}`, { request: id, stack: lease.stack, attempt, code: outcome.error?.code })
+    const error = outcome.error && givenUp(outcome.error, attempt)
+    const expiresAt = status === 'awaiting_approval' ? Date.now() + milliseconds(limits.approval) : undefined
+    await store.lifecycle.finish(id, lease, { status, outcome: { ...outcome, error }, expiresAt })
+    log('info', `request ${status}`, { ...fields, code: error?.code })
   } catch (error) {
     if (!hasCode(error, 'lease_lost')) throw error
-    log('warn', 'gave a request up: its lease had run out', { request: id, stack: lease.stack, attempt })
+    log('warn', 'gave a request up: its lease had run out', fields)
   } finally {
-    stop()
+    keeper.stop()
   }
 }
 
-function keepLease(
-  store: Store,
+async function perform(
+  workshop: Workshop,
+  target: Target,
   id: string,
-  lease: Lease,
-  leaseMs: number,
-): Pick<Run, 'signal' | 'confirm'> & { stop(): void } {
-  const controller = new AbortController()
-  async function confirm(): Promise<void> {
-    try {
-      const { cancel } = await store.lifecycle.renew(id, lease, leaseMs)
-      if (cancel) controller.abort(new StackhandError('cancelled', 'the request was cancelled while it ran'))
-    } catch (error) {
-      if (!hasCode(error, 'lease_lost')) throw error
-      controller.abort(error)
-    }
-    controller.signal.throwIfAborted()
+  attempt: Attempt,
+  { signal, confirm, outOfPatience }: LeaseKeeper,
+): Promise<{ status: Status; outcome: Outcome }> {
+  const { store, config, log } = workshop
+  const outcome = { ...NO_OUTCOME }
+  let run: Run | undefined
+  let stack: OpenStack | undefined
+  const clean = (text: string): string => run?.redactor.clean(text) ?? text
+
+  async function act(): Promise<Ending> {
+    const { request, principal: asker, approved, begun } = await store.requests.load<Begun>(id)
+    const principal = withListedRoles(asker, config.people)
+    run = startRun({ id, request, principal, lease: attempt.lease, store, target, signal, confirm })
+    refuseIfDeadly(attempt)
+    if (attempt.attempt > 1) await confirm()
+    demand(principal, request.action)
+    stack = await OpenStack.open(run, workshop, request.action !== 'plan' && request.action !== 'check')
+    return PERFORM[request.action]({ ...workshop, run, stack, approved, begun, outcome })
   }
-  // The signal carries the news to the run.
-  const timer = setInterval(() => confirm().catch(() => {}), Math.min(1000, leaseMs / 4))
-  return { signal: controller.signal, confirm, stop: () => clearInterval(timer) }
+
+  function failureOf(thrown: unknown): Failure {
+    const {
+      code,
+      message,
+      resource,
+      stack: trace,
+    } = isOutage(thrown) ? redisUnavailable(thrown) : asStackhandError(thrown)
+    if (code === 'internal') log('error', clean(trace ?? message), { request: id })
+    return { code, message: clean(message), resource: resource ?? null }
+  }
+
+  // A run that does not stop is left behind like a paused worker's: without its lease it can write nothing more.
+  const status = await Promise.race([act(), outOfPatience]).catch((thrown): Status => {
+    outcome.error = failureOf(thrown)
+    return outcome.error.code === 'cancelled' ? 'cancelled' : 'failed'
+  })
+  // What closing fails to tidy up, the stack's next holder does.
+  await Promise.allSettled([stack?.close(), run?.reported()])
+  return { status, outcome: { ...outcome, notes: run?.notes.map(clean) ?? [] } }
 }

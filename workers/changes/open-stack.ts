@@ -1,3 +1,4 @@
+import type { Config } from '../../core/config/schema.ts'
 import { StackhandError } from '../../core/errors.ts'
 import { sameJson } from '../../core/json.ts'
 import type { LeftBehind } from '../../core/store/claims.ts'
@@ -6,22 +7,12 @@ import type { Revision, StackRecord } from '../../core/store/stacks.ts'
 import { applyJournal, type Note } from '../engine/journal.ts'
 import { Ownership } from '../plan/ownership.ts'
 import { GONE } from '../plan/step.ts'
-import { decodeCheckpoint, encodeCheckpoint, type StackState } from '../state/checkpoint.ts'
-import type { StateCipher } from '../state/cipher.ts'
+import type { StateWriter } from '../state/backend.ts'
 import { addressOf, claimsOf, type Entry, inDependencyOrder, instanceOf, resourceOf } from '../state/entry.ts'
-import type { StateBackend, StateWriter } from '../state/file-backend.ts'
+import { decodePublished, encodePublished, lead, type Published, type Storage } from '../state/published.ts'
 import type { Run } from './run.ts'
 
-export interface Storage {
-  backend: StateBackend
-  cipher: StateCipher
-}
-
-/** Kept with the Pulumi state, so that a stack outlives the loss of Redis. */
-interface Sidecar {
-  stack: StackRecord
-  revision?: Revision
-}
+type Home = Storage & { config: Pick<Config, 'retention'> }
 
 /** One stack, for the length of one attempt: its record, its current revision and its state. */
 export class OpenStack {
@@ -31,18 +22,20 @@ export class OpenStack {
   /** Whether Redis has the record. */
   isStored: boolean
   private readonly run: Run
-  private readonly storage: Storage
+  private readonly storage: Home
   private writer: StateWriter | undefined
   private published: Entry[] = []
+  /** A revision that only the state has. */
+  private unsaved: Revision | undefined
 
-  private constructor(run: Run, storage: Storage, stored: StackRecord | undefined) {
+  private constructor(run: Run, storage: Home, stored: StackRecord | undefined) {
     this.run = run
     this.storage = storage
     this.record = stored ?? newRecord(run)
     this.isStored = stored !== undefined
   }
 
-  static async open(run: Run, storage: Storage, toChange: boolean): Promise<OpenStack> {
+  static async open(run: Run, storage: Home, toChange: boolean): Promise<OpenStack> {
     const stack = new OpenStack(run, storage, await run.store.stacks.get(run.request.stack))
     if (toChange) stack.writer = await storage.backend.takeOver(run.lease, run.confirm)
     try {
@@ -65,12 +58,10 @@ export class OpenStack {
   /** Stores the record alone. It must be stored before the first write, or the journal could not be found again. */
   async save(change: Partial<StackRecord> = {}, revision?: Revision): Promise<void> {
     this.record = { ...this.record, ...change }
-    await this.run.store.stacks.save(
-      this.run.lease,
-      this.record,
-      revision ?? (this.isStored ? undefined : this.revision),
-    )
-    this.isStored = true
+    const { store, lease } = this.run
+    await store.stacks.save(lease, this.record, revision ?? this.unsaved)
+    ;[this.isStored, this.unsaved] = [true, undefined]
+    if (revision) await store.stacks.keepLatestRevisions(lease, this.record, this.storage.config.retention.revisions)
   }
 
   isPublished(): boolean {
@@ -90,23 +81,28 @@ export class OpenStack {
 
   /** Publishes `entries` as the state, and then stores the record to match. */
   async publish(change: Partial<StackRecord> = {}, revision?: Revision): Promise<void> {
-    const { store, request } = this.run
+    const { store, lease } = this.run
     const resources = this.entries.filter((entry) => !entry.condemned).map(({ name, type, id }) => ({ name, type, id }))
-    const stack = { ...this.record, ...change, resources, updatedAt: new Date().toISOString() }
+    const stack = {
+      ...this.record,
+      ...change,
+      resources,
+      serial: (this.record.serial ?? 0) + 1,
+      updatedAt: new Date().toISOString(),
+    }
     stack.revision = revision?.number ?? stack.revision
     this.revision = revision ?? this.revision
-    const sidecar = store.db.seal({ stack, revision: this.revision } satisfies Sidecar, sidecarPlace(request.stack))
-    const state = { entries: this.entries, outputs: stack.outputs, sidecar }
-    await this.writer?.publish(encodeCheckpoint(request.stack, state, this.storage.cipher))
+    const sidecar = { stack, revision: this.revision, claims: this.claimKeys() }
+    const checkpoint = encodePublished(this.entries, sidecar, this.storage.cipher, store.db)
+    await store.leases.confirm(lease)
+    await this.writer?.publish(checkpoint)
     this.published = this.entries
     await this.save(stack, revision)
   }
 
   /** Makes the claims match `entries` and empties the journal. Only for a state that is published. */
   async reconcile(): Promise<void> {
-    const { store, lease, keysOf } = this.run
-    const keys = this.entries.flatMap((entry) => keysOf(entry, claimsOf(entry)))
-    await store.claims.reconcile(lease, this.record, keys)
+    await this.run.store.claims.reconcile(this.run.lease, this.record, this.claimKeys())
   }
 
   /** Notes what still exists of the objects that `before` had and `entries` has not, so that it can be retaken. */
@@ -144,33 +140,37 @@ export class OpenStack {
 
   private async load(): Promise<void> {
     const { store, request } = this.run
-    const json = await this.storage.backend.read(request.stack)
-    // Releasing the whole stack is the way out when its state is lost or damaged.
-    const forgetting = request.action === 'release' && !request.release
-    if (json === undefined && this.record.resources.length > 0 && !forgetting) {
-      const advice = 'All workers need the same state.backend. If it is lost, release the stack and import its objects'
-      throw new StackhandError(
-        'state_unreadable',
-        `the stack has resources, but this worker finds no state for it. ${advice}`,
-      )
-    }
-    let state: StackState | undefined
-    try {
-      state = json === undefined ? undefined : decodeCheckpoint(json, this.storage.cipher)
-    } catch (error) {
-      if (!forgetting) throw error
-    }
+    const state = await this.readState()
     this.entries = this.published = state?.entries ?? []
     for (const entry of this.entries) this.learnSecrets(entry)
-    if (this.isStored) this.revision = await store.stacks.revision(this.record)
-    else if (state?.sidecar && this.entries.length > 0) {
-      const { stack, revision } = store.db.open<Sidecar>(state.sidecar, sidecarPlace(request.stack))
-      ;[this.record, this.revision] = [stack, revision]
-    }
+    const { sidecar } = state ?? {}
+    // The state is published before the record is stored, so it knows better after a crash or a loss of Redis.
+    const isAhead = sidecar?.stack.id === this.record.id && lead(sidecar, this.record) > 0
+    if (sidecar && (this.isStored ? isAhead : this.entries.length > 0)) {
+      ;[this.record, this.revision, this.unsaved] = [sidecar.stack, sidecar.revision, sidecar.revision]
+    } else if (this.isStored) this.revision = await store.stacks.revision(this.record)
     if (this.record.target !== request.target) {
       const message = `the stack is bound to the target "${this.record.target}", so it cannot run on "${request.target}"`
       throw new StackhandError('invalid_document', message)
     }
+  }
+
+  private async readState(): Promise<Published | undefined> {
+    const { store, request } = this.run
+    const json = await this.storage.backend.read(request.stack)
+    try {
+      const state = json === undefined ? undefined : decodePublished(request.stack, json, this.storage.cipher, store.db)
+      if (this.isStored) refuseUnlessCurrent(state, this.record)
+      return state
+    } catch (error) {
+      // Releasing the whole stack is the way out when its state is lost or damaged.
+      if (request.action === 'release' && !request.release) return undefined
+      throw error
+    }
+  }
+
+  private claimKeys(): string[] {
+    return this.entries.flatMap((entry) => this.run.keysOf(entry, claimsOf(entry)))
   }
 
   private learnSecrets({ inputs, outputs }: Entry): void {
@@ -178,8 +178,25 @@ export class OpenStack {
   }
 }
 
-function sidecarPlace(stack: string): string {
-  return `the state of ${stack}`
+/** A worker that cannot see a stack's latest state must not start from an empty or an old one. */
+function refuseUnlessCurrent(state: Published | undefined, record: StackRecord): void {
+  const { entries = [], sidecar } = state ?? {}
+  const refuse = (found: string, otherwise: string): never => {
+    throw new StackhandError('state_unreadable', `${found}. All workers need the same state.backend. ${otherwise}`)
+  }
+  if (!state && record.resources.length > 0) {
+    refuse(
+      'the stack has resources, but this worker finds no state for it',
+      'If it is lost, release the stack and import its objects',
+    )
+  }
+  const isOther = sidecar && (sidecar.stack.id !== record.id || lead(sidecar, record) < 0)
+  if (isOther && entries.length + record.resources.length > 0) {
+    refuse(
+      "the state that this worker finds is not the stack's latest",
+      'If it or Redis was restored, run "stackhand rebuild"',
+    )
+  }
 }
 
 function newRecord({ request, principal }: Run): StackRecord {

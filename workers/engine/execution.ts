@@ -7,7 +7,7 @@ import { isResolved, judge, type Verdict, wholeDiff } from '../plan/judge.ts'
 import { outputsOf, type Plan } from '../plan/planner.ts'
 import { changeOf, type Step } from '../plan/step.ts'
 import { addressIn } from '../state/checkpoint.ts'
-import type { Entry } from '../state/entry.ts'
+import { addressOf, type Entry } from '../state/entry.ts'
 import { Gate, notPlanned } from './gate.ts'
 import type { Layout } from './layout.ts'
 import type { Host, ResourceCall } from './protocol.ts'
@@ -24,6 +24,8 @@ export class Execution {
   private readonly layout: Layout
   private readonly gate: Gate
   private readonly nodes: Map<string, Node>
+  /** The steps of the resources in the document, by address. */
+  private readonly declared = new Map<string, Step>()
   /** The steps that write nothing but whose outputs follow others', by key. */
   private readonly stale = new Map<string, Step>()
   private readonly refreshed = new Map<string, Promise<void>>()
@@ -36,8 +38,11 @@ export class Execution {
     this.layout = layout
     this.gate = new Gate(run, plan.ownership)
     this.nodes = new Map(plan.program.levels.flat().map((node) => [node.key, node]))
-    for (const step of plan.steps)
-      if (step.desired && !step.op && step.stale.length > 0) this.stale.set(step.desired.node.key, step)
+    for (const step of plan.steps) {
+      if (!step.desired) continue
+      this.declared.set(addressOf({ type: step.resource.type, name: step.name }), step)
+      if (!step.op && step.stale.length > 0) this.stale.set(step.desired.node.key, step)
+    }
   }
 
   host(): Host {
@@ -52,9 +57,7 @@ export class Execution {
       }),
       update: this.handle(async (step) => wireOutputs(await this.write(step, 'update'))),
       delete: this.handle((step) => {
-        const heir = this.plan.steps.find(
-          ({ desired, name, resource }) => desired && name === step.name && resource === step.resource,
-        )
+        const heir = this.declared.get(addressOf({ type: step.resource.type, name: step.name }))
         // What a failed run left behind was never replaced by anything.
         const abandoned = step.entry?.condemned && step.entry.unfinished
         const successor = abandoned ? undefined : heir && (this.resolved.get(heir) ?? heir.desired)?.instance
@@ -70,9 +73,10 @@ export class Execution {
 
   /** What was done. The engine drops a retained resource without asking, so `remaining` has to tell. */
   changes(remaining: Entry[]): Change[] {
+    const byName = Map.groupBy(remaining, ({ name }) => name)
     return this.plan.steps.flatMap((step) => {
       const { op, resource, entry } = step
-      const dropped = op === 'delete' && !remaining.some(({ name, id }) => name === entry?.name && id === entry.id)
+      const dropped = op === 'delete' && !byName.get(step.name)?.some(({ id }) => id === entry?.id)
       if (!this.gate.taken.has(step) && !dropped)
         return changeOf({ ...step, op: undefined, diff: [], relabel: step.live ? step.relabel : [] })
       const [verdict, desired] = [this.verdicts.get(step), this.resolved.get(step)]

@@ -24,14 +24,27 @@ export interface Note {
 
 /** The state, with whatever the noted writes have really made. */
 export async function applyJournal(run: Run, entries: Entry[], notes: Note[]): Promise<Entry[]> {
-  let result = entries
+  if (notes.length === 0) return entries
+  const all = new Set(entries)
+  const current = new Map(entries.filter((entry) => !entry.condemned).map((entry) => [addressOf(entry), entry]))
+  const renamed = new Map<string, string>()
   for (const note of notes) {
-    const current = (wanted: string | undefined): Entry | undefined =>
-      result.find((entry) => !entry.condemned && entry.type === note.entry.type && entry.name === wanted)
-    const old = current(note.entry.name) ?? current(note.formerly)
-    const others = result.filter((entry) => entry !== old)
-    result = note.done ? afterDone(note, old, others) : [...others, ...(await afterCutOff(run, note, old, result))]
+    const { type, name } = note.entry
+    const old = current.get(addressOf(note.entry)) ?? current.get(addressOf({ type, name: note.formerly ?? name }))
+    const successors = note.done ? afterDone(note, old) : await afterCutOff(run, note, old, all)
+    if (old) {
+      all.delete(old)
+      current.delete(addressOf(old))
+      if (note.done) renamed.set(addressOf(old), addressOf(note.entry))
+    }
+    for (const entry of successors) {
+      all.add(entry)
+      if (!entry.condemned) current.set(addressOf(entry), entry)
+    }
   }
+  const result = [...all].map((entry) => {
+    return { ...entry, dependencies: entry.dependencies.map((address) => renamed.get(address) ?? address) }
+  })
   const handedOver = notes.flatMap((note) => (note.done && note.handedOver) || [])
   if (handedOver.length === 0) return result
   const ownership = new Ownership(run, { id: '', name: '' }, result)
@@ -39,15 +52,12 @@ export async function applyJournal(run: Run, entries: Entry[], notes: Note[]): P
   return [...result, ...untaken.filter((entry) => claimsOf(entry).length > 0).map(condemned)]
 }
 
-function afterDone({ entry: made, update }: Note, old: Entry | undefined, others: Entry[]): Entry[] {
-  if (!old) return [...others, made]
-  const rename = (address: string): string => (address === addressOf(old) ? addressOf(made) : address)
-  const replaced = update || sameObjects(old, made) ? [] : [condemned(old)]
-  return [...others, made, ...replaced].map((entry) => ({ ...entry, dependencies: entry.dependencies.map(rename) }))
+function afterDone({ entry: made, update }: Note, old: Entry | undefined): Entry[] {
+  return !old || update || sameObjects(old, made) ? [made] : [made, condemned(old)]
 }
 
 /** Whether the write took effect is unknown, so the old inputs stay. Anything new goes unless it is asked for again. */
-async function afterCutOff(run: Run, note: Note, old: Entry | undefined, entries: Entry[]): Promise<Entry[]> {
+async function afterCutOff(run: Run, note: Note, old: Entry | undefined, entries: Set<Entry>): Promise<Entry[]> {
   const made = await findMade(run, note, entries)
   if (!old) return made ? [made] : []
   const secretFields = note.entry.inputs.secrets.map((path) => String(parsePattern(path)?.[0]))
@@ -58,7 +68,7 @@ async function afterCutOff(run: Run, note: Note, old: Entry | undefined, entries
   return fresh && claimsOf(fresh).some(({ key }) => !held.has(key)) ? [touched, condemned(fresh)] : [touched]
 }
 
-async function findMade(run: Run, note: Note, entries: Entry[]): Promise<Entry | undefined> {
+async function findMade(run: Run, note: Note, entries: Set<Entry>): Promise<Entry | undefined> {
   const resource = resourceOf(note.entry)
   const id = note.entry.id || (await findNewcomer(run, note, entries))
   const live = id && (await resource.read(instanceOf({ ...note.entry, id }), run.readContext(resource)))
@@ -73,9 +83,13 @@ async function findMade(run: Run, note: Note, entries: Entry[]): Promise<Entry |
 }
 
 /** Where the server picks the ID: a lookalike that was not there before, and that no stack holds. */
-async function findNewcomer(run: Run, { entry, lookalikes = [] }: Note, entries: Entry[]): Promise<string | undefined> {
+async function findNewcomer(
+  run: Run,
+  { entry, lookalikes = [] }: Note,
+  entries: Set<Entry>,
+): Promise<string | undefined> {
   const resource = resourceOf(entry)
-  const known = new Set([...lookalikes, ...entries.map(({ id }) => id)])
+  const known = new Set([...lookalikes, ...Array.from(entries, ({ id }) => id)])
   for (const id of (await resource.lookalikes?.(entry.inputs.values, run.readContext(resource))) ?? []) {
     const keys = run.keysOf(resource, claimsOf({ ...entry, id }))
     if (!known.has(id) && !(await run.store.claims.findClash({ id: '', name: '' }, keys))) return id

@@ -1,10 +1,9 @@
 import { type ChildProcess, fork } from 'node:child_process'
-import { mkdtempSync, rmSync } from 'node:fs'
-import { tmpdir } from 'node:os'
 import { delimiter, dirname, join } from 'node:path'
 import { PACKAGES } from '../../core/config/target.ts'
 import { StackhandError } from '../../core/errors.ts'
 import type { EngineJob, EngineResult, FromRunner, Host, ToRunner } from './protocol.ts'
+import { makeScratch, removeScratch } from './scratch.ts'
 
 /** An engine that asks for nothing for this long, while we are not working for it, is taken to hang. */
 const SILENCE_MS = 120_000
@@ -22,7 +21,7 @@ export class Runner {
   private worn = false
 
   constructor(pulumi: string) {
-    const folder = mkdtempSync(join(tmpdir(), 'stackhand-runner-'))
+    const folder = makeScratch()
     this.child = fork(new URL('runner-main.ts', import.meta.url), PACKAGES, {
       cwd: folder,
       detached: true,
@@ -48,7 +47,7 @@ export class Runner {
     this.exited = new Promise<void>((resolve) => this.child.once('exit', resolve).on('error', () => resolve())).then(
       () => {
         this.kill()
-        rmSync(folder, { recursive: true, force: true, maxRetries: 5 })
+        removeScratch(folder)
       },
     )
     this.ready = new Promise((resolve, reject) => {

@@ -9,15 +9,21 @@ export class StateCipher {
   /** Pulumi's `encryptionsalt`: the salt, and a known word by which it checks a passphrase. */
   readonly saltState: string
 
-  private constructor(key: Buffer, salt: Buffer) {
+  private readonly readKeys: Buffer[]
+
+  private constructor(key: Buffer, salt: Buffer, others: Buffer[]) {
     this.key = key
+    this.readKeys = [key, ...others]
     this.saltState = `v1:${salt.toString('base64')}:${this.encrypt('pulumi')}`
   }
 
   /** All stacks share one salt, so that the million rounds are paid once per worker. The passphrase is random anyway. */
   static async derive(keyring: Keyring): Promise<StateCipher> {
-    const salt = keyring.derive('state salt', 8)
-    return new StateCipher(await promisify(pbkdf2)(keyring.statePassphrase(), salt, 1_000_000, 32, 'sha256'), salt)
+    const saltOf = (one: Keyring): Buffer => one.derive('state salt', 8)
+    const keyOf = (one: Keyring): Promise<Buffer> =>
+      promisify(pbkdf2)(one.statePassphrase(), saltOf(one), 1_000_000, 32, 'sha256')
+    const [key, ...others] = await Promise.all([keyOf(keyring), ...keyring.all.slice(1).map(keyOf)])
+    return new StateCipher(key, saltOf(keyring), others)
   }
 
   encrypt(text: string): string {
@@ -27,10 +33,13 @@ export class StateCipher {
 
   decrypt(ciphertext: string): string {
     const [, nonce = '', data = ''] = ciphertext.split(':')
-    try {
-      return decrypt(this.key, Buffer.from(nonce, 'base64'), Buffer.from(data, 'base64'))
-    } catch {
-      throw new StackhandError('state_unreadable', 'a secret in the state was not encrypted with this STACKHAND_KEY')
+    for (const key of this.readKeys) {
+      try {
+        return decrypt(key, Buffer.from(nonce, 'base64'), Buffer.from(data, 'base64'))
+      } catch {
+        // Pulumi's format does not say which key it needs.
+      }
     }
+    throw new StackhandError('wrong_key', 'a secret in the state was not encrypted with this STACKHAND_KEY')
   }
 }

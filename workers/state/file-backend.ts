@@ -1,44 +1,41 @@
-import { mkdir, open, readdir, readFile, rename, rm, writeFile } from 'node:fs/promises'
+import { link, mkdir, open, readdir, readFile, rename, rm, writeFile } from 'node:fs/promises'
 import { homedir } from 'node:os'
-import { dirname, join, resolve } from 'node:path'
+import { join, resolve } from 'node:path'
 import { messageOf, StackhandError } from '../../core/errors.ts'
-import { PROJECT } from '../../core/pulumi.ts'
-import { type Lease, leaseLost } from '../../core/store/database.ts'
+import { type Lease, leaseLost, newId } from '../../core/store/database.ts'
+import { backendUnavailable, LAYOUT, META, type StateBackend, type StateWriter, stacksAmong } from './backend.ts'
 
-/** The right to replace one stack's state. It ends when a later lease on the stack takes its own. */
-export interface StateWriter {
-  publish(checkpoint: string): Promise<void>
-  remove(): Promise<void>
-  close(): Promise<void>
-}
+/** A fence is a time. A staging folder this old was left by a worker that died, on a stack that has not run since. */
+const ABANDONED_MS = 7 * 24 * 3600 * 1000
 
-export interface StateBackend {
-  /** Makes the backend if need be, and fails if it cannot be written. */
-  prepare(): Promise<void>
-  read(stack: string): Promise<string | undefined>
-  /** Shuts out every earlier holder. Read only after this. `confirm` must throw if the lease is lost. */
-  takeOver(lease: Lease, confirm: () => Promise<unknown>): Promise<StateWriter>
-}
-
-/** A folder laid out as Pulumi's `file://` backend, so that the stock CLI can read it. */
+/** State in a folder. A holder publishes by renaming out of a folder named for its fence, so removing that shuts it out. */
 export class FileBackend implements StateBackend {
-  readonly root: string
+  readonly title: string
+  private readonly root: string
+  private readonly stacks: string
   private readonly staging: string
 
   constructor(url: string, folder: string) {
     const path = url.slice('file://'.length).replace(/\?.*/, '')
     this.root = resolve(folder, path.replace(/^~(?=\/|$)/, homedir()))
+    this.title = this.root
+    this.stacks = join(this.root, LAYOUT.stacks)
     this.staging = join(this.root, '.staging')
   }
 
-  async prepare(): Promise<void> {
+  async prepare(): Promise<string> {
     try {
-      for (const folder of [dirname(this.fileOf('any')), this.staging])
-        await mkdir(folder, { recursive: true, mode: 0o700 })
-      await writeFile(join(this.root, '.pulumi/meta.yaml'), 'version: 1\n')
+      for (const folder of [this.stacks, this.staging]) await mkdir(folder, { recursive: true, mode: 0o700 })
+      await writeFile(join(this.root, LAYOUT.meta), META)
+      await this.shutOut((_stack, fence) => fence < Date.now() - ABANDONED_MS)
+      return await this.identify()
     } catch (error) {
       throw new StackhandError('invalid_config', `state.backend cannot be written: ${messageOf(error)}`)
     }
+  }
+
+  async list(): Promise<string[]> {
+    return stacksAmong((await readdir(this.stacks).catch(unlessMissing)) ?? [])
   }
 
   async read(stack: string): Promise<string | undefined> {
@@ -48,46 +45,72 @@ export class FileBackend implements StateBackend {
     })
   }
 
-  /** A holder publishes by renaming out of a folder named for its fence, so removing that folder shuts it out. */
   async takeOver({ stack, fence }: Lease, confirm: () => Promise<unknown>): Promise<StateWriter> {
     const mine = join(this.staging, `${stack}@${fence}`)
-    const close = (folder = mine): Promise<void> => rm(folder, { recursive: true, force: true, maxRetries: 3 })
-    await mkdir(mine, { recursive: true, mode: 0o700 })
+    const close = (): Promise<void> => removeFolder(mine)
+    await mkdir(mine, { recursive: true, mode: 0o700 }).catch(unusable)
     try {
       await confirm()
-      for (const name of await readdir(this.staging)) {
-        const [otherStack, otherFence] = name.split('@')
-        if (otherStack === stack && Number(otherFence) < fence) await close(join(this.staging, name))
-      }
+      await this.shutOut((otherStack, otherFence) => otherStack === stack && otherFence < fence)
     } catch (error) {
       await close()
       throw error
     }
     const [staged, published] = [join(mine, 'state.json'), this.fileOf(stack)]
     const publish = async (checkpoint: string): Promise<void> => {
-      await mkdir(dirname(published), { recursive: true, mode: 0o700 })
+      await mkdir(this.stacks, { recursive: true, mode: 0o700 })
       try {
         await writeFile(staged, checkpoint, { mode: 0o600, flush: true })
         await rename(staged, published)
       } catch (error) {
-        throw isMissing(error) ? leaseLost() : error
+        if (isMissing(error)) throw leaseLost()
+        unusable(error)
       }
       // The journal is emptied next, so the rename has to survive a power cut.
-      const folder = await open(dirname(published))
+      const folder = await open(this.stacks)
       await folder.sync().finally(() => folder.close())
     }
-    const remove = (): Promise<void> =>
-      rename(published, staged).catch((error) => {
-        if (!isMissing(error)) throw error
-      })
-    return { publish, remove, close: () => close() }
+    return { publish, remove: () => rename(published, staged).catch(unlessMissing), close }
+  }
+
+  close(): void {}
+
+  /** Linked into place, so that of two workers that start together neither reads half an ID. */
+  private async identify(): Promise<string> {
+    const [id, file] = [newId('bkd'), join(this.root, LAYOUT.id)]
+    const known = await readFile(file, 'utf8').catch(unlessMissing)
+    if (known) return known
+    const draft = join(this.staging, id)
+    await writeFile(draft, id, { flush: true })
+    await link(draft, file).catch((error) => (error.code === 'EEXIST' ? undefined : rename(draft, file)))
+    await rm(draft, { force: true })
+    return readFile(file, 'utf8')
+  }
+
+  private async shutOut(isStale: (stack: string, fence: number) => boolean): Promise<void> {
+    for (const name of await readdir(this.staging)) {
+      const [stack = '', fence] = name.split('@')
+      if (isStale(stack, Number(fence))) await removeFolder(join(this.staging, name))
+    }
   }
 
   private fileOf(stack: string): string {
-    return join(this.root, '.pulumi/stacks', PROJECT, `${stack}.json`)
+    return join(this.stacks, `${stack}.json`)
   }
+}
+
+function removeFolder(folder: string): Promise<void> {
+  return rm(folder, { recursive: true, force: true, maxRetries: 3 })
 }
 
 function isMissing(error: unknown): boolean {
   return (error as { code?: string }).code === 'ENOENT'
+}
+
+function unlessMissing(error: unknown): undefined {
+  if (!isMissing(error)) throw error
+}
+
+function unusable(error: unknown): never {
+  throw backendUnavailable((error as { code?: string }).code ?? messageOf(error))
 }

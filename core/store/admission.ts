@@ -1,0 +1,117 @@
+import type { Config } from '../config/schema.ts'
+import { milliseconds } from '../duration.ts'
+import { StackhandError } from '../errors.ts'
+import type { Principal } from '../identity.ts'
+import type { ChangeRequest } from '../request.ts'
+import { auditLine } from './audit.ts'
+import { type Database, newId, readVersioned, script, versioned } from './database.ts'
+import type { Events } from './events.ts'
+import { FORMAT, KEYS } from './keys.ts'
+import type { Queues } from './queues.ts'
+import { SUBMIT } from './request-scripts.ts'
+import type { RequestHead } from './requests.ts'
+
+export interface Idempotency {
+  key: string
+  /** The body in a canonical form, to tell a retry from a reuse of the key. */
+  body: string
+}
+
+export interface Sender {
+  principal: Principal
+  channel: string
+  idempotency?: Idempotency
+}
+
+const WHEN_FULL_RETRY_S = 10
+
+/** Counts a call, and gives the ms until the caller's minute ends if that was one too many. */
+const COUNT_CALL = script<number | false>(`
+local calls = call('INCR', key.rate(a.caller))
+if calls == 1 then call('PEXPIRE', key.rate(a.caller), 60000) end
+return calls > a.most and math.max(1, call('PTTL', key.rate(a.caller)))
+`)
+
+/** Lets new requests in: once each, and within their caller's limits. */
+export class Admission {
+  private readonly db: Database
+  private readonly events: Events
+  private readonly queues: Queues
+
+  constructor(db: Database, events: Events, queues: Queues) {
+    this.db = db
+    this.events = events
+    this.queues = queues
+  }
+
+  async countCall({ name }: Principal, most: number): Promise<void> {
+    const waitMs = await this.db.run(COUNT_CALL, { caller: name, most })
+    if (!waitMs) return
+    const message = `"${name}" has sent more than ${most} requests in a minute (limits.requestsPerMinute)`
+    throw new StackhandError('rate_limited', message, { retryAfter: Math.ceil(waitMs / 1000) })
+  }
+
+  /** The request that this principal sent with this key before, if any. */
+  async earlier(principal: Principal, idempotency: Idempotency): Promise<string | undefined> {
+    const places = this.db.keyring.digests(keyText(principal, idempotency)).map(KEYS.idempotency)
+    const stored = (await this.db.redis.mget(places)).find(Boolean)
+    return stored ? this.sameRequest(stored, idempotency) : undefined
+  }
+
+  /** Gives the ID of the new request, or of the earlier one with the same key. */
+  async submit(request: ChangeRequest, sender: Sender, config: Pick<Config, 'limits' | 'retention'>): Promise<string> {
+    const { db } = this
+    const { principal, channel, idempotency } = sender
+    const { limits, retention } = config
+    const { stack, action, target, reason, callback } = request
+    const [id, createdAt] = [newId('req'), new Date().toISOString()]
+    const head: RequestHead = {
+      stack,
+      action,
+      target,
+      principal,
+      channel,
+      reason,
+      callbackUrl: callback?.url,
+      createdAt,
+    }
+    const { earlier, full, turn } = await db.run(SUBMIT, {
+      v: FORMAT,
+      id,
+      stack,
+      target,
+      caller: principal.name,
+      mostOpen: limits.openRequests,
+      queuedMs: milliseconds(limits.queued),
+      head: db.seal(head, `${KEYS.request(id)} head`),
+      body: db.seal(request, `${KEYS.request(id)} body`),
+      event: this.events.seal(id, { type: 'status', status: 'queued' }),
+      audit: auditLine({ event: `request.${action}`, by: principal.name, stack, request: id }),
+      idempotency: idempotency && {
+        key: db.keyring.digest(keyText(principal, idempotency)),
+        value: versioned({ id, fingerprint: db.keyring.digest(idempotency.body) }),
+        // A key must not outlive the record that it stands for.
+        ms: Math.min(milliseconds(retention.idempotency), milliseconds(retention.requests)),
+      },
+    })
+    if (earlier && idempotency) return this.sameRequest(earlier, idempotency)
+    if (full) {
+      const message = `"${principal.name}" has ${limits.openRequests} requests that are not final (limits.openRequests)`
+      throw new StackhandError('queue_full', `${message}; wait for some, or cancel them`, {
+        retryAfter: WHEN_FULL_RETRY_S,
+      })
+    }
+    await this.queues.dispatch(turn)
+    return id
+  }
+
+  private sameRequest(stored: string, { body }: Idempotency): string {
+    const { id, fingerprint } = readVersioned<{ id: string; fingerprint: string }>(stored, 'an idempotency key')
+    if (this.db.keyring.digests(body).includes(fingerprint)) return id
+    throw new StackhandError('idempotency_conflict', `this Idempotency-Key was used for ${id}, with another body`)
+  }
+}
+
+function keyText({ name }: Principal, { key }: Idempotency): string {
+  return JSON.stringify([name, key])
+}

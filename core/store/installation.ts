@@ -1,0 +1,59 @@
+import { StackhandError } from '../errors.ts'
+import { type Database, readVersioned, versioned } from './database.ts'
+import { KEYS } from './keys.ts'
+
+/** Says which format and keys the data in a Redis needs. */
+interface Stamp {
+  key: string
+  /** Further keys in use, until a rotation ends. */
+  others?: string[]
+  restoring?: true
+}
+
+export class Installation {
+  private readonly db: Database
+
+  constructor(db: Database) {
+    this.db = db
+  }
+
+  /** Fails unless we can read all that is in this Redis. Notes our key, so that whoever lacks it is refused in turn. */
+  async verify(): Promise<void> {
+    const { redis, keyring } = this.db
+    if (!(await this.read())) await redis.set(KEYS.installation, versioned({ key: keyring.id }), 'NX')
+    if (await this.isRestoring()) {
+      throw new StackhandError('invalid_config', 'a restore into this Redis has not finished; run it again')
+    }
+    const inUse = await this.keysInUse()
+    const missing = inUse.find((id) => !keyring.has(id))
+    if (missing !== undefined) {
+      const advice = inUse.length > 1 ? '; until "stackhand rotate-key" has finished, give both, as NEW,OLD' : ''
+      const message = `STACKHAND_KEY is not the key of this Redis: its ID is ${keyring.id}, and the data needs ${missing}`
+      throw new StackhandError('wrong_key', message + advice)
+    }
+    if (!inUse.includes(keyring.id)) await this.stamp([...inUse, keyring.id])
+  }
+
+  async keysInUse(): Promise<string[]> {
+    const stamp = await this.read()
+    return stamp ? [stamp.key, ...(stamp.others ?? [])] : []
+  }
+
+  async isRestoring(): Promise<boolean> {
+    return (await this.read())?.restoring === true
+  }
+
+  /** Whether there is nothing to lose here, whatever key has been tried on it. */
+  async isEmpty(): Promise<boolean> {
+    return (await this.db.redis.exists(KEYS.tokens, KEYS.stacks, KEYS.requests, KEYS.audit)) === 0
+  }
+
+  async stamp([key, ...others]: string[], restoring?: true): Promise<void> {
+    await this.db.redis.set(KEYS.installation, versioned({ key, others, restoring }))
+  }
+
+  private async read(): Promise<Stamp | undefined> {
+    const stored = await this.db.redis.get(KEYS.installation)
+    return stored ? readVersioned<Stamp>(stored, 'this Redis') : undefined
+  }
+}

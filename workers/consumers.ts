@@ -1,0 +1,56 @@
+import { DelayedError, type Job, Worker } from 'bullmq'
+import { milliseconds } from '../core/duration.ts'
+import { messageOf } from '../core/errors.ts'
+import { changeQueue, DELIVERY_QUEUE, QUEUE_PREFIX } from '../core/store/queues.ts'
+import { attemptRequest, type Workshop } from './changes/attempt.ts'
+import type { Courier } from './courier.ts'
+import type { Target } from './targets/target.ts'
+
+// How long a message waits for a busy receiver: at first, and at most once that has doubled a few times.
+const BUSY_MS = [200, 30_000] as const
+const REPEAT_WARNING_MS = 60_000
+
+/** Each target has its own queue and slots, so one that is down holds up no other. */
+export function consumeChanges(workshop: Workshop, target: Target): Worker {
+  const { concurrency } = workshop.config.limits
+  return consume(workshop, changeQueue(target.name), concurrency, (job) =>
+    attemptRequest(workshop, target, job.data.id),
+  )
+}
+
+export function consumeDeliveries(workshop: Workshop, courier: Courier): Worker {
+  return consume(workshop, DELIVERY_QUEUE, courier.concurrency, async (job, token) => {
+    if ((await courier.deliver(job.data.id, job.data.due)) === 'done') return
+    const pause = Math.min(BUSY_MS[0] * 2 ** job.attemptsStarted, BUSY_MS[1]) * (0.25 + Math.random() * 0.75)
+    await job.moveToDelayed(Date.now() + Math.ceil(pause), token)
+    throw new DelayedError()
+  })
+}
+
+function consume(
+  { store, config, log }: Workshop,
+  queue: string,
+  concurrency: number,
+  handle: (job: Job, token?: string) => Promise<void>,
+): Worker {
+  const leaseMs = milliseconds(config.limits.lease)
+  let warned = { message: '', at: 0 }
+  const warn = (error: Error): void => {
+    const message = `queue ${queue}: ${messageOf(error)}`
+    if (message === warned.message && Date.now() - warned.at < REPEAT_WARNING_MS) return
+    warned = { message, at: Date.now() }
+    log('warn', message)
+  }
+  return new Worker(queue, handle, {
+    connection: store.db.redis,
+    prefix: QUEUE_PREFIX,
+    concurrency,
+    skipVersionCheck: true,
+    // A worker may die holding a job but no lease yet. BullMQ's defaults would leave that job for up to 90 s.
+    lockDuration: leaseMs,
+    stalledInterval: Math.ceil(leaseMs / 4),
+    runRetryDelay: 1000,
+  })
+    .on('error', warn)
+    .on('failed', (job, error) => log('error', messageOf(error), { queue, id: job?.data.id }))
+}

@@ -1,0 +1,40 @@
+import { StackhandError } from '../../core/errors.ts'
+import { PROJECT } from '../../core/pulumi.ts'
+import type { Lease } from '../../core/store/database.ts'
+
+/** The right to replace one stack's state. It ends when a later lease on the stack takes its own. */
+export interface StateWriter {
+  publish(checkpoint: string): Promise<void>
+  remove(): Promise<void>
+  close(): Promise<void>
+}
+
+export interface StateBackend {
+  /** Where it is, for messages. */
+  readonly title: string
+  /** Makes the backend if need be, and fails if it cannot be written. Gives the ID that tells it from any other. */
+  prepare(): Promise<string>
+  list(): Promise<string[]>
+  read(stack: string): Promise<string | undefined>
+  /** Shuts out every earlier holder. Read only after this. `confirm` must throw if the lease is lost. */
+  takeOver(lease: Lease, confirm: () => Promise<unknown>): Promise<StateWriter>
+  close(): void
+}
+
+/** Pulumi's own layout, so that the stock CLI can read it, and one file of ours. */
+export const LAYOUT = {
+  stacks: `.pulumi/stacks/${PROJECT}/`,
+  meta: '.pulumi/meta.yaml',
+  id: '.stackhand-backend',
+}
+
+export const META = 'version: 1\n'
+
+export function stacksAmong(fileNames: string[]): string[] {
+  return fileNames.flatMap((name) => /^([^/]+)\.json$/.exec(name)?.[1] ?? []).sort()
+}
+
+/** A request waits this out, as it does an outage of Redis. */
+export function backendUnavailable(reason: string): StackhandError {
+  return new StackhandError('unavailable', `the state backend cannot be used: ${reason}`)
+}

@@ -1,0 +1,53 @@
+import type { Database } from '../../core/store/database.ts'
+import type { Revision, StackRecord } from '../../core/store/stacks.ts'
+import type { StateBackend } from './backend.ts'
+import { decodeCheckpoint, encodeCheckpoint } from './checkpoint.ts'
+import type { StateCipher } from './cipher.ts'
+import type { Entry } from './entry.ts'
+
+export interface Storage {
+  backend: StateBackend
+  cipher: StateCipher
+}
+
+/** Kept with the Pulumi state, so that a stack outlives the loss of Redis. */
+export interface Sidecar {
+  stack: StackRecord
+  revision?: Revision
+  /** The keys of its claims. The first states were written without them. */
+  claims?: string[]
+}
+
+export interface Published {
+  entries: Entry[]
+  /** Missing from a state that stackhand did not write. */
+  sidecar?: Sidecar
+}
+
+export function decodePublished(name: string, json: string, cipher: StateCipher, db: Database): Published {
+  const { entries, sidecar } = decodeCheckpoint(json, cipher)
+  return { entries, sidecar: sidecar ? db.open<Sidecar>(sidecar, sidecarPlace(name)) : undefined }
+}
+
+export async function readPublished(
+  name: string,
+  { backend, cipher }: Storage,
+  db: Database,
+): Promise<Published | undefined> {
+  const json = await backend.read(name)
+  return json === undefined ? undefined : decodePublished(name, json, cipher, db)
+}
+
+export function encodePublished(entries: Entry[], sidecar: Sidecar, cipher: StateCipher, db: Database): string {
+  const { name, outputs } = sidecar.stack
+  return encodeCheckpoint(name, { entries, outputs, sidecar: db.seal(sidecar, sidecarPlace(name)) }, cipher)
+}
+
+/** How many publications a state is ahead of the stack's record; below 0 if it is an old copy. */
+export function lead({ stack }: Sidecar, record: StackRecord): number {
+  return (stack.serial ?? 0) - (record.serial ?? 0)
+}
+
+function sidecarPlace(stack: string): string {
+  return `the state of ${stack}`
+}

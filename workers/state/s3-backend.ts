@@ -1,0 +1,100 @@
+import { messageOf, StackhandError } from '../../core/errors.ts'
+import { type Lease, leaseLost, newId } from '../../core/store/database.ts'
+import { LAYOUT, META, type StateBackend, type StateWriter, stacksAmong } from './backend.ts'
+import type { Bucket } from './bucket.ts'
+
+/** Stands where a stack has no state, so that there is something for a later holder to change. */
+const PLACEHOLDER = '{"version":3,"checkpoint":{}}'
+const FENCE = /^\{(?:"fence":\d+,)?/
+
+/**
+ * State in S3. An ETag follows the content, so a new holder writes its fence into the object, and each write names the
+ * ETag that it expects. An earlier holder's then no longer matches.
+ */
+export class S3Backend implements StateBackend {
+  readonly title: string
+  private readonly bucket: Bucket
+  private deletesOnCondition = false
+
+  constructor(bucket: Bucket) {
+    this.bucket = bucket
+    this.title = bucket.title
+  }
+
+  async prepare(): Promise<string> {
+    try {
+      await this.tryConditions()
+      await this.bucket.put(LAYOUT.meta, META, undefined)
+      await this.bucket.put(LAYOUT.id, newId('bkd'), undefined)
+      return (await this.bucket.get(LAYOUT.id))?.text ?? ''
+    } catch (error) {
+      throw new StackhandError('invalid_config', `state.backend: ${messageOf(error)}`)
+    }
+  }
+
+  async list(): Promise<string[]> {
+    return stacksAmong(await this.bucket.list(LAYOUT.stacks))
+  }
+
+  async read(stack: string): Promise<string | undefined> {
+    const text = (await this.bucket.get(pathOf(stack)))?.text.replace(FENCE, '{')
+    return text === PLACEHOLDER ? undefined : text
+  }
+
+  async takeOver({ stack, fence }: Lease, confirm: () => Promise<unknown>): Promise<StateWriter> {
+    const { bucket } = this
+    const path = pathOf(stack)
+    const fenced = (text: string): string => text.replace(FENCE, `{"fence":${fence},`)
+    let etag: string | undefined
+    let text = ''
+    while (etag === undefined) {
+      const found = await bucket.get(path)
+      // The lease was ours after the read, so whoever has it later changes the ETag that we have read.
+      await confirm()
+      text = fenced(found?.text ?? PLACEHOLDER)
+      etag = await bucket.put(path, text, found?.etag)
+    }
+    const publish = async (checkpoint: string): Promise<void> => {
+      const written = etag && (await bucket.put(path, fenced(checkpoint), etag))
+      if (!written) throw leaseLost()
+      ;[etag, text] = [written, fenced(checkpoint)]
+    }
+    const close = async (): Promise<void> => {
+      const mine = etag
+      etag = undefined
+      if (mine && text === fenced(PLACEHOLDER) && this.deletesOnCondition) await bucket.delete(path, mine)
+    }
+    // Where there was no object, a later holder may have come and gone without leaving one.
+    await confirm().catch((error) => close().then(() => Promise.reject(error)))
+    return { publish, remove: () => publish(PLACEHOLDER), close }
+  }
+
+  close(): void {
+    this.bucket.close()
+  }
+
+  /** Some stores accept a condition and ignore it. Without conditional deletes, placeholders stay. */
+  private async tryConditions(): Promise<void> {
+    const { bucket } = this
+    const path = `${LAYOUT.id}.${newId('probe')}`
+    const first = await bucket.put(path, 'first', undefined)
+    try {
+      const second = await bucket.put(path, 'second', first)
+      if (!second || (await bucket.put(path, 'stale', first)) || (await bucket.put(path, 'anew', undefined))) {
+        throw new Error(
+          `${this.title} ignores If-Match or If-None-Match, so a paused worker could overwrite a newer state`,
+        )
+      }
+      this.deletesOnCondition = await bucket.delete(path, first).then(
+        async () => (await bucket.get(path)) !== undefined,
+        () => false,
+      )
+    } finally {
+      await bucket.delete(path)
+    }
+  }
+}
+
+function pathOf(stack: string): string {
+  return `${LAYOUT.stacks}${stack}.json`
+}
