@@ -31,7 +31,7 @@ export function loadRequest(
     const problems = new Problems(lineOf)
     const written = withFiles(withoutExtensions(value), [], file === '-' ? '.' : dirname(file), problems)
     const request = isPlainObject(written) ? overridden(written, fields, variables, problems) : written
-    validateRequest(request, problems)
+    validateRequest(request, problems, LARGEST_DOCUMENT)
     problems.throwIfAny()
     return { request: request as Properties, lineOf }
   })

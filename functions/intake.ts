@@ -32,7 +32,7 @@ export async function submit(config: Config, store: Store, submission: Submissio
 
   const problems = new Problems(body.lineOf)
   refuseTooManyResources(body.value, config.limits.resources, problems)
-  const validated = validateRequest(body.value, problems)
+  const validated = validateRequest(body.value, problems, config.limits)
   const { request } = validated
   if (ACTIONS.includes(request.action)) demand(principal, request.action)
   if (validated.imports) demand(principal, 'import')

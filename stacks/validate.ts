@@ -1,3 +1,4 @@
+import type { DocumentLimits } from '../core/config/limits.ts'
 import { withoutExtensions } from '../core/config/resolve.ts'
 import { scalarText } from '../core/input/as-typed.ts'
 import { conform, kindOf } from '../core/input/conform.ts'
@@ -18,7 +19,7 @@ export interface Validated {
 }
 
 /** Finds all that is wrong with a request without asking a server. The result is sound if no problem was added. */
-export function validateRequest(body: unknown, problems: Problems): Validated {
+export function validateRequest(body: unknown, problems: Problems, limits?: DocumentLimits): Validated {
   if (!isPlainObject(body)) {
     problems.add([], `a request is a map with "stack" and "resources", but this is ${kindOf(body)}`)
     throw problems.toError()
@@ -53,14 +54,14 @@ export function validateRequest(body: unknown, problems: Problems): Validated {
     outputs: section(fields.outputs),
   } as StackDocument
   validated.request.document = document
-  rehearse(document, validated, problems)
+  rehearse(document, validated, problems, limits)
   return validated
 }
 
 /** Evaluates the document with everything that a server would say left unknown. */
-function rehearse(document: StackDocument, validated: Validated, problems: Problems): void {
+function rehearse(document: StackDocument, validated: Validated, problems: Problems, limits?: DocumentLimits): void {
   const { levels, outputs } = compileProgram(document, problems)
-  const scope = new Scope(scalarText(validated.request.stack) ?? '')
+  const scope = new Scope(scalarText(validated.request.stack) ?? '', undefined, limits)
   for (const node of levels.flat()) {
     if (node.kind === 'variable') {
       scope.set(node.key, attempt(scope, node.value, problems))

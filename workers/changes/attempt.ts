@@ -75,7 +75,17 @@ async function perform(
   async function act(): Promise<Ending> {
     const { request, principal: asker, approved, begun } = await store.requests.load<Begun>(id)
     const principal = withListedRoles(asker, config.people)
-    run = startRun({ id, request, principal, lease: attempt.lease, store, target, signal, confirm })
+    run = startRun({
+      id,
+      request,
+      principal,
+      lease: attempt.lease,
+      store,
+      target,
+      limits: config.limits,
+      signal,
+      confirm,
+    })
     refuseIfDeadly(attempt)
     if (attempt.attempt > 1) await confirm()
     demand(principal, request.action)

@@ -1,3 +1,4 @@
+import type { DocumentLimits } from '../../core/config/limits.ts'
 import type { Principal } from '../../core/identity.ts'
 import type { Progress } from '../../core/record.ts'
 import type { ChangeRequest } from '../../core/request.ts'
@@ -15,6 +16,7 @@ export interface RunDetails {
   lease: Lease
   store: Store
   target: Target
+  limits: DocumentLimits
   /** Fires, with the error to fail with, when the request is cancelled or the lease is lost. */
   signal: AbortSignal
   /** Extends the lease, and throws the signal's reason if the run must stop. */

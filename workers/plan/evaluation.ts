@@ -42,7 +42,7 @@ export class Evaluation {
     this.run = run
     this.ids = new Set(entries.filter(({ condemned }) => !condemned).map(({ id }) => id))
     this.data = { ...pinned }
-    this.scope = new Scope(run.request.stack, (secret) => run.redactor.learn(secret))
+    this.scope = new Scope(run.request.stack, (secret) => run.redactor.learn(secret), run.limits)
   }
 
   set(key: string, value: unknown): void {
