@@ -1,5 +1,5 @@
 import { randomBytes } from 'node:crypto'
-import { writeFileSync } from 'node:fs'
+import { readdirSync, rmSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { CreateBucketCommand, PutObjectCommand, S3Client } from '@aws-sdk/client-s3'
 import { ensureProgram } from '../toolchain/ensure.js'
@@ -19,18 +19,25 @@ const REGION = 'us-east-1'
 export async function startS3(folder: string): Promise<SandboxS3> {
   const program = await ensureProgram('seaweedfs')
   const [accessKey, secretKey] = ['sandbox', randomBytes(16).toString('hex')]
-  return startServer('SeaweedFS', folder, async () => {
+  const ports: number[] = []
+  const takePort = async (): Promise<number> => {
+    const port = await freePort()
+    ports.push(port)
+    return port
+  }
+  const server = await startServer('SeaweedFS', folder, async () => {
     const identities = [
       { name: 'sandbox', credentials: [{ accessKey, secretKey }], actions: ['Admin', 'Read', 'List', 'Write'] },
     ]
     writeFileSync(join(folder, 's3.json'), JSON.stringify({ identities }), { mode: 0o600 })
-    const port = await freePort()
+    const port = await takePort()
     const flags = [`-s3.port=${port}`]
-    for (const name of ['master.port', 'volume.port', 'filer.port']) flags.push(`-${name}=${await freePort()}`)
-    for (const part of ['master', 'volume', 'filer', 's3']) flags.push(`-${part}.port.grpc=${await freePort()}`)
+    for (const name of ['master.port', 'volume.port', 'filer.port']) flags.push(`-${name}=${await takePort()}`)
+    for (const part of ['master', 'volume', 'filer', 's3']) flags.push(`-${part}.port.grpc=${await takePort()}`)
     const address = `http://127.0.0.1:${port}`
     const credentials = { accessKeyId: accessKey, secretAccessKey: secretKey }
     return {
+      kill: true,
       command: [
         ...[
           program,
@@ -66,4 +73,13 @@ export async function startS3(folder: string): Promise<SandboxS3> {
       },
     }
   })
+  return { ...server, stop: () => server.stop().then(() => removeSockets(ports)) }
+}
+
+/** SeaweedFS opens a socket in /tmp for each port, whatever it is told, and leaves it there. */
+function removeSockets(ports: number[]): void {
+  for (const name of readdirSync('/tmp')) {
+    if (ports.includes(Number(/^seaweedfs-.*-(\d+)\.sock$/.exec(name)?.[1])))
+      rmSync(join('/tmp', name), { force: true })
+  }
 }

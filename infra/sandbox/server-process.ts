@@ -10,6 +10,8 @@ export interface Stoppable {
 
 interface Launch<Details> {
   command: string[]
+  /** For a server that is slow to stop, and has nothing to save. */
+  kill?: boolean
   /** Called until it gives the server's details; throwing or giving nothing means "not yet". */
   ready(log: () => string): Promise<Details | undefined>
 }
@@ -18,7 +20,7 @@ const START_TIMEOUT_MS = 90_000
 const STOP_TIMEOUT_MS = 30_000
 
 // The server is stopped when our end of its stdin closes, so it goes even if we are killed outright.
-const STOP_WITH_PARENT = 'exec 3<&0; "$@" & server=$!; (read _ <&3; kill $server) & wait $server'
+const STOP_WITH_PARENT = 'exec 3<&0; "$@" & server=$!; (read _ <&3; kill -$0 $server) & wait $server'
 
 /** Starts a server and waits until it is ready. `prepare` runs again, to pick new ports, if one was taken. */
 export async function startServer<Details>(
@@ -31,7 +33,7 @@ export async function startServer<Details>(
   const log = (): string => readFileSync(logFile, 'utf8')
   for (let attempt = 1; ; attempt++) {
     const launch = await prepare()
-    const server = spawnServer(launch.command, folder, logFile)
+    const server = spawnServer(launch, folder, logFile)
     const deadline = Date.now() + START_TIMEOUT_MS
     while (server.isRunning() && Date.now() < deadline) {
       const details = await launch.ready(log).catch(() => undefined)
@@ -45,10 +47,14 @@ export async function startServer<Details>(
   }
 }
 
-function spawnServer(command: string[], cwd: string, logFile: string): Stoppable & { isRunning(): boolean } {
+function spawnServer(
+  { command, kill }: Launch<unknown>,
+  cwd: string,
+  logFile: string,
+): Stoppable & { isRunning(): boolean } {
   const output = openSync(logFile, 'w')
   // A process group of its own keeps Ctrl-C away, so that servers stop after those who use them.
-  const child = spawn('/bin/sh', ['-c', STOP_WITH_PARENT, 'sh', ...command], {
+  const child = spawn('/bin/sh', ['-c', STOP_WITH_PARENT, kill ? 'KILL' : 'TERM', ...command], {
     cwd,
     detached: true,
     env: { PATH: process.env.PATH, HOME: cwd, ...OFFLINE_ENV },

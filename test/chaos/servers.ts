@@ -1,0 +1,57 @@
+import { once } from 'node:events'
+import { createServer } from 'node:http'
+import { buffer } from 'node:stream/consumers'
+import { Webhook } from 'standardwebhooks'
+
+async function listen(handle) {
+  const server = createServer((request, response) => {
+    buffer(request)
+      .then((body) => handle(request, body, response))
+      .catch(() => response.destroy())
+  })
+  server.keepAliveTimeout = 60_000
+  await once(server.listen(0, '127.0.0.1'), 'listening')
+  const stop = () => {
+    server.closeAllConnections()
+    server.close()
+  }
+  return { address: `http://127.0.0.1:${server.address().port}`, stop }
+}
+
+/** Stands before a target. It lists the marks in the writes that the target took, and breaks what `trouble` says. */
+export async function startFaultyProxy(upstream, writes, trouble) {
+  const own = (pairs) => Object.fromEntries(pairs.filter(([name]) => name.startsWith('x-')))
+  return listen(async ({ method, url, headers }, body, response) => {
+    const fault = trouble(method)
+    if (fault === 'busy') return response.writeHead(503).end('busy')
+    if (fault === 'refuse') return response.writeHead(400).end('refused by chaos')
+    if (fault === 'drop call') return response.destroy()
+    const init = { method, headers: own(Object.entries(headers)), body: body.length > 0 ? body : undefined }
+    const answer = await fetch(upstream + url, init)
+    const text = await answer.text()
+    if (method === 'PUT' && answer.ok) writes.push(...marksIn(JSON.parse(String(body))))
+    if (fault === 'drop answer') return response.destroy()
+    return response.writeHead(answer.status, own([...answer.headers])).end(text)
+  })
+}
+
+function marksIn(body) {
+  const written = Array.isArray(body)
+    ? body.map(({ KV }) => [KV.Key, atob(KV.Value ?? '')])
+    : [[body.Name, body.Description]]
+  return written.flatMap(([object, text]) => {
+    const number = /^request (\d+)$/.exec(text)?.[1]
+    return number === undefined ? [] : { object, number: Number(number) }
+  })
+}
+
+/** Keeps every callback whose signature holds, by its request. */
+export async function startCollector(secret) {
+  const [webhook, received] = [new Webhook(secret), new Map()]
+  const server = await listen(({ headers }, body, response) => {
+    const { data } = webhook.verify(String(body), headers)
+    received.set(data.id, [...(received.get(data.id) ?? []), { message: headers['webhook-id'], record: data }])
+    response.writeHead(204).end()
+  })
+  return { ...server, received }
+}
