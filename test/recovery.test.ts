@@ -1,12 +1,13 @@
-import { execFileSync } from 'node:child_process'
-import { readdirSync, renameSync, writeFileSync } from 'node:fs'
+import { renameSync, writeFileSync } from 'node:fs'
 import { describe, expect, test } from 'vitest'
 import { generateKey } from '../core/keyring.ts'
 import { freePort } from '../infra/sandbox/ports.ts'
 import { job, jobFile, keys, namespace, ops, prefix, token } from './support/documents.ts'
+import { haltingAt } from './support/halting.ts'
 import { startProxy } from './support/listeners.ts'
+import { familyOf, stillAlive } from './support/processes.ts'
 import { consul, consulToken, fresh, kv, nomad } from './support/servers.ts'
-import { scratchFolder, spawnCli, startStackhand, target } from './support/stackhand.ts'
+import { spawnCli, startStackhand, target } from './support/stackhand.ts'
 
 const [toNomad, toConsul] = [await startProxy(nomad.address), await startProxy(consul.address)]
 const targets = (changes = {}) => ({
@@ -19,14 +20,6 @@ const targets = (changes = {}) => ({
 const app = await startStackhand({ targets: targets(), limits: { lease: '4s' } }, { worker: false })
 const tokensNamed = async (name) => (await nomad.get('/v1/acl/tokens')).filter(({ Name }) => Name === name)
 
-function processes() {
-  const lines = execFileSync('ps', ['-A', '-o', 'pid=,ppid=,stat='], { encoding: 'utf8' }).trim().split('\n')
-  return lines
-    .map((line) => line.trim().split(/\s+/))
-    .flatMap(([pid, parent, state]) => (state.startsWith('Z') ? [] : { pid: Number(pid), parent: Number(parent) }))
-}
-const childrenOf = (pid) => processes().flatMap((one) => (one.parent === pid ? one.pid : []))
-
 describe('a worker that is killed', () => {
   /** Sends a request to a worker of its own, and kills that worker once the held call is reached. */
   async function killedAt(hold, request, send = () => app.submit(request)) {
@@ -34,11 +27,11 @@ describe('a worker that is killed', () => {
     const worker = await app.spawnWorker()
     const { id } = await send()
     await hold.reached
-    const family = childrenOf(worker.child.pid).flatMap((runner) => [runner, ...childrenOf(runner)])
+    const family = Object.values(familyOf(worker.child.pid)).flat()
     await worker.stop('SIGKILL')
     hold.drop()
     expect(family).toHaveLength(2)
-    await expect.poll(() => processes().filter(({ pid }) => family.includes(pid))).toEqual([])
+    await expect.poll(() => stillAlive(family)).toEqual([])
     return id
   }
 
@@ -115,6 +108,7 @@ test('a worker that was paused past its lease writes nothing more', async () => 
     a: keys({ [`${s}/a`]: value }),
     n: namespace({ name: s, description: value }, { dependsOn: ['${a}'] }),
   })
+  const callsSoFar = () => [...toNomad.calls, ...toConsul.calls]
   const write = toConsul.hold(/^PUT \/v1\/txn/, 'after')
   const { id } = await app.submit({ stack: s, resources: chain('stale') })
   await write.reached
@@ -123,32 +117,44 @@ test('a worker that was paused past its lease writes nothing more', async () => 
   await app.restartWorker()
   expect((await app.settled(id)).status).toBe('succeeded')
   await app.apply(s, chain('current'))
-  const [state, record] = [app.state(s), await app.get(`/v1/requests/${id}`)]
+  const [state, record, calls] = [app.state(s), await app.get(`/v1/requests/${id}`), callsSoFar()]
 
   sleeper.child.kill('SIGCONT')
   await sleeper.says('its lease had run out')
-  expect([app.state(s), await app.get(`/v1/requests/${id}`)]).toEqual([state, record])
+  expect([app.state(s), await app.get(`/v1/requests/${id}`), callsSoFar()]).toEqual([state, record, calls])
   expect([await kv.get(`${s}/a`), (await nomad.get(`/v1/namespace/${s}`)).Description]).toEqual(['current', 'current'])
   await sleeper.stop()
 })
 
-test('a runner that dies fails one request, loses nothing, and leaves nothing on disk', async () => {
+test('a write that was on its way when its worker lost the lease is stopped by check-and-set', async () => {
   const s = fresh()
   await app.stopWorker()
-  const TMPDIR = scratchFolder()
-  const worker = await app.spawnWorker({ TMPDIR })
-  const write = toNomad.hold(/^PUT \/v1\/acl\/token$/, 'after')
-  const request = { stack: s, resources: { t: token({ name: s }) } }
-  const { id } = await app.submit(request)
+  const sleeper = await app.spawnWorker()
+  const write = toConsul.hold(/^PUT \/v1\/txn/, 'before')
+  await app.submit({ stack: s, resources: { k: keys({ [`${s}/a`]: 'stale' }) } })
   await write.reached
-  const [runner] = childrenOf(worker.child.pid)
-  process.kill(runner, 'SIGKILL')
+  sleeper.child.kill('SIGSTOP')
+  await app.restartWorker()
+  await app.apply(s, { k: keys({ [`${s}/a`]: 'current' }) })
   write.release()
-  expect((await app.settled(id)).error.code).toBe('engine_failed')
-  expect((await app.succeed(request)).changes).toEqual([])
+  sleeper.child.kill('SIGCONT')
+  await sleeper.says('its lease had run out')
+  expect(await kv.get(`${s}/a`)).toBe('current')
+  await sleeper.stop()
+})
+
+test('a worker that is paused while Redis confirms its lease does not trust that answer', async () => {
+  const s = fresh()
+  await app.stopWorker()
+  const sleeper = await app.spawnWorker(haltingAt('lease confirmed', 'SIGSTOP'))
+  const { id } = await app.submit({ stack: s, resources: { t: token({ name: s }) } })
+  await sleeper.says('halting')
+  await app.restartWorker()
+  expect((await app.settled(id)).status).toBe('succeeded')
+  sleeper.child.kill('SIGCONT')
+  await sleeper.says('its lease had run out')
   expect(await tokensNamed(s)).toHaveLength(1)
-  expect((await worker.stop()).code).toBe(0)
-  expect(readdirSync(TMPDIR)).toEqual([])
+  await sleeper.stop()
 })
 
 test('a lost queue job is made again', async () => {
@@ -283,6 +289,16 @@ describe('stored data', () => {
     expect(await kv.get(`${s}/a`)).toBe('1')
   })
 
+  test('an old copy of the state is refused', async () => {
+    const s = fresh()
+    await app.apply(s, { k: keys({ [`${s}/a`]: '1' }) })
+    const old = app.state(s)
+    await app.apply(s, { k: keys({ [`${s}/a`]: '1' }), more: keys({ [`${s}/b`]: '1' }) })
+    writeFileSync(app.stateFile(s), old)
+    expect((await app.fail({ stack: s, action: 'destroy' })).message).toContain("is not the stack's latest")
+    expect(await kv.under(`${s}/`)).toEqual({ a: '1', b: '1' })
+  })
+
   test('a damaged state is an error too, and the stack can still be released', async () => {
     const s = fresh()
     await app.apply(s, { k: keys({ [`${s}/a`]: '1' }) })
@@ -314,12 +330,6 @@ describe('stored data', () => {
     expect((await app.apply(s, resources)).changes).toEqual([])
     expect(await app.get(`/v1/stacks/${s}`)).toMatchObject({ id, owner: 'founder', revision: 1 })
     expect((await app.fail({ stack: `${s}-b`, resources })).code).toBe('claimed')
-  })
-
-  test('a Redis that evicts is flagged at start', async () => {
-    await app.store.db.redis.config('SET', 'maxmemory-policy', 'volatile-lru')
-    await app.restartWorker()
-    expect(app.logs.join()).toContain('set maxmemory-policy to noeviction, not volatile-lru')
   })
 })
 

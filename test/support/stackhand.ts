@@ -12,6 +12,7 @@ import { openStore } from '../../core/store/store.ts'
 import { startServer } from '../../functions/node.ts'
 import { startRedis } from '../../infra/sandbox/redis.ts'
 import { ensureProgram, PACKAGE_ROOT } from '../../infra/toolchain/ensure.js'
+import { OFFLINE_ENV } from '../../infra/toolchain/offline.js'
 import { startWorker } from '../../workers/worker.ts'
 import { consul, nomad } from './servers.ts'
 
@@ -39,7 +40,7 @@ export function spawnCli(args, { env = {}, cwd = PACKAGE_ROOT, input = '' } = {}
   const { PATH, HOME, STACKHAND_TOOLS, NODE_COMPILE_CACHE } = process.env
   const child = spawn(process.execPath, [join(PACKAGE_ROOT, 'cli/main.ts'), ...args], {
     cwd,
-    env: { PATH, HOME, STACKHAND_TOOLS, NODE_COMPILE_CACHE, ...env },
+    env: { PATH, HOME, STACKHAND_TOOLS, NODE_COMPILE_CACHE, ...OFFLINE_ENV, ...env },
   })
   const output = { stdout: '', stderr: '' }
   for (const name of ['stdout', 'stderr']) {
@@ -89,6 +90,7 @@ export function apiClient(url, token) {
     run,
     succeed,
     get: async (path) => (await call('GET', path)).body,
+    record: async (id) => (await call('GET', `/v1/requests/${id}`)).body,
     settled: async (id) => (await call('GET', `/v1/requests/${id}`, undefined, WAIT)).body,
     apply: (stack, resources, rest = {}) => succeed({ stack, resources, ...rest }),
     plan: (stack, resources, rest = {}) => succeed({ stack, resources, action: 'plan', ...rest }),
@@ -103,16 +105,18 @@ export function apiClient(url, token) {
 }
 
 /** A stackhand with a Redis of its own, stopped after the test file. */
-export async function startStackhand(settings = {}, { worker = true, callbackSecret = generateCallbackSecret() } = {}) {
+export async function startStackhand(settings = {}, options = {}) {
+  const { worker = true, callbackSecret = generateCallbackSecret() } = options
   const folder = scratchFolder()
-  const redis = await startRedis(join(folder, 'redis'))
-  afterFile(redis.stop)
+  const redis = options.redis ?? (await startRedis(join(folder, 'redis')))
+  if (!options.redis) afterFile(redis.stop)
   const configFile = join(folder, 'stackhand.yaml')
   const env = {
     STACKHAND_CONFIG: configFile,
     STACKHAND_REDIS_URL: redis.url,
     STACKHAND_KEY: generateKey(),
     STACKHAND_CALLBACK_SECRET: callbackSecret,
+    ...options.env,
   }
   const keyring = new Keyring(env.STACKHAND_KEY)
   const logs = []
@@ -134,7 +138,7 @@ export async function startStackhand(settings = {}, { worker = true, callbackSec
   async function restartWorker(changes = {}) {
     await running?.stop()
     const pulumi = await ensureProgram('pulumi')
-    running = await startWorker({ ...common, ...configure(changes), callbackSecret, pulumi })
+    running = await startWorker({ ...common, ...configure(changes), env, callbackSecret, pulumi })
   }
   afterFile(() => running?.stop())
   if (worker) await restartWorker()
@@ -150,13 +154,16 @@ export async function startStackhand(settings = {}, { worker = true, callbackSec
     logs,
     redis,
     store,
+    configure,
     restartWorker,
+    stopServer: server.stop,
     stopWorker: () => running?.stop(),
     stateFile,
     state: (stack) => readFileSync(stateFile(stack), 'utf8'),
     as: async (name, ...roles) => apiClient(server.url, await store.tokens.create(name, roles)),
-    async spawnWorker(more = {}) {
-      const process = spawnCli(['worker'], { env: { ...env, ...more } })
+    cli: (args, more = {}) => spawnCli(args, { env: { ...env, ...more } }).ended,
+    async spawnWorker(more = {}, args = []) {
+      const process = spawnCli(['worker', ...args], { env: { ...env, ...more } })
       await process.says('worker ready')
       return process
     },

@@ -16,7 +16,7 @@ export type ClaimKeys = (target: string, entries: Entry[]) => Promise<string[]>
 
 /** Whether Redis seems to have been lost. If so, this fails unless the key opens a state. */
 export async function hasForgottenStacks(store: Store, storage: Storage): Promise<boolean> {
-  if ((await store.stacks.list(1)).items.length > 0) return false
+  if ((await store.stacks.names()).length > 0) return false
   return opensAnyState(store, storage)
 }
 
