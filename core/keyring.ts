@@ -40,7 +40,7 @@ export class Keyring {
     return this.all.some((key) => key.id === id)
   }
 
-  /** Whether the first key, rather than another, sealed this. */
+  /** Whether this very key, rather than another of `all`, sealed it. */
   hasSealed(sealed: string): boolean {
     return sealed.startsWith(`${SEAL_VERSION}.${this.id}.`)
   }

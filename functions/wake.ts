@@ -14,7 +14,7 @@ export async function tick(config: Config, store: Store, log: Log): Promise<void
   await store.lifecycle.expire().finally(() => wakeWorkers(config, store, log))
 }
 
-/** Calls the wake URL of each target that has work due and no worker. Never fails: the next tick tries again. */
+/** Calls the wake URL of each target that has work due and no worker. Never fails: a later tick calls again. */
 export async function wakeWorkers({ wake, targets }: Config, store: Store, log: Log): Promise<void> {
   const calls = wake.map(async ({ url, headers, body, every, targets: served = Object.keys(targets) }, index) => {
     try {

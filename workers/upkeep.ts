@@ -27,10 +27,7 @@ export async function startUpkeep({ store, config, backend, log }: Workshop, mem
     pruning = prune(db, config.retention)
     await pruning
   }
-  // A full Redis is no reason not to start: a worker is what makes room in it.
-  const rival = await fleet.announce(member, leaseMs, true).catch((error) => {
-    if (!hasCode(error, 'unavailable')) throw error
-  })
+  const rival = await fleet.announce(member, leaseMs, true)
   if (rival) {
     const message = `the worker ${rival.name} keeps its state elsewhere than ${backend.title}`
     throw new StackhandError('invalid_config', `${message}; all workers need one state.backend, such as an s3:// URL`)

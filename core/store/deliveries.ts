@@ -68,6 +68,8 @@ export class Deliveries {
   }
 
   async sendAgain(id: string): Promise<void> {
+    const { due } = (await this.get(id)) ?? {}
+    if (due) await this.queues.withdrawDelivery(id, due)
     await this.update(id, (delivery) => ({ ...delivery, status: 'pending', failures: 0, due: Date.now() }))
   }
 

@@ -207,7 +207,8 @@ export class Lifecycle {
   /** A change that failed, or took several attempts, reports what they all did between them. */
   private async outcomeOf(record: RequestRecord, { status, outcome, error }: Settlement): Promise<Outcome | undefined> {
     const { id, action, plan, attempts, waiting } = record
-    const stopped = error && { ...error, message: [error.message, waiting?.message].filter(Boolean).join('; ') }
+    const why = error?.code === 'timed_out' && waiting ? `; ${waiting.message}` : ''
+    const stopped = error && { ...error, message: error.message + why }
     const latest = outcome ?? { ...NO_OUTCOME, plan, error: stopped ?? null }
     if (!outcome && record.status === 'awaiting_approval') return stopped && latest
     const simple = status === 'awaiting_approval' || (status === 'succeeded' && attempts.length === 1)

@@ -33,9 +33,11 @@ export class Queues {
 
   /** Removes the job of a request that has ended without it, which would stay for ever if no worker has the target. */
   async withdraw(turn: Omit<Turn, 'delay'>): Promise<void> {
-    await this.queue(changeQueue(turn.target))
-      .remove(jobIdOf(turn))
-      .catch(() => {})
+    await this.remove(changeQueue(turn.target), jobIdOf(turn))
+  }
+
+  async withdrawDelivery(id: string, due: number): Promise<void> {
+    await this.remove(DELIVERY_QUEUE, `${id}-${due}`)
   }
 
   async deliver(id: string, due: number, ifMissing = false): Promise<void> {
@@ -58,6 +60,13 @@ export class Queues {
     await this.queue(name)
       .add(name, data, { ...options, removeOnComplete: true, removeOnFail: true })
       .catch(() => this.open.delete(name))
+  }
+
+  /** A job that stays does nothing when it runs. */
+  private async remove(name: string, jobId: string): Promise<void> {
+    await this.queue(name)
+      .remove(jobId)
+      .catch(() => {})
   }
 
   private queue(name: string): Queue {

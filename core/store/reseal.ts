@@ -1,4 +1,3 @@
-import { isSealed } from '../keyring.ts'
 import { type Database, script } from './database.ts'
 import { KEYS } from './keys.ts'
 import { ownKeys, readKey } from './raw.ts'
@@ -13,14 +12,15 @@ for _, one in ipairs(a.values) do
 end
 `)
 
-/** Seals again, with the current key, whatever another key has sealed. Says how many values that were. */
+/** Seals again, with the current key, whatever another key has sealed. Says how many values there were. */
 export async function reseal(db: Database): Promise<number> {
   const { keyring, redis } = db
+  const older = keyring.all.filter(({ id }) => id !== keyring.id)
   let count = 0
   for await (const key of ownKeys(redis)) {
     const { type, values: all } = await readKey(redis, key)
     const values = all
-      .filter(([, text]) => isSealed(text) && !keyring.hasSealed(text))
+      .filter(([, text]) => older.some((old) => old.hasSealed(text)))
       .map(([at, text]) => {
         const place = key === KEYS.tokens || key.startsWith(KEYS.request('')) ? `${key} ${at}` : key
         return [at, text, keyring.seal(keyring.open(text, place), place)]

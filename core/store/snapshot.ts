@@ -1,7 +1,7 @@
 import type { Redis } from 'ioredis'
 import { StackhandError } from '../errors.ts'
-import { isFinal } from '../record.ts'
-import { KEYS, PREFIX } from './keys.ts'
+import { isFinal, type RequestRecord } from '../record.ts'
+import { KEYS } from './keys.ts'
 import { ownKeys, readKey } from './raw.ts'
 import type { Store } from './store.ts'
 
@@ -82,19 +82,17 @@ export async function restoreSnapshot(
   const [worker] = await store.fleet.alive()
   if (worker) throw new StackhandError('conflict', `the worker ${worker.name} is running; stop all workers first`)
   await installation.stamp(keysInUse, true)
-  for await (const key of ownKeys(db.redis, `${PREFIX}:`)) if (key !== KEYS.installation) await db.redis.del(key)
+  for await (const key of ownKeys(db.redis)) if (key !== KEYS.installation) await db.redis.del(key)
 
-  const unfinished: string[] = []
+  const unfinished: RequestRecord[] = []
   for await (const rows of batches) {
     await Promise.all(rows.map(([command, ...args]) => db.redis.call(command, args)))
     const key = rows[0]?.[1] ?? ''
     const record = key.startsWith(KEYS.request('')) && (await requests.get(key.slice(KEYS.request('').length)))
-    if (!record || isFinal(record.status)) continue
-    const message =
-      'Redis was restored from a backup made before it ended; check the stack, and send it again if need be'
-    await lifecycle.abandon(record, { code: 'interrupted', message, resource: null })
-    unfinished.push(record.id)
+    if (record && !isFinal(record.status)) unfinished.push(record)
   }
+  const message = 'Redis was restored from a backup made before it ended; check the stack, and send it again if need be'
+  for (const record of unfinished) await lifecycle.abandon(record, { code: 'interrupted', message, resource: null })
   await installation.stamp(keysInUse)
-  return unfinished
+  return unfinished.map(({ id }) => id)
 }

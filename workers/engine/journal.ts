@@ -22,27 +22,24 @@ export interface Note {
   done?: boolean
 }
 
+/** What takes the place of each entry, so that their order stays. */
+type Places = Map<Entry, Entry[]>
+
 /** The state, with whatever the noted writes have really made. */
 export async function applyJournal(run: Run, entries: Entry[], notes: Note[]): Promise<Entry[]> {
   if (notes.length === 0) return entries
-  const all = new Set(entries)
+  const places: Places = new Map(entries.map((entry) => [entry, [entry]]))
   const current = new Map(entries.filter((entry) => !entry.condemned).map((entry) => [addressOf(entry), entry]))
   const renamed = new Map<string, string>()
   for (const note of notes) {
     const { type, name } = note.entry
     const old = current.get(addressOf(note.entry)) ?? current.get(addressOf({ type, name: note.formerly ?? name }))
-    const successors = note.done ? afterDone(note, old) : await afterCutOff(run, note, old, all)
-    if (old) {
-      all.delete(old)
-      current.delete(addressOf(old))
-      if (note.done) renamed.set(addressOf(old), addressOf(note.entry))
-    }
-    for (const entry of successors) {
-      all.add(entry)
-      if (!entry.condemned) current.set(addressOf(entry), entry)
-    }
+    const successors = note.done ? afterDone(note, old) : await afterCutOff(run, note, old, places)
+    places.set(old ?? note.entry, successors)
+    if (old) current.delete(addressOf(old))
+    if (old && note.done) renamed.set(addressOf(old), addressOf(note.entry))
   }
-  const result = [...all].map((entry) => {
+  const result = [...places.values()].flat().map((entry) => {
     return { ...entry, dependencies: entry.dependencies.map((address) => renamed.get(address) ?? address) }
   })
   const handedOver = notes.flatMap((note) => (note.done && note.handedOver) || [])
@@ -57,8 +54,8 @@ function afterDone({ entry: made, update }: Note, old: Entry | undefined): Entry
 }
 
 /** Whether the write took effect is unknown, so the old inputs stay. Anything new goes unless it is asked for again. */
-async function afterCutOff(run: Run, note: Note, old: Entry | undefined, entries: Set<Entry>): Promise<Entry[]> {
-  const made = await findMade(run, note, entries)
+async function afterCutOff(run: Run, note: Note, old: Entry | undefined, places: Places): Promise<Entry[]> {
+  const made = await findMade(run, note, places)
   if (!old) return made ? [made] : []
   const secretFields = note.entry.inputs.secrets.map((path) => String(parsePattern(path)?.[0]))
   const veiled = unique([...(old.veiled ?? []), ...secretFields])
@@ -68,9 +65,9 @@ async function afterCutOff(run: Run, note: Note, old: Entry | undefined, entries
   return fresh && claimsOf(fresh).some(({ key }) => !held.has(key)) ? [touched, condemned(fresh)] : [touched]
 }
 
-async function findMade(run: Run, note: Note, entries: Set<Entry>): Promise<Entry | undefined> {
+async function findMade(run: Run, note: Note, places: Places): Promise<Entry | undefined> {
   const resource = resourceOf(note.entry)
-  const id = note.entry.id || (await findNewcomer(run, note, entries))
+  const id = note.entry.id || (await findNewcomer(run, note, places))
   const live = id && (await resource.read(instanceOf({ ...note.entry, id }), run.readContext(resource)))
   if (!id || !live || live.objects.length === 0) return undefined
   const { inputs } = note.entry
@@ -83,13 +80,9 @@ async function findMade(run: Run, note: Note, entries: Set<Entry>): Promise<Entr
 }
 
 /** Where the server picks the ID: a lookalike that was not there before, and that no stack holds. */
-async function findNewcomer(
-  run: Run,
-  { entry, lookalikes = [] }: Note,
-  entries: Set<Entry>,
-): Promise<string | undefined> {
+async function findNewcomer(run: Run, { entry, lookalikes = [] }: Note, places: Places): Promise<string | undefined> {
   const resource = resourceOf(entry)
-  const known = new Set([...lookalikes, ...Array.from(entries, ({ id }) => id)])
+  const known = new Set([...lookalikes, ...[...places.values()].flat().map(({ id }) => id)])
   for (const id of (await resource.lookalikes?.(entry.inputs.values, run.readContext(resource))) ?? []) {
     const keys = run.keysOf(resource, claimsOf({ ...entry, id }))
     if (!known.has(id) && !(await run.store.claims.findClash({ id: '', name: '' }, keys))) return id
