@@ -132,6 +132,19 @@ describe('a target', () => {
     expect([record.attempts.length, ops(record), (await tokensNamed(s)).length]).toEqual([2, ['create t'], 1])
   })
 
+  test('that carries out a create only after its caller gave up gets no second one either', async () => {
+    const [s, write] = [fresh(), toNomad.hold(/^PUT \/v1\/acl\/token$/, 'before')]
+    await app.restartWorker({ limits: { retry: ['1h'] } })
+    const request = { stack: s, resources: { t: token({ name: s }) } }
+    const { id } = await app.submit(request)
+    await write.reached.then(write.drop)
+    await expect.poll(async () => (await app.record(id)).waiting?.reason).toBe('retry')
+    const late = await nomad.put('/v1/acl/token', { Name: s, Type: 'client', Policies: ['any'] })
+    await app.call('POST', `/v1/requests/${id}/cancel`)
+    await app.succeed(request)
+    expect((await tokensNamed(s)).map(({ AccessorID }) => AccessorID)).toEqual([late.AccessorID])
+  })
+
   test('that refuses is not asked again; the record says what was done, and sending it again converges', async () => {
     const [s, healthy] = [fresh(), fresh()]
     const policy = (rulesHcl) => ({

@@ -10,7 +10,7 @@ import { print, printTable } from '../terminal.ts'
 
 export async function createToken(name: string, options: ConfigOption & { role?: string[] }): Promise<void> {
   const roles = options.role?.flatMap((role) => role.split(',')) ?? []
-  if (roles.length === 0 && !(existsSync(configPath(options)) && own(loadConfig(options, false).config.people, name))) {
+  if (roles.length === 0 && !(existsSync(configPath(options)) && own(loadConfig(options, []).config.people, name))) {
     const choices = Object.keys(ROLES).join(', ')
     throw new StackhandError('bad_request', `give --role (${choices}), or list "${name}" under people in the config`)
   }

@@ -42,14 +42,20 @@ export function resolveConfig({ value, lineOf }: Parsed, sources: Sources): Conf
 
   const config = conform(configSchema, resolve(withoutExtensions(value), []), problems)
   problems.throwIfAny('invalid_config')
-  const known = Object.keys(config.targets)
-  for (const [index, { targets = [] }] of config.wake.entries()) {
-    for (const name of targets.filter((one) => !known.includes(one))) {
+  checkWakeTargets(config, problems)
+  problems.throwIfAny('invalid_config')
+  return config
+}
+
+function checkWakeTargets({ targets, wake }: Config, problems: Problems): void {
+  const known = Object.keys(targets)
+  // Any part may be a value that was left unresolved.
+  for (const [index, entry] of [wake].flat().entries()) {
+    for (const name of [entry.targets].flat()) {
+      if (typeof name !== 'string' || known.includes(name)) continue
       problems.add(['wake', index, 'targets'], `unknown target "${name}"${suggest(name, known)}`)
     }
   }
-  problems.throwIfAny('invalid_config')
-  return config
 }
 
 function isNeeded([section, target, block]: Path, credentials: Sources['credentials']): boolean {

@@ -119,16 +119,20 @@ async function carryOut(work: Work, document: StackDocument): Promise<Plan | und
 }
 
 /** If `step` fails, stores as much as is known to have happened before passing the failure on. */
-async function settling<Result>({ stack }: Work, step: () => Promise<Result>): Promise<Result> {
+async function settling<Result>({ stack, mayRetry }: Work, step: () => Promise<Result>): Promise<Result> {
   try {
     return await step()
   } catch (failure) {
     if (hasCode(failure, 'lease_lost')) throw failure
-    // With the target down, the journal and the claims stay for the next run to settle.
-    const settled = await stack.recover().then(
-      () => true,
-      () => false,
-    )
+    // A call that went unanswered may still take effect, so the later it is looked into, the better.
+    const later = mayRetry && hasCode(failure, 'target_unreachable')
+    // With the target down too, the journal and the claims stay for the next run to settle.
+    const settled =
+      !later &&
+      (await stack.recover().then(
+        () => true,
+        () => false,
+      ))
     if (settled && stack.entries.length === 0 && !stack.revision) await stack.remove()
     else {
       if (!stack.isPublished()) await stack.publish({ drift: { status: 'unknown', checkedAt: null } })

@@ -15,7 +15,7 @@ import type { Target } from '../targets/target.ts'
 import { PERFORM } from './actions.ts'
 import { keepLease, type LeaseKeeper } from './lease-keeper.ts'
 import { OpenStack } from './open-stack.ts'
-import { givenUp, refuseIfDeadly, retryAfter } from './retry.ts'
+import { givenUp, nextPause, refuseIfDeadly, retryAfter } from './retry.ts'
 import { type Run, startRun } from './run.ts'
 import type { Begun, Ending } from './work.ts'
 
@@ -90,7 +90,8 @@ async function perform(
     if (attempt.attempt > 1) await confirm()
     demand(principal, request.action)
     stack = await OpenStack.open(run, workshop, request.action !== 'plan' && request.action !== 'check')
-    return PERFORM[request.action]({ ...workshop, run, stack, approved, begun, outcome })
+    const mayRetry = nextPause(attempt, config.limits) !== undefined
+    return PERFORM[request.action]({ ...workshop, run, stack, approved, begun, mayRetry, outcome })
   }
 
   function failureOf(thrown: unknown): Failure {

@@ -16,15 +16,21 @@ export function refuseIfDeadly({ setbacks }: Attempt): void {
   throw new StackhandError('too_many_attempts', message)
 }
 
+/** The pause before the next attempt at a target that cannot be reached, unless they are used up. */
+export function nextPause({ setbacks }: Attempt, limits: Limits): string | undefined {
+  return limits.retry[setbacks.unreachable ?? 0]
+}
+
 /** Whether a failure may pass, and when to try again. Anything that was refused is final. */
-export function retryAfter({ code, message }: Failure, { setbacks }: Attempt, limits: Limits): Retry | undefined {
+export function retryAfter({ code, message }: Failure, attempt: Attempt, limits: Limits): Retry | undefined {
+  const { setbacks } = attempt
   const retry = (setback: Retry['setback'], ms: number): Retry => {
     // Spread out, so that the requests which one outage stopped do not all come back together.
     return { setback, pauseMs: Math.ceil(ms * (1 - Math.random() / 5)), cause: message }
   }
   switch (code) {
     case 'target_unreachable': {
-      const pause = limits.retry[setbacks.unreachable ?? 0]
+      const pause = nextPause(attempt, limits)
       return pause === undefined ? undefined : retry('unreachable', milliseconds(pause))
     }
     case 'engine_failed':

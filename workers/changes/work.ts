@@ -21,6 +21,8 @@ export interface Work {
   /** The digest that was approved, if one was. */
   approved: string | undefined
   begun: Begun | undefined
+  /** Whether another attempt follows if the target cannot be reached. */
+  mayRetry: boolean
   /** Filled in along the way, so that a failure still reports what was done. */
   outcome: Outcome
 }
