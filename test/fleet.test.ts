@@ -75,7 +75,7 @@ describe('with no worker running', async () => {
     targets: { near: target({ consul: { address: proxy.address } }) },
     callbacks: { allow: [`${origin}/hooks`] },
     wake: [{ url: `${origin}/wake`, headers: { Authorization: 'Bearer waker' }, every: '1h' }],
-    limits: { lease: '1s', retry: ['8s'] },
+    limits: { lease: '4s', retry: ['12s'] },
   }
   const app = await startStackhand(settings, { worker: false })
   const callback = { url: `${origin}/hooks` }

@@ -157,6 +157,19 @@ test('a worker that is paused while Redis confirms its lease does not trust that
   await sleeper.stop()
 })
 
+test('a request on which eight workers have died fails, and the stack goes on', async () => {
+  const s = fresh()
+  await app.stopWorker()
+  const [deadly, next] = [await app.submit({ stack: s, resources: {} }), await app.submit({ stack: s, resources: {} })]
+  const beginAndDie = () => app.store.lifecycle.begin(deadly.id, 'doomed', { lease: '1ms', run: '1h' })
+  for (let deaths = 0; deaths < 8; deaths++) await expect.poll(beginAndDie).toBeDefined()
+  await app.restartWorker()
+  expect([await app.settled(deadly.id), await app.settled(next.id)]).toMatchObject([
+    { error: { code: 'too_many_attempts' } },
+    { status: 'succeeded' },
+  ])
+})
+
 test('a lost queue job is made again', async () => {
   await app.stopWorker()
   const { id } = await app.submit({ stack: fresh(), resources: {} })

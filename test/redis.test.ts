@@ -142,6 +142,7 @@ test('TLS with a password works, and a wrong password or authority is named with
 
   const mistakes = [
     [{ STACKHAND_REDIS_URL: secure.STACKHAND_REDIS_URL }, 'NODE_EXTRA_CA_CERTS'],
+    [{ STACKHAND_REDIS_URL: `redis+sentinel://:${redis.password}@127.0.0.1` }, 'must look like'],
     [{ ...secure, STACKHAND_REDIS_URL: `rediss://:x${redis.password}@127.0.0.1:${port}` }, 'WRONGPASS'],
   ]
   for (const [env, words] of mistakes) {

@@ -1,6 +1,7 @@
 import { readdirSync } from 'node:fs'
 import { join } from 'node:path'
 import { beforeEach, describe, expect, test } from 'vitest'
+import { KEYS } from '../core/store/keys.ts'
 import { job, jobFile, keys, namespace, ops, token } from './support/documents.ts'
 import { startProxy } from './support/listeners.ts'
 import { familyOf, stillAlive } from './support/processes.ts'
@@ -173,18 +174,32 @@ describe('a target', () => {
   })
 })
 
+const slowJob = (s) => ({ stack: s, resources: { j: job(jobFile(s).replace('500ms', '4m')) } })
+
 describe('a deadline', () => {
+  /** Checks that the deadline is the configured one, and lets the hour pass. */
+  async function lapse(id) {
+    const { deadline, attempts } = await app.record(id)
+    expect(Math.round((Date.parse(deadline) - Date.parse(attempts[0].startedAt)) / 60_000)).toBe(60)
+    await app.store.db.redis.zadd(KEYS.deadlines, Date.now(), id)
+    return app.settled(id)
+  }
+
   test('ends a request that waits for a deployment, and keeps what it made', async () => {
     const s = fresh()
-    await app.restartWorker({ limits: { run: '5s', lease: '2s' } })
-    const record = await app.run({ stack: s, resources: { j: job(jobFile(s).replace('500ms', '4m')) } })
+    await app.restartWorker({ limits: { run: '1h', lease: '4s' } })
+    const { id } = await app.submit(slowJob(s))
+    await expect.poll(() => nomad.get(`/v1/job/${s}`)).toBeDefined()
+    const record = await lapse(id)
     expect([record.status, record.error.code, ops(record)]).toEqual(['failed', 'timed_out', ['create j']])
     expect(ops(await app.destroy(s))).toEqual(['delete j'])
   })
 
   test('ends a run that is stuck in a call, and the stack goes on', async () => {
     const [s, write] = [fresh(), holdWrite('after')]
-    const record = await app.run(change(s))
+    const { id } = await app.submit(change(s))
+    await write.reached
+    const record = await lapse(id)
     expect([record.error.code, record.unfinished]).toMatchObject(['timed_out', [{ name: 'k', state: 'failed' }]])
     write.release()
     expect(ops(await app.destroy(s))).toEqual(['delete k'])
@@ -192,31 +207,34 @@ describe('a deadline', () => {
 })
 
 describe('a worker that gets SIGTERM', () => {
-  test('finishes a short run, and hands a long one back for the next worker to finish', async () => {
-    const [short, long] = [fresh(), fresh()]
+  async function spawnWith(shutdown) {
     await app.stopWorker()
-    app.configure({ limits: { shutdown: '5s', lease: '1m' } })
-    const worker = await app.spawnWorker()
-    const handed = await app.submit({ stack: long, resources: { j: job(jobFile(long).replace('500ms', '20s')) } })
-    await expect.poll(() => nomad.get(`/v1/job/${long}`)).toBeDefined()
-    const write = holdWrite('before')
-    const finished = await app.submit(change(short))
+    app.configure({ limits: { shutdown, lease: '1h' } })
+    return app.spawnWorker()
+  }
+
+  test('finishes its run, and takes no other', async () => {
+    const [s, worker, write] = [fresh(), await spawnWith('1h'), holdWrite('before')]
+    const sent = [await app.submit({ stack: s, resources: chain(s, 2) }), await app.submit(change(s))]
     await write.reached
     const ended = worker.stop()
     await worker.says('stopping')
     write.release()
     expect((await ended).code).toBe(0)
-    expect([await app.record(finished.id), await app.record(handed.id)]).toMatchObject([
-      { status: 'succeeded' },
+    expect(await Promise.all(sent.map(({ id }) => app.record(id)))).toMatchObject([
+      { status: 'succeeded', changes: { length: 2 } },
       { status: 'queued', waiting: { reason: 'no_worker' } },
     ])
+  })
+
+  test('hands back a run that takes too long, which the next goes on with without waiting for the lease', async () => {
+    const [s, worker] = [fresh(), await spawnWith('0')]
+    const { id } = await app.submit(slowJob(s))
+    await expect.poll(() => nomad.get(`/v1/job/${s}`)).toBeDefined()
+    expect([(await worker.stop()).code, (await app.record(id)).status]).toEqual([0, 'queued'])
     await app.restartWorker()
-    const record = await app.settled(handed.id)
-    expect([record.status, ops(record), (await nomad.get(`/v1/job/${long}`)).Version]).toEqual([
-      'succeeded',
-      ['create j'],
-      0,
-    ])
-    await app.destroy(long)
+    await expect.poll(() => app.record(id)).toMatchObject({ status: 'running', attempts: { length: 2 } })
+    await app.call('POST', `/v1/requests/${id}/cancel`)
+    expect([(await app.settled(id)).status, ops(await app.destroy(s))]).toEqual(['cancelled', ['delete j']])
   })
 })

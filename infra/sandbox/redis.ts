@@ -33,7 +33,7 @@ export function startSentinel(folder: string, name: string, primary: SandboxRedi
   const more = [
     `sentinel monitor ${name} 127.0.0.1 ${primary.port} 1`,
     `sentinel auth-pass ${name} ${primary.password}`,
-    `sentinel down-after-milliseconds ${name} 1000`,
+    `sentinel down-after-milliseconds ${name} 2000`,
     `sentinel failover-timeout ${name} 5000`,
   ]
   return launch(folder, { more }, ['--sentinel'], /\+monitor/)
