@@ -12,13 +12,13 @@ import type { Target } from '../workers/targets/target.ts'
 
 /**
  * Our resources as an ordinary Pulumi provider, which goes by what the engine tells it: no planner, claims or gate.
- * It is the benchmark's baseline, and the tests' second opinion on a plan.
+ * It is the benchmark's baseline, and the tests' second opinion on a plan. With `refresh`, a diff is against the live object.
  */
-export function stockProvider(target: Target): Provider {
+export function stockProvider(target: Target, refresh = false): Provider {
   function contextFor(resource: Resource): WriteContext {
     const no = (): boolean => false
     return {
-      api: target.connection(packageOf(resource)).client,
+      api: target.connection(packageOf(resource)).client.writingThrough((_call, make) => make()),
       once: (_key, make) => make(),
       waitFor: () => Promise.reject(new Error('the stock provider does not wait')),
       ...{ keeps: no, holds: no, ignores: no, log: no, note: no, hasSecrets: false, unfinished: false },
@@ -48,8 +48,16 @@ export function stockProvider(target: Target): Provider {
     }
     const found = desired.id === '' ? undefined : await resource.read(desired, context)
     const previous = call.olds && { inputs: before, live: found }
-    const { id = desired.id, outputs } = await resource.write({ desired, found, previous }, context)
+    const { id = desired.id, outputs } = await resource.write({ desired, found, previous, earlier: undefined }, context)
     return { id, outputs: { ...call.news, ...outputs } }
+  }
+
+  async function refreshed(call: ResourceCall): Promise<Properties | undefined> {
+    const { resource, after, ...rest } = open(call)
+    const before = conform(resource.inputs, rest.before, new Problems())
+    const instance = { id: call.id ?? '', inputs: before, outputs: fromWire(call.olds) as Properties }
+    const live = await resource.read(instance, contextFor(resource))
+    return live && (resource.asSeenBy?.(after, live, before) ?? live.inputs)
   }
 
   return {
@@ -64,7 +72,7 @@ export function stockProvider(target: Target): Provider {
     },
     async diff(call) {
       const { resource, before, after } = open(call)
-      const found = compare(shapeOf(resource.inputs), before, after)
+      const found = compare(shapeOf(resource.inputs), refresh ? await refreshed(call) : before, after)
       const fields = unique(found.map(({ path }) => String(path[0])))
       return { changes: found.length > 0, replace: found.some(({ replaces }) => replaces), deleteFirst: false, fields }
     },

@@ -20,8 +20,13 @@ export interface StockPulumi {
 }
 
 /** Pulumi with nothing tuned, on a file backend in `folder`, with a passphrase. */
-export async function startStockPulumi(target: Target, folder: string, passphrase: string): Promise<StockPulumi> {
-  const provider = await serveProvider(stockProvider(target))
+export async function startStockPulumi(
+  target: Target,
+  folder: string,
+  passphrase: string,
+  { refresh = false } = {},
+): Promise<StockPulumi> {
+  const provider = await serveProvider(stockProvider(target, refresh))
   const backend = join(folder, 'state')
   mkdirSync(backend, { recursive: true })
   // The SDK looks for the CLI on this process's own PATH.

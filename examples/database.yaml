@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../request.schema.json
 # An external database in Consul's catalog, its settings, and a Nomad token for the team that uses it.
 stack: database
 variables:

@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../request.schema.json
 # A namespace, a job in it, and the job's settings in Consul. It runs on the sandbox that `npm start` gives you.
 stack: shop
 variables:

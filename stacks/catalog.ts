@@ -1,20 +1,36 @@
 import { suggest } from '../core/input/suggest.ts'
+import { unique } from '../core/json.ts'
 import { shortType } from '../core/pulumi.ts'
 import * as consul from './consul/index.ts'
+import * as cpln from './cpln/index.ts'
+import * as kubernetes from './kubernetes/index.ts'
 import * as nomad from './nomad/index.ts'
 import type { DataSource, Resource } from './resource.ts'
 
-export const RESOURCES: Resource[] = [...nomad.resources, ...consul.resources]
+export const RESOURCES: Resource[] = [
+  ...nomad.resources,
+  ...consul.resources,
+  ...kubernetes.resources,
+  ...cpln.resources,
+]
 export const DATA_SOURCES: DataSource[] = [...nomad.dataSources, ...consul.dataSources]
 
+type Kind = Pick<Resource, 'type' | 'aliases'>
+
 /** The ways to write a type that Pulumi YAML accepts. Case is ignored. */
-export function spellings(type: string): string[] {
-  return [shortType(type), type.replace(/:index\/[^:]*:/, ':index:'), type]
+export function spellings({ type, aliases = [] }: Kind): string[] {
+  return unique(
+    [type, ...aliases].flatMap((token) => [shortType(token), token.replace(/:index\/[^:]*:/, ':index:'), token]),
+  )
 }
 
-export function findKind<Kind extends { type: string }>(kinds: Kind[], written: string): Kind | undefined {
-  const wanted = written.toLowerCase()
-  return kinds.find(({ type }) => spellings(type).some((spelling) => spelling.toLowerCase() === wanted))
+const BY_SPELLING = new Map<string, Kind>(
+  [...RESOURCES, ...DATA_SOURCES].flatMap((kind) => spellings(kind).map((written) => [written.toLowerCase(), kind])),
+)
+
+export function findKind<Wanted extends Kind>(kinds: Wanted[], written: string): Wanted | undefined {
+  const kind = BY_SPELLING.get(written.toLowerCase())
+  return kinds.find((one) => one === kind)
 }
 
 export function suggestKind(kinds: { type: string }[], written: string): string {

@@ -1,3 +1,4 @@
+import { parseBytes } from '../core/byte-size.ts'
 import { parseDuration } from '../core/duration.ts'
 import { childShape, type Shape } from '../core/input/shape.ts'
 import { canonicalJson, isPlainObject, mapValues, own, sameJson, unique } from '../core/json.ts'
@@ -15,7 +16,7 @@ export interface Mismatch {
 
 /** Compares inputs, which may hold `Secret` and `UNKNOWN`, by the rules in their shape. */
 export function compare(shape: Shape | undefined, from: unknown, to: unknown, path: Path = []): Mismatch[] {
-  const replaces = shape?.replaces === true
+  const replaces = shape?.replaces === true || (shape?.replacesWhenEmptied === true && isEmpty(reveal(to)))
   const whole = (): Mismatch[] => {
     const hidden = hasSecret(from) || hasSecret(to)
     return [{ path, from: shown(from, hidden), to: shown(to, hidden), replaces }]
@@ -37,9 +38,11 @@ export function compare(shape: Shape | undefined, from: unknown, to: unknown, pa
     const quiet = (value: unknown): boolean =>
       isEmpty(reveal(value)) || ((from === undefined || to === undefined) && sameJson(value, field?.default))
     if (isField && quiet(before) && quiet(after)) return []
+    // What cannot change in an item is no reason to replace the others when that item comes or goes.
+    const comesOrGoes = shape?.itemKey !== undefined && (before === undefined || after === undefined)
     return compare(field, before, after, [...path, step]).map((found) => ({
       ...found,
-      replaces: replaces || found.replaces,
+      replaces: replaces || (found.replaces && !comesOrGoes),
     }))
   })
 }
@@ -53,10 +56,15 @@ export function align(shape: Shape | undefined, value: unknown, like: unknown): 
   return isPlainObject(aligned) ? mapValues(aligned, below) : aligned
 }
 
+export function keyOfItem(fields: string[], item: unknown): string {
+  const plain = reveal(item)
+  return canonicalJson(fields.map((field) => field.split('.').reduce(child, plain)))
+}
+
 function alignItems(shape: Shape | undefined, value: unknown, like: unknown): unknown {
   const fields = shape?.itemKey
   if (!fields || !Array.isArray(value) || !Array.isArray(like)) return value
-  const keyOf = (item: unknown): string => canonicalJson(fields.map((field) => child(reveal(item), field)))
+  const keyOf = (item: unknown): string => keyOfItem(fields, item)
   const rest = new Map(value.filter((item) => item !== undefined).map((item) => [keyOf(item), item]))
   const placed = like.map((item) => {
     const counterpart = rest.get(keyOf(item))
@@ -95,8 +103,18 @@ function sameValue(shape: Shape | undefined, from: unknown, to: unknown): boolea
   if (from === undefined || to === undefined) return from === to
   if (shape?.compare === 'duration') return parseDuration(String(from)) === parseDuration(String(to))
   if (shape?.compare === 'trimmed') return String(from).trim() === String(to).trim()
+  if (shape?.compare === 'bytes') return parseBytes(String(from)) === parseBytes(String(to))
+  if (shape?.compare === 'hcl') return sameJson(hclTokens(String(from)), hclTokens(String(to)))
   if (shape?.compare === 'set') return sameJson(unique([from].flat()).sort(), unique([to].flat()).sort())
   return sameJson(from, to)
+}
+
+// A string, a heredoc with all that follows it, a comment, a word, or any other sign.
+const HCL_TOKEN = /"(?:[^"\\]|\\.)*"?|<<[\s\S]*|(?:#|\/\/).*|\/\*[\s\S]*?(?:\*\/|$)|[\p{L}\p{N}_.-]+|\S/gu
+
+/** HCL without the whitespace that means nothing. */
+function hclTokens(text: string): string[] {
+  return (text.match(HCL_TOKEN) ?? []).map((token) => token.trimEnd())
 }
 
 function shown(value: unknown, hidden: boolean): unknown {

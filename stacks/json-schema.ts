@@ -1,20 +1,23 @@
 import { type Shape, shapeOf } from '../core/input/shape.ts'
+import { shortType } from '../core/pulumi.ts'
 import { requestSchema } from '../core/request.ts'
-import { RESOURCES, spellings } from './catalog.ts'
+import { DATA_SOURCES, RESOURCES, spellings } from './catalog.ts'
+import { getterOf } from './get.ts'
 import { optionsSchema } from './language/syntax.ts'
 
 const STANDARD = /^(type|description|default|enum|const|pattern|format|required|(min|max)(imum|Length)|oneOf|anyOf)$/
 
 /** A request with every resource type spelled out, for OpenAPI and for editors. */
 export function requestJsonSchema(): object {
-  const kinds = RESOURCES.map(({ type, description, inputs }) => ({
-    title: type,
-    description,
+  const kinds = RESOURCES.map((resource) => ({
+    title: resource.type,
+    description: resource.description,
     type: 'object',
     required: ['type'],
     properties: {
-      type: { enum: spellings(type) },
-      properties: tidy(shapeOf(inputs), true),
+      type: { enum: spellings(resource) },
+      properties: tidy(shapeOf(resource.inputs), true),
+      get: tidy(shapeOf(getterOf(resource).inputs), true),
     },
   }))
   const shared = { name: { type: 'string' }, options: tidy(shapeOf(optionsSchema), true) }
@@ -26,7 +29,23 @@ export function requestJsonSchema(): object {
       { description: 'The names to release', type: 'array', items: { type: 'string' } },
     ],
   }
-  return { ...request, properties: { ...request.properties, resources }, patternProperties: { '^x-': {} } }
+  const variables = { type: 'object', additionalProperties: { properties: dataSourceCalls() } }
+  return { ...request, properties: { ...request.properties, variables, resources }, patternProperties: { '^x-': {} } }
+}
+
+/** Both ways to call a data source. */
+function dataSourceCalls(): object {
+  const each = DATA_SOURCES.map((source) => ({ source, given: tidy(shapeOf(source.inputs), true) }))
+  const calls = each.map(({ source, given }) => ({
+    description: source.description,
+    required: ['function'],
+    properties: { function: { enum: spellings(source) }, arguments: given },
+  }))
+  const short = each.map(({ source, given }) => [
+    `fn::${shortType(source.type)}`,
+    { ...given, description: source.description },
+  ])
+  return { 'fn::invoke': { type: 'object', oneOf: calls }, ...Object.fromEntries(short) }
 }
 
 /** Plain JSON Schema, without our own traits and refused fields. With `expressions`, any value may be one. */
@@ -40,6 +59,8 @@ export function tidy(shape: Shape, expressions = false): object {
     items: items && below(items),
     additionalProperties: typeof rest === 'object' ? below(rest) : rest,
   }
-  const expression = { type: ['string', 'object'], pattern: '\\$\\{', propertyNames: { pattern: '^fn::' } }
+  // Where text is wanted, a number or boolean is taken as it was typed.
+  const scalars = shape.type === 'string' && !shape.enum ? ['number', 'boolean'] : []
+  const expression = { type: ['string', 'object', ...scalars], pattern: '\\$\\{', propertyNames: { pattern: '^fn::' } }
   return expressions ? { anyOf: [plain, expression] } : plain
 }

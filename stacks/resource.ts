@@ -19,6 +19,8 @@ export interface Found {
   mark: string
   /** What the `import` option may call it, the usual form first. */
   importIds: string[]
+  /** It always exists, so taking it needs no `import` option. */
+  isShared?: boolean
 }
 
 export interface Live<Inputs = Properties, Outputs = Properties, Raw = unknown> {
@@ -36,6 +38,8 @@ export interface ReadContext {
   api: ReadApi
   /** Does something once per run. */
   once<Result>(key: string, make: () => Promise<Result>): Promise<Result>
+  /** Polls until `probe` gives something, for `limit` or as long as the step may take. A cancel ends it early. */
+  waitFor<Result>(what: string, probe: () => Promise<Result | undefined>, limit?: string): Promise<Result>
 }
 
 export interface Comparison {
@@ -57,8 +61,6 @@ export interface WriteContext extends ReadContext, Comparison {
   log(message: string): void
   /** Adds a remark to the request's record. */
   note(message: string): void
-  /** Polls until `probe` gives something. Ends early when the step times out or the request is cancelled. */
-  waitFor<Result>(what: string, probe: () => Promise<Result | undefined>): Promise<Result>
 }
 
 export interface Write<Inputs, Outputs, Raw> {
@@ -67,6 +69,15 @@ export interface Write<Inputs, Outputs, Raw> {
   found: Live<Inputs, Outputs, Raw> | undefined
   /** For an update, what the stack asked for before, and what is at that place now. */
   previous: { inputs: Inputs; live: Live<Inputs, Outputs, Raw> | undefined } | undefined
+  /** The resource as the state has it, for an update or for a replacement that has not deleted it first. */
+  earlier: Instance<Inputs, Outputs> | undefined
+}
+
+/** What a resource that names its own objects has to go by. */
+export interface Naming<Inputs> {
+  madeUp: string
+  importId: string | undefined
+  before: Inputs | undefined
 }
 
 export interface Removal<Inputs, Outputs, Raw> {
@@ -79,6 +90,8 @@ export interface Removal<Inputs, Outputs, Raw> {
 interface Described<Inputs, Outputs> {
   /** The upstream Pulumi type token. */
   type: `${PackageName}:${string}`
+  /** Other tokens that mean the same. */
+  aliases?: string[]
   description: string
   inputs: z.ZodType<Inputs>
   outputs: z.ZodType<Outputs>
@@ -87,6 +100,20 @@ interface Described<Inputs, Outputs> {
 export interface Resource<Inputs = Properties, Outputs = Properties, Raw = unknown> extends Described<Inputs, Outputs> {
   /** The input that is made up from the resource's name when it is left out. */
   autoname?: string
+  /** Fills in names that are left out deeper down. What holds no name may still be a `Secret`, and anything unknown. */
+  withNames?(given: Properties, naming: Naming<Inputs>): Properties
+  /** It is protected unless its options say otherwise. */
+  protect?: boolean
+  /** It edits what exists by nature, and so takes the permission to import. */
+  editsExisting?: boolean
+  /** Its replacement is written over it, since deleting it first would lose more than it. */
+  overwrites?: boolean
+  /** Its writes are stored whole or refused, so they need not be read back. */
+  trustsWrites?: boolean
+  /** The server forgets it once it has finished, so whatever is seen of its outputs has to be kept. */
+  isForgotten?: boolean
+  /** How long a write may wait, where that is not the usual time. */
+  timeout?: string
   /** Where the server picks the ID, the input by which a renamed resource is recognised. */
   nickname?: string
   /** Inputs that hold a program in the server's own language. They decide the ID, and `diff` compares them. */
@@ -108,9 +135,24 @@ export interface Resource<Inputs = Properties, Outputs = Properties, Raw = unkno
   locate?(inputs: Inputs, context: ReadContext): Promise<{ id: string; outputs?: Partial<Outputs> }>
   /** Where the server picks the ID, the objects that a create with these inputs could have made. */
   lookalikes?(inputs: Inputs, context: ReadContext): Promise<string[]>
+  /** Where the server picks the ID but allows a name only once, the object that has the name in these inputs. */
+  namesake?(inputs: NoInfer<Inputs>, context: ReadContext): Promise<{ id: string; claim: Claim } | undefined>
+  /** Where an import ID is more than the ID, what `read` needs to find that object. */
+  identify?(
+    importId: string,
+    place: Record<string, string | undefined>,
+    context: ReadContext,
+  ): Promise<{ id?: string; inputs?: Properties; outputs?: Partial<NoInfer<Outputs>> }>
   claims(instance: Instance<Inputs, Outputs>): Claim[]
   /** Gives nothing only when the server says that the object is gone; any other failure throws. */
   read(instance: Instance<Inputs, Outputs>, context: ReadContext): Promise<Live<Inputs, Outputs, Raw> | undefined>
+  /**
+   * The live inputs as they compare with `wanted`: spelled its way, and without the server's own defaults and others'
+   * additions. `before` is what they were read for.
+   */
+  asSeenBy?(wanted: Inputs, live: Live<Inputs, Outputs, Raw>, before: Inputs): NoInfer<Inputs>
+  /** Refuses a write that is not allowed, or says what it means beyond its inputs. Any of those may be unknown. */
+  review?(inputs: Properties, live: Live<Inputs, Outputs, Raw> | undefined, context: ReadContext): Promise<Difference[]>
   diff?(inputs: Inputs, live: Live<Inputs, Outputs, Raw>, context: ReadContext & Comparison): Promise<Difference[]>
   /** Creates or updates. Gives the ID where the server picked it. */
   write(write: Write<Inputs, Outputs, Raw>, context: WriteContext): Promise<{ id?: string; outputs?: Partial<Outputs> }>
@@ -123,7 +165,11 @@ export interface DataSource<Inputs = Properties, Outputs = Properties> extends D
 
 /** Checks a definition against its own schemas, then forgets their types so that all kinds fit in one list. */
 export function defineResource<Inputs, Outputs, Raw>(resource: Resource<Inputs, Outputs, Raw>): Resource {
-  return resource as unknown as Resource
+  const { namesake } = resource
+  // Whatever a create has made under a name that is allowed only once is the object of that name.
+  const lookalikes: typeof resource.lookalikes =
+    namesake && (async (inputs, context) => [(await namesake(inputs, context))?.id ?? []].flat())
+  return { lookalikes, ...resource } as unknown as Resource
 }
 
 export function defineDataSource<Inputs, Outputs>(source: DataSource<Inputs, Outputs>): DataSource {

@@ -68,7 +68,9 @@ function rehearse(document: StackDocument, validated: Validated, problems: Probl
     }
     const [kind, inputs] = node.kind === 'invoke' ? [node.source, node.arguments] : [node.resource, node.properties]
     resolveInputs(kind, inputs, scope, problems)
-    if (node.kind === 'resource' && resolveOptions(node, scope, problems)?.import) validated.imports = true
+    if (node.kind === 'resource' && (resolveOptions(node, scope, problems)?.import || node.resource.editsExisting)) {
+      validated.imports = true
+    }
     if (!validated.packages.has(packageOf(kind))) validated.packages.set(packageOf(kind), node.path)
     scope.set(node.key, unknownValueOf(kind))
   }

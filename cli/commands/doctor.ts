@@ -1,6 +1,6 @@
 import { execFileSync } from 'node:child_process'
-import { PACKAGES, type PackageName } from '../../core/config/target.ts'
-import { hasCode, messageOf, StackhandError } from '../../core/errors.ts'
+import { PACKAGES } from '../../core/config/target.ts'
+import { messageOf, StackhandError } from '../../core/errors.ts'
 import { describeProblem } from '../../core/input/problems.ts'
 import { generateKey, Keyring } from '../../core/keyring.ts'
 import { printable } from '../../core/render.ts'
@@ -8,13 +8,13 @@ import { inspectRedis } from '../../core/store/inspect.ts'
 import { findProgram } from '../../infra/toolchain/ensure.js'
 import { OFFLINE_ENV } from '../../infra/toolchain/offline.js'
 import { nodeProblem, PROGRAMS } from '../../infra/toolchain/programs.js'
-import { Refusal } from '../../stacks/api.ts'
 import { signerFor } from '../../workers/courier.ts'
 import { RunnerPool } from '../../workers/engine/runner-pool.ts'
 import { testEngine } from '../../workers/engine/self-test.ts'
 import { StateCipher } from '../../workers/state/cipher.ts'
 import { FileBackend } from '../../workers/state/file-backend.ts'
 import { Target } from '../../workers/targets/target.ts'
+import { checkCluster } from '../check-target.ts'
 import { type ConfigOption, configPath, environmentOrDev, loadConfig } from '../settings.ts'
 import { EXIT, paint, print } from '../terminal.ts'
 
@@ -83,23 +83,4 @@ async function checkPulumi(): Promise<Finding> {
   await testEngine(pool, await StateCipher.derive(new Keyring(generateKey()))).finally(() => pool.close())
   const version = execFileSync(pulumi, ['version'], { encoding: 'utf8', env: { ...process.env, ...OFFLINE_ENV } })
   return `${version.trim()} at ${pulumi} ran a test stack`
-}
-
-async function checkCluster(target: Target, kind: PackageName): Promise<Finding> {
-  const { client } = target.connection(kind)
-  const block = `targets.${target.name}.${kind}`
-  const tokenSetting = `${block}.${kind === 'nomad' ? 'secretId' : 'token'}`
-  try {
-    await client.get('/v1/status/leader')
-    const { AccessorID } = (await client.get<{ AccessorID: string } | null>('/v1/acl/token/self')) ?? {}
-    const anonymous = ['anonymous', '00000000-0000-0000-0000-000000000002', undefined].includes(AccessorID)
-    if (AccessorID === 'acls-disabled') return 'answers, with ACLs off'
-    return anonymous ? { warning: `answers, but sees no token; set ${tokenSetting}` } : 'answers, and accepts the token'
-  } catch (error) {
-    if (error instanceof Refusal && /ACL support disabled/.test(error.body)) return 'answers, with ACLs off'
-    const fix = hasCode(error, 'target_refused')
-      ? `Put a valid token in ${tokenSetting}`
-      : `Check ${block}.address, and caFile if it uses TLS`
-    throw new Error(`${messageOf(error)}. ${fix}`)
-  }
 }

@@ -1,5 +1,5 @@
 import { appendFileSync, existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs'
-import { dirname, join, resolve } from 'node:path'
+import { delimiter, dirname, join, resolve } from 'node:path'
 import { stringify } from 'yaml'
 import { resolveConfig } from '../../core/config/resolve.ts'
 import { StackhandError } from '../../core/errors.ts'
@@ -10,16 +10,19 @@ import { generateCallbackSecret } from '../local.ts'
 import { type ConfigOption, configPath, environment, KEYS_FILE } from '../settings.ts'
 import { print } from '../terminal.ts'
 
-/** Writes a config from the variables that the `nomad` and `consul` commands use. Credentials stay where they are. */
+/** Writes a config from the variables that the products' own commands use. Credentials stay where they are. */
 export function init(options: ConfigOption & { target: string; force?: boolean }): void {
   const path = configPath(options)
   if (existsSync(path) && !options.force) {
     throw new StackhandError('invalid_config', `${path} exists already; --force writes it anew and keeps the keys`)
   }
-  const target = { nomad: nomadBlock(), consul: consulBlock() }
-  if (!target.nomad && !target.consul) {
-    const advice = 'Set one or both, with NOMAD_TOKEN and CONSUL_HTTP_TOKEN; or try the sandbox with "stackhand dev"'
-    throw new StackhandError('invalid_config', `neither NOMAD_ADDR nor CONSUL_HTTP_ADDR is set. ${advice}`)
+  const target = { nomad: nomadBlock(), consul: consulBlock(), kubernetes: kubernetesBlock(), cpln: cplnBlock() }
+  if (!Object.values(target).some(Boolean)) {
+    const advice = 'Set any, with NOMAD_TOKEN, CONSUL_HTTP_TOKEN or CPLN_TOKEN; or try the sandbox with "stackhand dev"'
+    throw new StackhandError(
+      'invalid_config',
+      `none of NOMAD_ADDR, CONSUL_HTTP_ADDR, KUBECONFIG and CPLN_ORG is set. ${advice}`,
+    )
   }
   const text = [
     '# Any value may be { env: NAME } or { file: PATH }. Paths are relative to this file.',
@@ -89,6 +92,16 @@ function consulBlock(): Properties | undefined {
     insecureHttps: /^(0|f|false)$/i.test(value('CONSUL_HTTP_SSL_VERIFY') ?? '') || undefined,
     ...transport('CONSUL'),
   }
+}
+
+function kubernetesBlock(): Properties | undefined {
+  const [first] = value('KUBECONFIG')?.split(delimiter).filter(Boolean) ?? []
+  return first ? { kubeconfig: resolve(first), approveSigners: [] } : undefined
+}
+
+function cplnBlock(): Properties | undefined {
+  if (!value('CPLN_ORG')) return undefined
+  return { org: value('CPLN_ORG'), token: { env: 'CPLN_TOKEN' }, endpoint: value('CPLN_ENDPOINT') }
 }
 
 function transport(product: string): Properties {

@@ -1,5 +1,5 @@
 import { z } from 'zod'
-import { notYet } from '../input/shape.ts'
+import { refused } from '../input/shape.ts'
 import { parseHttpUrl } from './allow-list.ts'
 
 const address = z
@@ -11,9 +11,11 @@ const address = z
 
 const headerValue = z.string().regex(/^[\x20-\x7e]*$/, 'must be one line of printable ASCII')
 
+const cluster = z.string().min(1).optional().describe('Names the cluster for claims, so that its address may change')
+
 const connection = {
   address,
-  cluster: z.string().min(1).optional().describe('Names the cluster for claims, so that its address may change'),
+  cluster,
   httpAuth: z.string().optional().describe('user:password for a proxy in front of the server'),
   headers: z.array(z.strictObject({ name: z.string().regex(/^[\w-]+$/), value: headerValue })).optional(),
   tlsServerName: z.string().optional(),
@@ -42,22 +44,51 @@ const consulSettings = z.strictObject({
   insecureHttps: z.boolean().optional(),
 })
 
+const kubernetesSettings = z.strictObject({
+  kubeconfig: z.string().min(1).describe('A path, or the text of the file'),
+  context: z.string().min(1).optional(),
+  cluster,
+  approveSigners: z
+    .array(z.string().regex(/^[^*/]+\/[^*]+$/, 'must be the whole name of a signer, such as example.com/clients'))
+    .default([]),
+})
+
+const personalLogin = refused("is a person's login, which a worker does not use; give a service account's key as token")
+
+const cplnSettings = z.strictObject({
+  org: z.string().regex(/^[a-z0-9][a-z0-9-]*$/, "must be the organization's name"),
+  token: headerValue.min(1),
+  endpoint: address.default('https://api.cpln.io'),
+  cluster,
+  caFile: connection.caFile,
+  caPem: connection.caPem,
+  profile: personalLogin,
+  refreshToken: personalLogin,
+})
+
 export const target = z.strictObject({
   nomad: nomadSettings.optional(),
   consul: consulSettings.optional(),
-  kubernetes: notYet,
-  cpln: notYet,
+  kubernetes: kubernetesSettings.optional(),
+  cpln: cplnSettings.optional(),
   approval: z.enum(['never', 'destructive', 'always']).default('never'),
 })
 
 export type TargetConfig = z.output<typeof target>
 export type NomadSettings = z.output<typeof nomadSettings>
 export type ConsulSettings = z.output<typeof consulSettings>
+export type KubernetesSettings = z.output<typeof kubernetesSettings>
+export type CplnSettings = z.output<typeof cplnSettings>
 
-export const PACKAGES = ['nomad', 'consul'] as const
+export const PACKAGES = ['nomad', 'consul', 'kubernetes', 'cpln'] as const
 export type PackageName = (typeof PACKAGES)[number]
 
 const nowhere = { address: 'https://not-bundled.invalid' }
 
 /** Valid blocks that reach nothing, for where it only matters which blocks a target has. */
-export const BLANK_BLOCKS: Record<PackageName, object> = { nomad: nowhere, consul: nowhere }
+export const BLANK_BLOCKS: Record<PackageName, object> = {
+  nomad: nowhere,
+  consul: nowhere,
+  kubernetes: { kubeconfig: 'not-bundled' },
+  cpln: { org: 'not-bundled', token: 'not-bundled', endpoint: nowhere.address },
+}

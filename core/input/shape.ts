@@ -1,5 +1,6 @@
 import { z } from 'zod'
-import { own } from '../json.ts'
+import { isPlainObject, own } from '../json.ts'
+import type { Path } from '../paths.ts'
 
 /** What a schema's `.meta()` may say about a field. */
 export interface Traits {
@@ -9,6 +10,10 @@ export interface Traits {
   refused?: string
   /** A change makes a new object. */
   replaces?: boolean
+  /** The server cannot empty it, so that takes a new object. */
+  replacesWhenEmptied?: boolean
+  /** The server does not give it back. */
+  writeOnly?: boolean
   /** Always a secret. */
   secret?: boolean
   /** Holds HCL, which has its own `${…}`. */
@@ -18,8 +23,8 @@ export interface Traits {
   /** When left out, keeps the value that it had. */
   sticky?: boolean
   /** How two values are told apart, when not letter by letter. */
-  compare?: 'set' | 'duration' | 'trimmed'
-  /** The fields that identify an item of this list, whatever its position. */
+  compare?: 'set' | 'duration' | 'bytes' | 'trimmed' | 'hcl'
+  /** The fields that identify an item of this list, whatever its position. `a.b` is one inside another. */
   itemKey?: string[]
 }
 
@@ -51,6 +56,16 @@ export function childShape(shape: Shape | undefined, step: string | number): Sha
   if (typeof step === 'number') return shape?.items
   const rest = shape?.additionalProperties
   return own(shape?.properties, step) ?? (typeof rest === 'object' ? rest : undefined)
+}
+
+/** The places in `value` that have a trait and are not empty. */
+export function placesWith(trait: 'secret' | 'writeOnly', shape: Shape | undefined, value: unknown): Path[] {
+  if (!shape || value === undefined || value === null || value === '') return []
+  if (shape[trait]) return [[]]
+  const items = Array.isArray(value) ? [...value.entries()] : isPlainObject(value) ? Object.entries(value) : []
+  return items.flatMap(([step, item]) =>
+    placesWith(trait, childShape(shape, step), item).map((rest) => [step, ...rest]),
+  )
 }
 
 /** The names of the fields that are accepted. */

@@ -12,11 +12,18 @@ export interface SandboxConsul extends Stoppable {
   token: string
 }
 
+interface ConsulOptions {
+  token?: string
+  /** Added to its config. */
+  settings?: object
+  ports?: () => Promise<Record<string, number>>
+}
+
 /** An in-memory Consul server with ACLs on. `token` is its management token. */
-export async function startConsul(folder: string): Promise<SandboxConsul> {
+export async function startConsul(folder: string, more: ConsulOptions = {}): Promise<SandboxConsul> {
   const program = await ensureProgram('consul')
   const minor = minorVersion(program)
-  const token = randomUUID()
+  const { token = randomUUID() } = more
   return startServer('Consul', folder, async () => {
     const [http, server, serfLan] = [await freePort(), await freePort(), await freePort()]
     const file = join(folder, 'consul.json')
@@ -26,12 +33,22 @@ export async function startConsul(folder: string): Promise<SandboxConsul> {
       client_addr: '127.0.0.1',
       log_level: 'warn',
       disable_update_check: true,
-      ports: { http, server, serf_lan: serfLan, serf_wan: -1, dns: -1, grpc: -1, ...(minor >= 14 && { grpc_tls: -1 }) },
+      ports: {
+        http,
+        server,
+        serf_lan: serfLan,
+        serf_wan: -1,
+        dns: -1,
+        grpc: -1,
+        ...(minor >= 14 && { grpc_tls: -1 }),
+        ...(await more.ports?.()),
+      },
       acl: {
         enabled: true,
         default_policy: 'deny',
         tokens: { [minor >= 11 ? 'initial_management' : 'master']: token, agent: token },
       },
+      ...more.settings,
     }
     writeFileSync(file, JSON.stringify(config), { mode: 0o600 })
     const address = `http://127.0.0.1:${http}`

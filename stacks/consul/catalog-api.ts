@@ -1,6 +1,8 @@
 import { type ReadApi, route } from '../api.ts'
 import { type Claim, claimOn } from '../claim.ts'
+import type { ReadContext } from '../resource.ts'
 import { type Place, placeKey, placeQuery } from './place.ts'
+import { confirmReadable } from './visibility.ts'
 
 export interface CatalogService {
   ID: string
@@ -45,8 +47,10 @@ export interface CatalogNode {
   Services: Record<string, CatalogService> | null
 }
 
-export async function readNode(api: ReadApi, place: Place, name: string): Promise<CatalogNode | undefined> {
-  return (await api.get<CatalogNode | null>(route`/v1/catalog/node/${name}`, placeQuery(place))) ?? undefined
+export async function readNode(context: ReadContext, place: Place, name: string): Promise<CatalogNode | undefined> {
+  const node = await context.api.get<CatalogNode | null>(route`/v1/catalog/node/${name}`, placeQuery(place))
+  if (!node) await confirmReadable(context, place, 'node', [name])
+  return node ?? undefined
 }
 
 export async function readChecks(api: ReadApi, place: Place, node: string): Promise<CatalogCheck[]> {

@@ -18,6 +18,7 @@ import {
   writeKeys,
 } from './kv.ts'
 import { defaultPlace, placeFields, placeKey } from './place.ts'
+import { confirmReadable } from './visibility.ts'
 
 const inputs = z
   .strictObject({
@@ -47,12 +48,16 @@ export const keyPrefix = defineResource({
   description: 'Every key under a prefix; one that is not declared is deleted. Import ID: the prefix.',
   inputs,
   outputs: z.object({}),
+  trustsWrites: true,
   defaults: defaultPlace,
   locate: async ({ pathPrefix }) => ({ id: pathPrefix }),
+  identify: async (pathPrefix) => ({ inputs: { pathPrefix } }),
   claims: ({ inputs }) => [claimFor(inputs)],
 
-  async read({ inputs }, { api }) {
-    const stored = await readTree(api, inputs, inputs.pathPrefix)
+  async read({ inputs }, context) {
+    const stored = await readTree(context.api, inputs, inputs.pathPrefix)
+    const unseen = wantedBy(inputs).flatMap(({ path }) => (stored.has(path) ? [] : path))
+    await confirmReadable(context, inputs, 'key', unseen)
     const collected = new Set(inputs.subkeyCollection.map(({ path }) => path))
     const live = [...stored.values()].map((now) => {
       return { path: now.Key.slice(inputs.pathPrefix.length), value: textOf(now), flags: now.Flags }

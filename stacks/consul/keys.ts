@@ -37,16 +37,20 @@ const inputs = z.strictObject({
   token: noCredential,
 })
 
+const ID = 'consul'
+
 export const keys = defineResource({
   type: 'consul:index/keys:Keys',
   description: 'Single keys in the KV store. Import ID: the paths of the keys that exist already, joined by commas.',
   inputs,
   outputs: z.object({ var: z.record(z.string(), z.string()).describe('The value of each key that has a `name`') }),
   echoes: ['var'],
+  trustsWrites: true,
   parts: 'keys',
   derived: (inputs) => (inputs?.keys.every(isWritten) ? [] : ['var']),
   defaults: defaultPlace,
-  locate: async () => ({ id: 'consul' }),
+  locate: async () => ({ id: ID }),
+  identify: async (paths) => ({ id: ID, inputs: { keys: paths.split(',').map((path) => ({ path: path.trim() })) } }),
   claims: ({ inputs }) => inputs.keys.filter(isWritten).map(({ path }) => keyClaim(inputs, path)),
 
   async read({ inputs }, { api }) {

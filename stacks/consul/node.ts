@@ -17,16 +17,17 @@ export const node = defineResource({
     token: noCredential,
   }),
   outputs: z.object({}),
+  overwrites: true,
   autoname: 'name',
   defaults: defaultDatacenter,
   locate: async ({ name = '' }) => ({ id: name }),
   claims: ({ id, inputs }) => [nodeClaim(inputs, id)],
 
-  async read({ id, inputs }, { api }) {
-    const raw = await readNode(api, inputs, id)
+  async read({ id, inputs }, context) {
+    const raw = await readNode(context, inputs, id)
     if (!raw) return undefined
     return {
-      inputs: { ...inputs, address: raw.Node.Address, meta: raw.Node.Meta ?? {} },
+      inputs: { ...inputs, name: id, address: raw.Node.Address, meta: raw.Node.Meta ?? {} },
       outputs: {},
       objects: [{ claim: nodeClaim(inputs, id), mark: String(raw.Node.CreateIndex), importIds: [id] }],
       raw,
@@ -34,7 +35,7 @@ export const node = defineResource({
   },
 
   async write({ desired: { id, inputs }, found }, { api }) {
-    await api.put('/v1/catalog/register', {
+    await api.upsert('/v1/catalog/register', {
       ...registration(inputs, id),
       ID: found?.raw.Node.ID,
       TaggedAddresses: found?.raw.Node.TaggedAddresses,
@@ -53,6 +54,6 @@ export const node = defineResource({
       const message = `${claim.title} still has the services ${services.join(', ')}, which would be deleted with it`
       throw new StackhandError('in_use', `${message}; deregister them first, or release the node`)
     }
-    await api.put('/v1/catalog/deregister', registration(inputs, id))
+    await api.upsert('/v1/catalog/deregister', registration(inputs, id))
   },
 })

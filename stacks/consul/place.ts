@@ -1,4 +1,5 @@
-import type { Query } from '../api.ts'
+import { StackhandError } from '../../core/errors.ts'
+import { isRefusal, type Query } from '../api.ts'
 import { objectName } from '../fields.ts'
 import type { ReadContext } from '../resource.ts'
 
@@ -11,20 +12,47 @@ export interface Place {
 
 const part = objectName.optional().meta({ replaces: true, sticky: true })
 
-export const placeFields = {
-  datacenter: part.describe("The target's datacenter by default"),
+export const tenancyFields = {
   namespace: part.describe('Consul Enterprise only'),
   partition: part.describe('Consul Enterprise only'),
 }
 
-export async function defaultDatacenter({ datacenter }: Place, { api, once }: ReadContext): Promise<Place> {
+export const placeFields = { datacenter: part.describe("The target's datacenter by default"), ...tenancyFields }
+
+export async function defaultDatacenter(place: Place, context: ReadContext): Promise<Place> {
+  const { api, once } = context
+  await demandSupport('partition', place.partition, context)
   // The list is sorted by distance, so the agent's own comes first.
   const local = async (): Promise<string | undefined> => (await api.get<string[]>('/v1/catalog/datacenters'))[0]
-  return { datacenter: datacenter ?? api.defaults.datacenter ?? (await once('consul datacenter', local)) }
+  return { datacenter: place.datacenter ?? api.settings.datacenter ?? (await once('consul datacenter', local)) }
+}
+
+export async function defaultTenancy(place: Place, context: ReadContext): Promise<Place> {
+  const { namespace } = context.api.settings
+  await demandSupport('partition', place.partition, context)
+  await demandSupport('namespace', place.namespace ?? namespace, context)
+  return { namespace }
 }
 
 export async function defaultPlace(place: Place, context: ReadContext): Promise<Place> {
-  return { ...(await defaultDatacenter(place, context)), namespace: context.api.defaults.namespace }
+  return { ...(await defaultDatacenter(place, context)), ...(await defaultTenancy(place, context)) }
+}
+
+/** An older Consul ignores these, and would work on the object of the same name in the default one. */
+async function demandSupport(
+  what: 'namespace' | 'partition',
+  name: unknown,
+  { api, once }: ReadContext,
+): Promise<void> {
+  if (name === undefined || name === 'default') return
+  await once(`consul ${what}s`, () => api.get(`/v1/${what}s`)).catch((error) => {
+    if (isRefusal(error, 403)) return
+    if (!isRefusal(error, 404)) throw error
+    throw new StackhandError(
+      'unsupported',
+      `this Consul has no ${what}s, so ${what} cannot be set; that takes Consul Enterprise`,
+    )
+  })
 }
 
 /** The community edition refuses `ns` and `partition` even when they name the default. */

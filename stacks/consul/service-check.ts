@@ -1,6 +1,7 @@
 import { z } from 'zod'
 import { duration } from '../../core/duration.ts'
 import { flag, listBy, objectName, text } from '../fields.ts'
+import { goDuration } from '../wire.ts'
 import type { CatalogCheck } from './catalog-api.ts'
 
 export const check = z
@@ -57,9 +58,9 @@ export function toCatalog(declared: Check, serviceId: string, now?: CatalogCheck
       Method: declared.method,
       Header: Object.fromEntries(declared.headers.map(({ name, values }) => [name, values])),
       TLSSkipVerify: declared.tlsSkipVerify,
-      Interval: declared.interval,
-      Timeout: declared.timeout,
-      DeregisterCriticalServiceAfter: declared.deregisterCriticalServiceAfter,
+      Interval: goDuration(declared.interval),
+      Timeout: goDuration(declared.timeout),
+      DeregisterCriticalServiceAfter: goDuration(declared.deregisterCriticalServiceAfter),
     },
   }
 }

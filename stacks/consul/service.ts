@@ -1,10 +1,11 @@
 import { z } from 'zod'
 import { StackhandError } from '../../core/errors.ts'
-import { flag, listBy, objectName, text, textMap } from '../fields.ts'
+import { flag, listBy, objectName, port, text, textMap, textSet } from '../fields.ts'
 import { defineResource } from '../resource.ts'
 import { type CatalogCheck, readChecks, readNode, registration, serviceClaim } from './catalog-api.ts'
 import { defaultPlace, placeFields } from './place.ts'
 import { check, fromCatalog, toCatalog } from './service-check.ts'
+import { confirmReadable } from './visibility.ts'
 
 /** Only a node that runs a Consul agent has this check. */
 const MEMBER_CHECK = 'serfHealth'
@@ -17,8 +18,8 @@ export const service = defineResource({
     node: objectName.meta({ replaces: true }),
     serviceId: objectName.optional().meta({ replaces: true }).describe('The name by default'),
     address: text.describe("The node's address by default"),
-    port: z.int().min(0).max(65535).default(0),
-    tags: z.array(z.string()).default([]),
+    port: port.default(0),
+    tags: textSet,
     meta: textMap,
     weights: z.strictObject({ passing: z.int().min(1).default(1), warning: z.int().min(0).default(1) }).prefault({}),
     enableTagOverride: flag,
@@ -31,11 +32,22 @@ export const service = defineResource({
   derived: (inputs) => (inputs?.address ? [] : ['address']),
   defaults: async (inputs, context) => ({ ...(await defaultPlace(inputs, context)), serviceId: inputs.name }),
   locate: async ({ serviceId = '' }) => ({ id: serviceId }),
+  async identify(importId) {
+    const [, node, serviceId] = /^([^/]+)\/(.+)$/s.exec(importId) ?? []
+    if (!serviceId)
+      throw new StackhandError('invalid_document', `"${importId}" is not a service's ID, which is NODE/SERVICE_ID`)
+    return { id: serviceId, inputs: { node, serviceId } }
+  },
   claims: ({ id, inputs }) => [serviceClaim(inputs, inputs.node, id)],
 
-  async read({ id, inputs }, { api }) {
-    const [node, all] = await Promise.all([readNode(api, inputs, inputs.node), readChecks(api, inputs, inputs.node)])
+  async read({ id, inputs }, context) {
+    const { api } = context
+    const [node, all] = await Promise.all([
+      readNode(context, inputs, inputs.node),
+      readChecks(api, inputs, inputs.node),
+    ])
     const live = Object.values(node?.Services ?? {}).find(({ ID }) => ID.toLowerCase() === id.toLowerCase())
+    if (node && !live) await confirmReadable(context, inputs, 'service', [inputs.name ?? id])
     if (!node || !live) return undefined
     const checks = all.filter(({ ServiceID }) => ServiceID === live.ID)
     const declared = new Map(inputs.checks.map((one) => [one.checkId, one]))
@@ -58,8 +70,12 @@ export const service = defineResource({
     }
   },
 
-  async write({ desired: { id, inputs }, found, previous }, { api, note, holds, keeps }) {
-    const [node, all] = await Promise.all([readNode(api, inputs, inputs.node), readChecks(api, inputs, inputs.node)])
+  async write({ desired: { id, inputs }, found, previous }, context) {
+    const { api, note, holds, keeps } = context
+    const [node, all] = await Promise.all([
+      readNode(context, inputs, inputs.node),
+      readChecks(api, inputs, inputs.node),
+    ])
     if (!node) {
       const advice = 'declare it as a consul:Node and refer to its name'
       throw new StackhandError('not_found', `the Consul node "${inputs.node}" does not exist; ${advice}`)
@@ -86,7 +102,7 @@ export const service = defineResource({
       const sameStatus = previous?.inputs.checks.find(({ checkId }) => checkId === one.checkId)?.status === one.status
       return toCatalog(one, id, sameStatus ? found?.raw.find(({ CheckID }) => CheckID === one.checkId) : undefined)
     })
-    await api.put('/v1/catalog/register', {
+    await api.upsert('/v1/catalog/register', {
       ...registration(inputs, inputs.node),
       Address: node.Node.Address,
       SkipNodeUpdate: true,
@@ -103,13 +119,13 @@ export const service = defineResource({
       Checks: checks.map((one) => ({ ...one, Node: inputs.node })),
     })
     for (const { CheckID } of found?.raw.filter((one) => !wanted.has(one.CheckID)) ?? []) {
-      await api.put('/v1/catalog/deregister', { ...registration(inputs, inputs.node), CheckID })
+      await api.upsert('/v1/catalog/deregister', { ...registration(inputs, inputs.node), CheckID })
     }
     return { outputs: { address: inputs.address || node.Node.Address } }
   },
 
   async remove({ instance: { id, inputs } }, { api, keeps }) {
     if (keeps(serviceClaim(inputs, inputs.node, id))) return
-    await api.put('/v1/catalog/deregister', { ...registration(inputs, inputs.node), ServiceID: id })
+    await api.upsert('/v1/catalog/deregister', { ...registration(inputs, inputs.node), ServiceID: id })
   },
 })

@@ -6,10 +6,11 @@ import { isPlainObject, unique } from '../../core/json.ts'
 import { formatPath, type Path } from '../../core/paths.ts'
 import type { StackDocument } from '../../core/request.ts'
 import { findKind, RESOURCES, suggestKind } from '../catalog.ts'
+import { getterOf } from '../get.ts'
 import type { DataSource, Resource } from '../resource.ts'
 import { compileExpression, type Expression, type Surroundings } from './expression.ts'
 import { inLevels } from './order.ts'
-import { declarationSchema, resourceName } from './syntax.ts'
+import { declarationSchema, readOptionsSchema, resourceName } from './syntax.ts'
 
 interface BaseNode {
   /** What references call it. */
@@ -29,6 +30,8 @@ export interface InvokeNode extends BaseNode {
   kind: 'invoke'
   source: DataSource
   arguments: Expression
+  /** The name of the resource, where this is one with `get`. */
+  gets?: string
 }
 
 export interface ResourceNode extends BaseNode {
@@ -78,9 +81,16 @@ export function compileProgram(document: StackDocument, problems: Problems): Pro
     checkKey(key, node.path, problems)
     nodes.push({ ...node, kind: 'variable', value: compileExpression(value, node.path, surroundings(node.needs)) })
   }
-  for (const [key, { name, resource, properties, options = {} }] of declarations) {
+  for (const [key, { name, resource, properties, get, options = {} }] of declarations) {
     const node = base(key, ['resources', key])
     const around = surroundings(node.needs)
+    if (get !== undefined) {
+      const { dependsOn } = conform(readOptionsSchema, options, problems, [...node.path, 'options'])
+      addDependsOn(dependsOn, [...node.path, 'options', 'dependsOn'], around)
+      const given = compileExpression(get, [...node.path, 'get'], around)
+      nodes.push({ ...node, kind: 'invoke', source: getterOf(resource), arguments: given, gets: name })
+      continue
+    }
     const rest = Object.entries(options).filter(([option, value]) => {
       if (option.toLowerCase() !== 'dependson') return true
       addDependsOn(value, [...node.path, 'options', option], around)
@@ -113,6 +123,7 @@ interface Declaration {
   name: string
   resource: Resource
   properties?: unknown
+  get?: unknown
   options?: Record<string, unknown>
 }
 
@@ -125,13 +136,16 @@ function readDeclarations({ resources, variables }: StackDocument, problems: Pro
     if (Object.hasOwn(variables, key)) problems.add(path, `"${key}" is a variable too; the two share one set of names`)
     const declaration = conform(declarationSchema, written, problems, path)
     if (!isPlainObject(declaration) || typeof declaration.type !== 'string') continue
-    const { type, name = key, properties, options } = declaration
+    const { type, name = key, properties, get, options } = declaration
+    if (get !== undefined && properties !== undefined) {
+      problems.add([...path, 'get'], 'only reads, so it goes without "properties"; to manage the object, use import')
+    }
     const resource = findKind(RESOURCES, type)
     if (/^pulumi:providers:/i.test(type)) {
       problems.add([...path, 'type'], "provider resources are refused; settings come from the target's config")
     } else if (!resource) problems.add([...path, 'type'], `unknown type "${type}"${suggestKind(RESOURCES, type)}`)
     else if (names.has(name)) problems.add([...path, 'name'], `another resource is named "${name}" too`)
-    else declarations.set(key, { name, resource, properties, options: isPlainObject(options) ? options : {} })
+    else declarations.set(key, { name, resource, properties, get, options: isPlainObject(options) ? options : {} })
     names.add(name)
   }
   return declarations

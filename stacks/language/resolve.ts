@@ -2,10 +2,10 @@ import type { z } from 'zod'
 import { scalarText } from '../../core/input/as-typed.ts'
 import { conform } from '../../core/input/conform.ts'
 import type { Problems } from '../../core/input/problems.ts'
-import { childShape, fieldsOf, type Shape, shapeOf } from '../../core/input/shape.ts'
+import { childShape, fieldsOf, placesWith, type Shape, shapeOf } from '../../core/input/shape.ts'
 import { suggest } from '../../core/input/suggest.ts'
 import { isPlainObject, mapValues, type Properties } from '../../core/json.ts'
-import { type Path, type Pattern, parsePattern } from '../../core/paths.ts'
+import { formatPath, type Path, type Pattern, parsePattern } from '../../core/paths.ts'
 import { UNKNOWN_STRING } from '../../core/pulumi.ts'
 import type { Marked } from '../../core/secrets.ts'
 import type { DataSource, Resource } from '../resource.ts'
@@ -13,7 +13,17 @@ import type { Expression } from './expression.ts'
 import type { ResourceNode } from './program.ts'
 import type { Scope } from './scope.ts'
 import { optionsSchema } from './syntax.ts'
-import { ExpressionError, hasSecret, hasUnknown, reveal, Secret, toMarked, UNKNOWN, Unknown } from './values.ts'
+import {
+  ExpressionError,
+  fromMarked,
+  hasSecret,
+  hasUnknown,
+  reveal,
+  Secret,
+  toMarked,
+  UNKNOWN,
+  Unknown,
+} from './values.ts'
 
 type PathOption = 'ignoreChanges' | 'replaceOnChanges'
 
@@ -50,7 +60,13 @@ export function resolveInputs(
     problems.add([...written.path, ...path], 'names the object, so it cannot be secret; wrap only the values')
   }
   checkText(fitted, written.path, problems)
-  return { values: isPlainObject(fitted) ? fitted : {}, secrets }
+  return withFixedSecrets(shape, { values: isPlainObject(fitted) ? fitted : {}, secrets })
+}
+
+/** Also marks the fields that are secret whoever wrote them. */
+export function withFixedSecrets(shape: Shape, marked: Marked): Marked {
+  const fixed = placesWith('secret', shape, marked.values).map(formatPath)
+  return fixed.length === 0 ? marked : toMarked(fromMarked({ ...marked, secrets: [...marked.secrets, ...fixed] }))
 }
 
 /** Evaluates property by property, so that one mistake does not hide the next. */
@@ -119,6 +135,7 @@ export function resolveOptions(
   const patterns = (option: PathOption): Pattern[] => fitted[option].map((text) => parsePattern(text) ?? [])
   return {
     ...fitted,
+    protect: fitted.protect ?? resource.protect,
     aliases,
     ignoreChanges: patterns('ignoreChanges'),
     replaceOnChanges: patterns('replaceOnChanges'),
@@ -132,6 +149,6 @@ export function propertiesOf({ inputs, outputs }: Resource | DataSource): string
 
 /** What `${name}` means before anything has been read. */
 export function unknownValueOf(kind: Resource | DataSource): Properties {
-  const identity = 'write' in kind ? { id: UNKNOWN, urn: UNKNOWN } : {}
+  const identity = 'write' in kind ? { id: UNKNOWN, urn: UNKNOWN } : { id: UNKNOWN }
   return { ...identity, ...unknownFields(shapeOf(kind.inputs)), ...unknownFields(shapeOf(kind.outputs)) }
 }

@@ -56,18 +56,20 @@ export const declarationSchema = z
     properties: z.unknown().optional(),
     options: z.record(z.string(), z.unknown()).optional(),
     defaultProvider: picksProvider,
-    get: refused('is not supported; read with a data source, or take the object over with the import option'),
+    get: z.unknown().optional(),
   })
+  .meta({ anyCase: true })
+
+/** The options of what is only read. */
+export const readOptionsSchema = z
+  .strictObject({ dependsOn: z.unknown().optional(), ...providerOptions })
   .meta({ anyCase: true })
 
 export const invokeSchema = z
   .strictObject({
     function: z.string(),
     arguments: z.unknown().optional(),
-    options: z
-      .strictObject({ dependsOn: z.unknown().optional(), ...providerOptions })
-      .optional()
-      .meta({ anyCase: true }),
+    options: readOptionsSchema.optional(),
     return: z.string().optional(),
   })
   .meta({ anyCase: true })

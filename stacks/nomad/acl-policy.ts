@@ -19,7 +19,7 @@ export const aclPolicy = defineResource({
   inputs: z.strictObject({
     name: nomadName,
     description: text,
-    rulesHcl: z.string().meta({ hcl: true, compare: 'trimmed' }),
+    rulesHcl: z.string().meta({ hcl: true, compare: 'hcl' }),
     jobAcl: z
       .strictObject({ namespace: z.string().default('default'), jobId: text, group: text, task: text })
       .optional()
@@ -45,7 +45,7 @@ export const aclPolicy = defineResource({
 
   async write({ desired: { id, inputs } }, { api }) {
     const { description, rulesHcl, jobAcl: to } = inputs
-    await api.put(route`/v1/acl/policy/${id}`, {
+    await api.upsert(route`/v1/acl/policy/${id}`, {
       Name: id,
       Description: description,
       Rules: rulesHcl,

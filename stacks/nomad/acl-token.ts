@@ -2,10 +2,10 @@ import { z } from 'zod'
 import { duration, parseDuration } from '../../core/duration.ts'
 import { route } from '../api.ts'
 import { type Claim, claimOn } from '../claim.ts'
-import { flag, listBy, text, textSet } from '../fields.ts'
+import { flag, listBy, text, textSet, uuid } from '../fields.ts'
 import { defineResource } from '../resource.ts'
 
-interface NomadToken {
+export interface NomadToken {
   AccessorID: string
   SecretID: string
   Name: string
@@ -48,13 +48,14 @@ export const aclToken = defineResource({
 
   async lookalikes({ name, type, policies }, { api }) {
     const sorted = (names: string[] | null): string => [...new Set(names)].sort().join()
-    return (await api.get<NomadToken[]>('/v1/acl/tokens'))
+    return (await api.list<NomadToken>('/v1/acl/tokens'))
       .filter(({ Name, Type, Policies }) => Name === name && Type === type && sorted(Policies) === sorted(policies))
       .map(({ AccessorID }) => AccessorID)
   },
 
   async read({ id, inputs }, { api }) {
-    const live = await api.find<NomadToken>(route`/v1/acl/token/${id}`)
+    // Anything else, such as `self`, is another route.
+    const live = uuid.safeParse(id).success ? await api.find<NomadToken>(route`/v1/acl/token/${id}`) : undefined
     if (!live || (live.ExpirationTime && Date.parse(live.ExpirationTime) < Date.now())) return undefined
     const declaredName = (role: string): string | undefined => inputs.roles.find((one) => one.id === role)?.name
     return {
@@ -83,7 +84,7 @@ export const aclToken = defineResource({
       Global: inputs.global,
     }
     const path = found ? route`/v1/acl/token/${found.raw.AccessorID}` : '/v1/acl/token'
-    const written = await api.put<NomadToken>(path, token)
+    const written = await api.send<NomadToken>({ method: 'PUT', path, body: token, repeatable: found !== undefined })
     return { id: written.AccessorID, outputs: outputsOf(written) }
   },
 

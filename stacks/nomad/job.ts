@@ -1,6 +1,6 @@
 import { z } from 'zod'
 import { suggest } from '../../core/input/suggest.ts'
-import { changedMeanwhile, type ReadApi, Refusal, route } from '../api.ts'
+import { changedMeanwhile, isRefusal, type ReadApi, route } from '../api.ts'
 import { type Claim, claimOn } from '../claim.ts'
 import { flag, noCredential } from '../fields.ts'
 import { defineResource, type Instance, type Live, type WriteContext } from '../resource.ts'
@@ -16,6 +16,7 @@ import { type JobName, jobQuery, type NomadJob, regionOf, taskGroups, taskGroups
 import { type JobStatus, shortfallOf } from './job/shortfall.ts'
 import { isJson, jsonJob, parseJob } from './job/source.ts'
 import { declaredVariables, unusedVariables } from './job/variables.ts'
+import { splitNamespace } from './name.ts'
 
 const inputs = z
   .strictObject({
@@ -77,12 +78,17 @@ export const job = defineResource({
   outputs,
   source: ['jobspec', 'json', 'hcl2'],
   stable: ['name', 'namespace', 'region', 'type'],
+  trustsWrites: true,
   echoes: ['taskGroups', 'datacenters'],
 
   async locate(inputs, context) {
     const parsed = await parseJob(inputs, context)
     const region = regionOf(parsed)
     return { id: parsed.ID, outputs: { name: parsed.ID, namespace: parsed.Namespace, ...(region && { region }) } }
+  },
+  async identify(importId) {
+    const [id, namespace] = splitNamespace(importId)
+    return { id, outputs: { namespace } }
   },
   claims: (instance) => [claimFor(nameOf(instance))],
   read: (instance, { api }) => readJob(api, nameOf(instance), instance.inputs),
@@ -132,7 +138,7 @@ async function readJob(api: ReadApi, name: JobName, inputs: Inputs): Promise<Liv
   if (!live) return undefined
   const [latest, allocations] = await Promise.all([
     latestDeployment(api, live),
-    inputs.readAllocationIds ? api.get<{ ID: string }[]>(route`/v1/job/${live.ID}/allocations`, jobQuery(live)) : [],
+    inputs.readAllocationIds ? api.list<{ ID: string }>(route`/v1/job/${live.ID}/allocations`, jobQuery(live)) : [],
   ])
   const deployment = ofThisVersion(live, latest)
   // A stopped job that someone has started again is theirs.
@@ -174,7 +180,7 @@ async function registerJob(
     return EvalID
   } catch (error) {
     // Nomad answers 500 for a failed check-and-set as for much else.
-    if (error instanceof Refusal && /Enforcing job modify index/.test(error.body)) {
+    if (isRefusal(error, /Enforcing job modify index/)) {
       throw changedMeanwhile(claimFor(Job).title)
     }
     throw error

@@ -1,4 +1,5 @@
 import { z } from 'zod'
+import { objectName } from '../fields.ts'
 
 /** The name of a namespace or policy, which is also its ID. */
 export const nomadName = z
@@ -6,3 +7,11 @@ export const nomadName = z
   .regex(/^[a-zA-Z0-9-]{1,128}$/, "must be up to 128 letters, digits or '-'")
   .optional()
   .meta({ naming: true, replaces: true, sticky: true })
+
+export const inNamespace = objectName.default('default').meta({ replaces: true })
+
+/** The two parts of `ID@NAMESPACE`. */
+export function splitNamespace(importId: string): [string, string] {
+  const at = importId.lastIndexOf('@')
+  return at < 0 ? [importId, 'default'] : [importId.slice(0, at), importId.slice(at + 1)]
+}

@@ -1,9 +1,9 @@
 import { z } from 'zod'
-import { StackhandError } from '../../core/errors.ts'
-import { Refusal, route } from '../api.ts'
+import { route } from '../api.ts'
 import { type Claim, claimOn } from '../claim.ts'
 import { text, textMap, textSet } from '../fields.ts'
 import { defineResource } from '../resource.ts'
+import { deleteOnceJobsStop } from './emptying.ts'
 import { nomadName } from './name.ts'
 
 interface Access {
@@ -12,7 +12,7 @@ interface Access {
   Denied?: string[] | null
 }
 
-interface NomadNamespace {
+export interface NomadNamespace {
   Name: string
   Description: string
   Quota?: string
@@ -82,13 +82,13 @@ export const namespace = defineResource({
       },
       outputs: {},
       objects: [{ claim: claimFor(id), mark: String(live.CreateIndex), importIds: [id] }],
-      raw: undefined,
+      raw: live,
     }
   },
 
   async write({ desired: { id, inputs } }, { api }) {
     const may = inputs.capabilities
-    await api.put(route`/v1/namespace/${id}`, {
+    await api.upsert(route`/v1/namespace/${id}`, {
       Name: id,
       Description: inputs.description,
       Quota: inputs.quota,
@@ -106,29 +106,18 @@ export const namespace = defineResource({
     return {}
   },
 
-  async remove({ instance: { id } }, { api, keeps, waitFor }) {
+  async remove({ instance: { id }, live: { raw } }, context) {
+    const { api, keeps } = context
     if (keeps(claimFor(id))) return
     if (id === 'default') {
       // Nomad never deletes this one, so it goes back to how it began.
       await api.put('/v1/namespace/default', { Name: id, Description: 'Default shared namespace' })
       return
     }
-    await waitFor(`the jobs in namespace "${id}" to stop`, async () => {
-      const jobs = await api.get<{ ID: string; Stop: boolean; Status: string }[]>('/v1/jobs', { namespace: id })
-      const active = jobs.filter(({ Stop, Status }) => !Stop && Status !== 'dead').map(({ ID }) => ID)
-      if (active.length > 0) {
-        const message = `the Nomad namespace "${id}" still has the jobs ${active.join(', ')}`
-        throw new StackhandError('in_use', `${message}; stop them first, or release the namespace`)
-      }
-      try {
-        await api.delete(route`/v1/namespace/${id}`)
-        return true
-      } catch (error) {
-        // Nomad answers 500 whatever holds a namespace. Only stopping work goes away by itself.
-        if (error instanceof Refusal && /non-terminal/.test(error.body)) return undefined
-        throw error
-      }
-    })
+    const path = route`/v1/namespace/${id}`
+    // Nomad does not delete a namespace that has a quota.
+    const dropQuota = async (): Promise<unknown> => raw.Quota && api.upsert(path, { ...raw, Quota: '' })
+    await deleteOnceJobsStop(claimFor(id), path, () => api.list('/v1/jobs', { namespace: id }), context, dropQuota)
   },
 })
 

@@ -2,8 +2,9 @@ import { startSandbox } from '../../infra/sandbox/sandbox.ts'
 
 /** One Nomad and one Consul for all tests, which keep apart by their names. Each test file has its own Redis. */
 export default async function setup(project) {
-  const { nomad, consul, stop } = await startSandbox()
+  const { nomad, consul, folder, stop } = await startSandbox()
   project.provide('nomad', { address: nomad.address, token: nomad.token })
   project.provide('consul', { address: consul.address, token: consul.token })
+  project.provide('sandboxFolder', folder)
   return stop
 }

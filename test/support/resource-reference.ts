@@ -1,18 +1,68 @@
 import { shapeOf } from '../../core/input/shape.ts'
 import { shortType } from '../../core/pulumi.ts'
-import { DATA_SOURCES, RESOURCES } from '../../stacks/catalog.ts'
+import { DATA_SOURCES, findKind, RESOURCES } from '../../stacks/catalog.ts'
+import { CONSUL_CASES } from '../conformance/consul-cases.ts'
+import { CPLN_CASES } from '../conformance/cpln-cases.ts'
+import { DATA_SOURCE_CASES } from '../conformance/data-source-cases.ts'
+import { KUBERNETES_CASES } from '../conformance/kubernetes-cases.ts'
+import { NOMAD_CASES } from '../conformance/nomad-cases.ts'
+import { VOLUME_CASES } from '../conformance/volume-cases.ts'
 
 const INTRODUCTION = `# Resources and data sources
 
-Types and property names are those of Pulumi's Nomad and Consul providers; [documents.md](documents.md) lists where the
-behaviour differs. A reference to a resource can read its inputs, its outputs, \`id\` and \`urn\`.
+Types and property names are those of Pulumi's Nomad, Consul, Kubernetes and Control Plane providers;
+[documents.md](documents.md) lists where the behaviour differs. A reference to a resource can read its inputs, its
+outputs, \`id\` and \`urn\`. Every resource can be imported, or read with \`get\`, by its import ID.
 
-This page is generated from the schemas by \`npm test -- docs --update\`.
+This page is generated from the schemas and the test cases by \`npm test -- docs --update\`.
 `
+
+const SERVERS = {
+  nomad: 'Nomad 1.11',
+  consul: 'Consul 1.7',
+  'kubernetes-1.34': 'Kubernetes 1.34',
+  'kubernetes-1.21': 'Kubernetes 1.21',
+}
+const DOUBLES = {
+  'nomad-enterprise': 'Nomad Enterprise',
+  'consul-enterprise': 'Consul Enterprise',
+  'control-plane': 'Control Plane',
+}
+const KINDS = [...RESOURCES, ...DATA_SOURCES]
+
+export function casesFor(kind) {
+  const all = [NOMAD_CASES, VOLUME_CASES, CONSUL_CASES, KUBERNETES_CASES, CPLN_CASES, DATA_SOURCE_CASES].flat()
+  return all.filter(({ type }) => findKind(KINDS, type) === kind)
+}
+
+function testedOn() {
+  const rows = KINDS.map((kind) => {
+    const name = shortType(kind.type)
+    const cases = casesFor(kind)
+    const real = cases.flatMap(({ on }) => SERVERS[on] ?? [])
+    const doubles = cases
+      .filter(({ on }) => DOUBLES[on])
+      .map(({ on, leaves }) => {
+        return DOUBLES[on] + (leaves?.only ? `, for ${leaves.only.map((field) => `\`${field}\``).join(', ')}` : '')
+      })
+    return `| [${name}](#${name.toLowerCase().replace(/[^a-z0-9]/g, '')}) | ${real.join(', ') || 'none'} | ${doubles.join('; ')} |`
+  })
+  const doubles =
+    '[testing.md](testing.md#doubles) says what a double is, and how to run the same tests on the real service.'
+  return [
+    '## What each was tested against\n',
+    `${doubles}\n`,
+    '| Type | Real server | Double of |\n|---|---|---|',
+    ...rows,
+    '',
+  ].join('\n')
+}
 
 function typeOf(shape) {
   if (shape.enum) return shape.enum.map((choice) => `\`${choice}\``).join(', ')
   if (shape.compare === 'duration') return 'duration'
+  if (shape.compare === 'bytes') return 'size'
+  if (!shape.type) return 'any'
   if (shape.type === 'array') return `${shape.compare === 'set' ? 'set' : 'list'} of ${typeOf(shape.items)}`
   return shape.type === 'object' && !shape.properties ? `map of ${typeOf(shape.additionalProperties)}` : shape.type
 }
@@ -23,6 +73,9 @@ function rows(shape, isResource, prefix = '') {
     const notes = [
       shape.required?.includes(name) && 'Required',
       isResource && field.replaces && 'Replaces',
+      isResource && field.replacesWhenEmptied && 'Removing it replaces',
+      (field.secret || field.additionalProperties?.secret) && 'Secret',
+      field.writeOnly && 'A change by hand is not seen',
       field.default && typeof field.default !== 'object' && `Default \`${field.default}\``,
       field.description,
     ]
@@ -41,7 +94,7 @@ function outline(shape) {
     const inner = outline(field.items ?? field).join(', ')
     const notes = [
       field.secret && 'secret',
-      field.description?.replace(/^[A-Z](?=[a-z])/, (letter) => letter.toLowerCase()),
+      field.description?.replace(/^(?!Consul|Nomad)[A-Z](?=[a-z])/, (letter) => letter.toLowerCase()),
       inner,
     ]
     const note = notes.filter(Boolean).join('; ')
@@ -50,15 +103,15 @@ function outline(shape) {
 }
 
 export function resourceReference() {
-  const sections = [...RESOURCES, ...DATA_SOURCES].map(({ type, description, inputs, outputs, autoname, write }) => {
+  const sections = KINDS.map(({ type, description, inputs, outputs, autoname, write }) => {
     const gives = outline(shapeOf(outputs)).join(', ')
+    const table = rows(shapeOf(inputs), write)
     return [
       `## ${shortType(type)}\n`,
       `${description}${autoname ? ` A \`${autoname}\` that is left out is made up from the resource's own.` : ''}\n`,
-      '| Input | Type | Notes |\n|---|---|---|',
-      ...rows(shapeOf(inputs), write),
-      gives && `\nOutputs: ${gives}.\n`,
+      ...(table.length > 0 ? ['| Input | Type | Notes |\n|---|---|---|', ...table] : []),
+      gives && `${table.length > 0 ? '\n' : ''}Outputs: ${gives}.\n`,
     ].join('\n')
   })
-  return [INTRODUCTION, ...sections].join('\n')
+  return [INTRODUCTION, testedOn(), ...sections].join('\n')
 }

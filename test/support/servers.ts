@@ -4,10 +4,14 @@ import { inject } from 'vitest'
 export const fresh = (word = 't') => `${word}-${randomBytes(4).toString('hex')}`
 
 /** A server's own API, with its management token. A 404 gives undefined. */
-function direct({ address, token }, header) {
+export function direct({ address, token }, header) {
   async function call(method, path, body?) {
     const text = typeof body === 'object' ? JSON.stringify(body) : body
-    const response = await fetch(address + path, { method, body: text, headers: { [header]: token } })
+    const response = await fetch(address + path, {
+      method,
+      body: text,
+      headers: { [header]: token, 'content-type': 'application/json' },
+    })
     const answer = await response.text()
     if (response.status === 404) return undefined
     if (!response.ok) throw new Error(`${method} ${path}: ${response.status} ${answer}`)
@@ -18,6 +22,8 @@ function direct({ address, token }, header) {
     token,
     get: (path) => call('GET', path),
     put: (path, body?) => call('PUT', path, body),
+    post: (path, body) => call('POST', path, body),
+    patch: (path, body) => call('PATCH', path, body),
     delete: (path) => call('DELETE', path),
   }
 }

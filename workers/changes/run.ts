@@ -6,7 +6,10 @@ import type { Lease } from '../../core/store/database.ts'
 import type { Store } from '../../core/store/store.ts'
 import { type Claim, clusterKey } from '../../stacks/claim.ts'
 import { packageOf, type ReadContext } from '../../stacks/resource.ts'
+import { poll } from '../targets/patience.ts'
 import type { Target } from '../targets/target.ts'
+
+const LONGEST_READ = '5m'
 
 export interface RunDetails {
   id: string
@@ -45,6 +48,9 @@ export function startRun(details: RunDetails): Run {
     return done.get(key) as Promise<Result>
   }
 
+  const waitFor: ReadContext['waitFor'] = (what, probe, limit = LONGEST_READ) =>
+    poll(probe, { what, limit, signal: details.signal })
+
   const keyOf: Run['keyOf'] = (kind, claim) => clusterKey(target.connection(packageOf(kind)).cluster, claim)
 
   return {
@@ -57,7 +63,7 @@ export function startRun(details: RunDetails): Run {
       reported = reported.then(() => store.events.add(id, lease, clean)).catch(() => {})
     },
     reported: () => reported,
-    readContext: (kind) => ({ api: target.connection(packageOf(kind)).client, once }),
+    readContext: (kind) => ({ api: target.connection(packageOf(kind)).client, once, waitFor }),
     keyOf,
     keysOf: (kind, claims) => claims.map((claim) => keyOf(kind, claim)),
   }

@@ -8,6 +8,7 @@ import { type Desired, unknownOutputs } from '../plan/desire.ts'
 import { judge } from '../plan/judge.ts'
 import { claimed, type Ownership } from '../plan/ownership.ts'
 import { outputsOf } from '../plan/planner.ts'
+import { readBack } from '../plan/read-back.ts'
 import type { Step } from '../plan/step.ts'
 import { addressOf, claimsOf, type Entry, instanceOf, withParts } from '../state/entry.ts'
 import type { Note } from './journal.ts'
@@ -71,6 +72,8 @@ export class Gate {
     const imports = await ownership.admit(desired, found)
     if (imports && step.op === 'create') throw notPlanned('import')
     if (!found && placed && !resource.locate) throw notPlanned('create')
+    if (!placed) await ownership.admitName(desired)
+    const earlier = entry && step.live && (kind === 'update' || !step.deleteFirst) ? instanceOf(entry) : undefined
     const previous = kind === 'update' && entry ? { inputs: entry.inputs.values, live: found } : undefined
     if (previous && entry && !sameJson(claimsOf(entry), claims))
       previous.live = await resource.read(instanceOf(entry), context)
@@ -90,7 +93,7 @@ export class Gate {
       const asItIs = diff?.length === 0
       const result = asItIs
         ? { outputs: found?.outputs }
-        : await resource.write({ desired: instance, found, previous }, context)
+        : await resource.write({ desired: instance, found, previous, earlier }, context)
       const outputs = outputsOf(run, desired, { ...instance.outputs, ...result.outputs })
       const written = { ...note.entry, id: result.id ?? instance.id, outputs }
       run.redactor.learnMarked(outputs)
@@ -98,7 +101,12 @@ export class Gate {
       this.take(step, diff)
       ownership.want(resource, name, claimsOf(written))
       await this.claim({ ...note, entry: written, done: true }, placed ? [] : claimsOf(written))
-      return written
+      if (asItIs || resource.trustsWrites) return written
+      const live = await readBack(written, context)
+      const complete = { ...written, outputs: outputsOf(run, desired, { ...outputs.values, ...live.outputs }) }
+      run.redactor.learnMarked(complete.outputs)
+      if (!sameJson(complete, written)) await this.claim({ ...note, entry: complete, done: true }, [])
+      return complete
     } catch (error) {
       if (context.mayHaveWritten()) this.take(step)
       // Whatever is there is then not our doing, and must not be adopted.

@@ -35,11 +35,20 @@ export async function desireAnew(
   const { resource } = declared.node
   const desired = await desire(run, declared, entry)
   const found = desired.instance && (await resource.read(desired.instance, run.readContext(resource)))
-  if (!found?.objects.length || declared.options.ignoreChanges.length === 0) return { desired, found }
-  return {
-    desired: await complete(run, declared, entry, liveInputs(resource, desired, found), desired.instance?.id),
-    found,
-  }
+  if (!found?.objects.length) return { desired, found }
+  const named = entry ? declared : keepingName(declared, found)
+  const ignores = declared.options.ignoreChanges.length > 0
+  if (named === declared && !ignores) return { desired, found }
+  const now = ignores ? liveInputs(resource, desired, found) : undefined
+  return { desired: await complete(run, named, entry, now, desired.instance?.id), found }
+}
+
+/** An object that is taken over keeps its name, unless the document gives one. */
+function keepingName(declared: Declared, found: Live): Declared {
+  const { node, inputs } = declared
+  const { autoname } = node.resource
+  if (!autoname || inputs.values[autoname] !== undefined) return declared
+  return { ...declared, inputs: { ...inputs, values: { ...inputs.values, [autoname]: found.inputs[autoname] } } }
 }
 
 async function complete(
@@ -52,11 +61,13 @@ async function complete(
   const { node, options } = declared
   const { resource } = node
   const [shape, context] = [shapeOf(resource.inputs), run.readContext(resource)]
-  const given = { ...fromMarked(declared.inputs) }
+  let given = { ...fromMarked(declared.inputs) }
   for (const field of fieldsOf(shape).filter((name) => shape.properties?.[name]?.sticky)) {
     given[field] ??= entry?.inputs.values[field]
   }
-  if (resource.autoname) given[resource.autoname] ??= options.import?.split('/').at(-1) ?? declared.madeUpName
+  const { madeUpName: madeUp } = declared
+  if (resource.autoname) given[resource.autoname] ??= options.import?.split('/').at(-1) ?? madeUp
+  given = resource.withNames?.(given, { madeUp, importId: options.import, before: entry?.inputs.values }) ?? given
   for (const [field, value] of Object.entries((await resource.defaults?.(toMarked(given).values, context)) ?? {})) {
     given[field] ??= value
   }

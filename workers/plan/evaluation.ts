@@ -1,7 +1,9 @@
 import { asStackhandError, StackhandError } from '../../core/errors.ts'
 import { Problems } from '../../core/input/problems.ts'
+import { shapeOf } from '../../core/input/shape.ts'
 import { mapValues, type Properties } from '../../core/json.ts'
 import { formatPath } from '../../core/paths.ts'
+import { shortType } from '../../core/pulumi.ts'
 import type { Marked } from '../../core/secrets.ts'
 import type { Expression } from '../../stacks/language/expression.ts'
 import type { InvokeNode, ResourceNode } from '../../stacks/language/program.ts'
@@ -12,6 +14,7 @@ import {
   resolveInputs,
   resolveOptions,
   unknownValueOf,
+  withFixedSecrets,
 } from '../../stacks/language/resolve.ts'
 import { Scope } from '../../stacks/language/scope.ts'
 import { fromMarked, hasUnknown, reveal, Secret, settleScalars, toMarked } from '../../stacks/language/values.ts'
@@ -75,7 +78,8 @@ export class Evaluation {
     const extra = options.additionalSecretOutputs.filter((field) => field in inputs.values)
     const marked = toMarked(fromMarked({ ...inputs, secrets: [...inputs.secrets, ...extra] }))
     this.run.redactor.learnMarked(marked)
-    return { node, inputs: marked, options, madeUpName: node.resource.autoname ? this.makeUpName(node.name) : '' }
+    const { autoname, withNames } = node.resource
+    return { node, inputs: marked, options, madeUpName: autoname || withNames ? this.makeUpName(node.name) : '' }
   }
 
   /** With `wait`, what it reads is about to change, so its result stays unknown for now. */
@@ -86,10 +90,22 @@ export class Evaluation {
       const outputs = await node.source.read(inputs.values, this.run.readContext(node.source)).catch((error) => {
         throw asStackhandError(error, String(node.path[1]))
       })
-      const values = { ...blanks(propertiesOf(node.source)), ...inputs.values, ...outputs }
-      this.data[place] = markLeaks(this.run.redactor, { values, secrets: inputs.secrets.length > 0 ? ['[*]'] : [] })
+      const all = {
+        ...blanks(propertiesOf(node.source)),
+        id: shortType(node.source.type),
+        ...inputs.values,
+        ...outputs,
+      }
+      const values = mapValues(all, (value) => value ?? null)
+      const marked = withFixedSecrets(shapeOf(node.source.outputs), {
+        values,
+        secrets: inputs.secrets.length > 0 ? ['[*]'] : [],
+      })
+      this.data[place] = markLeaks(this.run.redactor, marked)
     }
     const result = this.data[place]
+    if (result)
+      this.run.redactor.learnMarked(withFixedSecrets(shapeOf(node.source.outputs), { ...result, secrets: [] }))
     this.scope.set(node.key, result ? fromMarked(result) : unknownValueOf(node.source))
   }
 
@@ -110,11 +126,11 @@ export class Evaluation {
 
 export function resourceValue(resource: Resource, inputs: Marked, outputs: Marked): Properties {
   const [given, made] = [fromMarked(inputs), fromMarked(outputs)]
-  // Where an output has an input's name, it only says what an empty input stands for.
-  const merged = mapValues(
-    { ...given, ...made },
-    (value, field) => (reveal(given[field]) ? given[field] : value) ?? null,
-  )
+  // An output with an input's name says what empty text stands for, or adds to a map or list.
+  const merged = mapValues({ ...given, ...made }, (value, field) => {
+    const plain = reveal(given[field])
+    return (plain && typeof plain === 'string' ? given[field] : value) ?? null
+  })
   return { ...blanks(propertiesOf(resource)), ...merged }
 }
 

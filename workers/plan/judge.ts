@@ -1,6 +1,6 @@
-import { shapeOf } from '../../core/input/shape.ts'
-import { sameJson } from '../../core/json.ts'
-import { formatPath, overlaps, type Path, parsePattern } from '../../core/paths.ts'
+import { placesWith, shapeOf } from '../../core/input/shape.ts'
+import { type Properties, sameJson } from '../../core/json.ts'
+import { formatPath, overlaps, type Path, parsePattern, replaceAt } from '../../core/paths.ts'
 import type { Difference } from '../../core/record.ts'
 import { HIDDEN, type Marked } from '../../core/secrets.ts'
 import { compare, type Mismatch } from '../../stacks/compare.ts'
@@ -17,6 +17,8 @@ export interface Verdict {
   replace: boolean
   /** Only `replaceOnChanges` makes it a replacement. */
   forced: boolean
+  /** The places that differ and cannot be changed in place. */
+  fixed: string[]
 }
 
 /** The one diff: how a live object differs from what is desired. Without `entry`, it was read for `desired`. */
@@ -25,7 +27,9 @@ export async function judge(run: Run, desired: Desired, live: Live, entry?: Entr
   const { resource } = node
   const readFor = entry ?? desired
   const moved = entry !== undefined && instance !== undefined && !samePlace(instance, instanceOf(entry))
-  let found = compare(shapeOf(resource.inputs), liveInputs(resource, readFor, live), fromMarked(inputs))
+  // What the server does not give back is only known while the stack's own last write stands.
+  const known = entry && !entry.unfinished ? live : withoutWriteOnly(resource, live)
+  let found = compare(shapeOf(resource.inputs), liveInputs(resource, readFor, known, inputs.values), fromMarked(inputs))
   const inSource = ({ path }: Mismatch): boolean => resource.source?.includes(String(path[0])) ?? false
   let touched = found.map(({ path }) => path)
 
@@ -33,16 +37,19 @@ export async function judge(run: Run, desired: Desired, live: Live, entry?: Entr
     // Two texts may mean the same, and one text may no longer be what runs, so only the server can compare these.
     const context = { ...run.readContext(resource), ...comparisonFor(options, entry) }
     const own = await resource.diff(instance.inputs, live, context)
-    const hide = [readFor.inputs.secrets, inputs.secrets, entry?.veiled].some((places) => places?.length)
+    const hide =
+      resource.source !== undefined &&
+      [readFor.inputs.secrets, inputs.secrets, entry?.veiled].some((places) => places?.length)
     const mayBeReverted = entry?.hadSecrets === true && !sameJson(live.outputs, entry.outputs.values)
     const rest = found.filter((mismatch) => !inSource(mismatch))
     const extra = own.map((difference) => asMismatch(difference, { from: hide || mayBeReverted, to: hide }, run))
     touched = [...(own.length > 0 ? found : rest), ...extra].map(({ path }) => path)
     found = [...extra, ...rest]
   }
-  const natural = moved || found.some(({ replaces }) => replaces)
+  const fixed = found.filter(({ replaces }) => replaces).map(({ path }) => formatPath(path))
+  const natural = moved || fixed.length > 0
   const forced = !natural && touched.some((path) => options.replaceOnChanges.some((pattern) => overlaps(pattern, path)))
-  return { diff: found.map((mismatch) => toDifference(mismatch, run)), replace: natural || forced, forced }
+  return { diff: found.map((mismatch) => toDifference(mismatch, run)), replace: natural || forced, forced, fixed }
 }
 
 /** The diff of a resource that comes or goes whole. */
@@ -73,6 +80,12 @@ export function comparisonFor({ ignoreChanges }: Pick<Options, 'ignoreChanges'>,
 
 export function isResolved({ inputs }: Desired): boolean {
   return !hasUnknown(inputs.values)
+}
+
+function withoutWriteOnly(resource: Resource, live: Live): Live {
+  const places = placesWith('writeOnly', shapeOf(resource.inputs), live.inputs)
+  const inputs = places.reduce<unknown>((rest, place) => replaceAt(rest, place, () => undefined), live.inputs)
+  return { ...live, inputs: inputs as Properties }
 }
 
 function samePlace(wanted: Instance, now: Instance): boolean {

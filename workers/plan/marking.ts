@@ -2,18 +2,27 @@ import { shapeOf } from '../../core/input/shape.ts'
 import { isPlainObject, mapValues, type Properties } from '../../core/json.ts'
 import type { Marked, Redactor } from '../../core/secrets.ts'
 import { align } from '../../stacks/compare.ts'
-import { fromMarked, Secret, toMarked } from '../../stacks/language/values.ts'
+import { withFixedSecrets } from '../../stacks/language/resolve.ts'
+import { fromMarked, hasUnknown, Secret, toMarked } from '../../stacks/language/values.ts'
 import type { Live, Resource } from '../../stacks/resource.ts'
 import type { Entry } from '../state/entry.ts'
 
-/** What is on the server, with `Secret` wherever the inputs that it was read for have or may have put one. */
+/**
+ * What is on the server as it compares with `wanted`, with `Secret` wherever the inputs that it was read for have or may
+ * have put one.
+ */
 export function liveInputs(
   resource: Resource,
   { inputs, veiled = [] }: Pick<Entry, 'inputs' | 'veiled'>,
   live: Live,
+  wanted = inputs.values,
 ): Properties {
-  const values = align(shapeOf(resource.inputs), live.inputs, inputs.values) as Properties
-  return fromMarked({ values, secrets: [...inputs.secrets, ...veiled] })
+  const shape = shapeOf(resource.inputs)
+  const before = inputs.values
+  const seen =
+    resource.asSeenBy && !hasUnknown(before) && resource.asSeenBy(hasUnknown(wanted) ? before : wanted, live, before)
+  const values = align(shape, seen || live.inputs, before) as Properties
+  return fromMarked(withFixedSecrets(shape, { values, secrets: [...inputs.secrets, ...veiled] }))
 }
 
 /** Outputs, marked secret where they always are, where the user asks, and where they may repeat a secret. */

@@ -46,7 +46,8 @@ export class Matcher {
     // What is left has no name of its own to go by: the server picks it, or we made it up.
     const { nickname, autoname } = resource
     const given = declared.inputs.values
-    if (resource.locate && (!autoname || given[autoname] !== undefined)) return undefined
+    const mayBeMadeUp = autoname ? given[autoname] === undefined : resource.withNames !== undefined
+    if (resource.locate && !mayBeMadeUp) return undefined
     for (const candidate of candidates) {
       const { inputs } = await desire(this.run, declared, candidate)
       if (compare(shapeOf(resource.inputs), fromMarked(candidate.inputs), fromMarked(inputs)).length === 0)

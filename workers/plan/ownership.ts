@@ -1,8 +1,10 @@
 import { StackhandError } from '../../core/errors.ts'
 import { can, demand } from '../../core/identity.ts'
-import { unique } from '../../core/json.ts'
+import { type Shape, shapeOf } from '../../core/input/shape.ts'
+import { type Properties, unique } from '../../core/json.ts'
 import type { Clash, Holder } from '../../core/store/claims.ts'
 import { type Claim, ClaimIndex } from '../../stacks/claim.ts'
+import { hasUnknown } from '../../stacks/language/values.ts'
 import type { Found, Live, Resource } from '../../stacks/resource.ts'
 import type { Run } from '../changes/run.ts'
 import { claimsOf, type Entry } from '../state/entry.ts'
@@ -53,7 +55,7 @@ export class Ownership {
 
   /** Throws unless each object that was found is the stack's, or is named by `import`. Says whether any is imported. */
   async admit({ node: { resource }, options }: Desired, found: Live | undefined): Promise<boolean> {
-    const unheld = (found?.objects ?? []).filter(({ claim }) => !this.holds(resource, claim))
+    const unheld = (found?.objects ?? []).filter(({ claim, isShared }) => !isShared && !this.holds(resource, claim))
     const named = resource.parts ? options.import?.split(',').map((id) => id.trim()) : []
     const isNamed = ({ importIds }: Found): boolean =>
       importIds.some((id) => id === options.import || named?.includes(id))
@@ -64,11 +66,19 @@ export class Ownership {
       const id = unique(others.map(({ importIds }) => importIds[0])).join(',')
       const subject =
         more.length > 0 ? `${foreign.claim.title} and ${more.length} more exist` : `${foreign.claim.title} exists`
-      const advice = `to take it over, give the resource the option import: ${JSON.stringify(id)}`
-      throw new StackhandError('already_exists', `${subject} already, and this stack did not create it; ${advice}`)
+      throw alreadyExists(subject, id)
     }
     if (others.length > 0) demand(this.run.principal, 'import')
     return others.length > 0
+  }
+
+  /** Throws if an object that is not the stack's has the name that these inputs ask for. Gives the ID of one that is. */
+  async admitName({ node: { resource }, inputs }: Desired): Promise<string | undefined> {
+    if (!resource.namesake || !knowsName(resource, inputs.values)) return undefined
+    const namesake = await resource.namesake(inputs.values, this.run.readContext(resource))
+    if (!namesake || this.holds(resource, namesake.claim)) return namesake?.id
+    await this.refuseIfClaimed(resource, [namesake.claim])
+    throw alreadyExists(`${namesake.claim.title} has this name`, namesake.id)
   }
 
   /** The mark of an object when a stack of this name let go of it, if one did and the requester may follow it. */
@@ -83,6 +93,18 @@ export class Ownership {
   private scoped(kind: { type: string }, claim: Claim): Claim {
     return { ...claim, key: this.run.keyOf(kind, claim) }
   }
+}
+
+function knowsName({ inputs, nickname }: Resource, values: Properties): boolean {
+  const decides = ([field, shape]: [string, Shape]): boolean => field === nickname || shape.naming === true
+  return Object.entries(shapeOf(inputs).properties ?? {})
+    .filter(decides)
+    .every(([field]) => !hasUnknown(values[field]))
+}
+
+function alreadyExists(subject: string, importId: string): StackhandError {
+  const advice = `to take it over, give the resource the option import: ${JSON.stringify(importId)}`
+  return new StackhandError('already_exists', `${subject} already, and this stack did not create it; ${advice}`)
 }
 
 export function claimed(claims: Claim[], { index, holder }: Clash): StackhandError {

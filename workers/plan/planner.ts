@@ -1,4 +1,4 @@
-import { asStackhandError } from '../../core/errors.ts'
+import { asStackhandError, StackhandError } from '../../core/errors.ts'
 import { own } from '../../core/json.ts'
 import type { Change } from '../../core/record.ts'
 import type { StackDocument } from '../../core/request.ts'
@@ -13,6 +13,7 @@ import { type Desired, unknownOutputs } from './desire.ts'
 import { Evaluation, strictly } from './evaluation.ts'
 import { markOutputs } from './marking.ts'
 import { Matcher } from './match.ts'
+import { keepObservations } from './observations.ts'
 import { Ownership } from './ownership.ts'
 import { changeOf, planDeclared, planRemoval, type Step } from './step.ts'
 
@@ -69,12 +70,14 @@ export async function makePlan(
     }
   }
   const matched = new Set([...steps.values()].map(({ entry }) => entry))
-  const removals = entries
-    .filter((entry) => !matched.has(entry))
-    .map((entry) => blaming(entry.name, planRemoval(run, entry)))
+  const going = entries.filter((entry) => !matched.has(entry))
+  refuseToDeleteWhatIsRead(program, going)
+  const removals = going.map((entry) => blaming(entry.name, planRemoval(run, entry)))
   const all = [...steps.values(), ...(await inOrder(removals)).reverse()]
   noteLikelyRenames(run, all)
-  return { program, evaluation, ownership, steps: all, changes: all.flatMap(changeOf) }
+  const plan = { program, evaluation, ownership, steps: all, changes: all.flatMap(changeOf) }
+  if (['plan', 'check'].includes(run.request.action)) await keepObservations(run, plan)
+  return plan
 }
 
 function setPlannedValue(
@@ -96,6 +99,22 @@ function setPlannedValue(
 
 export function outputsOf(run: Run, { node, inputs, options }: Desired, values: Record<string, unknown>): Marked {
   return markOutputs(run.redactor, node.resource, values, inputs, options.additionalSecretOutputs)
+}
+
+/** Whoever turns a resource into a `get` means to keep its object. */
+function refuseToDeleteWhatIsRead({ levels }: Program, going: Entry[]): void {
+  for (const node of levels.flat()) {
+    if (node.kind !== 'invoke' || node.gets === undefined) continue
+    const { gets: name, source } = node
+    if (
+      !going.some(
+        (entry) => entry.name === name && entry.type === source.type && !entry.condemned && !entry.retainOnDelete,
+      )
+    )
+      continue
+    const message = `the stack manages "${name}", so turning it into a get would delete its object; release it first`
+    throw new StackhandError('invalid_document', message, { resource: name })
+  }
 }
 
 /** Such a resource has nothing by which we could tell a rename with an edit from one that goes and one that comes. */

@@ -1,4 +1,5 @@
 import { StackhandError } from '../../core/errors.ts'
+import { demand } from '../../core/identity.ts'
 import type { Change, Difference, Op } from '../../core/record.ts'
 import type { Claim } from '../../stacks/claim.ts'
 import type { Live, Resource } from '../../stacks/resource.ts'
@@ -43,6 +44,16 @@ export function changeOf({ name, resource, op, diff, relabel }: Step): Change[] 
 }
 
 export async function planDeclared(run: Run, ownership: Ownership, declared: Declared, entry?: Entry): Promise<Step> {
+  const step = await chooseStep(run, ownership, declared, entry)
+  const { op, resource, desired, live, diff } = step
+  if (!op || !desired) return step
+  // A check only tells what a repair would do, and that runs with its author's permissions.
+  if (resource.editsExisting && run.request.action !== 'check') demand(run.principal, 'import')
+  const meaning = await resource.review?.(desired.inputs.values, live, run.readContext(resource))
+  return { ...step, diff: [...diff, ...(meaning ?? [])] }
+}
+
+async function chooseStep(run: Run, ownership: Ownership, declared: Declared, entry?: Entry): Promise<Step> {
   const { name, resource } = declared.node
   const context = run.readContext(resource)
   const live =
@@ -65,8 +76,13 @@ export async function planDeclared(run: Run, ownership: Ownership, declared: Dec
   }
   const { diff, replace, forced } = await judge(run, desired, live, entry)
   const op = replace ? 'replace' : diff.length > 0 ? 'update' : undefined
-  // A forced replacement under the same name can only be a new object if the old one goes first.
-  const deleteFirst = options.deleteBeforeReplace || (forced && resource.locate !== undefined)
+  const namesake = op && (await ownership.admitName(desired))
+  // Under the same name, there can only be a new object if the old one goes first.
+  const held = new Set(claimsOf(entry).map(({ key }) => key))
+  const keepsName = resource.locate
+    ? forced || (!resource.overwrites && claims.some(({ key }) => held.has(key)))
+    : namesake === entry.id
+  const deleteFirst = options.deleteBeforeReplace || (replace && keepsName)
   const matters = op === 'update' && run.target.approval === 'destructive'
   const overwritesEdit = matters && (await wasEdited(run, desired, live, entry))
   // With its place unknown, we cannot tell which of its parts will stay.
@@ -95,15 +111,17 @@ async function planNew(
   const { resource } = node
   const importing = options.import !== undefined && !entry
   const diff = wholeDiff(run, resource, undefined, inputs)
+  if (!importing) await ownership.admitName(desired)
   if (!instance) return { op: importing ? 'import' : 'create', diff }
 
   const erases = (found && resource.erases?.(instance.inputs, found)) ?? []
   if (found && (await ownership.admit(desired, found))) {
     const verdict = await judge(run, desired, found)
-    if (!verdict.replace || verdict.forced || resource.locate) return { op: 'import', diff: verdict.diff, erases }
+    const canChange = !verdict.replace || verdict.forced || resource.overwrites
+    if (canChange) return { op: 'import', diff: verdict.diff, erases }
     throw new StackhandError(
       'invalid_document',
-      `${options.import} differs in a property that cannot be changed; match it first`,
+      `${options.import} differs in ${verdict.fixed.join(', ')}, which cannot be changed; match that first`,
     )
   }
   if (importing && !found?.objects.length) {
@@ -113,6 +131,7 @@ async function planNew(
       throw new StackhandError('not_found', `${message}; check the ID and the properties, or remove the option`)
     }
   }
+  if (found && resource.editsExisting) return { op: 'create', diff: (await judge(run, desired, found)).diff }
   return { op: 'create', diff: [...diff, ...erases.map(({ title }) => ({ path: '(deletes)', from: title }))], erases }
 }
 

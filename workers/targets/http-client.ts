@@ -1,23 +1,23 @@
-import { type Dispatcher, Pool } from 'undici'
+import { Pool } from 'undici'
 import { type ErrorCode, messageOf, StackhandError } from '../../core/errors.ts'
-import { type Query, Refusal, type WriteApi } from '../../stacks/api.ts'
+import { type Call, type Query, type ReadApi, Refusal, type TargetSettings, type WriteApi } from '../../stacks/api.ts'
+import type { Answer, Dialect } from './dialects.ts'
+import { withRetries } from './patience.ts'
 
-export interface Endpoint {
-  /** `Nomad` or `Consul`. */
-  product: string
-  target: string
-  url: URL
+export interface Credentials {
   headers: Record<string, string>
-  /** Sent with every call unless the call says otherwise. */
-  query: Query
   tls: { ca?: string[]; cert?: string; key?: string; servername?: string; rejectUnauthorized: boolean }
-  defaults: WriteApi['defaults']
 }
 
-interface Answer {
-  status: number
-  headers: Dispatcher.ResponseData['headers']
-  text: string
+export interface Endpoint {
+  url: URL
+  /** Asked for before each call, since some expire. */
+  credentials(): Promise<Credentials>
+  /** Sent with every call unless the call says otherwise. */
+  query?: Query
+  settings?: TargetSettings
+  /** To be kept out of every message. */
+  secrets: unknown[]
 }
 
 // Nomad allows one client address 100 connections, and several workers may share one.
@@ -25,104 +25,165 @@ const CONNECTIONS = 24
 const TIMEOUT_MS = 30_000
 const LONGEST_QUOTE = 2000
 
-/** The HTTP API of a Nomad or Consul cluster. It follows no redirect, so a token goes nowhere else. */
-export class HttpClient implements WriteApi {
-  readonly defaults: WriteApi['defaults']
-  private readonly endpoint: Endpoint
-  private readonly pool: Pool
+/** The connection broke, as a kept-alive one may at any time. */
+class Interrupted extends StackhandError {}
 
-  constructor(endpoint: Endpoint) {
+/** The HTTP API of one cluster. It follows no redirect, so a token goes nowhere else. */
+export class HttpClient implements ReadApi {
+  readonly settings: TargetSettings
+  private readonly endpoint: Endpoint
+  private readonly dialect: Dialect
+  private readonly title: string
+  private connections: { tls: string; pool: Pool } | undefined
+  private isClosed = false
+
+  constructor(target: string, dialect: Dialect, endpoint: Endpoint) {
     this.endpoint = endpoint
-    this.defaults = endpoint.defaults
-    this.pool = new Pool(endpoint.url.origin, {
-      connections: CONNECTIONS,
-      headersTimeout: TIMEOUT_MS,
-      bodyTimeout: TIMEOUT_MS,
-      connect: { ...endpoint.tls, timeout: 10_000 },
-    })
+    this.dialect = dialect
+    this.settings = endpoint.settings ?? {}
+    this.title = `${dialect.product} of target "${target}"`
   }
 
   async get<Reply>(path: string, query?: Query): Promise<Reply> {
-    return this.parse(await this.read('GET', path, undefined, query))
+    return this.read({ method: 'GET', path, query }, (answer) => this.parse(answer))
   }
 
-  async find<Reply>(path: string, query?: Query): Promise<Reply | undefined> {
-    const answer = await this.read('GET', path, undefined, query)
-    // A proxy's 404 lacks the index, and must not be taken for "this object is gone".
-    const fromServer = `x-${this.endpoint.product.toLowerCase()}-index` in answer.headers
-    return answer.status === 404 && fromServer && !isFiltered(answer) ? undefined : this.parse(answer)
+  async find<Reply>(path: string, query?: Query, wording?: RegExp): Promise<Reply | undefined> {
+    const { saysGone, hides } = this.dialect
+    return this.read({ method: 'GET', path, query }, (answer) => {
+      const isGone = answer.status === 404 && (saysGone(answer) || wording?.test(answer.text)) && !hides?.(answer)
+      return isGone ? undefined : this.parse<Reply>(answer)
+    })
   }
 
-  async ask<Reply>(path: string, body: unknown, query?: Query): Promise<Reply> {
-    return this.parse(await this.read('PUT', path, body, query))
+  async list<Item>(path: string, query?: Query): Promise<Item[]> {
+    const pages: Item[][] = []
+    const asked = new Set<string>()
+    for (let next: Query | undefined = {}; next; ) {
+      if (asked.has(JSON.stringify(next))) {
+        throw new StackhandError('target_rejected', `${this.title} keeps giving the same page of ${path}`)
+      }
+      asked.add(JSON.stringify(next))
+      next = await this.read({ method: 'GET', path, query: { ...query, ...next } }, (answer) => {
+        pages.push(this.parse<Item[] | null>(answer) ?? [])
+        return this.dialect.nextPage?.(answer)
+      })
+    }
+    return pages.flat()
   }
 
-  async put<Reply>(path: string, body: unknown, query?: Query): Promise<Reply> {
-    return this.parse(await this.send('PUT', path, body, query))
+  async ask<Reply>(path: string, body: unknown, query?: Query, method: 'PUT' | 'POST' = 'PUT'): Promise<Reply> {
+    return this.read({ method, path, body, query }, (answer) => this.parse(answer))
   }
 
-  async delete<Reply>(path: string, query?: Query): Promise<Reply> {
-    return this.parse(await this.send('DELETE', path, undefined, query))
+  /** The API that can write, where each write goes through `around`, which makes the call as often as it sees fit. */
+  writingThrough(around: <Reply>(call: Call, make: () => Promise<Reply>) => Promise<Reply>): WriteApi {
+    const send = <Reply>(call: Call): Promise<Reply> =>
+      around(call, async () => this.parse<Reply>(await this.request(call)))
+    return {
+      settings: this.settings,
+      get: (...call) => this.get(...call),
+      find: (...call) => this.find(...call),
+      list: (...call) => this.list(...call),
+      ask: (...call) => this.ask(...call),
+      send,
+      put: (path, body, query) => send({ method: 'PUT', path, body, query }),
+      upsert: (path, body, query) => send({ method: 'PUT', path, body, query, repeatable: true }),
+      delete: (path, query) => send({ method: 'DELETE', path, query }),
+    }
   }
 
   async close(): Promise<void> {
-    await this.pool.destroy()
+    this.isClosed = true
+    await this.connections?.pool.destroy()
   }
 
-  /** A kept-alive connection may have been closed just now; what changes nothing can be sent again. */
-  private async read(method: 'GET' | 'PUT', path: string, body: unknown, query?: Query): Promise<Answer> {
-    return this.send(method, path, body, query, true)
+  private read<Result>(call: Call, interpret: (answer: Answer) => Result): Promise<Result> {
+    const mayPass = (error: unknown): boolean =>
+      error instanceof Refusal
+        ? error.code === 'target_unreachable' || (error.code === 'target_rejected' && error.status >= 500)
+        : error instanceof Interrupted
+    return withRetries(async () => interpret(await this.request(call)), mayPass)
   }
 
-  private async send(method: string, path: string, body: unknown, query: Query = {}, retry = false): Promise<Answer> {
-    const { url, headers } = this.endpoint
-    const given = [this.endpoint.query, query].flatMap(Object.entries).filter(([, value]) => value !== undefined)
-    const search = String(new URLSearchParams(Object.fromEntries(given)))
+  private async request({ method, path, body, query, headers }: Call): Promise<Answer> {
+    const { url, credentials } = this.endpoint
+    const given = [this.endpoint.query, query].flatMap((part) => Object.entries(part ?? {}))
+    const pairs = [...new Map(given.filter(([, value]) => value !== undefined))]
+    const search = String(
+      new URLSearchParams(
+        pairs.flatMap(([name, value]) => [value].flat().map((one): [string, string] => [name, String(one)])),
+      ),
+    )
+    const isJson = body !== undefined && !Buffer.isBuffer(body)
+    const access = await credentials()
     try {
-      const response = await this.pool.request({
+      const response = await this.poolFor(access.tls).request({
         method,
         path: url.pathname.replace(/\/$/, '') + path + (search && `?${search}`),
-        headers,
-        body: body === undefined || Buffer.isBuffer(body) ? body : JSON.stringify(body),
+        headers: { ...(isJson && { 'content-type': 'application/json' }), ...headers, ...access.headers },
+        body: isJson ? JSON.stringify(body) : (body as Buffer | undefined),
       })
       return { status: response.statusCode, headers: response.headers, text: await response.body.text() }
     } catch (error) {
       const { code = '' } = error as { code?: string }
-      if (retry && ['ECONNRESET', 'UND_ERR_SOCKET'].includes(code)) return this.send(method, path, body, query)
-      throw new StackhandError('target_unreachable', `${this.title()} cannot be reached: ${messageOf(error) || code}`)
+      const Failure = ['ECONNRESET', 'UND_ERR_SOCKET'].includes(code) ? Interrupted : StackhandError
+      throw new Failure('target_unreachable', `${this.title} cannot be reached: ${messageOf(error) || code}`)
     }
+  }
+
+  /** A renewed client certificate needs new connections. */
+  private poolFor(settings: Credentials['tls']): Pool {
+    if (this.isClosed) throw new Error('the worker is stopping')
+    const tls = JSON.stringify(settings)
+    if (this.connections?.tls !== tls) {
+      this.connections?.pool.close().catch(() => {})
+      const pool = new Pool(this.endpoint.url.origin, {
+        connections: CONNECTIONS,
+        headersTimeout: TIMEOUT_MS,
+        bodyTimeout: TIMEOUT_MS,
+        connect: { ...settings, timeout: 10_000 },
+      })
+      this.connections = { tls, pool }
+    }
+    return this.connections.pool
   }
 
   private parse<Reply>(answer: Answer): Reply {
-    const { status, text } = answer
-    const hidden = isFiltered(answer) && (status === 404 || text.trim() === 'null')
-    if (hidden) throw new Refusal('target_refused', `${this.title()} hides the object from the token`, 403, '')
-    if (status >= 300) {
-      const code = classify(status, text)
-      const verb = code === 'target_refused' ? 'refused the token' : 'answered'
-      const quote = text.length > LONGEST_QUOTE ? `${text.slice(0, LONGEST_QUOTE).replace(/\S*$/, '')}…` : text
-      throw new Refusal(code, `${this.title()} ${verb} (${status}): ${quote.trim() || 'no details'}`, status, text)
+    if (this.dialect.hides?.(answer)) {
+      throw new Refusal('target_refused', `${this.title} hides the object from the token`, 403, '')
     }
+    if (answer.status >= 300) throw this.refusal(answer)
     try {
-      return JSON.parse(text || 'null')
+      return JSON.parse(answer.text || 'null')
     } catch {
-      throw new StackhandError('target_unreachable', `${this.title()} did not answer in JSON; check its address`)
+      throw new StackhandError('target_unreachable', `${this.title} did not answer in JSON; check its address`)
     }
   }
 
-  private title(): string {
-    return `${this.endpoint.product} of target "${this.endpoint.target}"`
+  private refusal(answer: Answer): Refusal {
+    const { status, text, headers } = answer
+    const code = this.dialect.classify?.(answer) ?? classify(status)
+    const verb = VERBS[code] ?? 'answered'
+    const reason = this.dialect.reason?.(answer) ?? text
+    const quote = reason.length > LONGEST_QUOTE ? `${reason.slice(0, LONGEST_QUOTE).replace(/\S*$/, '')}…` : reason
+    const refusal = new Refusal(
+      code,
+      `${this.title} ${verb} (${status}): ${quote.trim() || 'no details'}`,
+      status,
+      text,
+    )
+    refusal.retryAfterMs = Number(headers['retry-after']) * 1000 || undefined
+    return refusal
   }
 }
 
-function isFiltered({ headers }: Answer): boolean {
-  return headers['x-consul-results-filtered-by-acls'] === 'true'
+const VERBS: Partial<Record<ErrorCode, string>> = {
+  target_refused: 'refused the token',
+  unsupported: 'lacks a feature that this needs',
 }
 
-/** A server that forwards a call turns the status into 500, which leaves only the text. */
-function classify(status: number, text: string): ErrorCode {
+function classify(status: number): ErrorCode {
   if (status === 401 || status === 403) return 'target_refused'
-  if (status === 500 && /(Permission denied|ACL (token )?(not found|expired))\s*$/.test(text)) return 'target_refused'
-  if ([429, 502, 503, 504].includes(status) || /No cluster leader/.test(text)) return 'target_unreachable'
-  return 'target_rejected'
+  return [429, 502, 503, 504].includes(status) ? 'target_unreachable' : 'target_rejected'
 }

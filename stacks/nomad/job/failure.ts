@@ -33,7 +33,7 @@ const MOST_REASONS = 5
 
 /** Why the tasks of a deployment did not become healthy. */
 export async function explainFailure(api: ReadApi, job: JobName, deployment: string): Promise<string> {
-  const allocations = await api.get<Allocation[]>(route`/v1/deployment/allocations/${deployment}`, jobQuery(job))
+  const allocations = await api.list<Allocation>(route`/v1/deployment/allocations/${deployment}`, jobQuery(job))
   const reasons = allocations
     .filter(({ DeploymentStatus }) => DeploymentStatus?.Healthy !== true)
     .flatMap(({ TaskStates }) => Object.entries(TaskStates ?? {}))

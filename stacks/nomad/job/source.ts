@@ -65,9 +65,14 @@ async function hclJob(source: JobSource, context: ReadContext): Promise<NomadJob
 }
 
 async function parseHcl({ jobspec, hcl2 }: JobSource, typed: Set<string>, { api }: ReadContext): Promise<NomadJob> {
-  const Variables = variablesFile(hcl2.vars, typed)
-  const parse = (namespace?: string): Promise<NomadJob> =>
-    api.ask('/v1/jobs/parse', { JobHCL: jobspec, Variables }, { namespace })
+  return askToParse(api, { JobHCL: jobspec, Variables: variablesFile(hcl2.vars, typed) })
+}
+
+export async function askToParse(
+  api: ReadApi,
+  body: { JobHCL: string; Variables: string; Canonicalize?: boolean },
+): Promise<NomadJob> {
+  const parse = (namespace?: string): Promise<NomadJob> => api.ask('/v1/jobs/parse', body, { namespace })
   try {
     return await parse().catch((error) => inAnyNamespace(api, error, parse))
   } catch (error) {
@@ -83,7 +88,7 @@ async function inAnyNamespace(
   parse: (namespace: string) => Promise<NomadJob>,
 ): Promise<NomadJob> {
   if (!hasCode(refusal, 'target_refused')) throw refusal
-  for (const { Name } of await api.get<{ Name: string }[]>('/v1/namespaces')) {
+  for (const { Name } of await api.list<{ Name: string }>('/v1/namespaces')) {
     try {
       return await parse(Name)
     } catch (error) {

@@ -1,9 +1,9 @@
 import { z } from 'zod'
-import { StackhandError } from '../../core/errors.ts'
-import { route } from '../api.ts'
-import { objectName } from '../fields.ts'
-import { defineDataSource } from '../resource.ts'
-import { type NomadJob, taskGroups, taskGroupsOf } from './job/model.ts'
+import { StackhandError } from '../../../core/errors.ts'
+import { route } from '../../api.ts'
+import { objectName } from '../../fields.ts'
+import { defineDataSource } from '../../resource.ts'
+import { type NomadJob, taskGroups, taskGroupsOf } from '../job/model.ts'
 
 export const getJob = defineDataSource({
   type: 'nomad:index/getJob:getJob',

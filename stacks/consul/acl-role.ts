@@ -1,0 +1,46 @@
+import { z } from 'zod'
+import { changeableName, text } from '../fields.ts'
+import { defineResource } from '../resource.ts'
+import { aclClaim, aclNamesake, deleteAcl, findAcl, fromLinks, writeAcl } from './acl/api.ts'
+import { type ConsulGrants, fromGrants, grants, toGrants } from './acl/grants.ts'
+import { defaultTenancy, tenancyFields } from './place.ts'
+
+export interface ConsulRole extends ConsulGrants {
+  ID: string
+  Name: string
+  Description: string
+}
+
+export const aclRole = defineResource({
+  type: 'consul:index/aclRole:AclRole',
+  description: 'An ACL role. Import ID: its ID.',
+  inputs: z.strictObject({ name: changeableName, description: text, ...grants.shape, ...tenancyFields }),
+  outputs: z.object({}),
+  autoname: 'name',
+  nickname: 'name',
+  defaults: defaultTenancy,
+  namesake: (inputs, { api }) => aclNamesake(api, 'role', inputs),
+  claims: ({ id }) => [aclClaim('role', id)],
+
+  async read({ id, inputs }, { api }) {
+    const live = await findAcl<ConsulRole>(api, 'role', inputs, id)
+    if (!live) return undefined
+    return {
+      inputs: { ...inputs, name: live.Name, description: live.Description, ...fromGrants(live) },
+      outputs: {},
+      objects: [{ claim: aclClaim('role', id), mark: id, importIds: [id] }],
+      raw: live,
+    }
+  },
+
+  asSeenBy: ({ policies }, { inputs, raw }) => ({ ...inputs, policies: fromLinks(raw.Policies, policies) }),
+
+  async write({ desired: { inputs }, found }, { api }) {
+    const role = { Name: inputs.name, Description: inputs.description, ...(await toGrants(api, inputs)) }
+    return { id: (await writeAcl<ConsulRole>(api, 'role', inputs, found?.raw.ID, role)).ID }
+  },
+
+  async remove({ instance: { id, inputs } }, { api, keeps }) {
+    if (!keeps(aclClaim('role', id))) await deleteAcl(api, 'role', inputs, id)
+  },
+})

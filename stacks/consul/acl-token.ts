@@ -1,0 +1,104 @@
+import { z } from 'zod'
+import { sameJson } from '../../core/json.ts'
+import { flag, text, textSet, uuid } from '../fields.ts'
+import { defineResource } from '../resource.ts'
+import { aclClaim, deleteAcl, findAcl, fromLinks, type Link, listAcl, toLinks, writeAcl } from './acl/api.ts'
+import { type ConsulGrants, fromGrants, grants, toGrants } from './acl/grants.ts'
+import { defaultTenancy, tenancyFields } from './place.ts'
+
+export interface ConsulToken extends ConsulGrants {
+  AccessorID: string
+  SecretID: string
+  Description: string
+  Local: boolean
+  Roles?: Link[] | null
+  ExpirationTime?: string
+}
+
+export const aclToken = defineResource({
+  type: 'consul:index/aclToken:AclToken',
+  description: 'An ACL token; `consul:getAclTokenSecretId` gives its secret. Import ID: its accessor ID.',
+  inputs: z.strictObject({
+    accessorId: uuid.optional().meta({ replaces: true, naming: true }).describe('Consul picks one by default'),
+    description: text,
+    ...grants.shape,
+    roles: textSet.describe('IDs or names'),
+    local: flag.meta({ replaces: true }),
+    expirationTime: z.iso
+      .datetime({ offset: true, error: 'must be a time such as 2030-01-31T12:00:00Z' })
+      .optional()
+      .meta({ replaces: true }),
+    ...tenancyFields,
+  }),
+  outputs: z.object({ accessorId: z.string() }),
+  nickname: 'description',
+  stable: ['accessorId'],
+  defaults: defaultTenancy,
+  claims: ({ id }) => [aclClaim('token', id)],
+
+  async namesake(inputs, { api }) {
+    const id = (await findAcl<ConsulToken>(api, 'token', inputs, inputs.accessorId ?? ''))?.AccessorID
+    return id === undefined ? undefined : { id, claim: aclClaim('token', id) }
+  },
+
+  async lookalikes(inputs, { api }) {
+    const { accessorId, description, local, policies, roles } = inputs
+    const links = (live: Link[] | null | undefined, wanted: string[]): boolean =>
+      sameJson(fromLinks(live, wanted).sort(), wanted.toSorted())
+    return (await listAcl<ConsulToken>(api, 'token', inputs))
+      .filter(
+        ({ AccessorID, Description, Local }) =>
+          (accessorId ?? AccessorID) === AccessorID && Description === description && Local === local,
+      )
+      .filter(({ Policies, Roles }) => links(Policies, policies) && links(Roles, roles))
+      .map(({ AccessorID }) => AccessorID)
+  },
+
+  async read({ id, inputs }, { api }) {
+    const live = await findAcl<ConsulToken>(api, 'token', inputs, id)
+    if (!live) return undefined
+    const { Description: description, Local: local, ExpirationTime: expirationTime } = live
+    return {
+      inputs: {
+        ...inputs,
+        ...fromGrants(live),
+        accessorId: id,
+        description,
+        roles: fromLinks(live.Roles),
+        local,
+        expirationTime,
+      },
+      outputs: { accessorId: id },
+      objects: [{ claim: aclClaim('token', id), mark: id, importIds: [id] }],
+      raw: live,
+    }
+  },
+
+  asSeenBy(wanted, { inputs: live, raw }) {
+    const sameTime = Date.parse(wanted.expirationTime ?? '') === Date.parse(live.expirationTime ?? '')
+    return {
+      ...live,
+      accessorId: wanted.accessorId && live.accessorId,
+      policies: fromLinks(raw.Policies, wanted.policies),
+      roles: fromLinks(raw.Roles, wanted.roles),
+      expirationTime: (sameTime ? wanted : live).expirationTime,
+    }
+  },
+
+  async write({ desired: { inputs }, found }, { api }) {
+    const token = {
+      AccessorID: found?.raw.AccessorID ?? inputs.accessorId,
+      Description: inputs.description,
+      Local: inputs.local,
+      ExpirationTime: found?.raw.ExpirationTime ?? inputs.expirationTime,
+      Roles: await toLinks(api, 'role', inputs, inputs.roles),
+      ...(await toGrants(api, inputs)),
+    }
+    const { AccessorID } = await writeAcl<ConsulToken>(api, 'token', inputs, found?.raw.AccessorID, token)
+    return { id: AccessorID, outputs: { accessorId: AccessorID } }
+  },
+
+  async remove({ instance: { id, inputs } }, { api, keeps }) {
+    if (!keeps(aclClaim('token', id))) await deleteAcl(api, 'token', inputs, id)
+  },
+})

@@ -1,0 +1,112 @@
+import { z } from 'zod'
+import { StackhandError } from '../../../core/errors.ts'
+import { shapeOf } from '../../../core/input/shape.ts'
+import { errorBody, isRefusal, route } from '../../api.ts'
+import { noCredential, uuid } from '../../fields.ts'
+import { defineDataSource } from '../../resource.ts'
+import { fromWire, type WireNames } from '../../wire.ts'
+import { defaultDatacenter, placeFields } from '../place.ts'
+
+const [text, yesOrNo, count] = [z.string().default(''), z.boolean().default(false), z.int().default(0)]
+
+const health = z.object({
+  healthy: yesOrNo,
+  failureTolerance: count,
+  servers: z.array(
+    z.object({
+      id: text,
+      name: text,
+      address: text,
+      version: text,
+      serfStatus: text,
+      healthy: yesOrNo,
+      leader: yesOrNo,
+      voter: yesOrNo,
+      lastContact: text,
+      lastTerm: count,
+      lastIndex: count,
+      stableSince: text,
+    }),
+  ),
+})
+
+const SERVER: WireNames = {
+  id: 'ID',
+  name: 'Name',
+  address: 'Address',
+  version: 'Version',
+  serfStatus: 'SerfStatus',
+  healthy: 'Healthy',
+  leader: 'Leader',
+  voter: 'Voter',
+  lastContact: 'LastContact',
+  lastTerm: 'LastTerm',
+  lastIndex: 'LastIndex',
+  stableSince: 'StableSince',
+}
+
+const members = z.array(
+  z.object({
+    id: text,
+    name: text,
+    address: text,
+    port: count,
+    datacenter: text,
+    role: text,
+    build: text,
+    protocol: count,
+    status: text,
+    rtt: count.describe('In nanoseconds'),
+  }),
+)
+
+const MEMBER: WireNames = {
+  id: 'ID',
+  name: 'Name',
+  address: 'Addr',
+  port: 'Port',
+  datacenter: 'Datacenter',
+  role: 'Role',
+  build: 'Build',
+  protocol: 'Protocol',
+  status: 'Status',
+  rtt: 'RTT',
+}
+
+export const getAutopilotHealth = defineDataSource({
+  type: 'consul:index/getAutopilotHealth:getAutopilotHealth',
+  description: "Reads the servers' health.",
+  inputs: z.strictObject({ datacenter: placeFields.datacenter }),
+  outputs: health,
+  async read(inputs, context) {
+    const { datacenter: dc } = await defaultDatacenter(inputs, context)
+    // An unhealthy cluster gives its report with the status 429.
+    const live = await context.api
+      .get('/v1/operator/autopilot/health', { dc })
+      .catch((error) =>
+        isRefusal(error, 429) && errorBody(error.body).Servers ? errorBody(error.body) : Promise.reject(error),
+      )
+    const names: WireNames = { healthy: 'Healthy', failureTolerance: 'FailureTolerance', servers: ['Servers', SERVER] }
+    return fromWire<z.output<typeof health>>(names, shapeOf(health), live)
+  },
+})
+
+export const getNetworkAreaMembers = defineDataSource({
+  type: 'consul:index/getNetworkAreaMembers:getNetworkAreaMembers',
+  description: 'Lists the servers in a network area, on Consul Enterprise.',
+  inputs: z.strictObject({ uuid, datacenter: placeFields.datacenter, token: noCredential }),
+  outputs: z.object({ datacenter: z.string().optional(), members }),
+  async read(inputs, context) {
+    const { datacenter } = await defaultDatacenter(inputs, context)
+    const live = await context.api
+      .list(route`/v1/operator/area/${inputs.uuid}/members`, { dc: datacenter })
+      .catch((error) => {
+        if (!isRefusal(error, 404)) throw error
+        throw new StackhandError(
+          'unsupported',
+          `Consul knows no network area ${inputs.uuid}; only Consul Enterprise has them`,
+        )
+      })
+    return { datacenter, members: fromWire<z.output<typeof members>>(MEMBER, shapeOf(members), live) }
+  },
+})

@@ -1,0 +1,144 @@
+import { StackhandError } from '../../core/errors.ts'
+import { child } from '../../core/paths.ts'
+import { changedMeanwhile, errorBody, isRefusal, type ReadApi, Refusal, route } from '../api.ts'
+import { type Claim, claimOn } from '../claim.ts'
+import { defineResource, type WriteContext } from '../resource.ts'
+import { type Inputs, inputs, outputs, routeKey } from './domain/schema.ts'
+import { declaredRoutes, domainAsSeenBy, isSystemTag, otherDifferences } from './domain/view.ts'
+import { inputsOf, outputsOf, toWirePort, type WireDomain } from './domain/wire.ts'
+
+/** How long a write is tried again while it collides with others'. */
+const COLLISIONS_MS = 30_000
+/** How long to wait for the DNS records, which come a moment after the domain. */
+const RECORDS_MS = 15_000
+
+export const domain = defineResource({
+  type: 'cpln:index/domain:Domain',
+  description: 'A domain. A write does not wait for DNS or for a certificate. Import ID: its name.',
+  inputs,
+  outputs,
+  stable: ['cplnId', 'selfLink'],
+  echoes: ['statuses'],
+  locate: async ({ name }) => ({ id: name }),
+  claims: ({ id }) => [claimFor(id)],
+
+  async read({ id }, { api }) {
+    const live = await findDomain(api, id)
+    if (!live) return undefined
+    const warning = ['warning', 'errored'].includes(live.status?.status ?? '') ? live.status?.warning : undefined
+    return {
+      inputs: inputsOf(live),
+      outputs: outputsOf(live, api.settings.org ?? ''),
+      objects: [{ claim: claimFor(id), mark: live.id, importIds: [id] }],
+      raw: live,
+      remark: warning && `Control Plane warns: ${warning}`,
+    }
+  },
+
+  asSeenBy: (wanted, live, before) => domainAsSeenBy(wanted, live.inputs, before),
+  diff: async (wanted, live) => (wanted.spec ? otherDifferences(wanted, live.inputs) : []),
+
+  async write({ desired: { id, inputs: wanted }, found, earlier }, context) {
+    const { api, note, waitFor } = context
+    if (found) await update(wanted, earlier?.inputs ?? wanted, found.raw, context)
+    else await create(wanted, context)
+    const until = Date.now() + (found ? 0 : RECORDS_MS)
+    const { status } = await waitFor(
+      `${claimFor(id).title} to appear`,
+      async () => {
+        const now = await findDomain(api, id)
+        return now?.status?.dnsConfig?.length || Date.now() >= until ? now : undefined
+      },
+      '1m',
+    )
+    if (status?.warning) note(`Control Plane warns: ${status.warning}`)
+    return {}
+  },
+
+  async remove({ instance: { id } }, context) {
+    const { api, keeps, waitFor } = context
+    if (keeps(claimFor(id))) return
+    await despiteCollisions(id, async () => (await findDomain(api, id)) && api.delete(pathOf(api, id)), context)
+    await waitFor(`${claimFor(id).title} to go`, async () => ((await findDomain(api, id)) ? undefined : true))
+  },
+})
+
+function claimFor(name: string): Claim {
+  return claimOn(`the Control Plane domain "${name}"`, 'domain', name)
+}
+
+function pathOf({ settings }: ReadApi, name?: string): string {
+  return route`/org/${settings.org ?? ''}/domain` + (name === undefined ? '' : route`/${name}`)
+}
+
+/** A wrong organization or endpoint gives a 404 too, but then so does the list. */
+async function findDomain(api: ReadApi, name: string): Promise<WireDomain | undefined> {
+  const found = await api.find<WireDomain>(pathOf(api, name), {}, /^/)
+  if (found || (await api.get<{ kind?: string } | null>(pathOf(api)))?.kind === 'list') return found
+  throw new StackhandError('target_unreachable', "the target's cpln.endpoint does not answer as Control Plane does")
+}
+
+async function create(wanted: Inputs, { api }: WriteContext): Promise<void> {
+  const { name, description, tags, spec } = wanted
+  const ports = spec.ports.map((port) => toWirePort(port, []))
+  const body = { kind: 'domain', name, description: description?.trim() || name, tags, spec: { ...spec, ports } }
+  await api.send({ method: 'POST', path: pathOf(api), body }).catch((error) => {
+    const { code, details } = error instanceof Refusal ? errorBody(error.body) : {}
+    const proofs = child(details, 'ownershipConfig')
+    if (code !== 'must_prove_ownership' || !Array.isArray(proofs)) throw error
+    const records = proofs.map(({ host, type, value }) => `${host} ${type} "${value}"`).join('; ')
+    const message = `Control Plane wants proof that "${name}" is yours. Add one of these DNS records, and apply again: ${records}`
+    throw new StackhandError('target_rejected', message)
+  })
+}
+
+/** The spec can only be replaced whole, so the routes that others have added are sent back with ours. */
+async function update(wanted: Inputs, before: Inputs, first: WireDomain, context: WriteContext): Promise<void> {
+  const { api } = context
+  const { name, description, tags, spec } = wanted
+  let known: WireDomain | undefined = first
+  async function attempt(): Promise<void> {
+    const live = known ?? (await findDomain(api, name))
+    known = undefined
+    if (live?.id !== first.id) throw changedMeanwhile(claimFor(name).title)
+    const theirs = new Map(
+      (live.spec?.ports ?? []).map(({ number = 443, routes = [] }) => {
+        const ours = declaredRoutes(number, wanted, before)
+        return [number, routes.filter((one) => !ours.has(routeKey(one)))]
+      }),
+    )
+    const [lost] =
+      [...theirs].find(([number, routes]) => routes.length > 0 && !spec.ports.some((port) => port.number === number)) ??
+      []
+    if (lost !== undefined) {
+      throw new StackhandError(
+        'in_use',
+        `port ${lost} of "${name}" has routes that others added; remove them first, or keep the port`,
+      )
+    }
+    const systemTags = Object.entries(live.tags ?? {}).filter(([tag]) => isSystemTag(tag, wanted, before))
+    const body = {
+      name,
+      version: live.version,
+      description: description?.trim() || name,
+      '$replace/tags': { ...Object.fromEntries(systemTags), ...tags },
+      '$replace/spec': { ...spec, ports: spec.ports.map((port) => toWirePort(port, theirs.get(port.number) ?? [])) },
+    }
+    await api.send({ method: 'PATCH', path: pathOf(api, name), body })
+  }
+  await despiteCollisions(name, attempt, context)
+}
+
+async function despiteCollisions(
+  name: string,
+  write: () => Promise<unknown>,
+  { waitFor }: WriteContext,
+): Promise<void> {
+  const until = Date.now() + COLLISIONS_MS
+  await waitFor(`others to finish with ${claimFor(name).title}`, () =>
+    write().then(
+      () => true,
+      (error) => (isRefusal(error, 409) && Date.now() < until ? undefined : Promise.reject(error)),
+    ),
+  )
+}

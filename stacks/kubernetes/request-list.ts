@@ -1,0 +1,154 @@
+import { z } from 'zod'
+import { StackhandError } from '../../core/errors.ts'
+import { child } from '../../core/paths.ts'
+import { defineResource, type Instance, type Resource } from '../resource.ts'
+import { GROUP, KIND, type Requests, requestClaim, requestsIn, type Version } from './api.ts'
+import {
+  deleteRequest,
+  nameOf,
+  objectsOf,
+  readRequest,
+  requestAsSeenBy,
+  reviewRequest,
+  type Seen,
+  specDifferences,
+  withName,
+  writeRequest,
+} from './lifecycle.ts'
+import { type Request, requestSchema, results, typeFields } from './schema.ts'
+
+const outputs = z.object({
+  items: z
+    .array(results.extend({ metadata: z.object({ name: z.string().optional() }) }))
+    .describe('Besides the inputs'),
+})
+
+type Outputs = z.output<typeof outputs>
+
+const ID = 'list'
+
+export function certificateSigningRequestList(version: Version): Resource {
+  const inputs = z.strictObject({
+    ...typeFields(version, `${KIND}List`),
+    metadata: z.unknown().optional().describe('Does nothing'),
+    items: z
+      .array(requestSchema(version))
+      .refine((items) => !repeatedName(items), 'has two requests of one name')
+      .meta({ itemKey: ['metadata.name'] }),
+  })
+
+  return defineResource({
+    type: `kubernetes:${GROUP}/${version}:${KIND}List`,
+    description:
+      'Several requests. A replacement makes only the changed ones anew. Import ID: the names of those that exist already, joined by commas.',
+    inputs,
+    outputs,
+    parts: 'items',
+    echoes: ['items'],
+    overwrites: true,
+    trustsWrites: true,
+    isForgotten: true,
+    timeout: '2m',
+    locate: async () => ({ id: ID }),
+    identify: async (names) => ({
+      id: ID,
+      inputs: { items: names.split(',').map((name) => ({ metadata: { name: name.trim() } })) },
+    }),
+    claims: ({ inputs }) => inputs.items.map((item) => requestClaim(nameOf(item))),
+
+    withNames(given, { madeUp, before }) {
+      if (!Array.isArray(given.items)) return given
+      const taken = new Set(given.items.map((item) => child(child(item, 'metadata'), 'name')))
+      const items = given.items.map((item, index) => {
+        const earlier = before?.items[index]
+        const wasMadeUp =
+          earlier && new RegExp(`[0-9a-f]{7}-${index}$`).test(nameOf(earlier)) && !taken.has(nameOf(earlier))
+        return withName(item, `${madeUp}-${index}`, wasMadeUp ? earlier : undefined)
+      })
+      return { ...given, items }
+    },
+
+    async read(instance, context) {
+      const seen = await readAll(await requestsIn(version, context), instance)
+      const items = seen.map(({ inputs, results }) => ({ ...inputs, ...results }))
+      return {
+        inputs: { ...instance.inputs, items: seen.map((one) => one.inputs) },
+        outputs: { items },
+        objects: objectsOf(seen),
+        raw: seen,
+      }
+    },
+
+    asSeenBy(wanted, { inputs: live }, before) {
+      const items = live.items.map((item) => {
+        const earlier = named(before.items, nameOf(item)) ?? item
+        return requestAsSeenBy(named(wanted.items, nameOf(item)) ?? earlier, item, earlier)
+      })
+      return { ...live, metadata: wanted.metadata, items }
+    },
+
+    erases: ({ items }, { raw }) =>
+      raw.flatMap(({ inputs: live, csr }) => {
+        const wanted = named(items, nameOf(live))
+        const stays = wanted?.spec && specDifferences(wanted.spec, live.spec).length === 0
+        return csr && !stays ? requestClaim(nameOf(live)) : []
+      }),
+
+    async review({ items }, live, context) {
+      if (!Array.isArray(items)) {
+        throw new StackhandError(
+          'invalid_document',
+          'items must be known when the plan is made, so that it can show them',
+        )
+      }
+      const lines = items.map((item, index) => {
+        const seen = seenAs(live?.raw, child(child(item, 'metadata'), 'name'))
+        return reviewRequest(version, item, seen, `items[${index}].`, context)
+      })
+      return (await Promise.all(lines)).flat()
+    },
+
+    async write({ desired: { inputs }, found, earlier }, context) {
+      const requests = await requestsIn(version, context)
+      const before = earlier ? await readAll(requests, earlier) : []
+      const items = []
+      for (const item of inputs.items) {
+        const seen = seenAs(found?.raw, nameOf(item)) ?? seenAs(before, nameOf(item))
+        const asked = named(earlier?.inputs.items ?? [], nameOf(item))
+        items.push({ ...item, ...(await writeRequest(requests, item, seen, asked, context)) })
+      }
+      for (const { csr } of before) {
+        if (csr && !context.keeps(requestClaim(csr.metadata.name))) await deleteRequest(requests, csr, context)
+      }
+      return { outputs: { items } }
+    },
+
+    async remove({ live: { raw } }, context) {
+      const requests = await requestsIn(version, context)
+      for (const { csr } of raw) {
+        if (csr && !context.keeps(requestClaim(csr.metadata.name))) await deleteRequest(requests, csr, context)
+      }
+    },
+  })
+}
+
+async function readAll(
+  requests: Requests,
+  { inputs, outputs }: Instance<{ items: Request[] }, Outputs>,
+): Promise<Seen[]> {
+  const reads = inputs.items.map((item) => readRequest(requests, item, named(outputs.items ?? [], nameOf(item))))
+  return (await Promise.all(reads)).flatMap((seen) => seen ?? [])
+}
+
+function named<Item extends { metadata: { name?: string } }>(items: Item[], name: string): Item | undefined {
+  return items.find(({ metadata }) => metadata.name === name)
+}
+
+function seenAs(all: Seen[] | undefined, name: unknown): Seen | undefined {
+  return all?.find(({ inputs }) => nameOf(inputs) === name)
+}
+
+function repeatedName(items: Request[]): boolean {
+  const names = items.map(nameOf).filter(Boolean)
+  return new Set(names).size < names.length
+}

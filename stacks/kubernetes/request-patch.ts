@@ -1,0 +1,169 @@
+import { z } from 'zod'
+import { StackhandError } from '../../core/errors.ts'
+import { refused } from '../../core/input/shape.ts'
+import { changedMeanwhile, isRefusal } from '../api.ts'
+import { type Claim, claimOn } from '../claim.ts'
+import { textMap } from '../fields.ts'
+import { defineResource, type Resource, type WriteContext } from '../resource.ts'
+import { type Csr, GROUP, isFinished, KIND, MANAGER, requestClaim, requestsIn, type Version } from './api.ts'
+import { specDifferences } from './lifecycle.ts'
+import {
+  only,
+  type Results,
+  requestName,
+  results,
+  resultsOf,
+  type Spec,
+  specAsSeenBy,
+  specFields,
+  typeFields,
+} from './schema.ts'
+
+/** An instruction to us, so it is not sent. */
+const FORCE = 'pulumi.com/patchForce'
+
+export function certificateSigningRequestPatch(version: Version): Resource {
+  const { expirationSeconds, ...inBoth } = specFields
+  const spec = z.strictObject(version === 'v1' ? { ...inBoth, expirationSeconds } : inBoth).partial()
+  const inputs = z.strictObject({
+    ...typeFields(version, KIND),
+    metadata: z.strictObject({
+      name: requestName,
+      generateName: refused('is refused: a patch is for a request that exists; give its name'),
+      labels: textMap,
+      annotations: textMap
+        .refine(
+          (all) => !('pulumi.com/patchFieldManager' in all),
+          'give pulumi.com/patchFieldManager as the property fieldManager',
+        )
+        .describe(`With \`${FORCE}: "true"\`, it takes fields that another manager has`),
+    }),
+    spec: (spec as z.ZodType<Partial<Spec>>)
+      .default({})
+      .describe('Kubernetes lets nobody change these, so they must match'),
+    fieldManager: z
+      .string()
+      .regex(/^[\w.:-]{1,128}$/, "must be up to 128 letters, digits, '.', ':', '_' or '-'")
+      .refine((name) => name !== MANAGER, 'is the manager of the requests that stacks own')
+      .optional()
+      .meta({ naming: true, replaces: true, sticky: true }),
+  })
+  type Inputs = z.output<typeof inputs>
+
+  async function apply(
+    csr: Csr,
+    { fieldManager }: Inputs,
+    fields: object,
+    force: boolean,
+    context: WriteContext,
+  ): Promise<Csr> {
+    const requests = await requestsIn(version, context)
+    const { name, uid } = csr.metadata
+    try {
+      return await context.api.send<Csr>({
+        method: 'PATCH',
+        path: requests.path(name),
+        // With the UID, an apply cannot create the object, or land on a newer one of this name.
+        body: { ...requests.header, metadata: { name, uid, ...fields } },
+        query: { fieldManager, force },
+        headers: { 'content-type': 'application/apply-patch+yaml' },
+        repeatable: true,
+      })
+    } catch (error) {
+      if (!isRefusal(error, 409)) throw error
+      if (!isRefusal(error, /FieldManagerConflict/)) throw changedMeanwhile(requestClaim(name).title)
+      throw new StackhandError('conflict', `${error.message}. To take it, add the annotation ${FORCE}: "true"`)
+    }
+  }
+
+  return defineResource({
+    type: `kubernetes:${GROUP}/${version}:${KIND}Patch`,
+    description:
+      "Sets labels and annotations on someone else's request, by server-side apply; a destroy gives up only those. It takes the permission to import. Import ID: `NAME/FIELD_MANAGER`.",
+    inputs,
+    outputs: results,
+    autoname: 'fieldManager',
+    editsExisting: true,
+    trustsWrites: true,
+    isForgotten: true,
+    echoes: ['spec'],
+    stable: ['spec'],
+    locate: async ({ metadata, fieldManager }) => ({ id: `${metadata.name}/${fieldManager}` }),
+    claims: ({ id }) => [claimFor(id)],
+
+    async identify(importId) {
+      const [name, fieldManager] = importId.split('/')
+      return { inputs: { metadata: { name }, fieldManager } }
+    },
+
+    async read({ id, inputs, outputs }, context) {
+      const csr = await (await requestsIn(version, context)).find(inputs.metadata.name)
+      if (!csr) return isFinished(outputs.status) ? { inputs, outputs, objects: [], raw: undefined } : undefined
+      const managed = csr.metadata.managedFields?.find(
+        (one) => one.manager === inputs.fieldManager && one.operation === 'Apply',
+      )
+      const ours = (field: 'labels' | 'annotations'): Record<string, string> => {
+        const held = Object.keys(managed?.fieldsV1?.['f:metadata']?.[`f:${field}`] ?? {}).map((key) => [
+          key.slice('f:'.length),
+          '',
+        ])
+        return only(csr.metadata[field], inputs.metadata[field], Object.fromEntries(held))
+      }
+      const { request, signerName, usages, expirationSeconds } = csr.spec
+      return {
+        inputs: {
+          ...inputs,
+          metadata: {
+            ...inputs.metadata,
+            labels: ours('labels'),
+            annotations: { ...ours('annotations'), ...only(inputs.metadata.annotations, { [FORCE]: '' }) },
+          },
+          spec: { request, signerName, usages, expirationSeconds },
+        },
+        outputs: resultsOf(csr),
+        objects: managed ? [{ claim: claimFor(id), mark: csr.metadata.uid, importIds: [id] }] : [],
+        raw: csr,
+      }
+    },
+
+    asSeenBy: ({ spec: wanted }, { inputs: live, raw }) => ({
+      ...live,
+      spec: raw
+        ? {
+            ...specAsSeenBy(wanted, raw.spec),
+            expirationSeconds: wanted.expirationSeconds && raw.spec.expirationSeconds,
+          }
+        : wanted,
+    }),
+
+    async write({ desired: { id, inputs }, found, earlier }, context) {
+      const { title } = requestClaim(inputs.metadata.name)
+      const csr = found?.raw
+      if (!csr && earlier?.id === id && isFinished(earlier.outputs.status))
+        return { outputs: earlier.outputs as Results }
+      if (!csr) throw new StackhandError('not_found', `${title} does not exist, so it cannot be patched`)
+      const { request, expirationSeconds } = csr.spec
+      const fixed = specDifferences({ request, expirationSeconds, ...inputs.spec }, csr.spec).map(
+        (field) => `spec.${field}`,
+      )
+      if (fixed.length > 0) {
+        throw new StackhandError(
+          'unsupported',
+          `${title} differs in ${fixed.join(', ')}, which Kubernetes lets nobody change`,
+        )
+      }
+      const { [FORCE]: force, ...annotations } = inputs.metadata.annotations
+      const unlessEmpty = (map: object): object | undefined => (Object.keys(map).length > 0 ? map : undefined)
+      const fields = { labels: unlessEmpty(inputs.metadata.labels), annotations: unlessEmpty(annotations) }
+      return { outputs: resultsOf(await apply(csr, inputs, fields, force === 'true', context)) }
+    },
+
+    async remove({ instance: { id, inputs }, live: { raw, objects } }, context) {
+      if (raw && objects.length > 0 && !context.keeps(claimFor(id))) await apply(raw, inputs, {}, false, context)
+    },
+  })
+}
+
+function claimFor(id: string): Claim {
+  return claimOn(`the patch "${id}" of a certificate signing request`, 'csr-patch', id)
+}

@@ -1,0 +1,88 @@
+import { z } from 'zod'
+import { route } from '../api.ts'
+import { type Claim, claimOn } from '../claim.ts'
+import { text } from '../fields.ts'
+import { defineResource } from '../resource.ts'
+
+interface NomadRule {
+  ID: string
+  AuthMethod: string
+  BindType: 'role' | 'policy' | 'management'
+  BindName: string
+  Description: string
+  Selector: string
+}
+
+// In an update, Nomad takes an empty field to mean "as before".
+const kept = text.meta({ replacesWhenEmptied: true })
+
+export const aclBindingRule = defineResource({
+  type: 'nomad:index/aclBindingRule:AclBindingRule',
+  description: 'Says what a login through an auth method grants. Import ID: its ID.',
+  inputs: z
+    .strictObject({
+      authMethod: z.string().min(1).meta({ replaces: true }),
+      bindType: z.enum(['role', 'policy', 'management']),
+      bindName: kept.describe("Write Nomad's own `${value.x}` as `$${value.x}`"),
+      description: kept,
+      selector: kept,
+    })
+    .refine(({ bindType, bindName }) => (bindType === 'management') === (bindName === ''), {
+      path: ['bindName'],
+      message: 'a rule that binds a role or policy needs one, and a management rule takes none',
+    }),
+  outputs: z.object({}),
+  nickname: 'description',
+  claims: ({ id }) => [claimFor(id)],
+
+  async lookalikes({ authMethod, description, bindType, bindName, selector }, { api }) {
+    const near = (await api.list<NomadRule>('/v1/acl/binding-rules')).filter(
+      (rule) => rule.AuthMethod === authMethod && rule.Description === description,
+    )
+    const whole = await Promise.all(near.map(({ ID }) => api.find<NomadRule>(route`/v1/acl/binding-rule/${ID}`)))
+    return whole.flatMap((rule) =>
+      rule?.BindType === bindType && rule.BindName === bindName && rule.Selector === selector ? rule.ID : [],
+    )
+  },
+
+  async read({ id }, { api }) {
+    const live = await api.find<NomadRule>(route`/v1/acl/binding-rule/${id}`)
+    if (!live) return undefined
+    return {
+      inputs: {
+        authMethod: live.AuthMethod,
+        bindType: live.BindType,
+        bindName: live.BindName,
+        description: live.Description,
+        selector: live.Selector,
+      },
+      outputs: {},
+      objects: [{ claim: claimFor(id), mark: id, importIds: [id] }],
+      raw: live,
+    }
+  },
+
+  async write({ desired: { inputs }, found }, { api }) {
+    const ID = found?.raw.ID
+    const rule = {
+      ID,
+      AuthMethod: inputs.authMethod,
+      BindType: inputs.bindType,
+      BindName: inputs.bindName,
+      Description: inputs.description,
+      Selector: inputs.selector,
+    }
+    const written = await (ID
+      ? api.upsert<NomadRule>(route`/v1/acl/binding-rule/${ID}`, rule)
+      : api.put<NomadRule>('/v1/acl/binding-rule', rule))
+    return { id: written.ID }
+  },
+
+  async remove({ instance: { id } }, { api, keeps }) {
+    if (!keeps(claimFor(id))) await api.delete(route`/v1/acl/binding-rule/${id}`)
+  },
+})
+
+function claimFor(id: string): Claim {
+  return claimOn(`the Nomad ACL binding rule ${id}`, 'acl-binding-rule', id)
+}

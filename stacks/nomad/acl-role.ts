@@ -1,0 +1,69 @@
+import { z } from 'zod'
+import { route } from '../api.ts'
+import { type Claim, claimOn } from '../claim.ts'
+import { changeableName, someBy, text } from '../fields.ts'
+import { defineResource, type ReadContext } from '../resource.ts'
+
+export interface NomadRole {
+  ID: string
+  Name: string
+  Description: string
+  Policies: { Name: string }[] | null
+}
+
+export const aclRole = defineResource({
+  type: 'nomad:index/aclRole:AclRole',
+  description: 'An ACL role. Import ID: its ID.',
+  inputs: z.strictObject({
+    name: changeableName,
+    description: text,
+    policies: someBy('name', z.strictObject({ name: z.string() })),
+  }),
+  outputs: z.object({}),
+  autoname: 'name',
+  nickname: 'name',
+  namesake,
+  claims: ({ id }) => [claimFor(id)],
+
+  async read({ id }, { api }) {
+    const live = await api.find<NomadRole>(route`/v1/acl/role/${id}`)
+    if (!live) return undefined
+    return {
+      inputs: roleFields(live),
+      outputs: {},
+      objects: [{ claim: claimFor(id), mark: id, importIds: [id] }],
+      raw: live,
+    }
+  },
+
+  async write({ desired: { inputs }, found }, { api }) {
+    const ID = found?.raw.ID
+    const Policies = inputs.policies.map(({ name }) => ({ Name: name }))
+    const role = { ID, Name: inputs.name, Description: inputs.description, Policies }
+    const written = await (ID
+      ? api.upsert<NomadRole>(route`/v1/acl/role/${ID}`, role)
+      : api.put<NomadRole>('/v1/acl/role', role))
+    return { id: written.ID }
+  },
+
+  async remove({ instance: { id } }, { api, keeps }) {
+    if (!keeps(claimFor(id))) await api.delete(route`/v1/acl/role/${id}`)
+  },
+})
+
+export function roleFields(role: NomadRole): { name: string; description: string; policies: { name: string }[] } {
+  const policies = (role.Policies ?? []).map(({ Name }) => ({ name: Name }))
+  return { name: role.Name, description: role.Description, policies }
+}
+
+async function namesake(
+  { name = '' }: { name?: string },
+  { api }: ReadContext,
+): Promise<{ id: string; claim: Claim } | undefined> {
+  const role = await api.find<NomadRole>(route`/v1/acl/role/name/${name}`)
+  return role && { id: role.ID, claim: claimFor(role.ID) }
+}
+
+function claimFor(id: string): Claim {
+  return claimOn(`the Nomad ACL role ${id}`, 'acl-role', id)
+}

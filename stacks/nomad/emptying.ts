@@ -1,0 +1,30 @@
+import { StackhandError } from '../../core/errors.ts'
+import { isRefusal } from '../api.ts'
+import type { Claim } from '../claim.ts'
+import type { WriteContext } from '../resource.ts'
+
+/** Deletes what jobs run in. Stopped jobs are waited for; any other is a reason not to. */
+export async function deleteOnceJobsStop(
+  { title }: Claim,
+  path: string,
+  listJobs: () => Promise<{ ID: string; Stop: boolean; Status: string }[]>,
+  { api, waitFor }: WriteContext,
+  prepare?: () => Promise<unknown>,
+): Promise<void> {
+  await waitFor(`the jobs in ${title} to stop`, async () => {
+    const active = (await listJobs()).filter(({ Stop, Status }) => !Stop && Status !== 'dead').map(({ ID }) => ID)
+    if (active.length > 0) {
+      const message = `${title} still has the jobs ${active.join(', ')}`
+      throw new StackhandError('in_use', `${message}; stop them first, or release it`)
+    }
+    try {
+      await prepare?.()
+      await api.delete(path)
+      return true
+    } catch (error) {
+      // Nomad answers 500 whatever stands in the way. Only stopping work goes away by itself.
+      if (isRefusal(error, /non-terminal/)) return undefined
+      throw error
+    }
+  })
+}

@@ -1,0 +1,97 @@
+import { z } from 'zod'
+import { duration } from '../../core/duration.ts'
+import { route } from '../api.ts'
+import { type Claim, claimOn } from '../claim.ts'
+import { text, textMap } from '../fields.ts'
+import { defineResource } from '../resource.ts'
+import { goDuration } from '../wire.ts'
+import { deleteOnceJobsStop } from './emptying.ts'
+
+interface NomadPool {
+  Description: string
+  Meta: Record<string, string> | null
+  /** In nanoseconds, from Nomad 1.11 on. */
+  NodeIdentityTTL?: number
+  SchedulerConfiguration: {
+    SchedulerAlgorithm?: '' | 'binpack' | 'spread'
+    MemoryOversubscriptionEnabled?: boolean | null
+  } | null
+  CreateIndex: number
+}
+
+const USUAL_TTL = '24h'
+
+export const nodePool = defineResource({
+  type: 'nomad:index/nodePool:NodePool',
+  description: 'A node pool. Import ID: its name.',
+  inputs: z.strictObject({
+    name: z
+      .string()
+      .regex(/^[\w-]{1,128}$/, "must be up to 128 letters, digits, '_' or '-'")
+      .refine((name) => !['all', 'default'].includes(name), 'is a built-in pool, which Nomad lets nobody change')
+      .optional()
+      .meta({ naming: true, replaces: true, sticky: true }),
+    description: text,
+    meta: textMap,
+    nodeIdentityTtl: duration.default(USUAL_TTL),
+    schedulerConfig: z
+      .strictObject({
+        schedulerAlgorithm: z.enum(['binpack', 'spread']).optional(),
+        memoryOversubscription: z.enum(['enabled', 'disabled']).optional(),
+      })
+      .default({})
+      .describe("Nomad Enterprise only. What is left out follows the cluster's setting"),
+  }),
+  outputs: z.object({}),
+  autoname: 'name',
+  locate: async ({ name = '' }) => ({ id: name }),
+  claims: ({ id }) => [claimFor(id)],
+
+  async read({ id }, { api }) {
+    const live = await api.find<NomadPool>(route`/v1/node/pool/${id}`)
+    if (!live) return undefined
+    const { SchedulerAlgorithm, MemoryOversubscriptionEnabled: over } = live.SchedulerConfiguration ?? {}
+    return {
+      inputs: {
+        name: id,
+        description: live.Description,
+        meta: live.Meta ?? {},
+        nodeIdentityTtl: live.NodeIdentityTTL ? `${live.NodeIdentityTTL / 1e9}s` : USUAL_TTL,
+        schedulerConfig: {
+          schedulerAlgorithm: SchedulerAlgorithm || undefined,
+          memoryOversubscription:
+            typeof over === 'boolean' ? (over ? ('enabled' as const) : ('disabled' as const)) : undefined,
+        },
+      },
+      outputs: {},
+      objects: [{ claim: claimFor(id), mark: String(live.CreateIndex), importIds: [id] }],
+      raw: undefined,
+    }
+  },
+
+  async write({ desired: { id, inputs } }, { api }) {
+    const { schedulerAlgorithm, memoryOversubscription: over } = inputs.schedulerConfig
+    await api.upsert(route`/v1/node/pool/${id}`, {
+      Name: id,
+      Description: inputs.description,
+      Meta: inputs.meta,
+      NodeIdentityTTL: goDuration(inputs.nodeIdentityTtl),
+      // The community edition refuses even an empty one.
+      SchedulerConfiguration: (schedulerAlgorithm ?? over) && {
+        SchedulerAlgorithm: schedulerAlgorithm,
+        MemoryOversubscriptionEnabled: over && over === 'enabled',
+      },
+    })
+    return {}
+  },
+
+  async remove({ instance: { id } }, context) {
+    if (context.keeps(claimFor(id))) return
+    const path = route`/v1/node/pool/${id}`
+    await deleteOnceJobsStop(claimFor(id), path, () => context.api.list(`${path}/jobs`, { namespace: '*' }), context)
+  },
+})
+
+function claimFor(name: string): Claim {
+  return claimOn(`the Nomad node pool "${name}"`, 'node-pool', name)
+}

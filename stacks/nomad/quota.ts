@@ -1,0 +1,93 @@
+import { z } from 'zod'
+import { StackhandError } from '../../core/errors.ts'
+import { shapeOf } from '../../core/input/shape.ts'
+import { isRefusal, route } from '../api.ts'
+import { type Claim, claimOn } from '../claim.ts'
+import { listBy, someBy, text } from '../fields.ts'
+import { defineResource } from '../resource.ts'
+import { fromWire, toWire, type WireNames } from '../wire.ts'
+import { nomadName } from './name.ts'
+
+const limit = z.int().default(0)
+
+const amounts = {
+  cpu: limit,
+  cores: limit,
+  memoryMb: limit,
+  memoryMaxMb: limit,
+  devices: listBy('name', z.strictObject({ name: z.string().min(1), count: limit })),
+  storage: z.strictObject({ variablesMb: limit, hostVolumesMb: limit }).prefault({}),
+}
+
+const inputs = z.strictObject({
+  name: nomadName,
+  description: text,
+  limits: someBy(
+    'region',
+    z.strictObject({
+      region: z.string().min(1),
+      regionLimit: z
+        .strictObject({
+          ...amounts,
+          nodePools: listBy('nodePool', z.strictObject({ nodePool: z.string().min(1), ...amounts })),
+        })
+        .describe('0 is no limit, and a negative number forbids all use'),
+    }),
+  ),
+})
+
+const AMOUNTS: WireNames = {
+  cpu: 'CPU',
+  cores: 'Cores',
+  memoryMb: 'MemoryMB',
+  memoryMaxMb: 'MemoryMaxMB',
+  devices: ['Devices', { name: 'Name', count: 'Count' }],
+  storage: ['Storage', { variablesMb: 'VariablesMB', hostVolumesMb: 'HostVolumesMB' }],
+}
+
+const REGION_LIMIT: WireNames = { ...AMOUNTS, nodePools: ['NodePools', { nodePool: 'NodePool', ...AMOUNTS }] }
+
+const QUOTA: WireNames = {
+  name: 'Name',
+  description: 'Description',
+  limits: ['Limits', { region: 'Region', regionLimit: ['RegionLimit', REGION_LIMIT] }],
+}
+
+export const quota = defineResource({
+  type: 'nomad:index/quoteSpecification:QuoteSpecification',
+  aliases: ['nomad:index/quotaSpecification:QuotaSpecification'],
+  description: 'A quota, on Nomad Enterprise; also spelled `nomad:QuotaSpecification`. Import ID: its name.',
+  inputs,
+  outputs: z.object({}),
+  autoname: 'name',
+  locate: async ({ name = '' }) => ({ id: name }),
+  claims: ({ id }) => [claimFor(id)],
+
+  async read({ id }, { api }) {
+    const live = await api.find<{ CreateIndex: number }>(route`/v1/quota/${id}`, {}, /^quota.* not found/i)
+    if (!live) return undefined
+    return {
+      inputs: fromWire<z.output<typeof inputs>>(QUOTA, shapeOf(inputs), live),
+      outputs: {},
+      objects: [{ claim: claimFor(id), mark: String(live.CreateIndex), importIds: [id] }],
+      raw: undefined,
+    }
+  },
+
+  async write({ desired }, { api }) {
+    await api.upsert('/v1/quota', toWire(QUOTA, shapeOf(inputs), desired.inputs))
+    return {}
+  },
+
+  async remove({ instance: { id } }, { api, keeps }) {
+    if (keeps(claimFor(id))) return
+    await api.delete(route`/v1/quota/${id}`).catch((error) => {
+      if (!isRefusal(error, /referenced by/)) throw error
+      throw new StackhandError('in_use', `${error.body.trim()}; take it off them first, or release the quota`)
+    })
+  },
+})
+
+function claimFor(name: string): Claim {
+  return claimOn(`the Nomad quota "${name}"`, 'quota', name)
+}

@@ -1,0 +1,58 @@
+import { z } from 'zod'
+import { shapeOf } from '../../core/input/shape.ts'
+import { route } from '../api.ts'
+import { type Claim, claimOn } from '../claim.ts'
+import { text } from '../fields.ts'
+import { defineResource } from '../resource.ts'
+import { fromWire, toWire, type WireNames } from '../wire.ts'
+import { nomadName } from './name.ts'
+
+const inputs = z.strictObject({
+  name: nomadName,
+  description: text,
+  scope: z.enum(['submit-job', 'submit-host-volume', 'submit-csi-volume']),
+  enforcementLevel: z.enum(['advisory', 'soft-mandatory', 'hard-mandatory']),
+  policy: z.string().min(1).meta({ compare: 'trimmed' }),
+})
+
+const POLICY: WireNames = {
+  name: 'Name',
+  description: 'Description',
+  scope: 'Scope',
+  enforcementLevel: 'EnforcementLevel',
+  policy: 'Policy',
+}
+
+export const sentinelPolicy = defineResource({
+  type: 'nomad:index/sentinelPolicy:SentinelPolicy',
+  description: 'A Sentinel policy, on Nomad Enterprise. Import ID: its name.',
+  inputs,
+  outputs: z.object({}),
+  autoname: 'name',
+  locate: async ({ name = '' }) => ({ id: name }),
+  claims: ({ id }) => [claimFor(id)],
+
+  async read({ id }, { api }) {
+    const live = await api.find<{ CreateIndex: number }>(route`/v1/sentinel/policy/${id}`, {}, /policy not found/i)
+    if (!live) return undefined
+    return {
+      inputs: fromWire<z.output<typeof inputs>>(POLICY, shapeOf(inputs), live),
+      outputs: {},
+      objects: [{ claim: claimFor(id), mark: String(live.CreateIndex), importIds: [id] }],
+      raw: undefined,
+    }
+  },
+
+  async write({ desired }, { api }) {
+    await api.upsert(route`/v1/sentinel/policy/${desired.id}`, toWire(POLICY, shapeOf(inputs), desired.inputs))
+    return {}
+  },
+
+  async remove({ instance: { id } }, { api, keeps }) {
+    if (!keeps(claimFor(id))) await api.delete(route`/v1/sentinel/policy/${id}`)
+  },
+})
+
+function claimFor(name: string): Claim {
+  return claimOn(`the Nomad Sentinel policy "${name}"`, 'sentinel-policy', name)
+}

@@ -1,0 +1,12 @@
+import { NOMAD_CASES } from './conformance/nomad-cases.ts'
+import { runConformance } from './conformance/suite.ts'
+import { VOLUME_CASES } from './conformance/volume-cases.ts'
+import { nomadEnterprise } from './doubles/nomad-enterprise.ts'
+import { nomad } from './support/servers.ts'
+
+const server = (api) => ({ kind: 'nomad', api, block: { address: api.address, secretId: api.token } })
+
+await runConformance([...NOMAD_CASES, ...VOLUME_CASES], {
+  nomad: server(nomad),
+  'nomad-enterprise': server(await nomadEnterprise()),
+})

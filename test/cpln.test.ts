@@ -1,0 +1,106 @@
+import { expect, test } from 'vitest'
+import { controlPlane } from './doubles/control-plane.ts'
+import { forward, serveDouble } from './doubles/http.ts'
+import { ops } from './support/documents.ts'
+import { fresh } from './support/servers.ts'
+import { startStackhand } from './support/stackhand.ts'
+
+const api = await controlPlane()
+/** While set, sees each call first, and may answer it. */
+let meddle = null
+const endpoint = await serveDouble(async (call) => (await meddle?.(call)) ?? forward(api.block.endpoint, call))
+const app = await startStackhand({ targets: { test: { cpln: { ...api.block, endpoint } } } })
+
+const to = (name) => `/org/${api.org}/gvc/shop/workload/${name}`
+const nameOf = (s) => `${s}.${api.apex}`
+const domain = (s, port = {}, rest = {}) => ({
+  site: {
+    type: 'cpln:Domain',
+    properties: {
+      name: nameOf(s),
+      spec: { acceptAllHosts: true, ports: [{ number: 443, protocol: 'http2', ...port }] },
+      ...rest,
+    },
+  },
+})
+const live = (s) => api.get(`/domain/${nameOf(s)}`)
+const routesOf = async (s) => (await live(s)).spec.ports[0].routes
+
+async function addRoute(s, prefix) {
+  const { spec } = await live(s)
+  spec.ports[0].routes = [...(spec.ports[0].routes ?? []), { prefix, workloadLink: to('theirs') }]
+  await api.patch(`/domain/${nameOf(s)}`, { '$replace/spec': spec })
+}
+
+test('the DNS records that it asks for are outputs of its first apply', async () => {
+  const s = fresh()
+  const { outputs } = await app.apply(s, domain(s), { outputs: { records: '${site.statuses[0].dnsConfigs}' } })
+  expect(outputs.records).toMatchObject([{ type: 'CNAME', host: nameOf(s) }])
+  await app.destroy(s)
+})
+
+test('a domain whose ownership is unproved fails with the records that would prove it', async () => {
+  const s = fresh()
+  const error = await app.fail({ stack: s, resources: domain(s, {}, { name: `${s}.example` }) })
+  expect(error).toMatchObject({ code: 'target_rejected', message: expect.stringContaining(`_cpln.${s}.example TXT`) })
+})
+
+test("others' routes survive every update, even one that they collide with, and are no drift", async () => {
+  const s = fresh()
+  await app.apply(s, domain(s))
+  await addRoute(s, '/first')
+  expect((await app.check(s)).changes).toEqual([])
+  await app.apply(s, domain(s, {}, { description: 'new' }))
+  meddle = async ({ method }) => {
+    if (method !== 'PATCH') return
+    meddle = null
+    await addRoute(s, '/second')
+  }
+  await app.apply(s, domain(s, { tls: { minProtocolVersion: 'TLSV1_3' } }))
+  expect((await routesOf(s)).map(({ prefix }) => prefix).sort()).toEqual(['/first', '/second'])
+  expect((await app.fail({ stack: s, resources: domain(s, { number: 8443 }) })).code).toBe('in_use')
+  await app.destroy(s)
+})
+
+test('routes that differ only by host are two, and only the order of regex routes counts', async () => {
+  const s = fresh()
+  const [eu, us] = ['eu', 'us'].map((hostPrefix) => ({ prefix: '/', hostPrefix, workloadLink: to(hostPrefix) }))
+  const [a, b] = ['^/a', '^/b'].map((regex) => ({ regex, workloadLink: to('web') }))
+  await app.apply(s, domain(s, { routes: [eu, us] }))
+  expect((await app.apply(s, domain(s, { routes: [us, eu] }))).changes).toEqual([])
+  await app.apply(s, domain(s, { routes: [us] }))
+  expect(await routesOf(s)).toEqual([us])
+  await app.apply(s, domain(s, { routes: [a, b] }))
+  expect(ops(await app.apply(s, domain(s, { routes: [b, a] })))).toEqual(['update site'])
+  expect(await routesOf(s)).toEqual([b, a])
+  await app.destroy(s)
+})
+
+test('a domain that cannot be read is neither written nor taken for gone', async () => {
+  const s = fresh()
+  await app.apply(s, domain(s))
+  const { version } = await live(s)
+  for (const status of [403, 404, 500]) {
+    meddle = ({ method }) => (method === 'GET' ? { status, body: { status, message: 'no' } } : undefined)
+    await app.fail({ stack: s, resources: domain(s, {}, { description: 'new' }) })
+  }
+  meddle = null
+  expect((await live(s)).version).toBe(version)
+  expect((await app.check(s)).changes).toEqual([])
+  await app.destroy(s)
+})
+
+test('a rate limit is waited out, and a quota is not', async () => {
+  const s = fresh()
+  let posts = 0
+  const limiting =
+    (message, times) =>
+    ({ method }) =>
+      method === 'POST' && ++posts <= times ? { status: 429, body: { message } } : undefined
+  meddle = limiting('Domain quota reached', 9)
+  expect([(await app.fail({ stack: s, resources: domain(s) })).code, posts]).toEqual(['target_rejected', 1])
+  meddle = limiting('Too many requests', 3)
+  await app.apply(s, domain(s))
+  expect(posts).toBe(4)
+  await app.destroy(s)
+})

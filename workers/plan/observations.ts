@@ -1,0 +1,29 @@
+import { sameJson } from '../../core/json.ts'
+import type { Run } from '../changes/run.ts'
+import type { Note } from '../engine/journal.ts'
+import { addressOf } from '../state/entry.ts'
+import { markOutputs } from './marking.ts'
+import type { Plan } from './planner.ts'
+
+/** A note that records no write, and so may be replaced by a later one of its kind. */
+type Observation = Note & { observed?: true }
+
+/**
+ * Keeps the outputs that a plan or check has seen of objects that the server will forget, such as a certificate.
+ * Neither writes the state, so they go into the journal, from where the next apply publishes them.
+ */
+export async function keepObservations(run: Run, { steps, ownership }: Plan): Promise<void> {
+  const news = steps.flatMap(({ resource, entry, live }) => {
+    if (!resource.isForgotten || !entry || !live || entry.condemned || sameJson(live.outputs, entry.outputs.values))
+      return []
+    return { ...entry, outputs: markOutputs(run.redactor, resource, live.outputs, entry.inputs, entry.outputs.secrets) }
+  })
+  if (news.length === 0) return
+  const { claims } = run.store
+  const writes = (await claims.journal<Observation>(ownership.stack)).filter(({ observed }) => !observed)
+  for (const entry of news) {
+    if (writes.some((note) => addressOf(note.entry) === addressOf(entry))) continue
+    const note: Observation = { entry, update: true, done: true, observed: true }
+    await claims.take(run.lease, ownership.stack, [], addressOf(entry), note)
+  }
+}
