@@ -138,7 +138,7 @@ test("the first hour on one's own cluster: init, doctor, dev, and a restart that
     CONSUL_HTTP_TOKEN: consul.token,
   }
   const run = (args, more = {}) => spawnCli(args, { cwd, env: { ...env, ...more } })
-  expect((await spawnCli(['init'], { cwd }).ended).stderr).toContain('neither NOMAD_ADDR nor CONSUL_HTTP_ADDR')
+  expect((await spawnCli(['init'], { cwd }).ended).stderr).toContain('none of NOMAD_ADDR, CONSUL_HTTP_ADDR')
   expect((await run(['init', '--target', 'test']).ended).code).toBe(0)
   const keysFile = join(cwd, 'stackhand.env')
   const keys = readFileSync(keysFile, 'utf8')
