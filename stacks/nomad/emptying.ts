@@ -24,6 +24,8 @@ export async function deleteOnceJobsStop(
     } catch (error) {
       // Nomad answers 500 whatever stands in the way. Only stopping work goes away by itself.
       if (isRefusal(error, /non-terminal/)) return undefined
+      // The wait repeats a delete whose answer was lost.
+      if (isRefusal(error, /(namespace|node pool)( \S+)? not found/)) return true
       throw error
     }
   })
