@@ -85,6 +85,20 @@ describe('a worker that is killed', () => {
     await app.restartWorker()
   })
 
+  test('again, while it tidies up after a replacement, leaves the spare half listed once', async () => {
+    const s = fresh()
+    const named = (name) => ({ n: namespace({ name: `${s}-${name}` }) })
+    await app.restartWorker()
+    await app.apply(s, named('old'))
+    const id = await killedAt(toNomad.hold(/^PUT \/v1\/namespace\//, 'after'), { stack: s, resources: named('new') })
+    await app.call('POST', `/v1/requests/${id}/cancel`)
+    const next = await app.submit({ stack: s, resources: named('old') })
+    await app.cli(['worker'], haltingAt('record stored', 'SIGKILL'))
+    await app.restartWorker()
+    const record = await app.settled(next.id)
+    expect([record.status, ops(record)]).toEqual(['succeeded', ['delete n']])
+  })
+
   test('in a replacement leaves no orphan when the next request wants neither half', async () => {
     const s = fresh()
     await app.restartWorker()

@@ -133,6 +133,17 @@ describe('a target', () => {
     expect([record.attempts.length, ops(record), (await tokensNamed(s)).length]).toEqual([2, ['create t'], 1])
   })
 
+  test.each([
+    ['nomad:Namespace', '/v1/namespace/'],
+    ['nomad:NodePool', '/v1/node/pool/'],
+  ])('whose answer to a delete is lost does not fail it: %s', async (type, path) => {
+    const [s, write] = [fresh(), toNomad.hold(/^DELETE /, 'after')]
+    void write.reached.then(write.drop)
+    await app.restartWorker()
+    await app.apply(s, { it: { type, properties: { name: s } } })
+    expect([ops(await app.destroy(s)), await nomad.get(path + s)]).toEqual([['delete it'], undefined])
+  })
+
   test('that carries out a create only after its caller gave up gets no second one either', async () => {
     const [s, write] = [fresh(), toNomad.hold(/^PUT \/v1\/acl\/token$/, 'before')]
     await app.restartWorker({ limits: { retry: ['1h'] } })

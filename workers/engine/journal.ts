@@ -60,7 +60,9 @@ async function afterCutOff(run: Run, note: Note, old: Entry | undefined, places:
   const secretFields = note.entry.inputs.secrets.map((path) => String(parsePattern(path)?.[0]))
   const veiled = unique([...(old.veiled ?? []), ...secretFields])
   const touched = { ...old, unfinished: true, veiled: veiled.length > 0 ? veiled : undefined }
-  const held = new Set(claimsOf(old).map(({ key }) => key))
+  // A run that died after publishing has adopted the new object already, as a condemned one.
+  const kin = [...places.keys()].filter((entry) => entry.condemned && addressOf(entry) === addressOf(note.entry))
+  const held = new Set([old, ...kin].flatMap(claimsOf).map(({ key }) => key))
   const fresh = made && withParts(made, (claim) => !held.has(claim.key))
   return fresh && claimsOf(fresh).some(({ key }) => !held.has(key)) ? [touched, condemned(fresh)] : [touched]
 }
