@@ -6,6 +6,7 @@ import type { Properties } from '../core/json.ts'
 import { shortType } from '../core/pulumi.ts'
 import { existing } from './api.ts'
 import { objectName } from './fields.ts'
+import { withOutputs } from './language/values.ts'
 import { type DataSource, defineDataSource, type Resource } from './resource.ts'
 
 /** The inputs that say where to look, which an ID does not. */
@@ -39,7 +40,7 @@ function makeGetter(resource: Resource): DataSource {
       const inputs: Properties = { ...(await resource.defaults?.(given, context)), ...given }
       const live = await resource.read({ outputs: {}, ...named, inputs }, context)
       const found = existing(live?.objects.length ? live : undefined, `${shortType(resource.type)} with the ID "${id}"`)
-      return { ...found.inputs, ...found.outputs, id: named.id }
+      return { ...(withOutputs(found.inputs, found.outputs) as Properties), id: named.id }
     },
   })
 }

@@ -10,6 +10,8 @@ export interface Instance<Inputs = Properties, Outputs = Properties> {
   id: string
   inputs: Inputs
   outputs: Partial<Outputs>
+  /** A write that was cut off may have made the object anew, so the outputs cannot tell it from someone else's. */
+  unfinished?: boolean
 }
 
 /** An object that exists on the server. */

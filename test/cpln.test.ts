@@ -59,6 +59,12 @@ test("others' routes survive every update, even one that they collide with, and 
   await app.apply(s, domain(s, { tls: { minProtocolVersion: 'TLSV1_3' } }))
   expect((await routesOf(s)).map(({ prefix }) => prefix).sort()).toEqual(['/first', '/second'])
   expect((await app.fail({ stack: s, resources: domain(s, { number: 8443 }) })).code).toBe('in_use')
+  expect((await app.fail({ stack: s, action: 'destroy' })).code).toBe('in_use')
+  const declaring = (workload) =>
+    domain(s, { routes: ['/first', '/second'].map((prefix) => ({ prefix, workloadLink: to(workload) })) })
+  expect((await app.fail({ stack: s, resources: declaring('ours') })).code).toBe('already_exists')
+  await app.apply(s, declaring('theirs'))
+  await app.apply(s, declaring('ours'))
   await app.destroy(s)
 })
 

@@ -102,7 +102,10 @@ describe.concurrent('approval', () => {
       resources: csr(item(s, { request: pem + pem })),
     })
     expect([twice.status, twice.text]).toEqual([422, expect.stringContaining('one PEM block')])
-    const later = { first: csr(item(`${s}-first`)).csr, ...csr(item(s, { request: '${first.spec.request}' }, APPROVE)) }
+    const later = {
+      first: csr(item(`${s}-first`)).csr,
+      ...csr(item(s, { request: '${first.certificatePem}' }, APPROVE)),
+    }
     expect((await fail(s, later)).message).toContain('known when the plan is made')
   })
 
@@ -172,6 +175,62 @@ describe.concurrent('a request that others decide on', () => {
   })
 })
 
+describe.concurrent('a request that has ended', () => {
+  const list = (items, options?) => ({ list: { type: typeOf('List'), properties: { items }, options } })
+  const theirs = async (name) =>
+    current.call('POST', path(), item(name, { request: btoa(await signingRequest('them')) }))
+
+  test("is not mistaken for someone else's of the same name", async () => {
+    const s = fresh()
+    const { outputs } = await apply(s, csr(item(s, {}, APPROVE)), STATUS)
+    await current.call('DELETE', path(s))
+    const { metadata } = await theirs(s)
+    expect((await app.check(s)).changes).toEqual([])
+    expect((await apply(s, csr(item(s, {}, APPROVE)), STATUS)).outputs).toEqual(outputs)
+    expect((await fail(s, csr(item(s, { expirationSeconds: 600 }, APPROVE)))).code).toBe('already_exists')
+    await app.destroy(s)
+    expect((await fail(s, list([item(s)], { import: s }))).message).toContain('differs in items[0].spec.request')
+    expect((await live(s)).metadata.uid).toBe(metadata.uid)
+  })
+
+  test('in a denial is not filed again and approved, or taken for issued', async () => {
+    const s = fresh()
+    await apply(s, csr(item(s)))
+    await decide(s, 'Denied')
+    expect((await fail(s, csr(item(s, {}, APPROVE)))).message).toContain('was denied')
+    await current.call('DELETE', path(s))
+    for (const _time of [1, 2]) expect((await fail(s, csr(item(s, {}, APPROVE)))).message).toContain('ended as Denied')
+    expect(await live(s)).toBeUndefined()
+  })
+
+  test("in a failure stays in its list's stack", async () => {
+    const s = fresh()
+    await fail(s, list([item(s, { usages: ['server auth'] }, APPROVE)]))
+    await apply(s, list([item(s, {}, APPROVE)]))
+    await app.destroy(s)
+    expect(await live(s)).toBeUndefined()
+  })
+
+  test('shows its subject again when it is replaced by force, in the plan and in the record', async () => {
+    const s = fresh()
+    const labelled = (round) => {
+      const metadata = { name: s, labels: { round }, annotations: { note: { 'fn::secret': 'hunter2' } } }
+      return {
+        csr: { ...csr({ ...item(s, {}, APPROVE), metadata }).csr, options: { replaceOnChanges: ['metadata.labels'] } },
+      }
+    }
+    const rest = { outputs: { signer: '${csr.spec.signerName}', request: '${csr.spec.request}' } }
+    for (const record of [
+      await apply(s, labelled('1')),
+      await app.plan(s, labelled('2')),
+      await apply(s, labelled('2'), rest),
+    ]) {
+      expect(record.changes[0].diff).toContainEqual({ path: '(groups)', to: ['builders'] })
+    }
+    expect(await app.get(`/v1/stacks/${s}/outputs`)).toEqual({ signer: CLIENT, request: pem })
+  })
+})
+
 describe.concurrent('versions', () => {
   test('v1beta1 is sent as v1 where that loses nothing, and moving to v1 keeps the object', async () => {
     const s = fresh()
@@ -192,7 +251,7 @@ describe.concurrent('versions', () => {
     expect((await app.check(s)).changes).toEqual([])
     const error = await fail(`${s}-b`, csr(item(s, { expirationSeconds: 600 }, APPROVE)), 'old')
     expect(error).toMatchObject({ code: 'unsupported', message: expect.stringContaining('spec.expirationSeconds') })
-    expect((await old.call('GET', path(s))).status).toEqual({})
+    expect(await old.call('GET', path(s))).toBeUndefined()
   })
 })
 
@@ -233,7 +292,9 @@ describe.concurrent('a patch', () => {
     })
     const changing = patch(id, {})
     changing.patch.properties.spec = { signerName: UNSERVED }
-    expect((await fail(fresh(), changing)).message).toContain('spec.signerName')
+    expect(
+      (await app.fail({ stack: fresh(), target: 'current', action: 'plan', resources: changing })).message,
+    ).toContain('spec.signerName')
   })
 })
 

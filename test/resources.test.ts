@@ -164,10 +164,28 @@ test("a CatalogEntry never removes or takes others' services", async () => {
   await consul.put('/v1/catalog/register', { Node: s, SkipNodeUpdate: true, Service: { Service: 'theirs' } })
   expect((await app.check(s)).changes).toEqual([])
   expect((await app.fail({ stack: s, resources: entry('127.0.0.9', 'ours', 'theirs') })).code).toBe('already_exists')
+  await consul.put('/v1/catalog/register', {
+    Node: s,
+    SkipNodeUpdate: true,
+    Service: { Service: 'ours', Meta: { by: 'them' } },
+  })
+  await app.apply(s, entry('127.0.0.9', 'ours', 'more'))
+  expect((await consul.get(`/v1/catalog/node/${s}`)).Services.ours.Meta).toEqual({ by: 'them' })
   await app.apply(s, entry('127.0.0.10', 'next'))
   expect(await services()).toEqual(['next', 'theirs'])
   expect((await app.destroy(s)).notes).toEqual([expect.stringContaining('stays, for the services theirs')])
   expect(await services()).toEqual(['theirs'])
+})
+
+test('an import may have inputs that the same request has yet to make', async () => {
+  const { AccessorID } = await consul.put('/v1/acl/token', {})
+  const policy = { type: 'consul:AclPolicy', properties: { rules: '' } }
+  const record = await app.apply(fresh(), {
+    policy,
+    ...one('consul:AclToken', { policies: ['${policy.id}'] }, { import: AccessorID }),
+  })
+  expect(ops(record)).toEqual(['create policy', 'import it'])
+  expect((await consul.get(`/v1/acl/token/${AccessorID}`)).Policies).toHaveLength(1)
 })
 
 test('a worker that is killed after creates whose IDs the server picked leaves one of each, tracked', async () => {

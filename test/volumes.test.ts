@@ -97,6 +97,46 @@ describe.concurrent('volumes', () => {
     expect([(await namesake(s)).code, (await namesake(theirs.Name)).code]).toEqual(['claimed', 'in_use'])
   })
 
+  test("someone else's storage is not erased for having our volume's ID, or for having been registered by us", async () => {
+    const [s, other] = [fresh(), fresh()]
+    await app.apply(s, { v: made({ volumeId: s, name: s }, UNPROTECTED) })
+    await nomad.delete(`/v1/volume/csi/${s}`)
+    const RequestedCapabilities = [{ AccessMode: 'single-node-writer', AttachmentMode: 'file-system' }]
+    await nomad.put(`/v1/volume/csi/${s}/create`, {
+      Volumes: [{ ID: s, Name: `${s}-theirs`, PluginID: PLUGINS[0], RequestedCapabilities }],
+    })
+    expect((await app.fail({ stack: s, resources: { v: made({ volumeId: s, name: s }, UNPROTECTED) } })).code).toBe(
+      'already_exists',
+    )
+    await app.destroy(s)
+    expect(storage(`disk-${s}-theirs`)).toBeDefined()
+
+    await app.apply(other, { v: registered({ volumeId: other, name: 'any name', externalId: `disk-${other}` }) })
+    const retyped = await app.fail({
+      stack: other,
+      resources: { v: made({ volumeId: other, name: 'any name' }, UNPROTECTED) },
+    })
+    const adopting = await app.fail({ stack: fresh(), resources: { v: made({ volumeId: `${other}-b`, name: other }) } })
+    expect([retyped.code, adopting.code, await nomad.get(`/v1/volume/csi/${other}-b`)]).toEqual([
+      'already_exists',
+      'in_use',
+      undefined,
+    ])
+  })
+
+  test('a mistyped plugin, or a get under another name, erases nothing', async () => {
+    const s = fresh()
+    await app.apply(s, { v: made({ volumeId: s, name: s }, UNPROTECTED) })
+    expect(
+      (await app.fail({ stack: s, resources: { v: made({ volumeId: s, name: s, pluginId: 'typo' }, UNPROTECTED) } }))
+        .code,
+    ).toBe('not_found')
+    expect(
+      (await app.fail({ stack: s, resources: { w: { type: 'nomad:ExternalVolume', get: { id: s } } } })).message,
+    ).toContain('release it first')
+    expect(storage(`disk-${s}`)).toBeDefined()
+  })
+
   test('an import writes what Nomad cannot show, keeps the name, and never replaces', async () => {
     const s = fresh()
     await app.apply(s, {

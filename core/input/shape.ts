@@ -14,6 +14,8 @@ export interface Traits {
   replacesWhenEmptied?: boolean
   /** The server does not give it back. */
   writeOnly?: boolean
+  /** It is carried out after the object has been made. */
+  afterwards?: boolean
   /** Always a secret. */
   secret?: boolean
   /** Holds HCL, which has its own `${…}`. */

@@ -57,6 +57,12 @@ export async function readChecks(api: ReadApi, place: Place, node: string): Prom
   return api.get(route`/v1/health/node/${node}`, placeQuery(place))
 }
 
+/** The checks that people have put on a node itself. A monitor makes its own again. */
+export async function nodeChecks(api: ReadApi, place: Place, node: string): Promise<string[]> {
+  const own = (await readChecks(api, place, node)).filter(({ ServiceID }) => !ServiceID).map(({ CheckID }) => CheckID)
+  return own.filter((id) => id !== 'serfHealth' && id !== 'externalNodeHealth')
+}
+
 /** The fields that say where a registration goes. */
 export function registration(place: Place, node: string): object {
   const { dc, ns, partition } = placeQuery(place)

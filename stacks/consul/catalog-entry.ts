@@ -4,6 +4,7 @@ import { defineResource } from '../resource.ts'
 import {
   type CatalogNode,
   type CatalogService,
+  nodeChecks,
   nodeClaim,
   readNode,
   registration,
@@ -95,7 +96,14 @@ export const catalogEntry = defineResource({
     for (const { name, id = name, address, port, tags } of inputs.services) {
       await api.upsert('/v1/catalog/register', {
         ...node,
-        Service: { ID: id, Service: name, Address: address, Port: port, Tags: tags },
+        Service: {
+          ...(found && storedAs(found.raw, { name, id })),
+          ID: id,
+          Service: name,
+          Address: address,
+          Port: port,
+          Tags: tags,
+        },
       })
     }
     return {}
@@ -109,7 +117,9 @@ export const catalogEntry = defineResource({
     for (const ServiceID of going) await api.upsert('/v1/catalog/deregister', { ...place, ServiceID })
     if (keeps(claim)) return
     const others = Object.keys(raw.Services ?? {}).filter((id) => !going.includes(id))
+    const checks = await nodeChecks(api, inputs, inputs.node)
     if (others.length > 0) note(`${claim.title} stays, for the services ${others.join(', ')}`)
+    else if (checks.length > 0) note(`${claim.title} stays, for the checks ${checks.join(', ')}`)
     else await api.upsert('/v1/catalog/deregister', place)
   },
 })
@@ -119,6 +129,6 @@ function keyOf({ name, id = name }: Pick<Service, 'name' | 'id'>): string {
   return id.toLowerCase()
 }
 
-function storedAs({ Services }: CatalogNode, declared: Service): CatalogService | undefined {
+function storedAs({ Services }: CatalogNode, declared: Pick<Service, 'name' | 'id'>): CatalogService | undefined {
   return Object.values(Services ?? {}).find(({ ID }) => ID.toLowerCase() === keyOf(declared))
 }

@@ -2,7 +2,7 @@ import { z } from 'zod'
 import { StackhandError } from '../../core/errors.ts'
 import { noCredential, objectName, textMap } from '../fields.ts'
 import { defineResource } from '../resource.ts'
-import { nodeClaim, readNode, registration } from './catalog-api.ts'
+import { nodeChecks, nodeClaim, readNode, registration } from './catalog-api.ts'
 import { defaultDatacenter, placeFields } from './place.ts'
 
 export const node = defineResource({
@@ -50,8 +50,9 @@ export const node = defineResource({
     // Deregistering takes every service with it, so a successor of the same name is registered over the old node.
     if (keeps(claim) || (successor && nodeClaim(successor.inputs, successor.id).key === claim.key)) return
     const services = Object.keys(live.raw.Services ?? {})
-    if (services.length > 0) {
-      const message = `${claim.title} still has the services ${services.join(', ')}, which would be deleted with it`
+    const [kind, names] = services.length > 0 ? ['services', services] : ['checks', await nodeChecks(api, inputs, id)]
+    if (names.length > 0) {
+      const message = `${claim.title} still has the ${kind} ${names.join(', ')}, which would be deleted with it`
       throw new StackhandError('in_use', `${message}; deregister them first, or release the node`)
     }
     await api.upsert('/v1/catalog/deregister', registration(inputs, id))

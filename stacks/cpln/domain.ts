@@ -1,10 +1,20 @@
 import { StackhandError } from '../../core/errors.ts'
+import { shapeOf } from '../../core/input/shape.ts'
 import { child } from '../../core/paths.ts'
 import { changedMeanwhile, errorBody, isRefusal, type ReadApi, Refusal, route } from '../api.ts'
 import { type Claim, claimOn } from '../claim.ts'
 import { defineResource, type WriteContext } from '../resource.ts'
+import { withStandIns } from '../stand-ins.ts'
 import { type Inputs, inputs, outputs, routeKey } from './domain/schema.ts'
-import { declaredRoutes, domainAsSeenBy, isSystemTag, otherDifferences } from './domain/view.ts'
+import {
+  declaredRoutes,
+  domainAsSeenBy,
+  isSystemTag,
+  otherDifferences,
+  othersRoutes,
+  routeTakenFromOthers,
+  routeTitle,
+} from './domain/view.ts'
 import { inputsOf, outputsOf, toWirePort, type WireDomain } from './domain/wire.ts'
 
 /** How long a write is tried again while it collides with others'. */
@@ -22,7 +32,7 @@ export const domain = defineResource({
   locate: async ({ name }) => ({ id: name }),
   claims: ({ id }) => [claimFor(id)],
 
-  async read({ id }, { api }) {
+  async read({ id, inputs: declared }, { api }) {
     const live = await findDomain(api, id)
     if (!live) return undefined
     const warning = ['warning', 'errored'].includes(live.status?.status ?? '') ? live.status?.warning : undefined
@@ -30,17 +40,25 @@ export const domain = defineResource({
       inputs: inputsOf(live),
       outputs: outputsOf(live, api.settings.org ?? ''),
       objects: [{ claim: claimFor(id), mark: live.id, importIds: [id] }],
-      raw: live,
+      raw: { domain: live, declared },
       remark: warning && `Control Plane warns: ${warning}`,
     }
   },
 
   asSeenBy: (wanted, live, before) => domainAsSeenBy(wanted, live.inputs, before),
-  diff: async (wanted, live) => (wanted.spec ? otherDifferences(wanted, live.inputs) : []),
+  diff: async (wanted, live) => otherDifferences(wanted, live.inputs),
+
+  async review(given, live) {
+    if (!live || given.name !== live.inputs.name) return []
+    const taken = routeTakenFromOthers(withStandIns(shapeOf(inputs), given) as Inputs, live.inputs, live.raw.declared)
+    if (!taken) return []
+    const advice = 'to take it over, first declare it exactly as it is'
+    throw new StackhandError('already_exists', `someone else has added the route ${taken}; ${advice}`)
+  },
 
   async write({ desired: { id, inputs: wanted }, found, earlier }, context) {
     const { api, note, waitFor } = context
-    if (found) await update(wanted, earlier?.inputs ?? wanted, found.raw, context)
+    if (found) await update(wanted, earlier?.inputs ?? wanted, found.raw.domain, context)
     else await create(wanted, context)
     const until = Date.now() + (found ? 0 : RECORDS_MS)
     const { status } = await waitFor(
@@ -55,9 +73,16 @@ export const domain = defineResource({
     return {}
   },
 
-  async remove({ instance: { id } }, context) {
+  async remove({ instance: { id, inputs: declared }, live }, context) {
     const { api, keeps, waitFor } = context
     if (keeps(claimFor(id))) return
+    const theirs = live.inputs.spec.ports.flatMap((port) =>
+      othersRoutes(port, declared).map((one) => routeTitle(port, one)),
+    )
+    if (theirs.length > 0) {
+      const message = `${claimFor(id).title} has routes that others added (${theirs.join(', ')})`
+      throw new StackhandError('in_use', `${message}; remove or declare them first, or release the domain`)
+    }
     await despiteCollisions(id, async () => (await findDomain(api, id)) && api.delete(pathOf(api, id)), context)
     await waitFor(`${claimFor(id).title} to go`, async () => ((await findDomain(api, id)) ? undefined : true))
   },

@@ -16,7 +16,7 @@ import {
   type Version,
 } from './api.ts'
 import { approveAndWait, describeSubject, vetApproval } from './approval.ts'
-import { only, type Request, type Results, resultsOf, type Spec, specAsSeenBy } from './schema.ts'
+import { ifSame, only, type Request, type Results, resultsOf, type Spec, specAsSeenBy } from './schema.ts'
 import { inBase64 } from './subject.ts'
 
 /** One request as it was read. Without `csr`, it has finished and the cluster has since forgotten it. */
@@ -44,9 +44,13 @@ export async function readRequest(
   requests: Requests,
   declared: Request,
   known: Partial<Results> | undefined,
+  unfinished?: boolean,
 ): Promise<Seen | undefined> {
-  const csr = await requests.find(nameOf(declared))
-  if (!csr) return isFinished(known?.status) ? { inputs: declared, results: known as Results } : undefined
+  const csr = ifSame(await requests.find(nameOf(declared)), known, unfinished)
+  if (!csr)
+    return isFinished(known?.status)
+      ? { inputs: { ...declared, approve: Boolean(known?.status?.certificate) }, results: known as Results }
+      : undefined
   const { labels = {}, annotations = {} } = csr.metadata
   const { request, signerName, usages, expirationSeconds } = csr.spec
   const inputs = {
@@ -136,6 +140,7 @@ export async function writeRequest(
       : await create(requests, wanted, context)
   const dropped = specDifferences(wanted.spec, csr.spec).map((field) => `spec.${field}`)
   if (dropped.length > 0) {
+    await deleteRequest(requests, csr, context)
     throw new StackhandError(
       'unsupported',
       `the cluster took the request, but not its ${dropped.join(', ')}; it may be too old for that`,

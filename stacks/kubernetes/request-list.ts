@@ -44,7 +44,6 @@ export function certificateSigningRequestList(version: Version): Resource {
     inputs,
     outputs,
     parts: 'items',
-    echoes: ['items'],
     overwrites: true,
     trustsWrites: true,
     isForgotten: true,
@@ -70,7 +69,7 @@ export function certificateSigningRequestList(version: Version): Resource {
 
     async read(instance, context) {
       const seen = await readAll(await requestsIn(version, context), instance)
-      const items = seen.map(({ inputs, results }) => ({ ...inputs, ...results }))
+      const items = seen.map(({ inputs, results }) => ({ metadata: { name: nameOf(inputs) }, ...results }))
       return {
         inputs: { ...instance.inputs, items: seen.map((one) => one.inputs) },
         outputs: { items },
@@ -115,7 +114,7 @@ export function certificateSigningRequestList(version: Version): Resource {
       for (const item of inputs.items) {
         const seen = seenAs(found?.raw, nameOf(item)) ?? seenAs(before, nameOf(item))
         const asked = named(earlier?.inputs.items ?? [], nameOf(item))
-        items.push({ ...item, ...(await writeRequest(requests, item, seen, asked, context)) })
+        items.push({ metadata: { name: nameOf(item) }, ...(await writeRequest(requests, item, seen, asked, context)) })
       }
       for (const { csr } of before) {
         if (csr && !context.keeps(requestClaim(csr.metadata.name))) await deleteRequest(requests, csr, context)
@@ -134,9 +133,11 @@ export function certificateSigningRequestList(version: Version): Resource {
 
 async function readAll(
   requests: Requests,
-  { inputs, outputs }: Instance<{ items: Request[] }, Outputs>,
+  { inputs, outputs, unfinished }: Instance<{ items: Request[] }, Outputs>,
 ): Promise<Seen[]> {
-  const reads = inputs.items.map((item) => readRequest(requests, item, named(outputs.items ?? [], nameOf(item))))
+  const reads = inputs.items.map((item) =>
+    readRequest(requests, item, named(outputs.items ?? [], nameOf(item)), unfinished),
+  )
   return (await Promise.all(reads)).flatMap((seen) => seen ?? [])
 }
 

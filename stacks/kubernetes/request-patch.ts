@@ -1,13 +1,16 @@
 import { z } from 'zod'
 import { StackhandError } from '../../core/errors.ts'
 import { refused } from '../../core/input/shape.ts'
+import { child } from '../../core/paths.ts'
 import { changedMeanwhile, isRefusal } from '../api.ts'
 import { type Claim, claimOn } from '../claim.ts'
 import { textMap } from '../fields.ts'
+import { hasUnknown } from '../language/values.ts'
 import { defineResource, type Resource, type WriteContext } from '../resource.ts'
 import { type Csr, GROUP, isFinished, KIND, MANAGER, requestClaim, requestsIn, type Version } from './api.ts'
 import { specDifferences } from './lifecycle.ts'
 import {
+  ifSame,
   only,
   type Results,
   requestName,
@@ -86,8 +89,7 @@ export function certificateSigningRequestPatch(version: Version): Resource {
     editsExisting: true,
     trustsWrites: true,
     isForgotten: true,
-    echoes: ['spec'],
-    stable: ['spec'],
+    stable: ['uid', 'spec'],
     locate: async ({ metadata, fieldManager }) => ({ id: `${metadata.name}/${fieldManager}` }),
     claims: ({ id }) => [claimFor(id)],
 
@@ -97,7 +99,8 @@ export function certificateSigningRequestPatch(version: Version): Resource {
     },
 
     async read({ id, inputs, outputs }, context) {
-      const csr = await (await requestsIn(version, context)).find(inputs.metadata.name)
+      const found = await (await requestsIn(version, context)).find(inputs.metadata.name)
+      const csr = isFinished(outputs.status) ? ifSame(found, outputs) : found
       if (!csr) return isFinished(outputs.status) ? { inputs, outputs, objects: [], raw: undefined } : undefined
       const managed = csr.metadata.managedFields?.find(
         (one) => one.manager === inputs.fieldManager && one.operation === 'Apply',
@@ -136,22 +139,21 @@ export function certificateSigningRequestPatch(version: Version): Resource {
         : wanted,
     }),
 
+    async review(wanted, live, context) {
+      const name = child(wanted.metadata, 'name')
+      if (typeof name !== 'string' || (live && !live.raw)) return []
+      const csr = await (await requestsIn(version, context)).find(name)
+      if (csr && !hasUnknown(wanted.spec)) refuseOtherSpec(csr, wanted.spec as Partial<Spec>)
+      return csr ? [] : [{ path: '(request)', to: 'does not exist yet' }]
+    },
+
     async write({ desired: { id, inputs }, found, earlier }, context) {
       const { title } = requestClaim(inputs.metadata.name)
       const csr = found?.raw
-      if (!csr && earlier?.id === id && isFinished(earlier.outputs.status))
+      if (!ifSame(csr, earlier?.outputs) && earlier?.id === id && isFinished(earlier.outputs.status))
         return { outputs: earlier.outputs as Results }
       if (!csr) throw new StackhandError('not_found', `${title} does not exist, so it cannot be patched`)
-      const { request, expirationSeconds } = csr.spec
-      const fixed = specDifferences({ request, expirationSeconds, ...inputs.spec }, csr.spec).map(
-        (field) => `spec.${field}`,
-      )
-      if (fixed.length > 0) {
-        throw new StackhandError(
-          'unsupported',
-          `${title} differs in ${fixed.join(', ')}, which Kubernetes lets nobody change`,
-        )
-      }
+      refuseOtherSpec(csr, inputs.spec)
       const { [FORCE]: force, ...annotations } = inputs.metadata.annotations
       const unlessEmpty = (map: object): object | undefined => (Object.keys(map).length > 0 ? map : undefined)
       const fields = { labels: unlessEmpty(inputs.metadata.labels), annotations: unlessEmpty(annotations) }
@@ -162,6 +164,14 @@ export function certificateSigningRequestPatch(version: Version): Resource {
       if (raw && objects.length > 0 && !context.keeps(claimFor(id))) await apply(raw, inputs, {}, false, context)
     },
   })
+}
+
+function refuseOtherSpec({ metadata, spec }: Csr, wanted: Partial<Spec>): void {
+  const { request, expirationSeconds } = spec
+  const fixed = specDifferences({ request, expirationSeconds, ...wanted }, spec).map((field) => `spec.${field}`)
+  if (fixed.length === 0) return
+  const message = `${requestClaim(metadata.name).title} differs in ${fixed.join(', ')}, which Kubernetes lets nobody change`
+  throw new StackhandError('unsupported', message)
 }
 
 function claimFor(id: string): Claim {

@@ -19,8 +19,7 @@ export function certificateSigningRequest(version: Version): Resource {
     description: 'A request for a certificate. Import ID: its name.',
     inputs: requestSchema(version),
     outputs: results,
-    echoes: ['spec'],
-    stable: ['spec'],
+    stable: ['uid', 'spec'],
     trustsWrites: true,
     isForgotten: true,
     timeout: '2m',
@@ -29,8 +28,8 @@ export function certificateSigningRequest(version: Version): Resource {
     identify: async (name) => ({ inputs: { metadata: { name } } }),
     claims: ({ id }) => [requestClaim(id)],
 
-    async read({ inputs, outputs }, context) {
-      const seen = await readRequest(await requestsIn(version, context), inputs, outputs)
+    async read({ inputs, outputs, unfinished }, context) {
+      const seen = await readRequest(await requestsIn(version, context), inputs, outputs, unfinished)
       return seen && { inputs: seen.inputs, outputs: seen.results, objects: objectsOf([seen]), raw: seen }
     },
 

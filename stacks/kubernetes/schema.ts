@@ -69,13 +69,16 @@ export function requestSchema(version: Version): z.ZodType<Request> {
       })
       .prefault({}),
     spec: z.strictObject({ request: request.meta(fixed), ...own }),
-    approve: flag.describe('Approve it, and wait for the certificate. The target must allow that for the signer'),
+    approve: flag
+      .meta({ afterwards: true })
+      .describe('Approve it, and wait for the certificate. The target must allow that for the signer'),
   }) as z.ZodType<Request>
 }
 
 const [text, names] = [z.string(), z.array(z.string())]
 
 export const results = z.object({
+  uid: text,
   spec: z
     .object({ username: text, uid: text, groups: names, extra: z.record(text, names) })
     .describe('Besides the inputs'),
@@ -97,14 +100,20 @@ export const results = z.object({
 
 export type Results = z.output<typeof results>
 
-export function resultsOf({ spec, status }: Csr): Results {
+export function resultsOf({ metadata, spec: { request: _, ...spec }, status }: Csr): Results {
   const blank = { status: 'True', reason: '', message: '', lastUpdateTime: '', lastTransitionTime: '' }
   const certificate = status?.certificate ?? ''
   return {
+    uid: metadata.uid,
     spec: { username: '', uid: '', groups: [], extra: {}, ...spec },
     status: { certificate, conditions: (status?.conditions ?? []).map((one) => ({ ...blank, ...one })) },
     certificatePem: Buffer.from(certificate, 'base64').toString(),
   }
+}
+
+/** The object of a name, unless it is another than the one that the state knows. */
+export function ifSame(csr: Csr | undefined, known: Partial<Results> | undefined, unfinished = false): Csr | undefined {
+  return unfinished || [undefined, csr?.metadata.uid].includes(known?.uid) ? csr : undefined
 }
 
 /** A live spec as it compares with `wanted`: spelled its way, and without what the server chose in its silence. */

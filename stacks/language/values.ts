@@ -1,5 +1,5 @@
 import { isAsTyped, typedValue } from '../../core/input/as-typed.ts'
-import { isPlainObject, mapValues, type Properties } from '../../core/json.ts'
+import { isPlainObject, mapValues, own, type Properties } from '../../core/json.ts'
 import { formatPath, type Path } from '../../core/paths.ts'
 import { HIDDEN, type Marked, replaceSecrets } from '../../core/secrets.ts'
 
@@ -64,6 +64,16 @@ export function toMarked(wrapped: Properties): Marked {
 
 export function fromMarked(marked: Marked): Properties {
   return replaceSecrets(marked, (secret) => new Secret(secret))
+}
+
+/** An output with an input's name says what empty text stands for, or adds to a map or list. */
+export function withOutputs(given: unknown, made: unknown): unknown {
+  if (isPlainObject(given) && isPlainObject(made)) {
+    return mapValues({ ...given, ...made }, (_value, key) => withOutputs(own(given, key), own(made, key)))
+  }
+  if (Array.isArray(given) && Array.isArray(made)) return given.map((item, index) => withOutputs(item, made[index]))
+  const plain = reveal(given)
+  return plain && typeof plain === 'string' ? given : (made ?? given)
 }
 
 /** Turns scalars that were kept as typed into the numbers and booleans that they are. */

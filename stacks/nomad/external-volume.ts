@@ -1,6 +1,6 @@
 import { z } from 'zod'
 import { byteSize, formatBytes, parseBytes } from '../../core/byte-size.ts'
-import { StackhandError } from '../../core/errors.ts'
+import { hasCode, StackhandError } from '../../core/errors.ts'
 import type { ReadApi } from '../api.ts'
 import { type Claim, claimOn } from '../claim.ts'
 import { someBy, text } from '../fields.ts'
@@ -10,6 +10,7 @@ import {
   listVolumes,
   onceUnclaimed,
   readVolume,
+  reviewPlugin,
   sendVolume,
   volumeClaim,
   volumePath,
@@ -46,6 +47,8 @@ const inputs = sharedInputs
 
 type Inputs = z.output<typeof inputs>
 
+const ANOTHER_NAME = 'give this one another name'
+
 export const externalVolume = defineResource({
   type: 'nomad:index/externalVolume:ExternalVolume',
   description:
@@ -57,11 +60,13 @@ export const externalVolume = defineResource({
   stable: ['externalId'],
   locate: async ({ volumeId }) => ({ id: volumeId }),
   identify: identifyVolume,
+  review: reviewPlugin,
   claims: ({ inputs }) => [volumeClaim(inputs), storageClaim(inputs)],
 
-  async read({ inputs }, { api }) {
+  async read({ inputs, outputs, unfinished }, { api }) {
     const live = await readVolume(api, inputs)
-    if (!live) return undefined
+    // A volume of our ID on other storage is someone else's.
+    if (!live || !(unfinished || [undefined, live.raw.ExternalID].includes(outputs.externalId))) return undefined
     const { raw } = live
     const size = (bytes: number): string | undefined => (bytes > 0 ? formatBytes(bytes) : undefined)
     const own = {
@@ -73,6 +78,7 @@ export const externalVolume = defineResource({
     return {
       ...live,
       inputs: { ...live.inputs, ...own },
+      objects: live.objects.flatMap((found) => [found, { ...found, claim: storageClaim(live.inputs) }]),
       outputs: { ...live.outputs, externalId: raw.ExternalID, capacity: raw.Capacity },
     }
   },
@@ -85,8 +91,7 @@ export const externalVolume = defineResource({
   }),
 
   async write({ desired: { inputs }, found }, context) {
-    if (!found)
-      await refuseIfShared(context.api, inputs, ({ Name }) => Name === inputs.name, 'give this one another name')
+    if (!found) await refuseIfShared(context.api, inputs, ({ Name }) => Name === inputs.name, ANOTHER_NAME)
     const own = {
       RequestedCapacityMin: parseBytes(inputs.capacityMin ?? '0'),
       RequestedCapacityMax: parseBytes(inputs.capacityMax ?? '0'),
@@ -94,6 +99,15 @@ export const externalVolume = defineResource({
       SnapshotID: inputs.snapshotId,
     }
     await sendVolume(`${volumePath(inputs)}/create`, inputs, own, context)
+    if (found) return {}
+    // Only now do we learn which storage the plugin has given, and it may be some that was there before.
+    const made = (await readVolume(context.api, inputs))?.raw.ExternalID
+    await refuseIfShared(context.api, inputs, ({ ExternalID }) => ExternalID === made, ANOTHER_NAME).catch(
+      async (error) => {
+        if (hasCode(error, 'in_use')) await context.api.delete(volumePath(inputs), { namespace: inputs.namespace })
+        throw error
+      },
+    )
     return {}
   },
 
@@ -111,7 +125,7 @@ export const externalVolume = defineResource({
 })
 
 /** A plugin that is asked twice for one name gives the same storage twice. */
-function storageClaim({ pluginId, name = '' }: Inputs): Claim {
+function storageClaim({ pluginId, name = '' }: Pick<Inputs, 'pluginId' | 'name'>): Claim {
   return claimOn(`the storage "${name}" of the CSI plugin "${pluginId}"`, 'storage', pluginId, name)
 }
 

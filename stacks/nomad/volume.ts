@@ -1,7 +1,15 @@
 import { z } from 'zod'
 import { listBy, objectName, textMap } from '../fields.ts'
 import { defineResource } from '../resource.ts'
-import { identifyVolume, onceUnclaimed, readVolume, sendVolume, volumeClaim, volumePath } from './volume/calls.ts'
+import {
+  identifyVolume,
+  onceUnclaimed,
+  readVolume,
+  reviewPlugin,
+  sendVolume,
+  volumeClaim,
+  volumePath,
+} from './volume/calls.ts'
 import { type Capability, capability, requiredTopologies, sharedInputs, sharedOutputs } from './volume/model.ts'
 
 const inputs = sharedInputs
@@ -32,6 +40,7 @@ export const volume = defineResource({
   autoname: 'name',
   locate: async ({ volumeId }) => ({ id: volumeId }),
   identify: identifyVolume,
+  review: reviewPlugin,
   claims: ({ inputs }) => [volumeClaim(inputs)],
 
   async read({ inputs }, { api }) {

@@ -1,7 +1,7 @@
-import { shapeOf } from '../../core/input/shape.ts'
+import { childShape, shapeOf } from '../../core/input/shape.ts'
 import { sameJson, unique } from '../../core/json.ts'
 import { parsePattern } from '../../core/paths.ts'
-import { compare } from '../../stacks/compare.ts'
+import { compare, type Mismatch } from '../../stacks/compare.ts'
 import { fromMarked } from '../../stacks/language/values.ts'
 import type { Run } from '../changes/run.ts'
 import { liveInputs, markOutputs } from '../plan/marking.ts'
@@ -74,7 +74,9 @@ async function findMade(run: Run, note: Note, places: Places): Promise<Entry | u
   const outputs = markOutputs(run.redactor, resource, live.outputs, inputs, note.entry.outputs.secrets)
   // A part that is missing or differs was not written by us, so it is not ours to adopt.
   const differing = compare(shapeOf(resource.inputs), liveInputs(resource, note.entry, live), fromMarked(inputs))
-  const unwritten = new Set(differing.map(({ path }) => path[1]))
+  const isLater = ({ path }: Mismatch): boolean =>
+    path.reduce(childShape, shapeOf(resource.inputs))?.afterwards === true
+  const unwritten = new Set(differing.filter((one) => !isLater(one)).map(({ path }) => path[1]))
   const made = withParts({ ...note.entry, id, outputs, unfinished: true }, (_claim, index) => !unwritten.has(index))
   return claimsOf(made).length > 0 ? made : undefined
 }

@@ -106,7 +106,16 @@ export class Layout {
     if (!desired) return { ...entry, dependencies }
     const draft = this.draft(step)
     if (!op) return { ...draft, outputs: outputsOf(this.run, desired, live.outputs) }
-    return { ...entry, name: draft.name, protect: draft.protect, retainOnDelete: draft.retainOnDelete, dependencies }
+    // What was seen must outlast a write that fails, or a request that was denied could be filed again.
+    const outputs = step.resource.isForgotten ? outputsOf(this.run, desired, live.outputs) : entry.outputs
+    return {
+      ...entry,
+      outputs,
+      name: draft.name,
+      protect: draft.protect,
+      retainOnDelete: draft.retainOnDelete,
+      dependencies,
+    }
   }
 
   private newNeeds({ desired }: Step): Step[] {

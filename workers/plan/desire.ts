@@ -1,12 +1,13 @@
 import { hasCode } from '../../core/errors.ts'
-import { childShape, fieldsOf, type Shape, shapeOf } from '../../core/input/shape.ts'
-import { isPlainObject, mapValues, type Properties } from '../../core/json.ts'
+import { fieldsOf, shapeOf } from '../../core/input/shape.ts'
+import type { Properties } from '../../core/json.ts'
 import { HIDDEN, hideSecrets, type Marked } from '../../core/secrets.ts'
 import type { Claim } from '../../stacks/claim.ts'
 import { keepLive } from '../../stacks/compare.ts'
 import { namesObject } from '../../stacks/language/resolve.ts'
-import { fromMarked, hasUnknown, NOT_KNOWN, toMarked, UNKNOWN, Unknown } from '../../stacks/language/values.ts'
+import { fromMarked, hasUnknown, toMarked, UNKNOWN } from '../../stacks/language/values.ts'
 import type { Instance, Live, Resource } from '../../stacks/resource.ts'
+import { withStandIns } from '../../stacks/stand-ins.ts'
 import type { Run } from '../changes/run.ts'
 import type { Entry } from '../state/entry.ts'
 import type { Declared } from './evaluation.ts'
@@ -78,7 +79,7 @@ async function complete(
     Object.fromEntries(Object.entries(wanted as Properties).filter(([, item]) => item !== undefined)),
   )
 
-  const known = withStandIns(resource, inputs.values)
+  const known = locatable(resource, inputs.values)
   const place = resource.locate
     ? known && (await resource.locate(known, context).catch((error) => hideQuoted(error, inputs)))
     : picked && { id: picked }
@@ -102,17 +103,11 @@ function hideQuoted(error: unknown, inputs: Marked): never {
 }
 
 /** Inputs that are fit to find an object by, or nothing if that depends on an unknown. */
-function withStandIns(resource: Resource, inputs: Properties): Properties | undefined {
+function locatable(resource: Resource, inputs: Properties): Properties | undefined {
   if (!hasUnknown(inputs)) return inputs
   let lost = resource.source?.some((field) => hasUnknown(inputs[field])) ?? false
-  const replace = (shape: Shape | undefined, value: unknown): unknown => {
-    if (Array.isArray(value))
-      return value.map((item) => replace(shape?.items, item)).filter((item) => item !== undefined)
-    if (isPlainObject(value)) return mapValues(value, (item, key) => replace(childShape(shape, key), item))
-    if (!(value instanceof Unknown)) return value
+  const known = withStandIns(shapeOf(resource.inputs), inputs, (shape) => {
     lost ||= namesObject(shape)
-    return shape?.type === 'string' ? NOT_KNOWN : shape?.default
-  }
-  const known = replace(shapeOf(resource.inputs), inputs) as Properties
-  return lost ? undefined : known
+  })
+  return lost ? undefined : (known as Properties)
 }

@@ -17,7 +17,7 @@ import {
   withFixedSecrets,
 } from '../../stacks/language/resolve.ts'
 import { Scope } from '../../stacks/language/scope.ts'
-import { fromMarked, hasUnknown, reveal, Secret, settleScalars, toMarked } from '../../stacks/language/values.ts'
+import { fromMarked, hasUnknown, Secret, settleScalars, toMarked, withOutputs } from '../../stacks/language/values.ts'
 import type { Resource } from '../../stacks/resource.ts'
 import type { Run } from '../changes/run.ts'
 import { urnOf } from '../state/checkpoint.ts'
@@ -125,12 +125,7 @@ export class Evaluation {
 }
 
 export function resourceValue(resource: Resource, inputs: Marked, outputs: Marked): Properties {
-  const [given, made] = [fromMarked(inputs), fromMarked(outputs)]
-  // An output with an input's name says what empty text stands for, or adds to a map or list.
-  const merged = mapValues({ ...given, ...made }, (value, field) => {
-    const plain = reveal(given[field])
-    return (plain && typeof plain === 'string' ? given[field] : value) ?? null
-  })
+  const merged = mapValues(withOutputs(fromMarked(inputs), fromMarked(outputs)) as Properties, (value) => value ?? null)
   return { ...blanks(propertiesOf(resource)), ...merged }
 }
 

@@ -3,8 +3,9 @@ import { isPlainObject, mapValues, type Properties } from '../../core/json.ts'
 import type { Marked, Redactor } from '../../core/secrets.ts'
 import { align } from '../../stacks/compare.ts'
 import { withFixedSecrets } from '../../stacks/language/resolve.ts'
-import { fromMarked, hasUnknown, Secret, toMarked } from '../../stacks/language/values.ts'
+import { fromMarked, Secret, toMarked } from '../../stacks/language/values.ts'
 import type { Live, Resource } from '../../stacks/resource.ts'
+import { withStandIns } from '../../stacks/stand-ins.ts'
 import type { Entry } from '../state/entry.ts'
 
 /**
@@ -19,9 +20,9 @@ export function liveInputs(
 ): Properties {
   const shape = shapeOf(resource.inputs)
   const before = inputs.values
-  const seen =
-    resource.asSeenBy && !hasUnknown(before) && resource.asSeenBy(hasUnknown(wanted) ? before : wanted, live, before)
-  const values = align(shape, seen || live.inputs, before) as Properties
+  const whole = (values: Properties): Properties => withStandIns(shape, values) as Properties
+  const seen = resource.asSeenBy?.(whole(wanted), live, whole(before))
+  const values = align(shape, seen ?? live.inputs, before) as Properties
   return fromMarked(withFixedSecrets(shape, { values, secrets: [...inputs.secrets, ...veiled] }))
 }
 

@@ -15,6 +15,7 @@ export class Ownership {
   readonly stack: Holder
   private readonly run: Run
   private readonly held = new ClaimIndex<true>()
+  private readonly lost = new Set<string>()
   private readonly wanted = new ClaimIndex<{ name: string; title: string }>()
 
   constructor(run: Run, stack: Holder, entries: Entry[]) {
@@ -24,7 +25,13 @@ export class Ownership {
   }
 
   holds(kind: { type: string }, claim: Claim): boolean {
-    return this.held.covering(this.scoped(kind, claim)).length > 0
+    const scoped = this.scoped(kind, claim)
+    return !this.lost.has(scoped.key) && this.held.covering(scoped).length > 0
+  }
+
+  /** The stack's objects under these names are gone, so whatever has one of the names now is someone else's. */
+  lose(kind: { type: string }, claims: Claim[]): void {
+    for (const claim of claims) this.lost.add(this.scoped(kind, claim).key)
   }
 
   /** The names of the resources that want this object, or one above or under it. */

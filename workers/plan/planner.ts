@@ -1,5 +1,6 @@
 import { asStackhandError, StackhandError } from '../../core/errors.ts'
 import { own } from '../../core/json.ts'
+import { formatPath } from '../../core/paths.ts'
 import type { Change } from '../../core/record.ts'
 import type { StackDocument } from '../../core/request.ts'
 import type { Marked } from '../../core/secrets.ts'
@@ -8,7 +9,7 @@ import type { Revision } from '../../core/store/stacks.ts'
 import { compileProgram, type Node, type Program } from '../../stacks/language/program.ts'
 import { fromMarked, UNKNOWN } from '../../stacks/language/values.ts'
 import type { Run } from '../changes/run.ts'
-import type { Entry } from '../state/entry.ts'
+import { claimsOf, type Entry, resourceOf } from '../state/entry.ts'
 import { type Desired, unknownOutputs } from './desire.ts'
 import { Evaluation, strictly } from './evaluation.ts'
 import { markOutputs } from './marking.ts'
@@ -71,7 +72,7 @@ export async function makePlan(
   }
   const matched = new Set([...steps.values()].map(({ entry }) => entry))
   const going = entries.filter((entry) => !matched.has(entry))
-  refuseToDeleteWhatIsRead(program, going)
+  refuseToDeleteWhatIsRead(program, evaluation, going)
   const removals = going.map((entry) => blaming(entry.name, planRemoval(run, entry)))
   const all = [...steps.values(), ...(await inOrder(removals)).reverse()]
   noteLikelyRenames(run, all)
@@ -102,18 +103,18 @@ export function outputsOf(run: Run, { node, inputs, options }: Desired, values: 
 }
 
 /** Whoever turns a resource into a `get` means to keep its object. */
-function refuseToDeleteWhatIsRead({ levels }: Program, going: Entry[]): void {
+function refuseToDeleteWhatIsRead({ levels }: Program, { data }: Evaluation, going: Entry[]): void {
   for (const node of levels.flat()) {
     if (node.kind !== 'invoke' || node.gets === undefined) continue
-    const { gets: name, source } = node
-    if (
-      !going.some(
-        (entry) => entry.name === name && entry.type === source.type && !entry.condemned && !entry.retainOnDelete,
-      )
-    )
-      continue
-    const message = `the stack manages "${name}", so turning it into a get would delete its object; release it first`
-    throw new StackhandError('invalid_document', message, { resource: name })
+    const got = data[formatPath(node.path)]?.values
+    const isRead = (entry: Entry): boolean => {
+      const claims = got ? resourceOf(entry).claims({ id: String(got.id), inputs: got, outputs: got }) : []
+      return got ? claimsOf(entry).some(({ key }) => claims.some((one) => one.key === key)) : entry.name === node.gets
+    }
+    const doomed = going.find((entry) => entry.type === node.source.type && !entry.retainOnDelete && isRead(entry))
+    if (!doomed) continue
+    const message = `it reads the object of "${doomed.name}", which this change would delete; release it first`
+    throw new StackhandError('invalid_document', message, { resource: node.gets })
   }
 }
 

@@ -17,6 +17,8 @@ export interface Step {
   /** What the engine does. Nothing when the object is as it should be. */
   op: Op | undefined
   diff: Difference[]
+  /** What the write means beyond its inputs, such as whom a certificate is for. */
+  meaning?: Difference[]
   /** A new name or new options, which change only the state. */
   relabel: Difference[]
   /** Its entry in the state, under the name that it had. */
@@ -38,19 +40,19 @@ export const GONE = 'gone'
 const FORGOTTEN = Symbol('forgotten')
 const NO_FLAGS = { deleteFirst: false, overwritesEdit: false, erases: [], stale: [] }
 
-export function changeOf({ name, resource, op, diff, relabel }: Step): Change[] {
+export function changeOf({ name, resource, op, diff, relabel, meaning = [] }: Step): Change[] {
   if (!op && relabel.length === 0) return []
-  return [{ op: op ?? 'update', type: resource.type, name, diff: [...relabel, ...diff] }]
+  return [{ op: op ?? 'update', type: resource.type, name, diff: [...relabel, ...diff, ...(op ? meaning : [])] }]
 }
 
 export async function planDeclared(run: Run, ownership: Ownership, declared: Declared, entry?: Entry): Promise<Step> {
   const step = await chooseStep(run, ownership, declared, entry)
-  const { op, resource, desired, live, diff } = step
+  const { op, resource, desired, live } = step
   if (!op || !desired) return step
   // A check only tells what a repair would do, and that runs with its author's permissions.
   if (resource.editsExisting && run.request.action !== 'check') demand(run.principal, 'import')
-  const meaning = await resource.review?.(desired.inputs.values, live, run.readContext(resource))
-  return { ...step, diff: [...diff, ...(meaning ?? [])] }
+  const staying = op === 'replace' && step.deleteFirst && resource.isForgotten ? undefined : live
+  return { ...step, meaning: await resource.review?.(desired.inputs.values, staying, run.readContext(resource)) }
 }
 
 async function chooseStep(run: Run, ownership: Ownership, declared: Declared, entry?: Entry): Promise<Step> {
@@ -63,6 +65,7 @@ async function chooseStep(run: Run, ownership: Ownership, declared: Declared, en
     : await desireAnew(run, declared, entry)
   const base = { ...NO_FLAGS, name, resource, entry, live, desired, relabel: relabelling(desired, entry) }
   await ownership.refuseIfClaimed(resource, desired.claims)
+  if (entry && !live) ownership.lose(resource, claimsOf(entry))
   if (!entry || !live) return { ...base, ...(await planNew(run, ownership, desired, found, entry)) }
   if (live.raw === FORGOTTEN) return { ...base, op: undefined, diff: [] }
 
@@ -76,6 +79,12 @@ async function chooseStep(run: Run, ownership: Ownership, declared: Declared, en
   }
   const { diff, replace, forced } = await judge(run, desired, live, entry)
   const op = replace ? 'replace' : diff.length > 0 ? 'update' : undefined
+  if (op && resource.isForgotten) {
+    const there = new Set(live.objects.map(({ claim }) => claim.key))
+    const forgotten = claimsOf(entry).filter(({ key }) => !there.has(key))
+    ownership.lose(resource, forgotten)
+    if (instance && forgotten.length > 0) await ownership.admit(desired, await resource.read(instance, context))
+  }
   const namesake = op && (await ownership.admitName(desired))
   // Under the same name, there can only be a new object if the old one goes first.
   const held = new Set(claimsOf(entry).map(({ key }) => key))
@@ -117,7 +126,7 @@ async function planNew(
   const erases = (found && resource.erases?.(instance.inputs, found)) ?? []
   if (found && (await ownership.admit(desired, found))) {
     const verdict = await judge(run, desired, found)
-    const canChange = !verdict.replace || verdict.forced || resource.overwrites
+    const canChange = !verdict.replace || verdict.forced || (resource.overwrites && !resource.parts)
     if (canChange) return { op: 'import', diff: verdict.diff, erases }
     throw new StackhandError(
       'invalid_document',

@@ -39,8 +39,8 @@ export function resourceOf({ type }: { type: string }): Resource {
   return resource
 }
 
-export function instanceOf({ id, inputs, outputs }: Entry): Instance {
-  return { id, inputs: inputs.values, outputs: outputs.values }
+export function instanceOf({ id, inputs, outputs, unfinished }: Entry): Instance {
+  return { id, inputs: inputs.values, outputs: outputs.values, unfinished }
 }
 
 export function claimsOf(entry: Entry): Claim[] {

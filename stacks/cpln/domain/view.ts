@@ -1,6 +1,6 @@
 import { isPlainObject, mapValues, sameJson, unique } from '../../../core/json.ts'
 import type { Difference } from '../../../core/record.ts'
-import { type Inputs, type Listener, routeKey } from './schema.ts'
+import { type Inputs, type Listener, type Route, routeKey } from './schema.ts'
 
 const DEFAULT_CIPHERS = [
   ...['ECDSA', 'RSA'].flatMap((key) =>
@@ -22,6 +22,26 @@ export function isSystemTag(name: string, ...declared: Inputs[]): boolean {
 export function declaredRoutes(number: number | undefined, ...declared: Inputs[]): Set<string> {
   const ports = declared.flatMap(({ spec }) => spec.ports.filter((port) => port.number === number))
   return new Set(ports.flatMap(({ routes }) => routes.map(routeKey)))
+}
+
+export function othersRoutes({ number, routes }: Listener, declared: Inputs): Route[] {
+  const ours = declaredRoutes(number, declared)
+  return routes.filter((route) => !ours.has(routeKey(route)))
+}
+
+export function routeTitle({ number }: Listener, { prefix = '/', regex }: Route): string {
+  return `"${regex ?? prefix}" on port ${number}`
+}
+
+/** A route that `wanted` declares anew and would change, though someone else has added it. */
+export function routeTakenFromOthers(wanted: Inputs, live: Inputs, before: Inputs): string | undefined {
+  const taken = domainAsSeenBy(wanted, live, before).spec.ports.flatMap((port) =>
+    othersRoutes(port, before).flatMap((theirs) => {
+      const ours = portOf(wanted, port.number)?.routes.find((one) => routeKey(one) === routeKey(theirs))
+      return sameJson(ours, theirs) ? [] : routeTitle(port, theirs)
+    }),
+  )
+  return taken[0]
 }
 
 export function domainAsSeenBy(wanted: Inputs, live: Inputs, before: Inputs): Inputs {

@@ -1,9 +1,9 @@
 import type { z } from 'zod'
 import { StackhandError } from '../../../core/errors.ts'
-import { unique } from '../../../core/json.ts'
-import { type Call, isRefusal, type ReadApi, route } from '../../api.ts'
+import { type Properties, unique } from '../../../core/json.ts'
+import { type Call, existing, isRefusal, type ReadApi, route } from '../../api.ts'
 import { type Claim, claimOn } from '../../claim.ts'
-import type { Live, WriteContext } from '../../resource.ts'
+import type { Live, ReadContext, WriteContext } from '../../resource.ts'
 import { splitNamespace } from '../name.ts'
 import { healthOf, type NomadVolume, type SharedInputs, type sharedOutputs, type Topologies } from './model.ts'
 
@@ -76,6 +76,18 @@ export async function readVolume(
     ],
     raw: live,
   }
+}
+
+/** The old volume goes before the new one is made, so a mistyped plugin has to be found out first. */
+export async function reviewPlugin(
+  { pluginId }: Properties,
+  live: { raw: NomadVolume } | undefined,
+  { api }: ReadContext,
+): Promise<[]> {
+  if (live && typeof pluginId === 'string' && pluginId !== live.raw.PluginID) {
+    existing(await api.find(route`/v1/plugin/csi/${pluginId}`), `CSI plugin "${pluginId}"`)
+  }
+  return []
 }
 
 /** Registers or creates a volume, with `own` for the fields that only one of the two kinds has. */
