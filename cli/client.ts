@@ -37,7 +37,7 @@ export class Client {
   }
 
   act(id: string, verb: 'approve' | 'reject' | 'cancel' | 'redeliver', body: object = {}): Promise<RequestRecord> {
-    return this.json(`/v1/requests/${encodeURIComponent(id)}/${verb}`, { method: 'POST', body: JSON.stringify(body) })
+    return this.post(`/v1/requests/${encodeURIComponent(id)}/${verb}`, body)
   }
 
   async stacks(after = ''): Promise<StackView[]> {
@@ -85,8 +85,12 @@ export class Client {
     }
   }
 
-  private get<Reply>(path: string): Promise<Reply> {
+  get<Reply>(path: string): Promise<Reply> {
     return this.retrying(() => this.json(path, {}))
+  }
+
+  post<Reply>(path: string, body: object): Promise<Reply> {
+    return this.json(path, { method: 'POST', body: JSON.stringify(body) })
   }
 
   private async retrying<Reply>(call: () => Promise<Reply>): Promise<Reply> {

@@ -1,4 +1,5 @@
 import { randomBytes } from 'node:crypto'
+import { readFileSync } from 'node:fs'
 import { resolveConfig } from '../core/config/resolve.ts'
 import type { Config } from '../core/config/schema.ts'
 import type { Json } from '../core/json.ts'
@@ -41,7 +42,9 @@ export function sandboxConfig({ nomad, consul }: Pick<Sandbox, 'nomad' | 'consul
     nomad: { address: nomad.address, secretId: nomad.token },
     consul: { address: consul.address, token: consul.token },
   }
-  const value: Json = { targets: { sandbox }, callbacks: { allow } }
+  const source = readFileSync(new URL('../stacks/templates/preview.yaml', import.meta.url), 'utf8')
+  const templates = { preview: { source, fixed: { runtime: 'sandbox' } } }
+  const value: Json = { targets: { sandbox }, callbacks: { allow }, templates }
   return resolveConfig({ value, lineOf: () => undefined }, { readFile: () => '', credentials: true })
 }
 

@@ -3,11 +3,13 @@ import { Command, InvalidArgumentError, Option } from 'commander'
 import { StackhandError } from '../core/errors.ts'
 import manifest from '../package.json' with { type: 'json' }
 import { addChangeCommands } from './commands/change.ts'
+import { addGoverningCommands } from './commands/govern.ts'
 import { addInspectCommands } from './commands/inspect.ts'
+import { addSelfServiceCommands } from './commands/self-service.ts'
 import { EXIT, print, printError, printJson } from './terminal.ts'
 
 const program = new Command('stackhand')
-  .description('Event-driven changes to Nomad and Consul, made with Pulumi')
+  .description('Event-driven changes to Nomad, Consul, Kubernetes and Control Plane, made with Pulumi')
   .version(manifest.version)
   .addHelpText('after', '\nExit codes: 0 done, 1 failed, 2 drift or changes found, 3 awaits approval')
 
@@ -27,8 +29,22 @@ function configured(parent: Command, name: string, description: string): Command
 
 program.commandsGroup('Changes:')
 addChangeCommands(program)
+program.commandsGroup('Templates, values and history:')
+addSelfServiceCommands(program)
 program.commandsGroup('Requests and stacks:')
 addInspectCommands(program)
+program.commandsGroup('Guard rails:')
+addGoverningCommands(program)
+configured(
+  program.command('policy').description("work with the config's rules"),
+  'test <file>',
+  'try the rules on a request file',
+)
+  .option('--target <name>', "instead of the file's")
+  .option('--stack <name>', "instead of the file's")
+  .option('--as <person>', 'the requester, with the roles and groups that the config gives them')
+  .option('--json', 'print JSON')
+  .action(async (file, options) => (await import('./commands/policy.ts')).testPolicy(file, options))
 
 // These load on demand, so that the commands above start without the server's libraries.
 program.commandsGroup('Running stackhand:')
@@ -67,7 +83,13 @@ configured(program, 'worker', 'run changes and send callbacks')
 
 const token = program.command('token').description('manage API tokens, directly in Redis')
 configured(token, 'create <name>', 'print a new token')
-  .option('--role <role>', 'admin, operator, approver or viewer; may be repeated', repeated)
+  .option(
+    '--role <role>',
+    'admin, operator, approver, requester, viewer, or one in the config; may be repeated',
+    repeated,
+  )
+  .option('--group <team>', 'may be repeated', repeated)
+  .option('--expires <duration>', 'never by default')
   .action(async (name, options) => (await import('./commands/token.ts')).createToken(name, options))
 configured(token, 'list', 'list names and roles').action(async (options) =>
   (await import('./commands/token.ts')).listTokens(options),

@@ -1,3 +1,4 @@
+import { describeNeed } from '../core/access/approvals.ts'
 import { isSettled, type RequestEvent, type RequestRecord } from '../core/record.ts'
 import { printable, renderChanges, summarize } from '../core/render.ts'
 import type { Client } from './client.ts'
@@ -47,13 +48,18 @@ function describeEvent(event: RequestEvent, startedAt: Map<string, number>): str
 export function printResult(record: RequestRecord): void {
   const { id, action, stack, status, waiting, changes, unfinished, notes, outputs, error, createdAt, finishedAt } =
     record
-  const made = ['apply', 'destroy'].includes(action) && ['succeeded', 'failed', 'cancelled'].includes(status)
+  const made =
+    ['apply', 'destroy', 'rollback'].includes(action) && ['succeeded', 'failed', 'cancelled'].includes(status)
   const tone = status === 'succeeded' ? 'added' : status === 'failed' ? 'removed' : 'changed'
   const drift = changes.length > 0 ? `drifted (a repair has ${summarize(changes, false)})` : 'in sync'
   const summary = action === 'check' ? drift : summarize(changes, made)
   const telling = action !== 'release' && (status === 'succeeded' || changes.length > 0)
   const took = finishedAt ? `, ${seconds(Date.parse(finishedAt) - Date.parse(createdAt))}` : ''
   print(
+    ...record.settings.map(
+      ({ path, from, to }) =>
+        `${paint('changed', `${path}:`)} ${to ?? 'none'}${from ? ` (it was to expire at ${from})` : ''}`,
+    ),
     ...unfinished.map(({ op, name, state }) => `${paint('removed', `${state}:`)} ${printable(`${op} ${name}`)}`),
     ...(waiting ? [`${paint('changed', 'waiting:')} ${printable(waiting.message)}`] : []),
     ...notes.map((note) => `${paint('changed', 'note:')} ${printable(note)}`),
@@ -61,6 +67,11 @@ export function printResult(record: RequestRecord): void {
       ([name, value]) => `${paint('quiet', 'output')} ${printable(`${name} = ${JSON.stringify(value)}`)}`,
     ),
     `${paint(tone, `${action} of ${stack}: ${status.replace('_', ' ')}`)}${telling ? `, ${summary}` : ''} ${paint('quiet', `(${id}${took})`)}`,
+  )
+  const { needs = [], given = [] } = status === 'awaiting_approval' ? (record.approval ?? {}) : {}
+  print(
+    ...needs.map((need) => printable(`it needs ${describeNeed(need)}`)),
+    ...given.map(({ by }) => printable(`${by} has approved it`)),
   )
   if (status === 'awaiting_approval')
     print(`someone else can approve it with: stackhand approve ${id} --plan ${record.plan}`)

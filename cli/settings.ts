@@ -6,6 +6,7 @@ import type { Config } from '../core/config/schema.ts'
 import { StackhandError } from '../core/errors.ts'
 import { decodeText } from '../core/input/decode.ts'
 import { parseText } from '../core/input/parse.ts'
+import { checkTemplates } from '../stacks/templates/check.ts'
 import { readBytes } from './files.ts'
 import { inFile } from './terminal.ts'
 
@@ -48,7 +49,7 @@ export function loadConfig(
   }
   const folder = dirname(resolve(path))
   const readFile = (file: string): string => decodeText(readBytes(resolve(folder, file)))
-  const sources = { env: environment(option), readFile, credentials }
+  const sources = { env: environment(option), readFile, credentials, check: checkTemplates }
   return {
     config: inFile(path, () => resolveConfig(parseText(decodeText(readBytes(path)), 'invalid_config'), sources)),
     folder,

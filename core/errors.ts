@@ -6,6 +6,10 @@ export const ERROR_STATUS = {
   not_found: 404,
   idempotency_conflict: 409,
   stale_plan: 409,
+  stale_revision: 409,
+  superseded: 409,
+  policy_denied: 403,
+  issuer_unreachable: 503,
   wrong_status: 409,
   too_large: 413,
   invalid_document: 422,
@@ -49,6 +53,8 @@ export class StackhandError extends Error {
   /** Seconds after which the same call may succeed. */
   readonly retryAfter: number | undefined
   resource: string | undefined
+  /** For a refusal, the stack that was asked about. */
+  about: string | undefined
 
   constructor(
     code: ErrorCode,

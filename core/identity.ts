@@ -1,42 +1,45 @@
-import { StackhandError } from './errors.ts'
-import { own } from './json.ts'
-
-const OPERATING = ['read', 'plan', 'check', 'apply', 'destroy', 'release', 'import', 'cancel', 'redeliver'] as const
-
-export type Permission = (typeof OPERATING)[number] | 'approve' | 'reveal' | 'audit'
-
-export const ROLES: Record<string, readonly Permission[]> = {
-  admin: [...OPERATING, 'approve', 'reveal', 'audit'],
-  operator: OPERATING,
-  approver: ['read', 'approve'],
-  viewer: ['read'],
-}
+import { own, unique } from './json.ts'
 
 export const PRINCIPAL_NAME = /^[\p{L}\p{N}][\p{L}\p{N}_.@-]{0,99}$/u
+
+/** A group's name stands for `{team}` in patterns and ends up in objects' names, so it is kept plain. */
+export const GROUP_NAME = /^[a-z0-9][a-z0-9-]{0,49}$/
+export const GROUP_RULE = "must be up to 50 lower-case letters, digits or '-'"
 
 /** Who is asking, whatever channel they came through. */
 export interface Principal {
   name: string
   roles: string[]
+  groups?: string[]
   /** Its roles are those that the config's `people` gives its name. */
   listed?: true
+  /** The hash of the API token that it came with, so that revoking that stops its requests too. */
+  token?: string
 }
+
+export interface Person {
+  roles: string[]
+  groups: string[]
+  slack?: string
+  github?: string
+  email?: string
+}
+
+export const IDENTITIES = ['slack', 'github', 'email'] as const
 
 /** Functions and workers each ask their own copy of the config, since the one in a deployed function may be stale. */
-export function withListedRoles(principal: Principal, people: Record<string, { roles: string[] }>): Principal {
-  if (!principal.listed && principal.roles.length > 0) return principal
-  return { name: principal.name, roles: own(people, principal.name)?.roles ?? [], listed: true }
+export function asListed(principal: Principal, people: Record<string, Person>): Principal {
+  const person = own(people, principal.name)
+  const roles = principal.listed || principal.roles.length === 0 ? (person?.roles ?? []) : principal.roles
+  return { ...principal, roles, groups: unique([...(principal.groups ?? []), ...(person?.groups ?? [])]) }
 }
 
-export function can(principal: Principal, permission: Permission): boolean {
-  return principal.roles.some((role) => own(ROLES, role)?.includes(permission))
-}
-
-export function demand(principal: Principal, permission: Permission): void {
-  if (can(principal, permission)) return
-  const roles = Object.keys(ROLES).filter((role) => ROLES[role]?.includes(permission))
-  throw new StackhandError(
-    'forbidden',
-    `"${principal.name}" lacks the permission "${permission}", which comes with the role ${roles.join(' or ')}`,
-  )
+/** The person who has this identity elsewhere. */
+export function personWith(
+  people: Record<string, Person>,
+  kind: (typeof IDENTITIES)[number],
+  id: string,
+): Principal | undefined {
+  const name = Object.keys(people).find((key) => people[key]?.[kind]?.toLowerCase() === id.toLowerCase())
+  return name === undefined ? undefined : { name, roles: [], listed: true }
 }

@@ -26,7 +26,14 @@ const problem = z.object({ path: z.string(), message: z.string(), line: z.int().
 const failure = z.object({ code, message: z.string(), resource: z.string().nullable() })
 
 const unfinished = z.object({ op, type: z.string(), name: z.string(), state: z.enum(['failed', 'skipped']) })
-const waiting = z.object({ reason: z.enum(['no_worker', 'stack_busy', 'retry', 'next']), message: z.string() })
+const waiting = z.object({
+  reason: z.enum(['no_worker', 'stack_busy', 'retry', 'next', 'frozen']),
+  message: z.string(),
+})
+
+const need = z.object({ count: z.int(), role: z.string().nullable(), reason: z.string() })
+const approval = z.object({ needs: z.array(need), given: z.array(z.object({ by: z.string(), at: time })) })
+const template = z.object({ name: z.string(), version: z.string(), parameters: values })
 
 const delivery = z.object({
   id: z.string().describe('The webhook-id header'),
@@ -49,6 +56,9 @@ export const recordSchema = z.object({
   plan: z.string().nullable().describe("The plan's digest, which an approval must name"),
   changes: z.array(change),
   unfinished: z.array(unfinished).describe('The planned steps that a failed or cancelled change did not complete'),
+  settings: z.array(difference).describe("The changes to the stack's own settings, such as its ttl"),
+  approval: approval.nullable().describe('What its plan needs, and who has approved it'),
+  breakGlass: z.boolean(),
   outputs: values,
   notes: z.array(z.string()).describe('What is worth knowing though nothing failed, such as a waiting canary'),
   error: failure.nullable(),
@@ -77,8 +87,37 @@ export const stackSchema = z.object({
   resources: z.array(z.object({ name: z.string(), type: z.string(), id: z.string() })),
   outputs: values,
   drift: z.object({ status: z.enum(['in_sync', 'drifted', 'unknown']), checkedAt: time.nullable() }),
+  template: template.nullable(),
+  expiresAt: time.nullable(),
+  reads: z.array(z.string()).describe('The stacks whose outputs it reads'),
   createdAt: time,
   updatedAt: time,
+})
+
+export const revisionSchema = z.object({
+  number: z.int(),
+  request: z.string(),
+  author: z.string(),
+  template: template.nullable(),
+  resources: z.array(z.string()),
+  createdAt: time,
+})
+
+export const freezeSchema = z.object({
+  id: z.string(),
+  targets: z.array(z.string()),
+  stacks: z.array(z.string()),
+  reason: z.string(),
+  by: z.string(),
+  until: time.nullable(),
+})
+
+export const tokenSchema = z.object({
+  name: z.string(),
+  roles: z.array(z.string()),
+  groups: z.array(z.string()),
+  createdAt: time,
+  expiresAt: time.nullable(),
 })
 
 export const auditSchema = z.object({
@@ -88,6 +127,11 @@ export const auditSchema = z.object({
   stack: z.string().optional(),
   request: z.string().optional(),
   token: z.string().optional(),
+  channel: z.string().optional(),
+  target: z.string().optional(),
+  plan: z.string().optional().describe('The digest that was approved, or that ran'),
+  changes: z.array(change.omit({ diff: true })).optional(),
+  detail: z.string().optional(),
 })
 
 export const errorSchema = z.object({
@@ -103,6 +147,10 @@ export type DeliveryView = z.output<typeof delivery>
 export type RequestRecord = z.output<typeof recordSchema>
 export type RequestEvent = z.output<typeof eventSchema>
 export type StackView = z.output<typeof stackSchema>
+export type RevisionView = z.output<typeof revisionSchema>
+export type Need = z.output<typeof need>
+export type Freeze = z.output<typeof freezeSchema>
+export type TokenView = z.output<typeof tokenSchema>
 export type AuditEntry = z.output<typeof auditSchema>
 
 type Untimed<Event> = Event extends unknown ? Omit<Event, 'at'> : never

@@ -1,9 +1,12 @@
 import { z } from 'zod'
+import type { TemplateSource } from './config/guards.ts'
 import { NAME, NAME_RULE } from './config/schema.ts'
+import { duration, parseDuration } from './duration.ts'
+import { StackhandError } from './errors.ts'
 import { notYet, refused } from './input/shape.ts'
-import type { Json } from './json.ts'
+import type { Json, Properties } from './json.ts'
 
-export const ACTIONS = ['apply', 'plan', 'check', 'destroy', 'release'] as const
+export const ACTIONS = ['apply', 'plan', 'check', 'destroy', 'rollback', 'release'] as const
 export type Action = (typeof ACTIONS)[number]
 
 const ignored = z.unknown().optional().describe('Ignored, so that a Pulumi.yaml can be sent as it is')
@@ -23,9 +26,29 @@ export const requestSchema = z
     runtime: ignored,
     description: ignored,
     config: refused('is not supported; put the values under "variables"'),
-    template: notYet,
-    parameters: notYet,
-    ttl: notYet,
+    template: z.string().optional().describe('Instead of resources'),
+    parameters: expressions.optional().describe("The template's; they are values, never expressions"),
+    set: expressions.optional().describe('Changes only these parameters or variables of the stack'),
+    upgrade: z.boolean().optional().describe("Moves to the template's current version"),
+    promote: z
+      .strictObject({ from: z.string(), values: z.array(z.string()).default([]) })
+      .optional()
+      .describe("Takes another stack's template version, and the parameters that are named"),
+    revision: z.int().min(1).optional().describe('For a rollback; the previous one by default'),
+    ifRevision: z
+      .int()
+      .min(0)
+      .optional()
+      .describe('Refuses the request unless the stack is at this revision; 0 for a new one'),
+    onFailure: z.enum(['rollback']).optional(),
+    breakGlass: z.boolean().optional().describe('Passes freezes and approval. It needs a reason, and is audited'),
+    ttl: duration
+      .refine(
+        (text) => !(parseDuration(text) < 1000 || parseDuration(text) > parseDuration('3650d')),
+        'must be from 1s to 3650d; null clears it',
+      )
+      .optional()
+      .describe('Destroys the stack this long from now; null clears that'),
     drift: notYet,
   })
   .meta({ anyCase: true })
@@ -37,8 +60,24 @@ export interface StackDocument {
   outputs: Record<string, Json>
 }
 
+export type RequestFields = z.output<typeof requestSchema>
+
+export type ParameterValue = string | number | boolean | { secret: string }
+
+/** The version of a template that a stack keeps, with its values. */
+export interface TemplateUse extends TemplateSource {
+  name: string
+  version: string
+  parameters: Record<string, ParameterValue>
+  /** The names of the secret ones. */
+  secrets: string[]
+  ttl?: string
+  maxTtl?: string
+}
+
 /** A request that has passed intake. */
-export interface ChangeRequest {
+export interface ChangeRequest
+  extends Pick<RequestFields, 'set' | 'upgrade' | 'revision' | 'ifRevision' | 'onFailure' | 'breakGlass'> {
   stack: string
   action: Action
   target: string
@@ -48,4 +87,22 @@ export interface ChangeRequest {
   document?: StackDocument
   /** For a release of some resources only. */
   release?: string[]
+  /** With `pinned`, it is a promotion, and the stack keeps the parameters that are not given. */
+  template?: { name: string; parameters: Properties; pinned?: TemplateSource }
+  ttl?: string | null
+  /** For the destroy that stackhand sends when a stack's time is up. */
+  expiry?: { id: string; at: string }
+  /** For the rollback that stackhand sends for `onFailure`. */
+  restores?: boolean
+}
+
+/** Whether a freeze holds it. A new ttl alone changes no target, and may be what saves a stack. */
+export function changesTarget({ action, document, template, set }: ChangeRequest): boolean {
+  return action === 'apply'
+    ? (document ?? template ?? set) !== undefined
+    : action === 'destroy' || action === 'rollback'
+}
+
+export function staleRevision(expected: number, actual: number): StackhandError {
+  return new StackhandError('stale_revision', `the stack is at revision ${actual}, not ${expected}; read it again`)
 }

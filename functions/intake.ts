@@ -1,28 +1,35 @@
+import type { Access } from '../core/access/access.ts'
 import { allowedBy } from '../core/config/allow-list.ts'
 import type { Config } from '../core/config/schema.ts'
 import type { PackageName } from '../core/config/target.ts'
-import { StackhandError } from '../core/errors.ts'
-import { demand, type Principal } from '../core/identity.ts'
+import { hasCode } from '../core/errors.ts'
 import { scalarText } from '../core/input/as-typed.ts'
 import type { Parsed } from '../core/input/parse.ts'
 import { Problems } from '../core/input/problems.ts'
-import { didYouMean, suggest } from '../core/input/suggest.ts'
+import { suggest } from '../core/input/suggest.ts'
 import { canonicalJson, isPlainObject, own } from '../core/json.ts'
-import { ACTIONS } from '../core/request.ts'
+import { lifetimeOf } from '../core/lifetime.ts'
+import { ACTIONS, type ChangeRequest, staleRevision } from '../core/request.ts'
+import type { StackRecord } from '../core/store/stacks.ts'
 import type { Store } from '../core/store/store.ts'
-import { type Validated, validateRequest } from '../stacks/validate.ts'
+import { type Asker, demandAction, demandSecret, intentOf } from '../stacks/intent.ts'
+import { type Rehearsal, rehearse } from '../stacks/rehearse.ts'
+import { validateRequest } from '../stacks/validate.ts'
+import { promoted } from './promote.ts'
+import { unknownStack } from './visibility.ts'
 
 export interface Submission {
   /** Called once the sender is known to be within its rate. */
   parse(): Parsed
-  principal: Principal
+  access: Access
   channel: string
   idempotencyKey?: string
 }
 
 /** Checks a request and queues it, without calling any target. Every trigger comes through here. Gives its ID. */
 export async function submit(config: Config, store: Store, submission: Submission): Promise<string> {
-  const { principal, channel, idempotencyKey: key } = submission
+  const { access, channel, idempotencyKey: key } = submission
+  const { principal } = access
   await store.admission.countCall(principal, config.limits.requestsPerMinute)
   const body = submission.parse()
   const idempotency = key === undefined ? undefined : { key, body: canonicalJson(body.value) }
@@ -32,22 +39,72 @@ export async function submit(config: Config, store: Store, submission: Submissio
 
   const problems = new Problems(body.lineOf)
   refuseTooManyResources(body.value, config.limits.resources, problems)
-  const validated = validateRequest(body.value, problems, config.limits)
-  const { request } = validated
-  if (ACTIONS.includes(request.action)) demand(principal, request.action)
-  if (validated.imports) demand(principal, 'import')
-  const url = request.callback?.url
-  if (typeof url === 'string' && !allowedBy(config.callbacks.allow, url)) {
-    problems.add(['callback', 'url'], "is not under any entry of callbacks.allow in stackhand's config")
-  }
+  const { request: asked, rehearsal, promote } = validateRequest(body.value, problems, config.limits)
+  const name = scalarText(asked.stack) ?? ''
+  try {
+    if (ACTIONS.includes(asked.action) && !asked.set) access.demand(asked.action)
+    const url = asked.callback?.url
+    if (typeof url === 'string' && !allowedBy(config.callbacks.allow, url)) {
+      problems.add(['callback', 'url'], "is not under any entry of callbacks.allow in stackhand's config")
+    }
+    // The line is read first: an apply leaves it only after its stack has been stored.
+    const [pending, stack] = await Promise.all([store.requests.pendingTarget(name), store.stacks.get(name)])
+    const makesStack = asked.document !== undefined || asked.template !== undefined
+    if (!makesStack && !stack && !pending && problems.count === 0) throw await unknownStack(store, access, name)
+    const target = chooseTarget(config, asked.target, stack?.target ?? pending, problems)
+    const asker = { access, config, place: { stack: name, target: stack?.target ?? target, owner: stack?.owner } }
+    if (rehearsal) checkPackages(rehearsal, config, target, problems)
+    problems.throwIfAny()
 
-  // The line is read first: an apply leaves it only after its stack has been stored.
-  const name = scalarText(request.stack) ?? ''
-  const [pending, stack] = await Promise.all([store.requests.pendingTarget(name), store.stacks.get(name)])
-  if (!request.document && !stack && !pending && problems.count === 0) throw await unknownStack(store, request.stack)
-  const target = chooseTarget(config, validated, stack?.target, pending, problems)
+    const template = promote
+      ? await promoted(promote, asked.template?.parameters ?? {}, { store, access, config }, problems)
+      : asked.template
+    problems.throwIfAny()
+    const request = { ...asked, target, template }
+    await vet(request, { stack, isBusy: pending !== undefined, rehearsal }, asker, store, problems)
+    return await store.admission.submit(request, { principal, channel, owner: stack?.owner, idempotency }, config)
+  } catch (error) {
+    if (hasCode(error, 'forbidden')) error.about = name
+    throw error
+  }
+}
+
+/** Refuses now what the worker would refuse later. With others in line, the stack may be different by then. */
+async function vet(
+  request: ChangeRequest,
+  { stack, isBusy, rehearsal }: { stack: StackRecord | undefined; isBusy: boolean; rehearsal: Rehearsal | undefined },
+  asker: Asker,
+  store: Store,
+  problems: Problems,
+): Promise<void> {
+  const { access, place, config } = asker
+  const grants = demandAction(request, asker)
+  if (stack && stack.target !== request.target) {
+    problems.add(['target'], `the stack is bound to "${stack.target}"; use another stack name for "${request.target}"`)
+  }
+  for (const [permission, uses] of rehearsal?.reach ?? []) access.demand(permission, place, uses)
+  for (const secret of rehearsal?.secrets ?? []) demandSecret(access, place, secret)
+  if (rehearsal?.imports) access.demand('import', place)
+  const { ifRevision, action, template, set } = request
+  const revision = stack?.revision ?? 0
+  if (ifRevision !== undefined && (isBusy ? revision > ifRevision : revision !== ifRevision))
+    throw staleRevision(ifRevision, revision)
+
+  if ((action === 'apply' || action === 'plan') && !(isBusy && !template && !rehearsal)) {
+    const base =
+      stack && (template || set || request.ttl !== undefined) ? await store.stacks.revision(stack) : undefined
+    const intent = intentOf(request, base, asker, problems)
+    problems.throwIfAny()
+    if (intent && !rehearsal)
+      checkPackages(
+        rehearse(intent.document, place.stack, problems, { limits: config.limits }),
+        config,
+        request.target,
+        problems,
+      )
+    lifetimeOf(request, { stack, template: (intent ?? base)?.template, previous: stack?.template?.name, grants })
+  }
   problems.throwIfAny()
-  return store.admission.submit({ ...request, target }, { principal, channel, idempotency }, config)
 }
 
 /** Before anything is evaluated, so that the answer is quick. */
@@ -59,32 +116,23 @@ function refuseTooManyResources(body: unknown, most: number, problems: Problems)
   problems.throwIfAny()
 }
 
-export async function unknownStack(store: Store, name: string): Promise<StackhandError> {
-  const hint = didYouMean(
-    name,
-    (await store.stacks.list(200)).items.map((stack) => stack.name),
-  )
-  return new StackhandError('not_found', `there is no stack "${name}"${hint}`)
-}
-
 function chooseTarget(
   { targets }: Config,
-  { request, packages }: Validated,
+  named: string | undefined,
   bound: string | undefined,
-  pending: string | undefined,
   problems: Problems,
 ): string {
   const names = Object.keys(targets)
-  const name = request.target ?? bound ?? pending ?? (names.length === 1 ? names[0] : undefined)
-  const target = typeof name === 'string' ? own(targets, name) : undefined
+  const name = named ?? bound ?? (names.length === 1 ? names[0] : undefined)
   if (name === undefined) problems.add(['target'], `is required for a new stack; the choices are ${names.join(', ')}`)
   else if (typeof name !== 'string') return ''
-  else if (!target) problems.add(['target'], `unknown target "${name}"${suggest(name, names)}`)
-  else if (bound !== undefined && bound !== name) {
-    problems.add(['target'], `the stack is bound to "${bound}"; use another stack name for "${name}"`)
-  }
+  else if (!own(targets, name)) problems.add(['target'], `unknown target "${name}"${suggest(name, names)}`)
+  return name ?? ''
+}
+
+function checkPackages({ packages }: Rehearsal, { targets }: Config, name: string, problems: Problems): void {
+  const target = own(targets, name)
   for (const [kind, path] of target ? packages : []) {
     if (!target?.[kind as PackageName]) problems.add(path, `needs ${kind}, and target "${name}" has no ${kind} block`)
   }
-  return name ?? ''
 }

@@ -52,7 +52,7 @@ function operation(route: Route): object {
   return {
     operationId: route.operation,
     summary: route.summary,
-    description: `Needs the permission \`${route.permission}\`.`,
+    description: route.permission && `Needs the permission \`${route.permission}\`.`,
     parameters: [
       ...[...route.path.matchAll(/:(\w+)/g)].map(([, name]) => ({ name, in: 'path', required: true, schema: text })),
       ...query.map(([name, shape]) => ({ name, in: 'query', schema: tidy(shape) })),

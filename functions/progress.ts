@@ -37,7 +37,6 @@ export async function recordWhenReady(http: HttpContext, store: Store, id: strin
 /** Server-sent events from where the caller left off. The last one, `request`, holds the final record. */
 export async function streamProgress(http: HttpContext, store: Store, id: string, after?: string): Promise<Response> {
   const last = http.req.header('last-event-id') || after || '0'
-  await store.requests.get(id)
   // This is how a browser's EventSource is told not to reconnect.
   if (last === LAST_ID) return http.body(null, 204)
   if (!/^\d{1,9}$/.test(last)) throw new StackhandError('bad_request', 'Last-Event-ID must be the ID of an event')

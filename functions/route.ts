@@ -1,11 +1,13 @@
 import type { Context } from 'hono'
 import { z } from 'zod'
+import type { Access } from '../core/access/access.ts'
+import type { Permission } from '../core/access/roles.ts'
 import type { Config } from '../core/config/schema.ts'
-import type { Permission, Principal } from '../core/identity.ts'
 import { conform } from '../core/input/conform.ts'
 import { Problems } from '../core/input/problems.ts'
 import type { Log } from '../core/log.ts'
 import type { Store } from '../core/store/store.ts'
+import { readBody } from './body.ts'
 
 /** What an entry gives the app with each HTTP request. */
 export interface Services {
@@ -21,7 +23,8 @@ export interface Call<Query> {
   http: HttpContext
   config: Config
   store: Store
-  principal: Principal
+  access: Access
+  channel: string
   query: Query
   param(name: string): string
 }
@@ -32,7 +35,8 @@ export interface Route<Query = unknown> {
   path: string
   operation: string
   summary: string
-  permission: Permission
+  /** What the caller must hold on some stack at least. Without it, any role will do. */
+  permission?: Permission
   query?: z.ZodType<Query>
   headers?: Record<string, string>
   body?: z.ZodType
@@ -52,6 +56,13 @@ export function checked<Schema extends z.ZodType>(schema: Schema, value: unknown
   const result = conform(schema, value, problems)
   problems.throwIfAny('bad_request')
   return result
+}
+
+export async function checkedBody<Schema extends z.ZodType>(
+  schema: Schema,
+  { http, config }: Call<unknown>,
+): Promise<z.output<Schema>> {
+  return checked(schema, (await readBody(http.req.raw, config.limits))().value)
 }
 
 export const pageQuery = {

@@ -3,6 +3,7 @@ import type { Config } from '../core/config/schema.ts'
 import { milliseconds } from '../core/duration.ts'
 import { messageOf } from '../core/errors.ts'
 import type { Log } from '../core/log.ts'
+import { runClockwork } from '../core/store/clockwork.ts'
 import { CALLBACKS } from '../core/store/fleet.ts'
 import type { Store } from '../core/store/store.ts'
 
@@ -11,7 +12,9 @@ const TIMEOUT_MS = 10_000
 /** What the functions do by the clock, since there may be no worker to do it. */
 export async function tick(config: Config, store: Store, log: Log): Promise<void> {
   await store.installation.verify()
-  await store.lifecycle.expire().finally(() => wakeWorkers(config, store, log))
+  await Promise.all([store.lifecycle.expire(), runClockwork(store, config)]).finally(() =>
+    wakeWorkers(config, store, log),
+  )
 }
 
 /** Calls the wake URL of each target that has work due and no worker. Never fails: a later tick calls again. */

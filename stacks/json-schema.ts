@@ -4,6 +4,7 @@ import { requestSchema } from '../core/request.ts'
 import { DATA_SOURCES, RESOURCES, spellings } from './catalog.ts'
 import { getterOf } from './get.ts'
 import { optionsSchema } from './language/syntax.ts'
+import { stackReference } from './stack-reference.ts'
 
 const STANDARD = /^(type|description|default|enum|const|pattern|format|required|(min|max)(imum|Length)|oneOf|anyOf)$/
 
@@ -20,8 +21,15 @@ export function requestJsonSchema(): object {
       get: tidy(shapeOf(getterOf(resource).inputs), true),
     },
   }))
+  const reference = {
+    title: stackReference.type,
+    description: stackReference.description,
+    type: 'object',
+    required: ['type'],
+    properties: { type: { enum: [stackReference.type] }, properties: tidy(shapeOf(stackReference.inputs), true) },
+  }
   const shared = { name: { type: 'string' }, options: tidy(shapeOf(optionsSchema), true) }
-  const declaration = { type: 'object', properties: shared, oneOf: kinds }
+  const declaration = { type: 'object', properties: shared, oneOf: [...kinds, reference] }
   const request = tidy(shapeOf(requestSchema)) as { properties: object }
   const resources = {
     anyOf: [
@@ -29,8 +37,13 @@ export function requestJsonSchema(): object {
       { description: 'The names to release', type: 'array', items: { type: 'string' } },
     ],
   }
+  const ttl = { description: shapeOf(requestSchema).properties?.ttl?.description, type: ['string', 'null'] }
   const variables = { type: 'object', additionalProperties: { properties: dataSourceCalls() } }
-  return { ...request, properties: { ...request.properties, variables, resources }, patternProperties: { '^x-': {} } }
+  return {
+    ...request,
+    properties: { ...request.properties, variables, resources, ttl },
+    patternProperties: { '^x-': {} },
+  }
 }
 
 /** Both ways to call a data source. */

@@ -155,6 +155,8 @@ export interface Resource<Inputs = Properties, Outputs = Properties, Raw = unkno
   asSeenBy?(wanted: Inputs, live: Live<Inputs, Outputs, Raw>, before: Inputs): NoInfer<Inputs>
   /** Refuses a write that is not allowed, or says what it means beyond its inputs. Any of those may be unknown. */
   review?(inputs: Properties, live: Live<Inputs, Outputs, Raw> | undefined, context: ReadContext): Promise<Difference[]>
+  /** What policy sees of it besides its inputs. */
+  facts?(inputs: Inputs, context: ReadContext): Promise<Properties>
   diff?(inputs: Inputs, live: Live<Inputs, Outputs, Raw>, context: ReadContext & Comparison): Promise<Difference[]>
   /** Creates or updates. Gives the ID where the server picked it. */
   write(write: Write<Inputs, Outputs, Raw>, context: WriteContext): Promise<{ id?: string; outputs?: Partial<Outputs> }>

@@ -3,19 +3,27 @@ import { withoutExtensions } from '../core/config/resolve.ts'
 import { scalarText } from '../core/input/as-typed.ts'
 import { conform, kindOf } from '../core/input/conform.ts'
 import type { Problems } from '../core/input/problems.ts'
-import { isPlainObject } from '../core/json.ts'
-import type { Path } from '../core/paths.ts'
-import { type ChangeRequest, requestSchema, type StackDocument } from '../core/request.ts'
-import { compileProgram } from './language/program.ts'
-import { attempt, resolveInputs, resolveOptions, unknownValueOf } from './language/resolve.ts'
-import { Scope } from './language/scope.ts'
-import { packageOf } from './resource.ts'
+import { isPlainObject, type Properties } from '../core/json.ts'
+import { type ChangeRequest, type RequestFields, requestSchema, type StackDocument } from '../core/request.ts'
+import { type Rehearsal, rehearse } from './rehearse.ts'
 
 export interface Validated {
   request: Omit<ChangeRequest, 'target'> & { target?: string }
-  /** Each package that the document uses, with the first place where it does. */
-  packages: Map<string, Path>
-  imports: boolean
+  /** Of a document that the request itself carries. */
+  rehearsal?: Rehearsal
+  promote?: RequestFields['promote']
+}
+
+/** The fields that only some actions take. */
+const ONLY_FOR: Partial<Record<keyof RequestFields, string[]>> = {
+  template: ['apply', 'plan'],
+  parameters: ['apply', 'plan'],
+  set: ['apply', 'plan'],
+  promote: ['apply', 'plan'],
+  upgrade: ['apply', 'plan'],
+  ttl: ['apply', 'plan'],
+  onFailure: ['apply', 'plan'],
+  revision: ['rollback'],
 }
 
 /** Finds all that is wrong with a request without asking a server. The result is sound if no problem was added. */
@@ -25,57 +33,89 @@ export function validateRequest(body: unknown, problems: Problems, limits?: Docu
     throw problems.toError()
   }
   const fields = conform(requestSchema, withoutExtensions(body), problems)
-  const { stack, action, target, reason, callback, resources } = fields
-  const validated: Validated = {
-    request: { stack, action, target, reason, callback },
-    packages: new Map(),
-    imports: false,
+  // To `conform`, null is the same as leaving a field out.
+  const clearsTtl = Object.entries(body).some(([field, value]) => field.toLowerCase() === 'ttl' && value === null)
+  const {
+    stack,
+    action,
+    target,
+    reason,
+    callback,
+    resources,
+    set,
+    upgrade,
+    revision,
+    ifRevision,
+    onFailure,
+    breakGlass,
+  } = fields
+  const ttl = clearsTtl ? null : fields.ttl
+  const request = {
+    stack,
+    action,
+    target,
+    reason,
+    callback,
+    set,
+    upgrade,
+    revision,
+    ifRevision,
+    onFailure,
+    breakGlass,
+    ttl,
   }
+  for (const [field, actions] of Object.entries(ONLY_FOR)) {
+    if (field in fields && !actions.includes(action))
+      problems.add([field], `goes only with the action ${actions.join(' or ')}`)
+  }
+  if (breakGlass && !scalarText(reason)?.trim()) problems.add(['reason'], 'is required to break the glass')
 
   if (action === 'release' && resources !== undefined) {
     const names = Array.isArray(resources) ? resources.map(scalarText) : []
-    if (names.length > 0 && !names.includes(undefined)) validated.request.release = names as string[]
-    else problems.add(['resources'], 'must list the names to release; leave it out to release the whole stack')
+    if (names.length > 0 && !names.includes(undefined)) return { request: { ...request, release: names as string[] } }
+    problems.add(['resources'], 'must list the names to release; leave it out to release the whole stack')
   }
-  if (action !== 'apply' && action !== 'plan') return validated
+  if (action !== 'apply' && action !== 'plan') return { request }
 
-  if (resources === undefined) {
-    problems.add(
-      ['resources'],
-      'is required: it is the whole desired state. To delete everything, use action "destroy"',
-    )
-  } else if (!isPlainObject(resources)) {
-    problems.add(['resources'], `must be a map from names to resources, not ${kindOf(resources)}`)
+  const { template, parameters = {}, promote } = fields
+  if (checkForm({ ...fields, ttl }, problems) !== 'resources') {
+    const use = (template ?? promote) === undefined ? undefined : { name: template ?? '', parameters }
+    return { request: { ...request, template: use, set: set ?? (upgrade && !use ? {} : undefined) }, promote }
   }
+  if (!isPlainObject(resources))
+    problems.add(['resources'], `must be a map from names to resources, not ${kindOf(resources)}`)
   const section = (value: unknown): unknown => (isPlainObject(value) ? value : {})
   const document = {
     variables: section(fields.variables),
     resources: section(resources),
     outputs: section(fields.outputs),
   } as StackDocument
-  validated.request.document = document
-  rehearse(document, validated, problems, limits)
-  return validated
+  return {
+    request: { ...request, document },
+    rehearsal: rehearse(document, scalarText(stack) ?? '', problems, { limits }),
+  }
 }
 
-/** Evaluates the document with everything that a server would say left unknown. */
-function rehearse(document: StackDocument, validated: Validated, problems: Problems, limits?: DocumentLimits): void {
-  const { levels, outputs } = compileProgram(document, problems)
-  const scope = new Scope(scalarText(validated.request.stack) ?? '', undefined, limits)
-  for (const node of levels.flat()) {
-    if (node.kind === 'variable') {
-      scope.set(node.key, attempt(scope, node.value, problems))
-      continue
-    }
-    const [kind, inputs] = node.kind === 'invoke' ? [node.source, node.arguments] : [node.resource, node.properties]
-    resolveInputs(kind, inputs, scope, problems)
-    if (node.kind === 'resource' && (resolveOptions(node, scope, problems)?.import || node.resource.editsExisting)) {
-      validated.imports = true
-    }
-    if (!validated.packages.has(packageOf(kind))) validated.packages.set(packageOf(kind), node.path)
-    scope.set(node.key, unknownValueOf(kind))
+/** Gives the field by which an apply says what it wants, and refuses those that do not go with it. */
+function checkForm(fields: Properties, problems: Problems): string | undefined {
+  const [form, ...others] = ['resources', 'template', 'set', 'promote'].filter((field) => fields[field] !== undefined)
+  for (const other of others) problems.add([other], `cannot go with "${form}"; a request says what it wants in one way`)
+  const companions: Record<string, (string | undefined)[]> = {
+    variables: ['resources'],
+    outputs: ['resources'],
+    parameters: ['template', 'promote'],
+    upgrade: ['template', 'set', undefined],
   }
-  const each = outputs.kind === 'map' ? outputs.entries.flat() : []
-  if (outputs.kind === 'call' || outputs.kind === 'reference') problems.add(['outputs'], 'must be a map of names')
-  for (const output of each) attempt(scope, output, problems)
+  const strays = Object.entries(companions).filter(
+    ([field, forms]) => fields[field] !== undefined && !forms.includes(form),
+  )
+  const saysSomething = form !== undefined || (strays.length === 0 && (fields.ttl !== undefined || fields.upgrade))
+  if (!saysSomething) {
+    problems.add(
+      ['resources'],
+      'is required: it is the whole desired state. To delete everything, use action "destroy"',
+    )
+  } else
+    for (const [field, forms] of strays) problems.add([field], `goes only with ${forms.filter(Boolean).join(' or ')}`)
+  return form
 }

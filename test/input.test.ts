@@ -86,7 +86,7 @@ describe('a bad request names the line, the path and the fix', () => {
     ['stack: s', 'resources: is required'],
     ['stack: s\naction: aply\nresources: {}', 'did you mean "apply"?'],
     ['stack: s\naction: release\nresources: {}', 'must list the names to release'],
-    ['stack: s\nresources: {}\nttl: 8h', 'ttl: is not available'],
+    ['stack: s\nresources: {}\ndrift: {}', 'drift: is not available'],
     [variable('{ 4dabf18193072939515e22adb298388d: x }'), 'a key that is reserved'],
     [resource('type: nomad:Namespace\nproperties: { description: "\\ud83d" }'), 'half of a surrogate pair'],
     ['{"stack":{"toString":1},"resources":{}}', 'stack: must be text, not a map'],

@@ -81,15 +81,18 @@ test('cancelling a running request ends its wait and keeps what it made', async 
 
 test('a request that awaits approval steps aside, and only the approved plan runs', async () => {
   const s = fresh()
-  await app.succeed(change(s, '1'))
-  const destroy = await app.run({ stack: s, action: 'destroy' })
-  expect([destroy.status, ops(destroy)]).toEqual(['awaiting_approval', ['delete k']])
-  await app.succeed(change(s, '2'))
+  const both = { stack: s, resources: { ...change(s, '1').resources, old: keys({ [`${s}/b`]: '1' }) } }
+  await app.succeed(both)
+  const waiting = await app.run(change(s, '3'))
+  expect([waiting.status, ops(waiting).sort()]).toEqual(['awaiting_approval', ['delete old', 'update k']])
+  await app.succeed(both)
+  await kv.set(`${s}/a`, '2')
 
-  const again = await approve(destroy)
-  expect([again.status, await kv.get(`${s}/a`)]).toEqual(['awaiting_approval', '2'])
-  expect(again.plan).not.toBe(destroy.plan)
-  expect([(await approve(again)).status, await kv.get(`${s}/a`)]).toEqual(['succeeded', undefined])
+  const again = await approve(waiting)
+  const values = async () => [await kv.get(`${s}/a`), await kv.get(`${s}/b`)]
+  expect([again.status, await values()]).toEqual(['awaiting_approval', ['2', '1']])
+  expect(again.plan).not.toBe(waiting.plan)
+  expect([(await approve(again)).status, await values()]).toEqual(['succeeded', ['3', undefined]])
 })
 
 test('an approval does not carry over to a new stack of the same name', async () => {
@@ -101,7 +104,9 @@ test('an approval does not carry over to a new stack of the same name', async ()
   ]
   await approve(first)
   await app.succeed(change(s, '1'))
-  expect([(await approve(second)).status, await kv.get(`${s}/a`)]).toEqual(['awaiting_approval', '1'])
+  expect((await approve(second)).error.code).toBe('wrong_status')
+  expect(await app.settled(second.id)).toMatchObject({ status: 'expired', error: { code: 'superseded' } })
+  expect(await kv.get(`${s}/a`)).toBe('1')
 })
 
 test('a job file that differs each time by design can be approved', async () => {

@@ -130,7 +130,12 @@ describe('the store', async () => {
           tries(
             request.status === 'awaiting_approval',
             'wrong_status',
-            async () => lifecycle.approve(await requests.get(request.id), 'q', config.limits),
+            async () =>
+              lifecycle.approve(await requests.get(request.id), [{ by: { name: 'q', roles: [] }, at: '' }], {
+                isEnough: true,
+                channel: 'test',
+                limits: config.limits,
+              }),
             () => {
               request.status = 'queued'
               lineOf(request).push(request)

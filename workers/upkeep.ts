@@ -1,6 +1,7 @@
 import { milliseconds } from '../core/duration.ts'
 import { hasCode, StackhandError } from '../core/errors.ts'
 import { repeat } from '../core/repeat.ts'
+import { runClockwork } from '../core/store/clockwork.ts'
 import type { Member } from '../core/store/fleet.ts'
 import { prune } from '../core/store/prune.ts'
 import type { Workshop } from './changes/attempt.ts'
@@ -45,6 +46,7 @@ export async function startUpkeep({ store, config, backend, log }: Workshop, mem
   const chores = [
     repeat('the heartbeat', Math.min(SWEEP_MS, leaseMs / 4), log, beat),
     repeat('ending overdue requests', SWEEP_MS, log, () => lifecycle.expire()),
+    repeat('freezes and expiry', SWEEP_MS, log, () => runClockwork(store, config)),
     repeat('the sweep', SWEEP_MS, log, () => Promise.all([lifecycle.sweep(), deliveries.sweep()])),
     repeat('pruning', PRUNE_MS, log, tidy),
   ]

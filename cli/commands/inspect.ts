@@ -42,10 +42,23 @@ export function addInspectCommands(program: Command): void {
     const found = name ? await client.stack(name) : await client.stacks()
     if (json) printJson(found)
     else if (Array.isArray(found)) {
-      const rows = found.map(({ name, target, owner, revision, resources, drift, updatedAt }) => {
-        return [name, target, owner, String(revision), String(resources.length), drift.status, updatedAt]
+      const rows = found.map(({ name, target, owner, revision, resources, drift, updatedAt, template, expiresAt }) => {
+        return [
+          name,
+          target,
+          owner,
+          String(revision),
+          String(resources.length),
+          drift.status,
+          updatedAt,
+          template?.name ?? '',
+          expiresAt ?? '',
+        ]
       })
-      printTable([['STACK', 'TARGET', 'OWNER', 'REVISION', 'RESOURCES', 'DRIFT', 'UPDATED'], ...rows])
+      printTable([
+        ['STACK', 'TARGET', 'OWNER', 'REVISION', 'RESOURCES', 'DRIFT', 'UPDATED', 'TEMPLATE', 'EXPIRES'],
+        ...rows,
+      ])
     } else printTable([['RESOURCE', 'TYPE', 'ID'], ...found.resources.map(({ name, type, id }) => [name, type, id])])
   })
 

@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs'
+import { BUILT_IN_ROLES, roleNames } from '../../core/access/roles.ts'
 import { StackhandError } from '../../core/errors.ts'
-import { ROLES } from '../../core/identity.ts'
 import { own } from '../../core/json.ts'
 import { Keyring } from '../../core/keyring.ts'
 import { withStore } from '../../core/store/inspect.ts'
@@ -8,19 +8,38 @@ import type { Tokens } from '../../core/store/tokens.ts'
 import { type ConfigOption, configPath, environmentOrDev, loadConfig } from '../settings.ts'
 import { print, printTable } from '../terminal.ts'
 
-export async function createToken(name: string, options: ConfigOption & { role?: string[] }): Promise<void> {
-  const roles = options.role?.flatMap((role) => role.split(',')) ?? []
-  if (roles.length === 0 && !(existsSync(configPath(options)) && own(loadConfig(options, []).config.people, name))) {
-    const choices = Object.keys(ROLES).join(', ')
-    throw new StackhandError('bad_request', `give --role (${choices}), or list "${name}" under people in the config`)
+interface CreateOptions extends ConfigOption {
+  role?: string[]
+  group?: string[]
+  expires?: string
+}
+
+export async function createToken(name: string, options: CreateOptions): Promise<void> {
+  const [roles = [], groups = []] = [options.role, options.group].map((given) =>
+    given?.flatMap((one) => one.split(',')),
+  )
+  const isBuiltIn = roles.length > 0 && roles.every((role) => Object.hasOwn(BUILT_IN_ROLES, role))
+  const config = !isBuiltIn && existsSync(configPath(options)) ? loadConfig(options, []).config : undefined
+  const known = roleNames(config?.roles ?? {})
+  if (roles.length === 0 && !own(config?.people, name)) {
+    throw new StackhandError(
+      'bad_request',
+      `give --role (${known.join(', ')}), or list "${name}" under people in the config`,
+    )
   }
-  print(await withTokens(options, (tokens) => tokens.create(name, roles)))
+  print(await withTokens(options, (tokens) => tokens.create(name, roles, { groups, expires: options.expires, known })))
 }
 
 export async function listTokens(options: ConfigOption): Promise<void> {
   const all = await withTokens(options, (tokens) => tokens.list())
-  const rows = all.map(({ name, roles, createdAt }) => [name, roles.join(',') || '(from people)', createdAt])
-  printTable([['NAME', 'ROLES', 'CREATED'], ...rows])
+  const rows = all.map(({ name, roles, groups, createdAt, expiresAt }) => [
+    name,
+    roles.join(',') || '(from people)',
+    groups.join(','),
+    createdAt,
+    expiresAt ?? '',
+  ])
+  printTable([['NAME', 'ROLES', 'GROUPS', 'CREATED', 'EXPIRES'], ...rows])
 }
 
 export async function revokeTokens(name: string, options: ConfigOption): Promise<void> {

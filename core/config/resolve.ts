@@ -2,9 +2,9 @@ import { messageOf } from '../errors.ts'
 import { conform } from '../input/conform.ts'
 import type { Parsed } from '../input/parse.ts'
 import { Problems } from '../input/problems.ts'
-import { suggest } from '../input/suggest.ts'
 import { isPlainObject, mapValues } from '../json.ts'
-import type { Path } from '../paths.ts'
+import { child, type Path } from '../paths.ts'
+import { crossCheck } from './cross-check.ts'
 import { type Config, configSchema } from './schema.ts'
 import { PACKAGES } from './target.ts'
 
@@ -14,13 +14,20 @@ export interface Sources {
   readFile(path: string): string
   /** Functions never call a target, so they do without its credentials. A worker may need only those of some. */
   credentials: boolean | string[]
+  /** For what `core/` cannot judge, such as templates. */
+  check?(config: Config, problems: Problems): void
 }
 
 class Unresolved {}
 
 /** Replaces each `{ env: NAME }` and `{ file: PATH }`, and checks the result. */
 export function resolveConfig({ value, lineOf }: Parsed, sources: Sources): Config {
-  const problems = new Problems(lineOf)
+  // A role that is written as one grant has no index in the file.
+  const problems = new Problems((path) =>
+    lineOf(
+      path[0] === 'roles' && !Array.isArray(child(child(value, 'roles'), path[1] ?? '')) ? path.toSpliced(2, 1) : path,
+    ),
+  )
 
   function resolve(item: unknown, path: Path): unknown {
     if (Array.isArray(item)) return item.map((entry, index) => resolve(entry, [...path, index]))
@@ -40,25 +47,28 @@ export function resolveConfig({ value, lineOf }: Parsed, sources: Sources): Conf
     return new Unresolved()
   }
 
-  const config = conform(configSchema, resolve(withoutExtensions(value), []), problems)
+  const config = conform(configSchema, inLongForm(resolve(withoutExtensions(value), [])), problems)
   problems.throwIfAny('invalid_config')
-  checkWakeTargets(config, problems)
+  crossCheck(config, problems)
+  sources.check?.(config, problems)
   problems.throwIfAny('invalid_config')
   return config
 }
 
-function checkWakeTargets({ targets, wake }: Config, problems: Problems): void {
-  const known = Object.keys(targets)
-  // Any part may be a value that was left unresolved.
-  for (const [index, entry] of [wake].flat().entries()) {
-    for (const name of [entry.targets].flat()) {
-      if (typeof name !== 'string' || known.includes(name)) continue
-      problems.add(['wake', index, 'targets'], `unknown target "${name}"${suggest(name, known)}`)
-    }
+/** A role may be one grant instead of a list, and a template its text alone. */
+function inLongForm(config: unknown): unknown {
+  if (!isPlainObject(config)) return config
+  const each = (section: unknown, widen: (item: unknown) => unknown): unknown =>
+    isPlainObject(section) ? mapValues(section, widen) : section
+  return {
+    ...config,
+    roles: each(config.roles, (role) => (isPlainObject(role) ? [role] : role)),
+    templates: each(config.templates, (template) => (isPlainObject(template) ? template : { source: template })),
   }
 }
 
 function isNeeded([section, target, block]: Path, credentials: Sources['credentials']): boolean {
+  if (section === 'secrets') return Array.isArray(credentials) ? credentials.length > 0 : credentials
   // Only the functions wake workers.
   if (section === 'wake') return !Array.isArray(credentials)
   if (section !== 'targets' || !PACKAGES.some((name) => name === block)) return true

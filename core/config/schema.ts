@@ -1,8 +1,8 @@
 import { z } from 'zod'
 import { duration } from '../duration.ts'
-import { PRINCIPAL_NAME, ROLES } from '../identity.ts'
 import { notYet } from '../input/shape.ts'
 import { parseHttpUrl } from './allow-list.ts'
+import { guardSections } from './guards.ts'
 import { limitsSchema, retentionSchema } from './limits.ts'
 import { target } from './target.ts'
 
@@ -14,13 +14,6 @@ const allowedUrl = z.string().refine((text) => {
   const url = parseHttpUrl(text)
   return url !== undefined && url.search === '' && !text.includes('*')
 }, 'must be an http or https URL without a password, query or wildcard, such as https://ci.example.com/hooks/')
-
-const person = z.strictObject({
-  roles: z.array(z.enum(Object.keys(ROLES))).default([]),
-  slack: z.string().optional(),
-  github: z.string().optional(),
-  email: z.string().optional(),
-})
 
 const wake = z.strictObject({
   url: z.string().refine((text) => parseHttpUrl(text) !== undefined, 'must be an http or https URL without a password'),
@@ -51,16 +44,11 @@ export const configSchema = z.strictObject({
       retry: z.array(duration).default(['5s', '30s', '5m', '30m', '2h', '5h', '10h', '14h']),
     })
     .prefault({}),
-  people: z
-    .record(z.string().regex(PRINCIPAL_NAME, "must be letters, digits, '_', '.', '@' or '-'"), person)
-    .default({}),
+  ...guardSections,
   limits: limitsSchema.prefault({}),
   retention: retentionSchema.prefault({}),
   wake: z.array(wake).default([]),
   hooks: notYet,
-  roles: notYet,
-  policy: notYet,
-  templates: notYet,
   notify: notYet,
 })
 

@@ -20,6 +20,8 @@ export interface Traits {
   secret?: boolean
   /** Holds HCL, which has its own `${…}`. */
   hcl?: boolean
+  /** Holds an expression or a path that the server interprets. */
+  code?: boolean
   /** Part of an object's name, which is shown and indexed, and so cannot be secret. */
   naming?: boolean
   /** When left out, keeps the value that it had. */

@@ -20,6 +20,8 @@ export interface Idempotency {
 export interface Sender {
   principal: Principal
   channel: string
+  /** Of the stack, if it exists. */
+  owner?: string
   idempotency?: Idempotency
 }
 
@@ -61,9 +63,9 @@ export class Admission {
   /** Gives the ID of the new request, or of the earlier one with the same key. */
   async submit(request: ChangeRequest, sender: Sender, config: Pick<Config, 'limits' | 'retention'>): Promise<string> {
     const { db } = this
-    const { principal, channel, idempotency } = sender
+    const { principal, channel, owner, idempotency } = sender
     const { limits, retention } = config
-    const { stack, action, target, reason, callback } = request
+    const { stack, action, target, reason, callback, breakGlass } = request
     const [id, createdAt] = [newId('req'), new Date().toISOString()]
     const head: RequestHead = {
       stack,
@@ -71,10 +73,13 @@ export class Admission {
       target,
       principal,
       channel,
+      owner,
+      breakGlass,
       reason,
       callbackUrl: callback?.url,
       createdAt,
     }
+    const about = { by: principal.name, channel, stack, target, request: id }
     const { earlier, full, turn } = await db.run(SUBMIT, {
       v: FORMAT,
       id,
@@ -86,7 +91,8 @@ export class Admission {
       head: db.seal(head, `${KEYS.request(id)} head`),
       body: db.seal(request, `${KEYS.request(id)} body`),
       event: this.events.seal(id, { type: 'status', status: 'queued' }),
-      audit: auditLine({ event: `request.${action}`, by: principal.name, stack, request: id }),
+      audit: auditLine({ event: `request.${action}`, ...about, detail: summaryOf(request) }),
+      alarm: breakGlass ? auditLine({ event: 'request.break_glass', ...about, detail: reason }) : undefined,
       idempotency: idempotency && {
         key: db.keyring.digest(keyText(principal, idempotency)),
         value: versioned({ id, fingerprint: db.keyring.digest(idempotency.body) }),
@@ -110,6 +116,18 @@ export class Admission {
     if (this.db.keyring.digests(body).includes(fingerprint)) return id
     throw new StackhandError('idempotency_conflict', `this Idempotency-Key was used for ${id}, with another body`)
   }
+}
+
+/** How a request said what it wants. It names no value, since any may be secret. */
+function summaryOf({ template, set, upgrade, revision, ttl }: ChangeRequest): string | undefined {
+  const parts = [
+    template && `${template.pinned ? 'promote' : 'template'} ${template.name}`,
+    set && Object.keys(set).length > 0 && `set ${Object.keys(set).join(' ')}`,
+    upgrade && 'upgrade',
+    revision && `revision ${revision}`,
+    ttl !== undefined && `ttl ${ttl}`,
+  ]
+  return parts.filter(Boolean).join(', ') || undefined
 }
 
 function keyText({ name }: Principal, { key }: Idempotency): string {

@@ -3,13 +3,18 @@ import { type Database, readVersioned, script, versioned } from './database.ts'
 import { KEYS } from './keys.ts'
 
 /** A position counts the entries that have been pruned too, so that pruning does not shift a reader's page. */
-const PAGE = script<{ lines: string[] | false; next: number | false }>(`
+const PAGE = script<{ lines: string[] | false; first: number; isOldest: boolean }>(`
 local dropped = tonumber(call('GET', key.auditDropped)) or 0
-local last = a.after and tonumber(a.after) - dropped or call('LLEN', key.audit)
+local length = call('LLEN', key.audit)
+local last = math.min(length, a.after and tonumber(a.after) - dropped or length)
 local first = math.max(0, last - a.limit)
 local lines = last > 0 and call('LRANGE', key.audit, first, last - 1) or {}
-return { lines = #lines > 0 and lines, next = first > 0 and first + dropped }
+return { lines = #lines > 0 and lines, first = first + dropped, isOldest = first == 0 }
 `)
+
+const BATCH = 500
+/** A filter that matches little gives a short page with a `next`, rather than reading everything. */
+const MOST_SCANNED = 10_000
 
 export function auditLine(entry: Omit<AuditEntry, 'at'>): string {
   return versioned({ at: new Date().toISOString(), ...entry })
@@ -27,9 +32,23 @@ export class Audit {
   }
 
   /** Newest first. */
-  async list(limit: number, after?: string): Promise<Page<AuditEntry>> {
-    const { lines, next } = await this.db.run(PAGE, { limit, after })
-    const items = (lines || []).reverse().map((line) => readVersioned<AuditEntry>(line, KEYS.audit))
-    return { items, next: next ? String(next) : null }
+  async list(
+    limit: number,
+    after?: string,
+    wanted: (entry: AuditEntry) => boolean = () => true,
+  ): Promise<Page<AuditEntry>> {
+    const items: AuditEntry[] = []
+    let next = after
+    for (let scanned = 0; scanned < MOST_SCANNED; scanned += BATCH) {
+      const { lines, first, isOldest } = await this.db.run(PAGE, { limit: BATCH, after: next })
+      for (const [offset, line] of [...(lines || []).entries()].reverse()) {
+        const entry = readVersioned<AuditEntry>(line, KEYS.audit)
+        if (wanted(entry) && items.length === limit) return { items, next: next ?? null }
+        if (wanted(entry)) items.push(entry)
+        next = String(first + offset)
+      }
+      if (isOldest) return { items, next: null }
+    }
+    return { items, next: next ?? null }
   }
 }

@@ -19,7 +19,7 @@ export interface Delivery {
 /** Replaces a delivery and its place in the outbox, unless someone else has changed it since it was read. */
 const REPLACE = script<boolean>(`
 if call('GET', key.delivery(a.id)) ~= a.before then return false end
-call('SET', key.delivery(a.id), a.after)
+call('SET', key.delivery(a.id), a.after, 'KEEPTTL')
 if a.due then call('ZADD', key.outbox, a.due, a.id) else call('ZREM', key.outbox, a.id) end
 return true
 `)

@@ -1,7 +1,8 @@
+import type { Approval } from '../access/approvals.ts'
 import type { Limits } from '../config/limits.ts'
 import { milliseconds } from '../duration.ts'
 import { StackhandError } from '../errors.ts'
-import { type Failure, isFinal, type RequestRecord, type Status } from '../record.ts'
+import { type AuditEntry, type Failure, isFinal, type RequestRecord, type Status } from '../record.ts'
 import { tally } from '../tally.ts'
 import { auditLine } from './audit.ts'
 import { type Database, type Lease, versioned } from './database.ts'
@@ -14,14 +15,18 @@ import {
   ASK_TO_CANCEL,
   BEGIN,
   HAND_BACK,
+  HOLD,
   NOTE_BEGUN,
   OVERDUE,
   type Overdue,
   RENEW,
+  RESUME,
   SETTLE,
   type Setback,
   type Started,
+  WAITERS,
   WAITING_TURNS,
+  type Waiter,
 } from './request-scripts.ts'
 import { NO_OUTCOME, type Outcome, type Requests } from './requests.ts'
 
@@ -42,6 +47,7 @@ interface Settlement {
   error?: Failure
   /** Who decided, if it was not the worker or the clock. */
   by?: string
+  channel?: string
   expiresAt?: number
 }
 
@@ -107,36 +113,84 @@ export class Lifecycle {
     await this.queues.dispatch(turn)
   }
 
-  async approve(record: RequestRecord, by: string, limits: Pick<Limits, 'queued'>): Promise<void> {
-    const { id, stack, plan } = record
-    const { refused, turn } = await this.db.run(APPROVE, {
+  /** Stores `approvals`, the last of which is new. Says false if the request has changed since it was read. */
+  async approve(
+    record: RequestRecord,
+    approvals: Approval[],
+    { isEnough, channel, limits }: { isEnough: boolean; channel: string; limits: Pick<Limits, 'queued'> },
+  ): Promise<boolean> {
+    const { id, stack, target, plan } = record
+    const by = approvals.at(-1)?.by.name ?? ''
+    const { refused, raced, turn } = await this.db.run(APPROVE, {
       id,
       stack,
       plan,
+      isEnough,
+      count: approvals.length,
+      approvals: this.db.seal({ approvals }, `${KEYS.request(id)} approvals`),
       attempts: record.attempts.length,
       queuedMs: milliseconds(limits.queued),
       decision: versioned({ by, at: new Date().toISOString() }),
       event: this.events.seal(id, { type: 'status', status: 'queued' }),
-      audit: auditLine({ event: 'request.approved', by, stack, request: id }),
+      audit: auditLine({ event: 'request.approved', by, channel, stack, target, request: id, plan: plan ?? undefined }),
     })
     if (refused) throw wrongStatus(refused, 'approved')
     await this.queues.dispatch(turn)
+    return !raced
   }
 
-  async reject(id: string, by: string): Promise<void> {
-    const refused = await this.settle(id, { from: 'awaiting_approval' }, { status: 'rejected', by })
+  /** Ends an attempt that a freeze stops. The request waits outside its line, for `ms` at most. */
+  async hold(id: string, lease: Lease, cause: string, ms: number): Promise<void> {
+    const turn = await this.db.run(HOLD, {
+      id,
+      lease,
+      heldMs: ms,
+      cause: this.db.seal({ message: cause }, `${KEYS.request(id)} cause`),
+      explanation: this.events.seal(id, { type: 'log', message: `waiting: ${cause}` }),
+      event: this.events.seal(id, { type: 'status', status: 'queued' }),
+    })
+    await this.queues.dispatch(turn)
+  }
+
+  /** The requests that a freeze holds, in order of acceptance. */
+  async held(): Promise<Waiter[]> {
+    return (await this.db.run(WAITERS, { indexes: [KEYS.held] })) || []
+  }
+
+  async resume({ id, stack }: Waiter, limits: Pick<Limits, 'queued'>): Promise<void> {
+    await this.queues.dispatch(await this.db.run(RESUME, { id, stack, queuedMs: milliseconds(limits.queued) }))
+  }
+
+  /** Ends the earlier requests that wait outside a stack's line, since running them now would undo `later`. */
+  async supersede(stack: string, later: string): Promise<void> {
+    const error: Failure = {
+      code: 'superseded',
+      message: `the later request ${later} has changed the stack`,
+      resource: null,
+    }
+    for (const { id, status } of (await this.db.run(WAITERS, {
+      indexes: [KEYS.awaiting, KEYS.held],
+      stack,
+      before: later,
+    })) || []) {
+      await this.settle(id, { from: status }, { status: 'expired', error })
+    }
+  }
+
+  async reject(id: string, by: string, channel?: string): Promise<void> {
+    const refused = await this.settle(id, { from: 'awaiting_approval' }, { status: 'rejected', by, channel })
     if (refused) throw wrongStatus(refused, 'rejected')
   }
 
   /** Ends a request that no worker holds at once. A running one stops at its next write or wait. */
-  async cancel({ id, stack, status }: RequestRecord, by: string): Promise<void> {
+  async cancel({ id, stack, target, status }: RequestRecord, by: string, channel?: string): Promise<void> {
     let now: Status | undefined = status
     while (now !== undefined && now !== 'cancelled') {
       if (isFinal(now)) throw wrongStatus(now, 'cancelled')
-      now = await this.settle(id, { from: now }, { status: 'cancelled', by })
+      now = await this.settle(id, { from: now }, { status: 'cancelled', by, channel })
       if (now !== 'running') continue
       const decision = versioned({ by, at: new Date().toISOString() })
-      const audit = auditLine({ event: 'request.cancel', by, stack, request: id })
+      const audit = auditLine({ event: 'request.cancel', by, channel, stack, target, request: id })
       if (await this.db.run(ASK_TO_CANCEL, { id, decision, audit })) return
     }
   }
@@ -169,14 +223,17 @@ export class Lifecycle {
     const at = new Date().toISOString()
     const finishedAt = isFinal(status) ? at : undefined
     const decision = by ? { by, at } : undefined
+    const { needs, ...shown } = outcome ?? { needs: undefined }
+    const isSetAside = status === 'awaiting_approval'
     const data: RequestRecord = {
       ...record,
-      ...outcome,
+      ...shown,
+      approval: isSetAside ? { needs: needs ?? [], given: [] } : record.approval,
       status,
       waiting: null,
       deadline: expiresAt === undefined ? null : new Date(expiresAt).toISOString(),
       finishedAt: finishedAt ?? null,
-      decision: decision ?? record.decision,
+      decision: decision ?? (isSetAside ? null : record.decision),
     }
     const delivery = head.callbackUrl && this.deliveries.prepare(head.callbackUrl, `request.${status}`, data)
     const attempts = record.attempts.length
@@ -189,11 +246,11 @@ export class Lifecycle {
       delivery,
       fields: {
         finishedAt,
-        outcome: outcome && this.db.seal(outcome, `${KEYS.request(id)} outcome`),
+        outcome: outcome && this.db.seal({ ...outcome, needs: data.approval?.needs }, `${KEYS.request(id)} outcome`),
         decision: decision && versioned(decision),
       },
       event: this.events.seal(id, { type: 'status', status }),
-      audit: auditLine({ event: `request.${status}`, by: by ?? record.requester, stack: head.stack, request: id }),
+      audit: auditLine(auditOf(data, settlement)),
     })
     if (refused) return refused
     await Promise.all([
@@ -212,15 +269,33 @@ export class Lifecycle {
     const latest = outcome ?? { ...NO_OUTCOME, plan, error: stopped ?? null }
     if (!outcome && record.status === 'awaiting_approval') return stopped && latest
     const simple = status === 'awaiting_approval' || (status === 'succeeded' && attempts.length === 1)
-    if (simple || (action !== 'apply' && action !== 'destroy')) return latest
+    if (simple || !['apply', 'destroy', 'rollback'].includes(action)) return latest
     return { ...latest, ...tally(await this.events.all(id), latest.changes, status === 'succeeded') }
+  }
+}
+
+function auditOf(record: RequestRecord, { by, channel }: Settlement): Omit<AuditEntry, 'at'> {
+  const { id, stack, target, status, action, plan, changes, error } = record
+  const isDenied = error?.code === 'forbidden' || error?.code === 'policy_denied'
+  const tells = changes.length > 0 && action !== 'plan' && action !== 'check' && !by
+  return {
+    event: `request.${isDenied ? 'denied' : status}`,
+    by: by ?? record.requester,
+    channel: channel ?? record.channel,
+    stack,
+    target,
+    request: id,
+    plan: plan ?? undefined,
+    changes: tells ? changes.map(({ op, type, name }) => ({ op, type, name })) : undefined,
+    // Any other message may quote a target, and the log is not encrypted.
+    detail: isDenied ? error.message : error?.code,
   }
 }
 
 function endOf({ status, cancelled, started }: Overdue): Settlement {
   if (cancelled) return { status: 'cancelled' }
   if (status === 'awaiting_approval') return { status: 'expired' }
-  const message = started ? 'it did not finish within limits.run' : 'no worker began it within limits.queued'
+  const message = started ? 'it did not finish within limits.run' : 'it was not begun within limits.queued'
   return { status: started ? 'failed' : 'expired', error: { code: 'timed_out', message, resource: null } }
 }
 

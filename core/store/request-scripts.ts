@@ -69,6 +69,7 @@ call('HINCRBY', key.open, a.caller, 1)
 call('ZADD', key.requests, place, a.id)
 call('ZADD', key.requestsOf(a.stack), place, a.id)
 announce('queued')
+if a.alarm then call('RPUSH', key.audit, a.alarm) end
 return { turn = join(a.stack) }
 `)
 
@@ -123,7 +124,10 @@ else
   local held = seen[1] == 'running' and call('EXISTS', key.lease(a.stack)) == 1
   if held or seen[1] ~= a.from.status or tonumber(seen[2]) ~= a.from.attempts then return { refused = seen[1] } end
 end
-call('HDEL', request, 'deadline', 'started', 'setbacks', 'retryAt', 'cause')
+call('HDEL', request, 'deadline', 'started', 'setbacks', 'retryAt', 'cause', 'held')
+call('ZREM', key.held, a.id)
+-- Approvals are for one plan, and are void once there is another.
+if a.expiresAt then call('HDEL', request, 'approved', 'approvals', 'decision') end
 for field, value in pairs(a.fields) do call('HSET', request, field, value) end
 call('ZREM', key.deadlines, a.id)
 if a.expiresAt then
@@ -145,15 +149,66 @@ announce(a.status)
 return { turn = turn(a.stack) }
 `)
 
-/** Puts a request that awaits approval back at the tail of its line, if its plan is still the one that was read. */
-export const APPROVE = script<{ refused?: Status; turn?: Turn | false }>(`${SHARED}
-local seen = call('HMGET', request, 'status', 'attempts')
-if seen[1] ~= 'awaiting_approval' or tonumber(seen[2]) ~= a.attempts then return { refused = seen[1] } end
+/**
+ * Stores a request's approvals, if its plan and its other approvals are still those that were read. With `a.isEnough`,
+ * it goes back to the tail of its line.
+ */
+export const APPROVE = script<{ refused?: Status; raced?: true; turn?: Turn | false }>(`${SHARED}
+local seen = call('HMGET', request, 'status', 'attempts', 'approvalCount')
+if seen[1] ~= 'awaiting_approval' then return { refused = seen[1] } end
+local before = call('HEXISTS', request, 'approvals') == 1 and tonumber(seen[3]) or 0
+if tonumber(seen[2]) ~= a.attempts or before ~= a.count - 1 then return { raced = true } end
+call('HSET', request, 'approvals', a.approvals, 'approvalCount', a.count)
+if not a.isEnough then
+  call('RPUSH', key.audit, a.audit)
+  return { turn = false }
+end
 call('HSET', request, 'approved', a.plan, 'decision', a.decision)
 call('HDEL', request, 'begun')
 call('ZREM', key.awaiting, a.id)
 announce('queued')
 return { turn = join(a.stack) }
+`)
+
+/** Takes a frozen request out of its line, so that plans, checks and broken glass get past it. */
+export const HOLD = fencedScript<Turn | false>(`${SHARED}
+call('DEL', key.lease(a.lease.stack))
+call('LREM', key.line(a.lease.stack), 1, a.id)
+if call('EXISTS', key.line(a.lease.stack)) == 0 then call('SREM', key.lines, a.lease.stack) end
+call('HDEL', request, 'started', 'retryAt')
+call('HSET', request, 'held', 1, 'cause', a.cause)
+call('ZADD', key.held, call('ZSCORE', key.requests, a.id), a.id)
+if call('HEXISTS', request, 'cancel') == 0 then setDeadline(a.heldMs) end
+call('RPUSH', key.events(a.id), a.explanation)
+announce('queued')
+return turn(a.lease.stack)
+`)
+
+export interface Waiter {
+  id: string
+  stack: string
+  target: string
+  status: Status
+}
+
+/** The requests in `a.indexes`; with `a.before`, only those of its stack that were accepted before it. */
+export const WAITERS = script<Waiter[] | false>(`
+local found, last = {}, a.before and tonumber(call('ZSCORE', key.requests, a.before))
+for _, index in ipairs(a.indexes) do
+  for _, id in ipairs(call('ZRANGE', index, 0, -1)) do
+    local is = call('HMGET', key.request(id), 'stack', 'target', 'status')
+    if is[1] and (not last or (is[1] == a.stack and tonumber(call('ZSCORE', key.requests, id)) < last)) then
+      table.insert(found, { id = id, stack = is[1], target = is[2], status = is[3] })
+    end
+  end
+end
+return #found > 0 and found
+`)
+
+export const RESUME = script<Turn | false>(`${SHARED}
+if call('ZREM', key.held, a.id) == 0 then return false end
+call('HDEL', request, 'held', 'cause')
+return join(a.stack)
 `)
 
 export const NOTE_BEGUN = fencedScript<false>(`call('HSET', key.request(a.id), 'begun', a.sealed)`)

@@ -1,7 +1,8 @@
+import type { Approval } from '../access/approvals.ts'
 import { displayUrl } from '../config/allow-list.ts'
 import { hasCode, StackhandError } from '../errors.ts'
 import type { Principal } from '../identity.ts'
-import { isSettled, type Page, type RequestRecord, type Status, type Waiting } from '../record.ts'
+import { isSettled, type Need, type Page, type RequestRecord, type Status, type Waiting } from '../record.ts'
 import type { Action, ChangeRequest } from '../request.ts'
 import { checkFormat, type Database, readVersioned } from './database.ts'
 import type { Deliveries } from './deliveries.ts'
@@ -15,6 +16,9 @@ export interface RequestHead {
   target: string
   principal: Principal
   channel: string
+  /** Of its stack, if that existed. */
+  owner?: string
+  breakGlass?: boolean
   reason?: string
   callbackUrl?: string
   createdAt: string
@@ -22,13 +26,19 @@ export interface RequestHead {
 
 export type Outcome = Pick<
   RequestRecord,
-  'plan' | 'changes' | 'unfinished' | 'outputs' | 'notes' | 'error' | 'revision'
->
+  'plan' | 'changes' | 'unfinished' | 'settings' | 'outputs' | 'notes' | 'error' | 'revision'
+> & { needs?: Need[] }
+
+export interface Approved {
+  plan: string
+  approvals: Approval[]
+}
 
 export const NO_OUTCOME: Outcome = {
   plan: null,
   changes: [],
   unfinished: [],
+  settings: [],
   outputs: {},
   notes: [],
   error: null,
@@ -56,6 +66,8 @@ const VIEWED = [
   'finishedAt',
   'deadline',
   'cause',
+  'held',
+  'approvals',
 ]
 /** A filter that matches little gives a short page with a `next`, rather than reading everything. */
 const MOST_SCANNED = 2000
@@ -78,23 +90,40 @@ export class Requests {
 
   async read(id: string): Promise<{ record: RequestRecord; head: RequestHead }> {
     const key = KEYS.request(id)
-    const [v, status, sealedHead, outcome, history, decision, deliveries, finishedAt, deadline, cause] =
-      await this.db.redis.hmget(key, ...VIEWED)
+    const [
+      v,
+      status,
+      sealedHead,
+      outcome,
+      history,
+      decision,
+      deliveries,
+      finishedAt,
+      deadline,
+      cause,
+      held,
+      approvals,
+    ] = await this.db.redis.hmget(key, ...VIEWED)
     if (!sealedHead) throw new StackhandError('not_found', `there is no request "${id}"`)
     checkFormat({ v }, key)
     const head = this.db.open<RequestHead>(sealedHead, `${key} head`)
+    const { needs, ...result } = { ...NO_OUTCOME, ...(outcome && this.db.open<Outcome>(outcome, `${key} outcome`)) }
+    const given = this.openApprovals(id, approvals).map(({ by, at }) => ({ by: by.name, at }))
     const record: RequestRecord = {
       id,
       stack: head.stack,
       action: head.action,
       target: head.target,
       status: status as Status,
-      waiting: isSettled(status as Status) ? null : await this.waiting(id, head, status === 'running', cause),
+      waiting: isSettled(status as Status)
+        ? null
+        : await this.waiting(id, head, held ? 'held' : (status as Status), cause),
       requester: head.principal.name,
       channel: head.channel,
       reason: head.reason ?? null,
-      ...NO_OUTCOME,
-      ...(outcome && this.db.open<Outcome>(outcome, `${key} outcome`)),
+      ...result,
+      approval: needs ? { needs, given } : null,
+      breakGlass: head.breakGlass ?? false,
       decision: decision ? readVersioned(decision, key) : null,
       attempts: (history?.split('\n') ?? []).map((line, index) => ({
         number: index + 1,
@@ -113,15 +142,27 @@ export class Requests {
   /** What a worker needs to run a request. */
   async load<Begun>(
     id: string,
-  ): Promise<{ request: ChangeRequest; principal: Principal; approved?: string; begun?: Begun }> {
+  ): Promise<{ request: ChangeRequest; principal: Principal; approved?: Approved; begun?: Begun }> {
     const key = KEYS.request(id)
-    const [head, body, approved, begun] = await this.db.redis.hmget(key, 'head', 'body', 'approved', 'begun')
+    const [head, body, plan, approvals, begun] = await this.db.redis.hmget(
+      key,
+      'head',
+      'body',
+      'approved',
+      'approvals',
+      'begun',
+    )
     return {
       request: this.db.open(body ?? '', `${key} body`),
       principal: this.db.open<RequestHead>(head ?? '', `${key} head`).principal,
-      approved: approved ?? undefined,
+      approved: plan ? { plan, approvals: this.openApprovals(id, approvals) } : undefined,
       begun: begun ? this.db.open(begun, `${key} begun`) : undefined,
     }
+  }
+
+  /** Those that its current plan has so far. */
+  async approvals(id: string): Promise<Approval[]> {
+    return this.openApprovals(id, await this.db.redis.hget(KEYS.request(id), 'approvals'))
   }
 
   /** The target of the last request in a stack's line. It stands in for a stack whose first apply has yet to run. */
@@ -131,7 +172,10 @@ export class Requests {
   }
 
   /** Newest first. */
-  async list({ stack, limit, after, ...wanted }: RequestFilter): Promise<Page<RequestRecord>> {
+  async list(
+    { stack, limit, after, ...wanted }: RequestFilter,
+    sees: (head: RequestHead) => boolean = () => true,
+  ): Promise<Page<RequestRecord>> {
     const index = stack === undefined ? KEYS.requests : KEYS.requestsOf(stack)
     const matches = (record: RequestRecord): boolean =>
       (['status', 'action', 'requester'] as const).every((field) => [undefined, record[field]].includes(wanted[field]))
@@ -141,9 +185,9 @@ export class Requests {
       const from = place === undefined ? '+inf' : `(${place}`
       const flat = await this.db.redis.zrevrangebyscore(index, from, '-inf', 'WITHSCORES', 'LIMIT', 0, limit + 1)
       const records = await Promise.all(flat.filter((_, at) => at % 2 === 0).map((id) => this.unlessPruned(id)))
-      for (const [at, record] of records.entries()) {
+      for (const [at, found] of records.entries()) {
         if (items.length === limit) return { items, next: place ?? null }
-        if (record && matches(record)) items.push(record)
+        if (found && sees(found.head) && matches(found.record)) items.push(found.record)
         place = String(flat[at * 2 + 1])
       }
       if (records.length <= limit) return { items, next: null }
@@ -151,22 +195,28 @@ export class Requests {
     return { items, next: place ?? null }
   }
 
-  private unlessPruned(id: string): Promise<RequestRecord | undefined> {
-    return this.get(id).catch((error) => (hasCode(error, 'not_found') ? undefined : Promise.reject(error)))
+  private openApprovals(id: string, sealed: string | null | undefined): Approval[] {
+    return sealed ? this.db.open<{ approvals: Approval[] }>(sealed, `${KEYS.request(id)} approvals`).approvals : []
+  }
+
+  private unlessPruned(id: string): Promise<{ record: RequestRecord; head: RequestHead } | undefined> {
+    return this.read(id).catch((error) => (hasCode(error, 'not_found') ? undefined : Promise.reject(error)))
   }
 
   private async waiting(
     id: string,
     { stack, target }: RequestHead,
-    running: boolean,
+    state: Status | 'held',
     sealedCause?: string | null,
   ): Promise<Waiting | null> {
-    const reason = await this.fleet.whyWaiting({ id, stack, target, running })
+    const reason =
+      state === 'held' ? 'frozen' : await this.fleet.whyWaiting({ id, stack, target, running: state === 'running' })
     const cause = sealedCause && this.db.open<{ message: string }>(sealedCause, `${KEYS.request(id)} cause`).message
     const messages = {
       no_worker: `no worker for the target "${target}" is running`,
       stack_busy: 'an earlier request for its stack comes first',
       retry: `the last attempt failed: ${cause}`,
+      frozen: String(cause),
       next: 'it is next for a free worker',
     }
     return reason ? { reason, message: messages[reason] } : null

@@ -33,7 +33,7 @@ export async function* snapshot(redis: Redis): AsyncGenerator<Row[]> {
     for await (const key of ownKeys(redis, prefix)) yield await rowsOf(redis, key)
   }
   // Tokens come last, so that nobody can send a request while a restore is under way.
-  for (const key of [KEYS.sequence, KEYS.leftBehind, KEYS.auditDropped, KEYS.audit, KEYS.tokens]) {
+  for (const key of [KEYS.sequence, KEYS.leftBehind, KEYS.freezes, KEYS.auditDropped, KEYS.audit, KEYS.tokens]) {
     for (const row of await rowsOf(redis, key)) yield [row]
   }
 }

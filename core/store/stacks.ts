@@ -1,11 +1,18 @@
-import type { Permission, Principal } from '../identity.ts'
-import type { Page, StackView } from '../record.ts'
-import type { StackDocument } from '../request.ts'
-import { hideSecrets, type Marked } from '../secrets.ts'
-import { type Database, fencedScript, type Lease } from './database.ts'
+import type { Place } from '../access/access.ts'
+import type { Permission } from '../access/roles.ts'
+import { StackhandError } from '../errors.ts'
+import type { Principal } from '../identity.ts'
+import { mapValues } from '../json.ts'
+import type { Page, RevisionView, StackView } from '../record.ts'
+import type { StackDocument, TemplateUse } from '../request.ts'
+import { HIDDEN, hideSecrets, type Marked } from '../secrets.ts'
+import { auditLine } from './audit.ts'
+import { type Database, fencedScript, type Lease, script } from './database.ts'
 import { KEYS } from './keys.ts'
 
-export interface StackRecord extends Omit<StackView, 'outputs'> {
+type Later = 'template' | 'expiresAt' | 'reads'
+
+export interface StackRecord extends Omit<StackView, 'outputs' | Later>, Partial<Pick<StackView, Later>> {
   outputs: Marked
   settings: { callbackUrl?: string }
   /** How often its state has been published, which tells an old copy of the state from the current one. */
@@ -17,7 +24,10 @@ export interface Revision {
   number: number
   request: string
   author: Principal
+  /** Whose permissions the document runs with, where its author only set values in it. */
+  authority?: Principal
   permissions: Permission[]
+  template?: TemplateUse
   document: StackDocument
   /** The results of its data sources, by their place in the document. */
   data: Record<string, Marked>
@@ -26,7 +36,28 @@ export interface Revision {
   createdAt: string
 }
 
-const SAVE = fencedScript<false>(`
+/** The warning comes this long before the expiry, or a quarter of the time that is left if that is less. */
+const WARNING_MS = 3_600_000
+/** A message about a stack has no request with which it would be pruned. */
+const MESSAGE_KEPT_MS = 7 * 86_400_000
+const MOST_SCANNED = 5000
+
+const SAVE = fencedScript<'too_many' | false>(`
+local name = a.lease.stack
+if a.mostStacks then
+  local owned = 0
+  for _, owner in ipairs(call('HVALS', key.owners)) do owned = owned + (owner == a.owner and 1 or 0) end
+  if owned >= a.mostStacks then return 'too_many' end
+end
+call('HSET', key.owners, name, a.owner)
+for _, read in ipairs(a.reads) do call('SADD', key.readers(read), name) end
+if not a.expiresAt then
+  call('ZREM', key.expiries, name)
+  call('ZREM', key.warnings, name)
+elseif tonumber(call('ZSCORE', key.expiries, name)) ~= a.expiresAt then
+  call('ZADD', key.expiries, whole(a.expiresAt), name)
+  call('ZADD', key.warnings, whole(a.expiresAt - math.min(${WARNING_MS}, (a.expiresAt - now()) / 4)), name)
+end
 call('SET', key.stack(a.lease.stack), a.stack)
 call('ZADD', key.stacks, 0, a.lease.stack)
 if a.revision then call('HSET', key.revisions(a.id), a.number, a.revision) end
@@ -39,12 +70,48 @@ end
 `)
 
 const REMOVE = fencedScript<false>(`
-call('DEL', key.stack(a.lease.stack), key.revisions(a.id))
-call('ZREM', key.stacks, a.lease.stack)
+call('DEL', key.stack(a.lease.stack), key.revisions(a.id), key.readers(a.lease.stack))
+for _, index in ipairs({ key.stacks, key.expiries, key.warnings }) do call('ZREM', index, a.lease.stack) end
+call('HDEL', key.owners, a.lease.stack)
+for _, read in ipairs(a.reads) do call('SREM', key.readers(read), a.lease.stack) end
+`)
+
+/** Does nothing if someone else has warned already, or the expiry has moved. */
+const WARN = script<boolean>(`
+if tonumber(call('ZSCORE', key.expiries, a.stack)) ~= a.expiresAt or call('ZREM', key.warnings, a.stack) == 0 then return false end
+call('RPUSH', key.audit, a.audit)
+if not a.delivery then return false end
+call('SET', key.delivery(a.delivery.id), a.delivery.sealed, 'PX', ${MESSAGE_KEPT_MS})
+call('ZADD', key.outbox, a.delivery.due, a.delivery.id)
+return true
 `)
 
 export function viewOf({ settings: _, serial: __, outputs, ...stack }: StackRecord): StackView {
-  return { ...stack, outputs: hideSecrets(outputs) }
+  return { template: null, expiresAt: null, reads: [], ...stack, outputs: hideSecrets(outputs) }
+}
+
+export function placeOf({ name, target, owner }: StackRecord): Place {
+  return { stack: name, target, owner }
+}
+
+export function templateView(use: TemplateUse | undefined): StackView['template'] {
+  if (!use) return null
+  const parameters = mapValues(use.parameters, (value, name) =>
+    use.secrets.includes(name) && typeof value !== 'object' ? HIDDEN : value,
+  )
+  return { name: use.name, version: use.version, parameters }
+}
+
+/** Without the document, which may hold secrets. */
+export function revisionView({ number, request, author, template, document, createdAt }: Revision): RevisionView {
+  return {
+    number,
+    request,
+    author: author.name,
+    template: templateView(template),
+    resources: Object.keys(document.resources),
+    createdAt,
+  }
 }
 
 export class Stacks {
@@ -68,29 +135,79 @@ export class Stacks {
     return this.db.redis.zrangebylex(KEYS.stacks, '-', '+')
   }
 
-  /** In order of name. */
-  async list(limit: number, after?: string): Promise<Page<StackView>> {
-    const names = await this.db.redis.zrangebylex(KEYS.stacks, after ? `(${after}` : '-', '+', 'LIMIT', 0, limit + 1)
-    const stacks = await Promise.all(names.slice(0, limit).map((name) => this.get(name)))
-    const next = names.length > limit ? (names[limit - 1] ?? null) : null
-    return { items: stacks.filter((stack) => stack !== undefined).map(viewOf), next }
+  /** Those that are kept, newest first. */
+  async revisions({ id }: StackRecord): Promise<Revision[]> {
+    const all = await this.db.redis.hvals(KEYS.revisions(id))
+    return all.map((sealed) => this.db.open<Revision>(sealed, KEYS.revisions(id))).sort((a, b) => b.number - a.number)
   }
 
-  async save(lease: Lease, stack: StackRecord, revision?: Revision): Promise<void> {
-    await this.db.run(SAVE, {
+  /** The stacks that read this one's outputs. */
+  async readersOf(name: string): Promise<StackRecord[]> {
+    const noted = await Promise.all(
+      (await this.db.redis.smembers(KEYS.readers(name))).sort().map((reader) => this.get(reader)),
+    )
+    return noted.flatMap((reader) => (reader?.reads?.includes(name) ? reader : []))
+  }
+
+  /** In order of name. A filter that matches little gives a short page with a `next`. */
+  async list(
+    limit: number,
+    after?: string,
+    wanted: (stack: StackRecord) => boolean = () => true,
+  ): Promise<Page<StackView>> {
+    const items: StackView[] = []
+    let last = after
+    for (let scanned = 0; scanned < MOST_SCANNED; scanned += limit + 1) {
+      const names = await this.db.redis.zrangebylex(KEYS.stacks, last ? `(${last}` : '-', '+', 'LIMIT', 0, limit + 1)
+      for (const stack of await Promise.all(names.map((name) => this.get(name)))) {
+        if (!stack || !wanted(stack)) continue
+        if (items.length === limit) return { items, next: items.at(-1)?.name ?? null }
+        items.push(viewOf(stack))
+      }
+      if (names.length <= limit) return { items, next: null }
+      last = names.at(-1)
+    }
+    return { items, next: last ?? null }
+  }
+
+  /** With `mostStacks`, it is refused if its owner has that many already. */
+  async save(lease: Lease, stack: StackRecord, revision?: Revision, mostStacks?: number): Promise<void> {
+    const refused = await this.db.run(SAVE, {
       lease,
       id: stack.id,
+      owner: stack.owner,
+      reads: stack.reads ?? [],
+      expiresAt: stack.expiresAt ? Date.parse(stack.expiresAt) : undefined,
+      mostStacks,
       stack: this.db.seal(stack, KEYS.stack(stack.name)),
       number: revision?.number,
       revision: revision && this.db.seal(revision, KEYS.revisions(stack.id)),
     })
+    if (refused)
+      throw new StackhandError(
+        'forbidden',
+        `"${stack.owner}" may own ${mostStacks} stacks, and has that many; destroy one first`,
+      )
+  }
+
+  /** Says whether there is now a message to send. */
+  noteWarned({ name, target, expiresAt }: StackRecord, by: string, delivery: object | undefined): Promise<boolean> {
+    const audit = auditLine({
+      event: 'stack.expiring',
+      by,
+      channel: 'expiry',
+      stack: name,
+      target,
+      detail: `at ${expiresAt}`,
+    })
+    return this.db.run(WARN, { stack: name, expiresAt: Date.parse(expiresAt ?? ''), audit, delivery })
   }
 
   async keepLatestRevisions(lease: Lease, { id, revision }: StackRecord, count: number): Promise<void> {
     if (revision > count) await this.db.run(DROP_REVISIONS, { lease, id, upTo: revision - count })
   }
 
-  async remove(lease: Lease, { id }: StackRecord): Promise<void> {
-    await this.db.run(REMOVE, { lease, id })
+  async remove(lease: Lease, { id, reads = [] }: StackRecord): Promise<void> {
+    await this.db.run(REMOVE, { lease, id, reads })
   }
 }

@@ -7,6 +7,7 @@ import { Database } from './database.ts'
 import { Deliveries } from './deliveries.ts'
 import { Events } from './events.ts'
 import { Fleet } from './fleet.ts'
+import { Freezes } from './freezes.ts'
 import { Installation } from './installation.ts'
 import { Leases } from './leases.ts'
 import { Lifecycle } from './lifecycle.ts'
@@ -24,6 +25,7 @@ export interface Store {
   deliveries: Deliveries
   events: Events
   fleet: Fleet
+  freezes: Freezes
   installation: Installation
   leases: Leases
   lifecycle: Lifecycle
@@ -49,6 +51,7 @@ export function openStore(redis: Redis, keyring: Keyring, onWork: () => void = (
     deliveries,
     events,
     fleet,
+    freezes: new Freezes(db),
     installation: new Installation(db),
     leases: new Leases(db),
     lifecycle: new Lifecycle(db, { requests, events, deliveries, queues }),

@@ -1,14 +1,31 @@
 import { createHash, randomBytes } from 'node:crypto'
+import { roleNames } from '../access/roles.ts'
+import { milliseconds } from '../duration.ts'
 import { StackhandError } from '../errors.ts'
-import { PRINCIPAL_NAME, type Principal, ROLES } from '../identity.ts'
+import { GROUP_NAME, GROUP_RULE, PRINCIPAL_NAME, type Principal } from '../identity.ts'
 import { suggest } from '../input/suggest.ts'
 import { isSealed } from '../keyring.ts'
+import type { TokenView } from '../record.ts'
 import { auditLine } from './audit.ts'
 import { type Database, readVersioned, script } from './database.ts'
 import { KEYS } from './keys.ts'
 
-export interface TokenInfo extends Principal {
+interface TokenInfo extends Principal {
   createdAt: string
+  expiresAt?: string
+}
+
+interface Maker {
+  by?: string
+  channel?: string
+}
+
+interface TokenOptions extends Maker {
+  groups?: string[]
+  /** A duration. */
+  expires?: string
+  /** The roles that exist. */
+  known?: string[]
 }
 
 /** Does nothing if the token has been revoked meanwhile. */
@@ -27,18 +44,31 @@ export class Tokens {
     this.db = db
   }
 
-  async create(name: string, roles: string[]): Promise<string> {
+  async create(name: string, roles: string[], options: TokenOptions = {}): Promise<string> {
+    const { groups = [], expires, known = roleNames({}), by = 'cli', channel = 'cli' } = options
+    if (!groups.every((group) => GROUP_NAME.test(group)))
+      throw new StackhandError('bad_request', `a group ${GROUP_RULE}`)
+    const expiry = expires === undefined ? undefined : new Date(Date.now() + milliseconds(expires))
+    if (Number.isNaN(expiry?.getTime()))
+      throw new StackhandError('bad_request', 'the expiry must be a duration such as 8h or 90d')
     if (!PRINCIPAL_NAME.test(name)) {
       throw new StackhandError('bad_request', "a token's name must be up to 100 letters, digits, '_', '.', '@' or '-'")
     }
-    const unknown = roles.find((role) => !Object.hasOwn(ROLES, role))
+    const unknown = roles.find((role) => !known.includes(role))
     if (unknown !== undefined) {
-      throw new StackhandError('bad_request', `unknown role "${unknown}"${suggest(unknown, Object.keys(ROLES))}`)
+      throw new StackhandError('bad_request', `unknown role "${unknown}"${suggest(unknown, known)}`)
     }
     const token = `sh_${randomBytes(32).toString('base64url')}`
     const hash = hashOf(token)
-    await this.db.redis.hset(KEYS.tokens, hash, this.seal(hash, { name, roles, createdAt: new Date().toISOString() }))
-    await this.db.redis.rpush(KEYS.audit, auditLine({ event: 'token.created', by: 'cli', token: name }))
+    await this.db.redis.hset(
+      KEYS.tokens,
+      hash,
+      this.seal(hash, { name, roles, groups, createdAt: new Date().toISOString(), expiresAt: expiry?.toISOString() }),
+    )
+    await this.db.redis.rpush(
+      KEYS.audit,
+      auditLine({ event: 'token.created', by, channel, token: name, detail: roles.join(', ') }),
+    )
     return token
   }
 
@@ -50,11 +80,25 @@ export class Tokens {
     if (!sealed && at < 0) return undefined
     const info = sealed ? this.open(hash, sealed) : readVersioned<TokenInfo>(plain[at] ?? '', KEYS.tokens)
     if (!sealed) await this.db.run(MOVE, { from: macs[at], to: hash, sealed: this.seal(hash, info) })
-    return { name: info.name, roles: info.roles }
+    if (Date.parse(info.expiresAt ?? '') <= Date.now())
+      throw new StackhandError('unauthorized', `the token expired at ${info.expiresAt}`)
+    return { name: info.name, roles: info.roles, groups: info.groups, token: hash }
   }
 
-  async list(): Promise<TokenInfo[]> {
-    return (await this.all()).map(({ info }) => info).sort((a, b) => a.createdAt.localeCompare(b.createdAt))
+  /** A token that has only expired since does not undo what it sent. */
+  async isRevoked({ token }: Principal): Promise<boolean> {
+    return token !== undefined && !(await this.db.redis.hexists(KEYS.tokens, token))
+  }
+
+  async list(): Promise<TokenView[]> {
+    const views = (await this.all()).map(({ info: { name, roles, groups = [], createdAt, expiresAt = null } }) => ({
+      name,
+      roles,
+      groups,
+      createdAt,
+      expiresAt,
+    }))
+    return views.sort((a, b) => a.createdAt.localeCompare(b.createdAt))
   }
 
   /** The names of the tokens that are still in the first form, and so work only with the key that made them. */
@@ -63,11 +107,11 @@ export class Tokens {
   }
 
   /** Revokes every token of this name, and says how many there were. */
-  async revoke(name: string): Promise<number> {
+  async revoke(name: string, { by = 'cli', channel = 'cli' }: Maker = {}): Promise<number> {
     const hashes = (await this.all()).filter(({ info }) => info.name === name).map(({ hash }) => hash)
     if (hashes.length === 0) return 0
     await this.db.redis.hdel(KEYS.tokens, ...hashes)
-    await this.db.redis.rpush(KEYS.audit, auditLine({ event: 'token.revoked', by: 'cli', token: name }))
+    await this.db.redis.rpush(KEYS.audit, auditLine({ event: 'token.revoked', by, channel, token: name }))
     return hashes.length
   }
 

@@ -1,6 +1,11 @@
 import { z } from 'zod'
-import { auditSchema } from '../../core/record.ts'
+import { fits } from '../../core/access/glob.ts'
+import { type AuditEntry, auditSchema } from '../../core/record.ts'
 import { defineRoute, pageOf, pageQuery } from '../route.ts'
+
+const time = z
+  .string()
+  .refine((text) => !Number.isNaN(Date.parse(text)), 'must be a date or time such as 2030-01-31T12:00:00Z')
 
 export const auditRoute = defineRoute({
   method: 'get',
@@ -8,7 +13,36 @@ export const auditRoute = defineRoute({
   operation: 'listAudit',
   summary: 'Lists who did what, newest first',
   permission: 'audit',
-  query: z.strictObject(pageQuery),
+  query: z.strictObject({
+    stack: z.string().optional(),
+    by: z.string().optional(),
+    event: z.string().optional().describe('May hold `*`, as in `request.*`'),
+    request: z.string().optional(),
+    since: time.optional(),
+    until: time.optional(),
+    format: z
+      .enum(['json', 'jsonl'])
+      .default('json')
+      .describe('`jsonl` gives one entry a line, and the next page in `Link`'),
+    ...pageQuery,
+    limit: z.int().min(1).max(5000).default(50),
+  }),
   response: pageOf(auditSchema),
-  handle: ({ store, query }) => store.audit.list(query.limit, query.after),
+  async handle({ http, store, access, query }) {
+    const { limit, after, event = '*', since, until, format } = query
+    const seesAll = access.canEverywhere('audit')
+    const sees = ({ stack, target }: AuditEntry): boolean =>
+      seesAll || (stack !== undefined && access.can('audit', { stack, target: target ?? '*', owner: '' }))
+    const matches = (entry: AuditEntry): boolean =>
+      (['stack', 'by', 'request'] as const).every((field) => [undefined, entry[field]].includes(query[field])) &&
+      fits(event, entry.event) &&
+      !(Date.parse(entry.at) < Date.parse(since ?? '') || Date.parse(entry.at) >= Date.parse(until ?? ''))
+    const page = await store.audit.list(limit, after, (entry) => sees(entry) && matches(entry))
+    if (format === 'json') return page
+    if (page.next)
+      http.header('link', `</v1/audit?${new URLSearchParams({ ...http.req.query(), after: page.next })}>; rel="next"`)
+    return http.body(page.items.map((entry) => `${JSON.stringify(entry)}\n`).join(''), 200, {
+      'content-type': 'application/jsonl',
+    })
+  },
 })

@@ -1,13 +1,13 @@
 import { z } from 'zod'
 import { StackhandError } from '../../core/errors.ts'
-import { demand } from '../../core/identity.ts'
 import { eventSchema, recordSchema, STATUSES } from '../../core/record.ts'
 import { ACTIONS, requestSchema } from '../../core/request.ts'
-import { wrongStatus } from '../../core/store/lifecycle.ts'
+import { approve } from '../approve.ts'
 import { readBody } from '../body.ts'
 import { submit } from '../intake.ts'
 import { recordWhenReady, streamProgress } from '../progress.ts'
-import { checked, defineRoute, pageOf, pageQuery } from '../route.ts'
+import { checkedBody, defineRoute, pageOf, pageQuery } from '../route.ts'
+import { seesRequest, visibleRequest } from '../visibility.ts'
 
 const PREFER = {
   Prefer: '`wait=N` holds the answer for up to N seconds, until the request is final or awaits approval',
@@ -19,16 +19,15 @@ export const requestRoutes = [
     method: 'post',
     path: '/v1/requests',
     operation: 'submitRequest',
-    summary: "Queues a request. It also needs its action's permission",
-    permission: 'read',
+    summary: "Queues a request. It needs its action's permission",
     headers: { ...PREFER, 'Idempotency-Key': 'A retry with the same key and body gets the same record' },
     body: requestSchema,
     status: 202,
     response: recordSchema,
-    async handle({ http, config, store, principal }) {
+    async handle({ http, config, store, access, channel }) {
       const idempotencyKey = http.req.header('idempotency-key') || undefined
       const parse = await readBody(http.req.raw, config.limits)
-      const id = await submit(config, store, { parse, principal, channel: 'api', idempotencyKey })
+      const id = await submit(config, store, { parse, access, channel, idempotencyKey })
       http.header('location', `/v1/requests/${id}`)
       return recordWhenReady(http, store, id)
     },
@@ -38,7 +37,6 @@ export const requestRoutes = [
     path: '/v1/requests',
     operation: 'listRequests',
     summary: 'Lists requests, newest first',
-    permission: 'read',
     query: z.strictObject({
       stack: z.string().optional(),
       status: z.enum(STATUSES).optional(),
@@ -47,29 +45,33 @@ export const requestRoutes = [
       ...pageQuery,
     }),
     response: pageOf(recordSchema),
-    handle: ({ store, query }) => store.requests.list(query),
+    handle: ({ store, access, query }) => store.requests.list(query, (head) => seesRequest(access, head)),
   }),
   defineRoute({
     method: 'get',
     path: '/v1/requests/:id',
     operation: 'getRequest',
     summary: "Gives a request's record",
-    permission: 'read',
     headers: PREFER,
     response: recordSchema,
-    handle: ({ http, store, param }) => recordWhenReady(http, store, param('id')),
+    async handle({ http, store, access, param }) {
+      await visibleRequest(store, access, param('id'))
+      return recordWhenReady(http, store, param('id'))
+    },
   }),
   defineRoute({
     method: 'get',
     path: '/v1/requests/:id/events',
     operation: 'followRequest',
     summary: 'Streams progress as server-sent events, ending with the final record',
-    permission: 'read',
     query: z.strictObject({ after: z.string().optional().describe('Stands in for Last-Event-ID') }),
     headers: { 'Last-Event-ID': 'Resumes after this event' },
     response: eventSchema,
     streams: true,
-    handle: ({ http, store, param, query }) => streamProgress(http, store, param('id'), query.after),
+    async handle({ http, store, access, param, query }) {
+      await visibleRequest(store, access, param('id'))
+      return streamProgress(http, store, param('id'), query.after)
+    },
   }),
   defineRoute({
     method: 'post',
@@ -80,16 +82,11 @@ export const requestRoutes = [
     body: approval,
     headers: PREFER,
     response: recordSchema,
-    async handle({ http, config, store, principal, param }) {
-      const parse = await readBody(http.req.raw, config.limits)
-      const { plan } = checked(approval, parse().value)
-      const record = await store.requests.get(param('id'))
-      if (record.requester === principal.name)
-        throw new StackhandError('forbidden', 'nobody approves their own request')
-      if (record.status !== 'awaiting_approval') throw wrongStatus(record.status, 'approved')
-      if (plan !== record.plan) throw new StackhandError('stale_plan', "this is not the request's plan; read it again")
-      await store.lifecycle.approve(record, principal.name, config.limits)
-      return recordWhenReady(http, store, record.id)
+    async handle(call) {
+      const { http, config, store, access, channel, param } = call
+      const { plan } = await checkedBody(approval, call)
+      await approve(config, store, { id: param('id'), plan, access, channel })
+      return recordWhenReady(http, store, param('id'))
     },
   }),
   defineRoute({
@@ -99,8 +96,9 @@ export const requestRoutes = [
     summary: 'Rejects a request that awaits approval',
     permission: 'approve',
     response: recordSchema,
-    async handle({ store, principal, param }) {
-      await store.lifecycle.reject(param('id'), principal.name)
+    async handle({ store, access, channel, param }) {
+      access.demand('approve', (await visibleRequest(store, access, param('id'))).place)
+      await store.lifecycle.reject(param('id'), access.name, channel)
       return store.requests.get(param('id'))
     },
   }),
@@ -109,13 +107,12 @@ export const requestRoutes = [
     path: '/v1/requests/:id/cancel',
     operation: 'cancelRequest',
     summary: "Cancels a request. Someone else's needs the permission `cancel`",
-    permission: 'read',
     headers: PREFER,
     response: recordSchema,
-    async handle({ http, store, principal, param }) {
-      const record = await store.requests.get(param('id'))
-      if (record.requester !== principal.name) demand(principal, 'cancel')
-      await store.lifecycle.cancel(record, principal.name)
+    async handle({ http, store, access, channel, param }) {
+      const { record, place } = await visibleRequest(store, access, param('id'))
+      if (record.requester !== access.name) access.demand('cancel', place)
+      await store.lifecycle.cancel(record, access.name, channel)
       return recordWhenReady(http, store, record.id)
     },
   }),
@@ -126,12 +123,14 @@ export const requestRoutes = [
     summary: "Sends a request's latest callback again, with the same webhook-id",
     permission: 'redeliver',
     response: recordSchema,
-    async handle({ store, principal, param }) {
-      const { id, stack, callback } = await store.requests.get(param('id'))
+    async handle({ store, access, channel, param }) {
+      const { record, place } = await visibleRequest(store, access, param('id'))
+      access.demand('redeliver', place)
+      const { id, stack, target, callback } = record
       const latest = callback?.deliveries.at(-1)
       if (!latest)
         throw new StackhandError('wrong_status', callback ? 'no callback is due yet' : 'the request has no callback')
-      await store.audit.add({ event: 'callback.redelivered', by: principal.name, stack, request: id })
+      await store.audit.add({ event: 'callback.redelivered', by: access.name, channel, stack, target, request: id })
       await store.deliveries.sendAgain(latest.id)
       return store.requests.get(id)
     },

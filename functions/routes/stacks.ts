@@ -1,10 +1,8 @@
 import { z } from 'zod'
-import { demand } from '../../core/identity.ts'
-import { stackSchema } from '../../core/record.ts'
-import { type StackRecord, viewOf } from '../../core/store/stacks.ts'
-import type { Store } from '../../core/store/store.ts'
-import { unknownStack } from '../intake.ts'
+import { revisionSchema, stackSchema } from '../../core/record.ts'
+import { placeOf, revisionView, viewOf } from '../../core/store/stacks.ts'
 import { defineRoute, pageOf, pageQuery } from '../route.ts'
+import { visibleStack } from '../visibility.ts'
 
 export const stackRoutes = [
   defineRoute({
@@ -15,7 +13,8 @@ export const stackRoutes = [
     permission: 'read',
     query: z.strictObject({ ...pageQuery, after: z.string().optional() }),
     response: pageOf(stackSchema),
-    handle: ({ store, query }) => store.stacks.list(query.limit, query.after),
+    handle: ({ store, access, query }) =>
+      store.stacks.list(query.limit, query.after, (stack) => access.can('read', placeOf(stack))),
   }),
   defineRoute({
     method: 'get',
@@ -24,7 +23,7 @@ export const stackRoutes = [
     summary: 'Gives a stack',
     permission: 'read',
     response: stackSchema,
-    handle: async ({ store, param }) => viewOf(await existing(store, param('name'))),
+    handle: async ({ store, access, param }) => viewOf(await visibleStack(store, access, param('name'))),
   }),
   defineRoute({
     method: 'get',
@@ -36,18 +35,30 @@ export const stackRoutes = [
       reveal: z.boolean().default(false).describe('Shows secrets too. Needs the permission `reveal`, and is audited'),
     }),
     response: z.record(z.string(), z.unknown()),
-    async handle({ store, principal, param, query }) {
-      const stack = await existing(store, param('name'))
+    async handle({ store, access, channel, param, query }) {
+      const stack = await visibleStack(store, access, param('name'))
       if (!query.reveal) return viewOf(stack).outputs
-      demand(principal, 'reveal')
-      await store.audit.add({ event: 'outputs.revealed', by: principal.name, stack: stack.name })
+      access.demand('reveal', placeOf(stack))
+      await store.audit.add({
+        event: 'outputs.revealed',
+        by: access.name,
+        channel,
+        stack: stack.name,
+        target: stack.target,
+      })
       return stack.outputs.values
     },
   }),
+  defineRoute({
+    method: 'get',
+    path: '/v1/stacks/:name/revisions',
+    operation: 'listRevisions',
+    summary: "Lists the stack's revisions that are kept, newest first",
+    permission: 'read',
+    response: pageOf(revisionSchema),
+    async handle({ store, access, param }) {
+      const all = await store.stacks.revisions(await visibleStack(store, access, param('name')))
+      return { items: all.map(revisionView), next: null }
+    },
+  }),
 ]
-
-async function existing(store: Store, name: string): Promise<StackRecord> {
-  const stack = await store.stacks.get(name)
-  if (!stack) throw await unknownStack(store, name)
-  return stack
-}

@@ -1,4 +1,4 @@
-// Wrangler runs this before each build. It writes the part of the config that functions need, and no target's settings.
+// Wrangler runs this before each build. It writes the part of the config that functions need, and no target's settings or secret.
 import { mkdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs'
 import { dirname, resolve } from 'node:path'
 import { resolveConfig, withoutExtensions } from '../../core/config/resolve.ts'
@@ -23,18 +23,17 @@ function withFiles(value: unknown): unknown {
 try {
   const parsed = parseText(readFile(source), 'invalid_config')
   resolveConfig(parsed, { readFile, credentials: false })
-  const { targets, callbacks, people, limits, retention, wake } = withoutExtensions(parsed.value) as Record<
-    string,
-    Record<string, Properties>
-  >
+  const {
+    targets,
+    state: _,
+    secrets: __,
+    ...shared
+  } = withoutExtensions(parsed.value) as Record<string, Record<string, Properties>>
   const bare = mapValues(targets ?? {}, (target) =>
     Object.fromEntries(PACKAGES.map((name) => [name, target[name] && BLANK_BLOCKS[name]])),
   )
   mkdirSync(dirname(output), { recursive: true })
-  writeFileSync(
-    `${output}.new`,
-    JSON.stringify(withFiles({ targets: bare, callbacks, people, limits, retention, wake })),
-  )
+  writeFileSync(`${output}.new`, JSON.stringify(withFiles({ ...shared, targets: bare })))
   renameSync(`${output}.new`, output)
 } catch (error) {
   console.error(`${source}: ${messageOf(error)}\nSTACKHAND_CONFIG names the config file to bundle.`)

@@ -24,7 +24,10 @@ const inputs = z
   .strictObject({
     pathPrefix: keyPath.meta({ replaces: true }).describe('No slash is added: `app` also covers `apple`'),
     subkeys: z.record(z.string(), keyValue).default({}),
-    subkeyCollection: listBy('path', z.strictObject({ path: z.string(), value: keyValue, flags: keyFlags })),
+    subkeyCollection: listBy(
+      'path',
+      z.strictObject({ path: z.string().meta({ naming: true }), value: keyValue, flags: keyFlags }),
+    ),
     ...placeFields,
     token: noCredential,
   })

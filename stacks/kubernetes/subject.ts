@@ -4,6 +4,7 @@ import { CertificationRequest, Extensions, type GeneralName, GeneralNames } from
 export interface Subject {
   /** Such as `CN=ci, O=builders`. */
   name: string
+  commonNames: string[]
   /** Kubernetes takes each organization as a group. */
   groups: string[]
   alternativeNames: string[]
@@ -49,6 +50,7 @@ export function subjectOf(request: string): Subject | undefined {
       name: parts
         .map(([type, value]) => `${type}=${/^[\w .:@*/-]*$/.test(value) ? value : JSON.stringify(value)}`)
         .join(', '),
+      commonNames: parts.flatMap(([type, value]) => (type === 'CN' ? value : [])),
       groups: parts.flatMap(([type, value]) => (type === 'O' ? value : [])),
       alternativeNames: alternativeNames.map(describeName),
     }

@@ -41,7 +41,7 @@ const REFUSED: Record<string, string> = {
   'fn::filebase64': ON_SENDER,
   'fn::filebase64sha256': ON_SENDER,
   'fn::unsecret': 'is refused: a secret stays secret',
-  'fn::stackReference': 'is not supported; read the value with a data source',
+  'fn::stackReference': 'is not supported; declare a resource of the type pulumi:pulumi:StackReference',
   ...Object.fromEntries(
     ['stringAsset', 'fileAsset', 'fileArchive', 'remoteAsset', 'remoteArchive', 'assetArchive'].map((name) => [
       `fn::${name}`,
@@ -50,7 +50,14 @@ const REFUSED: Record<string, string> = {
   ),
 }
 
-const SPECIAL = ['fn::invoke', 'fn::secret', 'fn::select', 'fn::pulumiResourceName', 'fn::pulumiResourceType']
+const SPECIAL = [
+  'fn::invoke',
+  'fn::secret',
+  'fn::namedSecret',
+  'fn::select',
+  'fn::pulumiResourceName',
+  'fn::pulumiResourceType',
+]
 const FUNCTIONS = [...SPECIAL, ...Object.keys(BUILTINS)]
 
 /** Compiles what a user wrote at `path`. `shape` says which parts of it are HCL. */
@@ -119,6 +126,9 @@ function compileCall(written: string, argument: unknown, path: Path, around: Sur
     const resource = target.kind === 'reference' && target.access.length === 0 && around.describe(target.name)
     if (!resource) throw new ExpressionError(path, `${name} takes a resource, written as \${name}`)
     return { kind: 'literal', path, value: name.endsWith('Name') ? resource.name : resource.type }
+  }
+  if (name === 'fn::namedSecret' && (typeof argument !== 'string' || argument.includes('${'))) {
+    throw new ExpressionError(path, `${name} takes the name of a secret, as plain text`)
   }
   const inner = shape?.hcl || name === 'fn::secret' ? shape : undefined
   return { kind: 'call', path, name, argument: compileExpression(argument, path, around, inner) }

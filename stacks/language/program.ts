@@ -8,6 +8,7 @@ import type { StackDocument } from '../../core/request.ts'
 import { findKind, RESOURCES, suggestKind } from '../catalog.ts'
 import { getterOf } from '../get.ts'
 import type { DataSource, Resource } from '../resource.ts'
+import { stackReference } from '../stack-reference.ts'
 import { compileExpression, type Expression, type Surroundings } from './expression.ts'
 import { inLevels } from './order.ts'
 import { declarationSchema, readOptionsSchema, resourceName } from './syntax.ts'
@@ -63,7 +64,7 @@ export function compileProgram(document: StackDocument, problems: Problems): Pro
       needs,
       describe(key) {
         const found = declarations.get(key)
-        return found && { name: found.name, type: found.resource.type }
+        return found && { name: found.name, type: (found.resource ?? stackReference).type }
       },
       hoist(source, path, call) {
         // No declared name holds a line break.
@@ -84,11 +85,18 @@ export function compileProgram(document: StackDocument, problems: Problems): Pro
   for (const [key, { name, resource, properties, get, options = {} }] of declarations) {
     const node = base(key, ['resources', key])
     const around = surroundings(node.needs)
-    if (get !== undefined) {
+    if (get !== undefined || !resource) {
       const { dependsOn } = conform(readOptionsSchema, options, problems, [...node.path, 'options'])
       addDependsOn(dependsOn, [...node.path, 'options', 'dependsOn'], around)
-      const given = compileExpression(get, [...node.path, 'get'], around)
-      nodes.push({ ...node, kind: 'invoke', source: getterOf(resource), arguments: given, gets: name })
+      const [field, written] = resource ? ['get', get] : ['properties', { name, ...(properties as object) }]
+      const given = compileExpression(written, [...node.path, field], around)
+      nodes.push({
+        ...node,
+        kind: 'invoke',
+        source: resource ? getterOf(resource) : stackReference,
+        arguments: given,
+        gets: name,
+      })
       continue
     }
     const rest = Object.entries(options).filter(([option, value]) => {
@@ -121,7 +129,8 @@ function base(key: string, path: Path): BaseNode {
 
 interface Declaration {
   name: string
-  resource: Resource
+  /** Nothing for a reference to another stack. */
+  resource: Resource | undefined
   properties?: unknown
   get?: unknown
   options?: Record<string, unknown>
@@ -143,7 +152,8 @@ function readDeclarations({ resources, variables }: StackDocument, problems: Pro
     const resource = findKind(RESOURCES, type)
     if (/^pulumi:providers:/i.test(type)) {
       problems.add([...path, 'type'], "provider resources are refused; settings come from the target's config")
-    } else if (!resource) problems.add([...path, 'type'], `unknown type "${type}"${suggestKind(RESOURCES, type)}`)
+    } else if (!resource && type !== stackReference.type)
+      problems.add([...path, 'type'], `unknown type "${type}"${suggestKind(RESOURCES, type)}`)
     else if (names.has(name)) problems.add([...path, 'name'], `another resource is named "${name}" too`)
     else declarations.set(key, { name, resource, properties, get, options: isPlainObject(options) ? options : {} })
     names.add(name)

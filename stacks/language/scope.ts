@@ -11,6 +11,13 @@ import { ExpressionError, hasSecret, hasUnknown, reveal, Secret, UNKNOWN, Unknow
 
 const COST_OF_A_VALUE = 16
 
+interface ScopeOptions {
+  onSecret?: (secret: unknown) => void
+  limits?: DocumentLimits
+  /** Gives the value of a secret in the config. */
+  namedSecret?: (name: string) => unknown
+}
+
 /** The values of a document's names so far, and the one evaluator of its expressions. */
 export class Scope {
   private readonly values = new Map<string, unknown>()
@@ -18,9 +25,15 @@ export class Scope {
   private readonly limits: DocumentLimits
   private readonly onSecret: (secret: unknown) => void
 
-  constructor(stack: string, onSecret: (secret: unknown) => void = () => {}, limits = USUAL_DOCUMENT) {
+  private readonly namedSecret: (name: string) => unknown
+
+  constructor(
+    stack: string,
+    { onSecret = () => {}, limits = USUAL_DOCUMENT, namedSecret = () => UNKNOWN }: ScopeOptions = {},
+  ) {
     this.limits = limits
     this.onSecret = onSecret
+    this.namedSecret = namedSecret
     this.values.set('pulumi', { stack, project: PROJECT, organization: 'organization' })
   }
 
@@ -66,6 +79,11 @@ export class Scope {
         if (expression.name === 'fn::secret') {
           this.onSecret(reveal(argument))
           return new Secret(argument)
+        }
+        if (expression.name === 'fn::namedSecret') {
+          const value = this.namedSecret(asText(argument))
+          this.onSecret(value)
+          return new Secret(value)
         }
         if (expression.name === 'fn::select') return select(argument)
         const charge = (characters: number): void => this.charge(characters, path)

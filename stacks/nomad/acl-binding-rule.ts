@@ -23,9 +23,9 @@ export const aclBindingRule = defineResource({
     .strictObject({
       authMethod: z.string().min(1).meta({ replaces: true }),
       bindType: z.enum(['role', 'policy', 'management']),
-      bindName: kept.describe("Write Nomad's own `${value.x}` as `$${value.x}`"),
+      bindName: kept.meta({ code: true }).describe("Write Nomad's own `${value.x}` as `$${value.x}`"),
       description: kept,
-      selector: kept,
+      selector: kept.meta({ code: true }),
     })
     .refine(({ bindType, bindName }) => (bindType === 'management') === (bindName === ''), {
       path: ['bindName'],

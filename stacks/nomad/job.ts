@@ -12,6 +12,7 @@ import {
   ofThisVersion,
   promotionNote,
 } from './job/deployment.ts'
+import { jobFacts } from './job/facts.ts'
 import { type JobName, jobQuery, type NomadJob, regionOf, taskGroups, taskGroupsOf } from './job/model.ts'
 import { type JobStatus, shortfallOf } from './job/shortfall.ts'
 import { isJson, jsonJob, parseJob } from './job/source.ts'
@@ -93,6 +94,10 @@ export const job = defineResource({
   claims: (instance) => [claimFor(nameOf(instance))],
   read: (instance, { api }) => readJob(api, nameOf(instance), instance.inputs),
   diff: async (inputs, live, context) => (await shortfallOf(inputs, live.raw, context)).differences,
+
+  async facts(inputs, context) {
+    return { job: jobFacts(await parseJob(inputs, context)) }
+  },
 
   async isTransient({ inputs }, context) {
     const { Type, Periodic, ParameterizedJob } = await parseJob(inputs, context)

@@ -12,7 +12,7 @@ const inputs = z.strictObject({
   description: text,
   scope: z.enum(['submit-job', 'submit-host-volume', 'submit-csi-volume']),
   enforcementLevel: z.enum(['advisory', 'soft-mandatory', 'hard-mandatory']),
-  policy: z.string().min(1).meta({ compare: 'trimmed' }),
+  policy: z.string().min(1).meta({ compare: 'trimmed', code: true }),
 })
 
 const POLICY: WireNames = {

@@ -68,7 +68,9 @@ export function apiClient(url, token) {
       headers: { ...(token && { authorization: `Bearer ${token}` }), ...headers },
     })
     const text = await response.text()
-    const json = response.headers.get('content-type')?.includes('json')
+    const json =
+      response.headers.get('content-type')?.startsWith('application/json;') ||
+      response.headers.get('content-type') === 'application/json'
     return { status: response.status, headers: response.headers, text, body: json ? JSON.parse(text) : undefined }
   }
   const WAIT = { prefer: 'wait=170' }
@@ -85,6 +87,7 @@ export function apiClient(url, token) {
     return record
   }
   return {
+    token,
     call,
     submit,
     run,
@@ -96,6 +99,12 @@ export function apiClient(url, token) {
     plan: (stack, resources, rest = {}) => succeed({ stack, resources, action: 'plan', ...rest }),
     check: (stack) => succeed({ stack, action: 'check' }),
     destroy: (stack) => succeed({ stack, action: 'destroy' }),
+    /** Gives the status and the error of a request that intake turns away. */
+    async refused(request) {
+      const { status, body } = await call('POST', '/v1/requests', request)
+      return { status, ...body.error }
+    },
+    approve: (record) => call('POST', `/v1/requests/${record.id}/approve`, { plan: record.plan }, WAIT),
     async fail(request) {
       const record = await run(request)
       expect(record.status).toBe('failed')
@@ -160,7 +169,7 @@ export async function startStackhand(settings = {}, options = {}) {
     stopWorker: () => running?.stop(),
     stateFile,
     state: (stack) => readFileSync(stateFile(stack), 'utf8'),
-    as: async (name, ...roles) => apiClient(server.url, await store.tokens.create(name, roles)),
+    as: async (name, ...roles) => apiClient(server.url, await store.tokens.create(name, roles, { known: roles })),
     cli: (args, more = {}) => spawnCli(args, { env: { ...env, ...more } }).ended,
     async spawnWorker(more = {}, args = []) {
       const process = spawnCli(['worker', ...args], { env: { ...env, ...more } })

@@ -1,26 +1,63 @@
+import { describeNeed, unmet } from '../../core/access/approvals.ts'
+import { StackhandError } from '../../core/errors.ts'
+import type { Need } from '../../core/record.ts'
+import type { Recheck } from '../engine/execution.ts'
 import { isDestructive } from '../plan/decide.ts'
 import type { Plan } from '../plan/planner.ts'
 import { changeOf, type Step } from '../plan/step.ts'
+import { Policing } from './policing.ts'
 import type { Begun, Work } from './work.ts'
 
-export function needsApproval({ run, approved, outcome }: Work, destructive: boolean): boolean {
-  if (approved === outcome.plan) return false
-  if (approved === undefined)
-    return run.target.approval === 'always' || (run.target.approval === 'destructive' && destructive)
-  run.notes.push('the plan has changed since it was approved, so it needs approval again')
+/** The approvals that the target and the policy ask for. Throws if the policy denies. */
+export async function needsOf(work: Work, policing: Policing): Promise<Need[]> {
+  const { approval } = work.run.target
+  const byPolicy = await policing.judge()
+  const asks = approval === 'always' || (approval === 'destructive' && policing.destructive)
+  const reason = approval === 'always' ? 'every change on this target needs one' : 'the change is destructive'
+  return [...(asks ? [{ count: 1, role: null, reason }] : []), ...byPolicy]
+}
+
+/** Whether the request has to wait. If so, its outcome says for what. */
+export function mustWait(work: Work, needs: Need[]): boolean {
+  const { run, approved, outcome } = work
+  const isChanged = approved !== undefined && approved.plan !== outcome.plan
+  if (!isChanged && stillNeeded(work, needs).length === 0) return false
+  if (isChanged) run.notes.push('the plan has changed since it was approved, so it needs approval again')
+  outcome.needs =
+    needs.length > 0 ? needs : [{ count: 1, role: null, reason: 'the plan has changed since it was approved' }]
   return true
 }
 
-/** Whether a plan may run now. An approved one is noted first, since its own progress will change its digest. */
-export async function mayCarryOut(work: Work, plan: Plan): Promise<boolean> {
+/** Says whether a plan may run now, and if so gives the check for values that it could not know. */
+export async function decide(work: Work, plan: Plan): Promise<Recheck | undefined> {
   const { run, approved, begun } = work
+  const policing = policingOf(work, plan)
   const changing = plan.steps.filter((step) => changeOf(step).length > 0)
-  if (changing.length === 0 || (begun && changing.every((step) => isLeftOf(begun, step)))) return true
-  if (needsApproval(work, isDestructive(plan))) return false
-  if (approved === undefined) return true
+  const recheck: Recheck = async (step, desired) => {
+    const [need] = stillNeeded(work, await policing.recheck(step, desired))
+    if (!need) return
+    const message = `now that its values are known, it needs ${describeNeed(need)}; send the request again`
+    throw new StackhandError('plan_changed', message)
+  }
+  if (changing.length === 0 && !work.lifetime.change) return recheck
+  const needs = await needsOf(work, policing)
+  if (begun && changing.every((step) => isLeftOf(begun, step))) return recheck
+  if (mustWait(work, needs)) return undefined
+  if (approved === undefined) return recheck
+  // It is noted first, since its own progress will change its digest.
   const steps = plan.changes.map(({ name, type, op }) => ({ name, type, op }))
   await run.store.lifecycle.noteBegun(run.id, run.lease, { steps, data: plan.evaluation.data } satisfies Begun)
-  return true
+  return recheck
+}
+
+export function policingOf(work: Work, plan: Plan): Policing {
+  return new Policing(work, plan.steps, isDestructive(plan))
+}
+
+/** Breaking the glass passes approval, and so does an expiry, which was approved with its ttl. */
+function stillNeeded({ run: { request }, approved, asker }: Work, needs: Need[]): Need[] {
+  if (request.breakGlass || request.expiry) return []
+  return unmet(needs, approved?.approvals ?? [], asker.place, asker.config)
 }
 
 /** Whether a step is an approved one, or finishes or tidies up after one that was cut off. */

@@ -1,9 +1,10 @@
 import type { Config } from '../../core/config/schema.ts'
 import { milliseconds } from '../../core/duration.ts'
-import { asStackhandError, hasCode } from '../../core/errors.ts'
-import { demand, withListedRoles } from '../../core/identity.ts'
+import { asStackhandError, hasCode, StackhandError } from '../../core/errors.ts'
+import { describeFreeze, freezeOn } from '../../core/freeze.ts'
 import type { Log } from '../../core/log.ts'
-import type { Failure, Status } from '../../core/record.ts'
+import type { Failure, Freeze, Status } from '../../core/record.ts'
+import { changesTarget } from '../../core/request.ts'
 import { isOutage } from '../../core/store/connection.ts'
 import { redisUnavailable } from '../../core/store/database.ts'
 import type { Attempt } from '../../core/store/lifecycle.ts'
@@ -13,11 +14,14 @@ import type { RunnerPool } from '../engine/runner-pool.ts'
 import type { Storage } from '../state/published.ts'
 import type { Target } from '../targets/target.ts'
 import { PERFORM } from './actions.ts'
+import { admit } from './admit.ts'
+import { followUp } from './aftermath.ts'
 import { keepLease, type LeaseKeeper } from './lease-keeper.ts'
 import { OpenStack } from './open-stack.ts'
+import { Permits } from './permits.ts'
 import { givenUp, nextPause, refuseIfDeadly, retryAfter } from './retry.ts'
 import { type Run, startRun } from './run.ts'
-import type { Begun, Ending } from './work.ts'
+import type { Begun } from './work.ts'
 
 export interface Workshop extends Storage {
   /** What a request's attempts call this worker. */
@@ -40,13 +44,19 @@ export async function attemptRequest(workshop: Workshop, target: Target, id: str
   const fields = { request: id, stack: lease.stack, attempt: attempt.attempt }
   const keeper = keepLease(store, id, lease, limits, leaving)
   try {
-    const { status, outcome } = await perform(workshop, target, id, attempt, keeper)
+    const { status, outcome, freeze, followed } = await perform(workshop, target, id, attempt, keeper)
+    if (freeze) {
+      const left = freeze.until ? Math.max(0, Date.parse(freeze.until) - Date.now()) : 0
+      await store.lifecycle.hold(id, lease, describeFreeze(freeze), left + milliseconds(limits.queued))
+      return
+    }
     const retry = outcome.error && retryAfter(outcome.error, attempt, limits)
     if (retry) {
       await store.lifecycle.handBack(id, lease, retry)
       log('warn', `handed a request back: ${retry.cause}`, { ...fields, code: outcome.error?.code })
       return
     }
+    await followed()
     const error = outcome.error && givenUp(outcome.error, attempt)
     const expiresAt = status === 'awaiting_approval' ? Date.now() + milliseconds(limits.approval) : undefined
     await store.lifecycle.finish(id, lease, { status, outcome: { ...outcome, error }, expiresAt })
@@ -65,22 +75,23 @@ async function perform(
   id: string,
   attempt: Attempt,
   { signal, confirm, outOfPatience }: LeaseKeeper,
-): Promise<{ status: Status; outcome: Outcome }> {
+): Promise<{ status: Status; outcome: Outcome; freeze?: Freeze; followed(): Promise<void> }> {
   const { store, config, log } = workshop
   const outcome = { ...NO_OUTCOME }
   let run: Run | undefined
   let stack: OpenStack | undefined
+  let freeze: Freeze | undefined
   const clean = (text: string): string => run?.redactor.clean(text) ?? text
 
-  async function act(): Promise<Ending> {
-    const { request, principal: asker, approved, begun } = await store.requests.load<Begun>(id)
-    const principal = withListedRoles(asker, config.people)
+  async function act(): Promise<Status> {
+    const { request, principal, approved, begun } = await store.requests.load<Begun>(id)
     run = startRun({
       id,
       request,
       principal,
       lease: attempt.lease,
       store,
+      permits: new Permits(store, config),
       target,
       limits: config.limits,
       signal,
@@ -88,10 +99,20 @@ async function perform(
     })
     refuseIfDeadly(attempt)
     if (attempt.attempt > 1) await confirm()
-    demand(principal, request.action)
+    if (await store.tokens.isRevoked(principal))
+      throw new StackhandError('forbidden', 'the token that sent it has been revoked')
+    freeze =
+      changesTarget(request) && !request.breakGlass
+        ? freezeOn(await store.freezes.current(config.freezes), request)
+        : undefined
+    if (freeze) return 'queued'
     stack = await OpenStack.open(run, workshop, request.action !== 'plan' && request.action !== 'check')
     const mayRetry = nextPause(attempt, config.limits) !== undefined
-    return PERFORM[request.action]({ ...workshop, run, stack, approved, begun, mayRetry, outcome })
+    const admitted = await admit(run, stack, config)
+    const { change, note } = admitted.lifetime
+    outcome.settings = change ? [change.difference] : []
+    if (note) run.notes.push(note)
+    return PERFORM[request.action]({ ...workshop, ...admitted, run, stack, approved, begun, mayRetry, outcome })
   }
 
   function failureOf(thrown: unknown): Failure {
@@ -112,5 +133,7 @@ async function perform(
   })
   // What closing fails to tidy up, the stack's next holder does.
   await Promise.allSettled([stack?.close(), run?.reported()])
-  return { status, outcome: { ...outcome, notes: run?.notes.map(clean) ?? [] } }
+  const result = { ...outcome, notes: run?.notes.map(clean) ?? [] }
+  const followed = async (): Promise<void> => run && stack && followUp(run, stack, status, result, config)
+  return { status, outcome: result, freeze, followed }
 }

@@ -21,6 +21,8 @@ export class OpenStack {
   entries: Entry[] = []
   /** Whether Redis has the record. */
   isStored: boolean
+  /** Whether it was there before this request, in Redis or in the state. */
+  exists: boolean
   private readonly run: Run
   private readonly storage: Home
   private writer: StateWriter | undefined
@@ -32,7 +34,7 @@ export class OpenStack {
     this.run = run
     this.storage = storage
     this.record = stored ?? newRecord(run)
-    this.isStored = stored !== undefined
+    this.isStored = this.exists = stored !== undefined
   }
 
   static async open(run: Run, storage: Home, toChange: boolean): Promise<OpenStack> {
@@ -56,10 +58,10 @@ export class OpenStack {
   }
 
   /** Stores the record alone. It must be stored before the first write, or the journal could not be found again. */
-  async save(change: Partial<StackRecord> = {}, revision?: Revision): Promise<void> {
+  async save(change: Partial<StackRecord> = {}, revision?: Revision, mostStacks?: number): Promise<void> {
     this.record = { ...this.record, ...change }
     const { store, lease } = this.run
-    await store.stacks.save(lease, this.record, revision ?? this.unsaved)
+    await store.stacks.save(lease, this.record, revision ?? this.unsaved, mostStacks)
     ;[this.isStored, this.unsaved] = [true, undefined]
     if (revision) await store.stacks.keepLatestRevisions(lease, this.record, this.storage.config.retention.revisions)
   }
@@ -148,6 +150,7 @@ export class OpenStack {
     const isAhead = sidecar?.stack.id === this.record.id && lead(sidecar, this.record) > 0
     if (sidecar && (this.isStored ? isAhead : this.entries.length > 0)) {
       ;[this.record, this.revision, this.unsaved] = [sidecar.stack, sidecar.revision, sidecar.revision]
+      this.exists = true
     } else if (this.isStored) this.revision = await store.stacks.revision(this.record)
     if (this.record.target !== request.target) {
       const message = `the stack is bound to the target "${this.record.target}", so it cannot run on "${request.target}"`

@@ -5,7 +5,8 @@ import { digestOf } from '../plan/decide.ts'
 import { resourceValue } from '../plan/evaluation.ts'
 import { urnOf } from '../state/checkpoint.ts'
 import { addressOf, resourceOf } from '../state/entry.ts'
-import { needsApproval } from './approval.ts'
+import { mustWait, needsOf } from './approval.ts'
+import { Policing } from './policing.ts'
 import { type Ending, nextRevision, type Work } from './work.ts'
 
 /** Forgets a stack, or some of its resources. The whole stack can go even when its target is gone. */
@@ -21,8 +22,8 @@ export async function release(work: Work): Promise<Ending> {
   }
   const going = stack.entries.filter(({ name }) => names?.includes(name) ?? true)
   const dropsProtection = going.some(({ protect }) => protect)
-  outcome.plan = digestOf(run, stack, [])
-  const waits = needsApproval(work, dropsProtection)
+  outcome.plan = digestOf(work, [])
+  const waits = mustWait(work, await needsOf(work, new Policing(work, [], dropsProtection)))
   run.notes.push(
     ...going.map(({ name }) => `${name}: ${waits ? 'to be released' : 'released'}; its object is left as it is`),
   )
@@ -34,7 +35,11 @@ export async function release(work: Work): Promise<Ending> {
     released[entry.name] = toMarked({ ...resourceValue(resourceOf(entry), entry.inputs, entry.outputs), ...identity })
   }
   stack.entries = stack.entries.filter((entry) => !going.includes(entry))
-  await stack.publish({}, stack.revision && nextRevision(work, { ...stack.revision, released }))
+  await stack.publish(
+    {},
+    stack.revision &&
+      nextRevision(work, { ...stack.revision, authority: stack.revision.authority ?? stack.revision.author, released }),
+  )
   await stack.reconcile()
   outcome.revision = stack.record.revision
   return 'succeeded'

@@ -9,6 +9,7 @@ import { type Claim, clusterKey } from '../../stacks/claim.ts'
 import { packageOf, type ReadContext } from '../../stacks/resource.ts'
 import { poll } from '../targets/patience.ts'
 import type { Target } from '../targets/target.ts'
+import type { Permits } from './permits.ts'
 
 const LONGEST_READ = '5m'
 
@@ -18,6 +19,7 @@ export interface RunDetails {
   principal: Principal
   lease: Lease
   store: Store
+  permits: Permits
   target: Target
   limits: DocumentLimits
   /** Fires, with the error to fail with, when the request is cancelled or the lease is lost. */

@@ -1,8 +1,9 @@
 import type { Op } from '../../core/record.ts'
-import type { Outcome } from '../../core/store/requests.ts'
+import type { Approved, Outcome } from '../../core/store/requests.ts'
 import type { Revision } from '../../core/store/stacks.ts'
 import type { RunnerPool } from '../engine/runner-pool.ts'
 import type { StateCipher } from '../state/cipher.ts'
+import type { Admitted } from './admit.ts'
 import type { OpenStack } from './open-stack.ts'
 import type { Run } from './run.ts'
 
@@ -13,13 +14,12 @@ export interface Begun {
 }
 
 /** What an action works with. */
-export interface Work {
+export interface Work extends Admitted {
   run: Run
   stack: OpenStack
   pool: RunnerPool
   cipher: StateCipher
-  /** The digest that was approved, if one was. */
-  approved: string | undefined
+  approved: Approved | undefined
   begun: Begun | undefined
   /** Whether another attempt follows if the target cannot be reached. */
   mayRetry: boolean
@@ -31,7 +31,7 @@ export type Ending = 'succeeded' | 'awaiting_approval'
 
 export function nextRevision(
   { run, stack }: Work,
-  content: Pick<Revision, 'document' | 'data' | 'released' | 'permissions'>,
+  content: Pick<Revision, 'document' | 'data' | 'released' | 'permissions' | 'template' | 'authority'>,
 ): Revision {
   const made = { request: run.id, author: run.principal, createdAt: new Date().toISOString() }
   return { ...content, ...made, number: stack.record.revision + 1 }

@@ -6,7 +6,7 @@ import type { Plan } from '../plan/planner.ts'
 import { decodeCheckpoint } from '../state/checkpoint.ts'
 import type { StateCipher } from '../state/cipher.ts'
 import type { Entry } from '../state/entry.ts'
-import { Execution } from './execution.ts'
+import { Execution, type Recheck } from './execution.ts'
 import { Layout } from './layout.ts'
 import type { RunnerPool } from './runner-pool.ts'
 import { engineJob } from './wire.ts'
@@ -19,9 +19,15 @@ export interface Executed {
 }
 
 /** Carries out a plan with one engine process, or with none if no object has to change. */
-export async function execute(run: Run, plan: Plan, pool: RunnerPool, cipher: StateCipher): Promise<Executed> {
+export async function execute(
+  run: Run,
+  plan: Plan,
+  pool: RunnerPool,
+  cipher: StateCipher,
+  recheck: Recheck,
+): Promise<Executed> {
   const layout = new Layout(run, plan)
-  const execution = new Execution(run, plan, layout)
+  const execution = new Execution(run, plan, layout, recheck)
   if (layout.active.size === 0) {
     const entries = layout.join([], new Set())
     return { entries, changes: execution.changes(entries) }

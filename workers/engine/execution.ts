@@ -13,6 +13,9 @@ import type { Layout } from './layout.ts'
 import type { Host, ResourceCall } from './protocol.ts'
 import { toWire } from './wire.ts'
 
+/** Throws if a resource may not be written with the values that it has turned out to have. */
+export type Recheck = (step: Step, desired: Desired) => Promise<unknown>
+
 /** Answers a runner's calls while its engine carries out a plan, filling in what the plan could not know. */
 export class Execution {
   /** The first thing that went wrong. The engine only hears that something did. */
@@ -23,6 +26,7 @@ export class Execution {
   private readonly plan: Plan
   private readonly layout: Layout
   private readonly gate: Gate
+  private readonly recheck: Recheck
   private readonly nodes: Map<string, Node>
   /** The steps of the resources in the document, by address. */
   private readonly declared = new Map<string, Step>()
@@ -32,7 +36,8 @@ export class Execution {
   private readonly resolved = new Map<Step, Desired>()
   private readonly verdicts = new Map<Step, Verdict>()
 
-  constructor(run: Run, plan: Plan, layout: Layout) {
+  constructor(run: Run, plan: Plan, layout: Layout, recheck: Recheck) {
+    this.recheck = recheck
     this.run = run
     this.plan = plan
     this.layout = layout
@@ -110,6 +115,7 @@ export class Execution {
         ? await desire(this.run, declared, entry, live)
         : (await desireAnew(this.run, declared, entry)).desired
       if (!isResolved(desired)) throw notPlanned('on a value that is still unknown')
+      await this.recheck(step, desired)
     }
     this.resolved.set(step, desired)
     return desired

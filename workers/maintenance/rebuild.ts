@@ -54,7 +54,8 @@ export async function rebuild(store: Store, storage: Storage, claimKeys: ClaimKe
     // A journal belongs to the recorded state, or to the next if a worker died between publishing and recording that.
     if (ahead === 0 || ahead === 1) await store.claims.add(lease, stack, keys)
     else await store.claims.reconcile(lease, stack, keys)
-    if (ahead !== 0) await store.stacks.save(lease, stack, revision)
+    // Even a record that stays is saved, which makes its entries in the indexes again.
+    await store.stacks.save(lease, known && ahead === 0 ? known : stack, ahead === 0 ? undefined : revision)
     const clash = await store.claims.findClash(stack, keys)
     if (clash) throw new StackhandError('claimed', `one of its objects is held by the stack "${clash.holder.name}"`)
     return ahead === 0 ? 'unchanged' : 'restored'

@@ -1,7 +1,6 @@
 import { StackhandError } from '../../core/errors.ts'
 import { canonicalJson } from '../../core/json.ts'
-import type { OpenStack } from '../changes/open-stack.ts'
-import type { Run } from '../changes/run.ts'
+import type { Work } from '../changes/work.ts'
 import type { Plan } from './planner.ts'
 import { changeOf, type Step } from './step.ts'
 
@@ -24,8 +23,9 @@ export function isDestructive({ steps, ownership }: Plan): boolean {
 }
 
 /** Equal for a `plan` and for the `apply` of the same document, for as long as it would do the same. */
-export function digestOf({ request, store }: Run, { isStored, record }: OpenStack, steps: Step[]): string {
-  const { stack, target, document, release, action } = request
+export function digestOf({ run, stack: { isStored, record }, intent }: Work, steps: Step[]): string {
+  const { request, store } = run
+  const { stack, target, release, action, ttl } = request
   const resolved = steps.flatMap((step) =>
     changeOf(step).map(({ diff, ...change }) => {
       // What a program gives follows from the inputs, except where it differs each time by design, as `uuidv4()` does.
@@ -33,6 +33,13 @@ export function digestOf({ request, store }: Run, { isStored, record }: OpenStac
       return [change, stable, step.desired?.inputs.values]
     }),
   )
-  const asked = [stack, target, action === 'plan' ? 'apply' : action, document, release]
+  const asked = [
+    stack,
+    target,
+    action === 'plan' ? 'apply' : action,
+    intent?.document,
+    release,
+    ttl === null ? 'none' : ttl,
+  ]
   return store.db.keyring.digest(canonicalJson([asked, isStored && record.id, record.revision, resolved]))
 }

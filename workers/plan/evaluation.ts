@@ -19,6 +19,7 @@ import {
 import { Scope } from '../../stacks/language/scope.ts'
 import { fromMarked, hasUnknown, Secret, settleScalars, toMarked, withOutputs } from '../../stacks/language/values.ts'
 import type { Resource } from '../../stacks/resource.ts'
+import { stackReference } from '../../stacks/stack-reference.ts'
 import type { Run } from '../changes/run.ts'
 import { urnOf } from '../state/checkpoint.ts'
 import { addressOf, type Entry } from '../state/entry.ts'
@@ -45,7 +46,11 @@ export class Evaluation {
     this.run = run
     this.ids = new Set(entries.filter(({ condemned }) => !condemned).map(({ id }) => id))
     this.data = { ...pinned }
-    this.scope = new Scope(run.request.stack, (secret) => run.redactor.learn(secret), run.limits)
+    this.scope = new Scope(run.request.stack, {
+      onSecret: (secret) => run.redactor.learn(secret),
+      limits: run.limits,
+      namedSecret: (name) => run.permits.secret(name),
+    })
   }
 
   set(key: string, value: unknown): void {
@@ -86,22 +91,11 @@ export class Evaluation {
   async invoke(node: InvokeNode, wait: boolean): Promise<void> {
     const place = formatPath(node.path)
     const inputs = strictly((problems) => resolveInputs(node.source, node.arguments, this.scope, problems))
+    if (node.source === stackReference && this.data[place])
+      this.run.permits.reads.add(String(this.data[place].values.id))
     if (!this.data[place] && !wait && !hasUnknown(inputs.values)) {
-      const outputs = await node.source.read(inputs.values, this.run.readContext(node.source)).catch((error) => {
-        throw asStackhandError(error, String(node.path[1]))
-      })
-      const all = {
-        ...blanks(propertiesOf(node.source)),
-        id: shortType(node.source.type),
-        ...inputs.values,
-        ...outputs,
-      }
-      const values = mapValues(all, (value) => value ?? null)
-      const marked = withFixedSecrets(shapeOf(node.source.outputs), {
-        values,
-        secrets: inputs.secrets.length > 0 ? ['[*]'] : [],
-      })
-      this.data[place] = markLeaks(this.run.redactor, marked)
+      const reading = node.source === stackReference ? this.readStack(inputs.values) : this.readSource(node, inputs)
+      this.data[place] = await reading.catch((error) => Promise.reject(asStackhandError(error, String(node.path[1]))))
     }
     const result = this.data[place]
     if (result)
@@ -113,6 +107,31 @@ export class Evaluation {
   setResource({ key, name, resource }: ResourceNode, id: unknown, inputs: Marked, outputs: Marked): void {
     const urn = urnOf(this.run.request.stack, addressOf({ type: resource.type, name }))
     this.scope.set(key, { ...resourceValue(resource, inputs, outputs), id, urn })
+  }
+
+  private async readSource({ source, gets }: InvokeNode, inputs: Marked): Promise<Marked> {
+    const { permits, redactor } = this.run
+    permits.demandUse(source, inputs.values)
+    const outputs = await source.read(inputs.values, this.run.readContext(source))
+    // An ID does not say where its object is.
+    if (gets !== undefined) permits.demandUse(source, outputs)
+    const all = { ...blanks(propertiesOf(source)), id: shortType(source.type), ...inputs.values, ...outputs }
+    const marked = {
+      values: mapValues(all, (value) => value ?? null),
+      secrets: inputs.secrets.length > 0 ? ['[*]'] : [],
+    }
+    return markLeaks(redactor, withFixedSecrets(shapeOf(source.outputs), marked))
+  }
+
+  private async readStack({ name }: Properties): Promise<Marked> {
+    const { permits, redactor, notes } = this.run
+    const { outputs, withheld } = await permits.outputsOf(String(name))
+    if (withheld.length > 0)
+      notes.push(
+        `the secret outputs of "${name}" (${withheld.join(', ')}) are left out: reading them takes the permission "reveal"`,
+      )
+    redactor.learnMarked(outputs)
+    return toMarked({ id: String(name).split('/').at(-1), name, outputs: fromMarked(outputs) })
   }
 
   /** The same in a plan and in its apply, unlike Pulumi's random suffix. A renamed resource may still have the first. */

@@ -1,5 +1,4 @@
 import { StackhandError } from '../../core/errors.ts'
-import { can, demand } from '../../core/identity.ts'
 import { type Shape, shapeOf } from '../../core/input/shape.ts'
 import { type Properties, unique } from '../../core/json.ts'
 import type { Clash, Holder } from '../../core/store/claims.ts'
@@ -75,7 +74,7 @@ export class Ownership {
         more.length > 0 ? `${foreign.claim.title} and ${more.length} more exist` : `${foreign.claim.title} exists`
       throw alreadyExists(subject, id)
     }
-    if (others.length > 0) demand(this.run.principal, 'import')
+    if (others.length > 0) this.run.permits.demandImport()
     return others.length > 0
   }
 
@@ -90,10 +89,10 @@ export class Ownership {
 
   /** The mark of an object when a stack of this name let go of it, if one did and the requester may follow it. */
   async leftMark(kind: { type: string }, claim: Claim): Promise<string | undefined> {
-    const { store, principal } = this.run
+    const { store, principal, permits } = this.run
     const left = await store.claims.leftBehind(this.run.keyOf(kind, claim))
     if (left?.stack.name !== this.stack.name) return undefined
-    const inherits = left.stack.id === this.stack.id || left.owner === principal.name || can(principal, 'import')
+    const inherits = left.stack.id === this.stack.id || left.owner === principal.name || permits.mayImport()
     return inherits ? left.mark : undefined
   }
 

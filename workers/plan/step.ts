@@ -1,5 +1,4 @@
 import { StackhandError } from '../../core/errors.ts'
-import { demand } from '../../core/identity.ts'
 import type { Change, Difference, Op } from '../../core/record.ts'
 import type { Claim } from '../../stacks/claim.ts'
 import type { Live, Resource } from '../../stacks/resource.ts'
@@ -49,8 +48,7 @@ export async function planDeclared(run: Run, ownership: Ownership, declared: Dec
   const step = await chooseStep(run, ownership, declared, entry)
   const { op, resource, desired, live } = step
   if (!op || !desired) return step
-  // A check only tells what a repair would do, and that runs with its author's permissions.
-  if (resource.editsExisting && run.request.action !== 'check') demand(run.principal, 'import')
+  if (resource.editsExisting) run.permits.demandImport()
   const staying = op === 'replace' && step.deleteFirst && resource.isForgotten ? undefined : live
   return { ...step, meaning: await resource.review?.(desired.inputs.values, staying, run.readContext(resource)) }
 }

@@ -75,7 +75,7 @@ export const getService = defineDataSource({
   inputs: z.strictObject({
     name: objectName,
     tag: z.string().optional(),
-    filter: z.string().optional().describe("An expression in Consul's filter language"),
+    filter: z.string().optional().meta({ code: true }).describe("An expression in Consul's filter language"),
     datacenter: placeFields.datacenter,
     queryOptions,
   }),

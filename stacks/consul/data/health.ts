@@ -48,7 +48,7 @@ export const getServiceHealth = defineDataSource({
       .optional()
       .describe('With `passing`, how long to wait for there to be one'),
     tag: z.string().optional(),
-    filter: z.string().optional().describe("An expression in Consul's filter language"),
+    filter: z.string().optional().meta({ code: true }).describe("An expression in Consul's filter language"),
     near: objectName.optional().describe('A node to sort by distance from'),
     nodeMeta: textMap,
     datacenter: placeFields.datacenter,

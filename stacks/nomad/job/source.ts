@@ -64,8 +64,8 @@ async function hclJob(source: JobSource, context: ReadContext): Promise<NomadJob
   }
 }
 
-async function parseHcl({ jobspec, hcl2 }: JobSource, typed: Set<string>, { api }: ReadContext): Promise<NomadJob> {
-  return askToParse(api, { JobHCL: jobspec, Variables: variablesFile(hcl2.vars, typed) })
+async function parseHcl({ jobspec, hcl2 }: JobSource, typed: Set<string>, context: ReadContext): Promise<NomadJob> {
+  return askToParse(context.api, { JobHCL: jobspec, Variables: variablesFile(hcl2.vars, typed) })
 }
 
 export async function askToParse(

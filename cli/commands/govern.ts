@@ -1,0 +1,97 @@
+import type { Command } from 'commander'
+import type { Grant } from '../../core/access/roles.ts'
+import { StackhandError } from '../../core/errors.ts'
+import { describeFreeze } from '../../core/freeze.ts'
+import type { AuditEntry, Freeze, Page } from '../../core/record.ts'
+import { printable } from '../../core/render.ts'
+import { connectClient } from '../connect.ts'
+import { print, printJson, printTable } from '../terminal.ts'
+
+const EXPORT_PAGE = 2000
+
+/** The commands about permissions, freezes and the audit log. */
+export function addGoverningCommands(program: Command): void {
+  const command = (name: string, description: string): Command =>
+    program.command(name).description(description).option('--json', 'print JSON')
+
+  command('whoami', 'show who you are and what you may do').action(async ({ json }) => {
+    const me = await connectClient().get<{ name: string; groups: string[]; grants: (Grant & { role: string })[] }>(
+      '/v1/me',
+    )
+    if (json) return printJson(me)
+    print(printable(`${me.name}${me.groups.length > 0 ? `, of ${me.groups.join(', ')}` : ''}`))
+    const rows = me.grants.map(({ role, stacks, own, targets, templates, permissions }) => {
+      return [
+        role,
+        `${stacks.join(' ')}${own ? ' (own)' : ''}`,
+        targets.join(' '),
+        templates.join(' '),
+        permissions.join(' '),
+      ]
+    })
+    return printTable([['ROLE', 'STACKS', 'TARGETS', 'TEMPLATES', 'PERMISSIONS'], ...rows])
+  })
+
+  command('freeze', 'hold all changes on a target or a stack; without either, list the freezes')
+    .option('--target <name>')
+    .option('--stack <name>')
+    .option('--reason <text>', 'which whoever is held will see')
+    .option('--for <duration>', 'until it is lifted, by default')
+    .action(async ({ json, ...wanted }) => {
+      const client = connectClient()
+      const isListing = Object.keys(wanted).length === 0
+      const freezes = isListing
+        ? (await client.get<Page<Freeze>>('/v1/freezes')).items
+        : [await client.post<Freeze>('/v1/freezes', wanted)]
+      if (json) printJson(isListing ? freezes : freezes[0])
+      else print(...(freezes.length > 0 ? freezes.map(lineOf) : ['nothing is frozen']))
+    })
+  command('unfreeze <id>', 'lift a freeze; what it held then runs').action(async (id, { json }) => {
+    const freeze = await connectClient().post<Freeze>(`/v1/freezes/${encodeURIComponent(id)}/lift`, {})
+    if (json) printJson(freeze)
+    else print(`lifted ${lineOf(freeze)}`)
+  })
+
+  program
+    .command('audit')
+    .description('show who did what, newest first')
+    .option('--stack <name>')
+    .option('--by <name>')
+    .option('--event <pattern>', 'such as request.approved, or "token.*"')
+    .option('--request <id>')
+    .option('--since <time>')
+    .option('--until <time>')
+    .option('--limit <number>', 'the default is 50, and with --jsonl all')
+    .option('--jsonl', 'export as JSON Lines')
+    .action(showAudit)
+}
+
+function lineOf(freeze: Freeze): string {
+  return printable(
+    `${freeze.id}: stacks ${freeze.stacks.join(' ')} on ${freeze.targets.join(' ')}, ${describeFreeze(freeze)}`,
+  )
+}
+
+async function showAudit({ jsonl, limit, ...filter }: Record<string, string | undefined>): Promise<void> {
+  if (limit !== undefined && !/^[1-9]\d*$/.test(limit))
+    throw new StackhandError('bad_request', '--limit must be a number above 0')
+  const client = connectClient()
+  const shown: AuditEntry[] = []
+  let left = Number(limit ?? (jsonl ? Number.POSITIVE_INFINITY : 50))
+  for (let after: string | null = ''; after !== null && left > 0; ) {
+    const query = new URLSearchParams({
+      ...filter,
+      limit: String(Math.min(left, EXPORT_PAGE)),
+      ...(after && { after }),
+    })
+    const page: Page<AuditEntry> = await client.get(`/v1/audit?${query}`)
+    if (jsonl) print(...page.items.map((entry) => JSON.stringify(entry)))
+    else shown.push(...page.items)
+    ;[after, left] = [page.next, left - page.items.length]
+  }
+  const rows = shown.map(({ at, by, channel = '', event, stack = '', token, detail, changes = [] }) => {
+    const what = [token, detail, changes.map(({ op, name }) => `${op} ${name}`).join(', ')]
+    return [at, by, channel, event, stack, what.filter(Boolean).join('; ')]
+  })
+  if (!jsonl) printTable([['AT', 'BY', 'CHANNEL', 'EVENT', 'STACK', 'WHAT'], ...rows])
+}

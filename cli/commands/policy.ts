@@ -1,0 +1,99 @@
+import { Access } from '../../core/access/access.ts'
+import { describeNeed } from '../../core/access/approvals.ts'
+import type { Config } from '../../core/config/schema.ts'
+import { StackhandError } from '../../core/errors.ts'
+import { Problems } from '../../core/input/problems.ts'
+import { suggest } from '../../core/input/suggest.ts'
+import { own } from '../../core/json.ts'
+import { judgeBy } from '../../core/policy.ts'
+import { printable } from '../../core/render.ts'
+import { factsOf } from '../../stacks/facts.ts'
+import { intentOf } from '../../stacks/intent.ts'
+import { rehearse } from '../../stacks/rehearse.ts'
+import { packageOf, type ReadContext, type Resource } from '../../stacks/resource.ts'
+import { validateRequest } from '../../stacks/validate.ts'
+import { Target } from '../../workers/targets/target.ts'
+import { loadRequest } from '../request-file.ts'
+import { type ConfigOption, loadConfig } from '../settings.ts'
+import { EXIT, paint, print, printJson } from '../terminal.ts'
+
+interface TestOptions extends ConfigOption {
+  target?: string
+  stack?: string
+  as?: string
+  json?: boolean
+}
+
+/** Tries the local config's rules on a file, as if it made a new stack. Only a job in HCL needs its target, to be parsed. */
+export async function testPolicy(file: string, options: TestOptions): Promise<void> {
+  const { config } = loadConfig(options, false)
+  const { request: body, lineOf } = loadRequest(file, { stack: options.stack, target: options.target })
+  const problems = new Problems(lineOf)
+  const { request } = validateRequest(body, problems)
+  const target = targetOf(config, request.target)
+  const place = { stack: request.stack, target }
+  const access = new Access({ name: options.as ?? 'anyone', roles: [] }, config)
+  const tester = new Access({ name: access.name, roles: ['admin'] }, config)
+  const intent =
+    (request.document ?? request.template?.name) &&
+    intentOf({ ...request, target }, undefined, { access: tester, place, config }, problems)
+  problems.throwIfAny()
+  if (!intent)
+    throw new StackhandError('invalid_document', 'rules can be tried only on a file with "resources" or a "template"')
+
+  let clients: Target | undefined
+  const contextFor = (resource: Resource): ReadContext => ({
+    get api() {
+      const loaded = loadConfig(options, [target])
+      clients ??= new Target(target, loaded.config.targets[target] as Config['targets'][string], loaded.folder)
+      return clients.connection(packageOf(resource)).client
+    },
+    once: (_key, make) => make(),
+    waitFor: () => Promise.reject(new Error('nothing is waited for here')),
+  })
+  const seen = rehearse(intent.document, request.stack, problems, { echoInputs: true }).resources.map(
+    ({ node, inputs }) => factsOf(node.resource, { name: node.name, op: 'create', inputs }, contextFor(node.resource)),
+  )
+  const resources = await Promise.all(seen).finally(() => clients?.close())
+  const { name, roles, groups } = access
+  const changes = resources.map(({ name, type, properties }) => ({
+    op: 'create',
+    type,
+    name,
+    paths: Object.keys(properties),
+  }))
+  const facts = {
+    requester: { name, roles, groups },
+    action: 'apply',
+    ...place,
+    template: intent.template?.name ?? '',
+    resources,
+  }
+  const results = config.policy.map((rule) => ({
+    rule: rule.name,
+    ...judgeBy([rule], { ...facts, plan: { destructive: false, changes } }),
+  }))
+
+  const unknown = resources.filter(({ known }) => !known).map((one) => one.name)
+  if (options.json) printJson({ results, unknown })
+  else {
+    for (const { rule, denials, needs } of results) {
+      if (denials.length > 0) print(`${paint('removed', 'deny')} ${printable(denials.join())}`)
+      else if (needs.length > 0) print(`${paint('changed', 'wait')} ${printable(needs.map(describeNeed).join())}`)
+      else print(`${paint('added', 'pass')} ${printable(rule)}`)
+    }
+    if (results.length === 0) print('the config has no rule under "policy"')
+    if (unknown.length > 0)
+      print(printable(`note: ${unknown.join(', ')} would be judged again once all values are known`))
+  }
+  if (results.some(({ denials }) => denials.length > 0)) process.exitCode = EXIT.failed
+  else if (results.some(({ needs }) => needs.length > 0)) process.exitCode = EXIT.awaitsApproval
+}
+
+function targetOf({ targets }: Config, named: string | undefined): string {
+  const names = Object.keys(targets)
+  const name = named ?? (names.length === 1 ? names[0] : undefined)
+  if (name === undefined) throw new StackhandError('bad_request', `give --target; the choices are ${names.join(', ')}`)
+  if (!own(targets, name)) throw new StackhandError('bad_request', `unknown target "${name}"${suggest(name, names)}`)
+  return name
+}

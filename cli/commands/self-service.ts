@@ -1,0 +1,157 @@
+import type { Command } from 'commander'
+import { decodeText } from '../../core/input/decode.ts'
+import { mapValues, type Properties } from '../../core/json.ts'
+import type { Page, RevisionView } from '../../core/record.ts'
+import { printable } from '../../core/render.ts'
+import type { TemplateView } from '../../functions/routes/templates.ts'
+import { bindValue, type Parameter } from '../../stacks/templates/parameters.ts'
+import { connectClient } from '../connect.ts'
+import { readBytes } from '../files.ts'
+import { ask, isInteractive } from '../prompt.ts'
+import { applying, assignment, changing, fieldsOf, type SendOptions, send } from '../sending.ts'
+import { print, printJson, printTable } from '../terminal.ts'
+
+interface ValueOptions extends SendOptions {
+  fromFile?: Record<string, string>
+  fromSecret?: Record<string, string>
+  target?: string
+}
+
+/** The commands for whoever works with templates and values rather than whole files. */
+export function addSelfServiceCommands(program: Command): void {
+  const withValues = (name: string, description: string): Command =>
+    applying(program, name, description)
+      .option('--plan', 'only show what it would change')
+      .option('--from-file <name=path>', "take a value from a file, or from standard input with '-'", assignment)
+      .option('--from-secret <name=secret>', "for a secret parameter, name a secret in stackhand's config", assignment)
+  const values = ['[values...]', 'each as name=value', assignment] as const
+
+  program
+    .command('templates [name]')
+    .description("list the templates that you may use, or one's parameters")
+    .option('--json', 'print JSON')
+    .action(showTemplates)
+
+  withValues('create <template> <stack>', 'make a stack from a template, asking for what is missing')
+    .argument(...values)
+    .option('--target <name>', 'needed if there are several')
+    .action(async (template, stack, given, options: ValueOptions) => {
+      const parameters = await withMissing(template, valuesOf(given, options))
+      await send({ stack, target: options.target, template, parameters, ...fieldsOf(options) }, options)
+    })
+  withValues('set <stack>', "change only these of a stack's parameters or variables")
+    .argument(...values)
+    .action((stack, given, options) => send({ stack, set: valuesOf(given, options), ...fieldsOf(options) }, options))
+  withValues('upgrade <stack>', "move a stack to its template's current version")
+    .argument(...values)
+    .action((stack, given, options) =>
+      send({ stack, upgrade: true, set: valuesOf(given, options), ...fieldsOf(options) }, options),
+    )
+  withValues('promote <from> <to>', "give one stack another's template version, and the parameters that you name")
+    .argument('[names...]', 'each a parameter to carry over, or name=value to set one')
+    .option('--target <name>', 'for a stack that is new')
+    .action((from, stack, names: string[], options: ValueOptions) => {
+      const given = names.filter((name) => name.includes('=')).reduce((all, text) => assignment(text, all), {})
+      const promote = { from, values: names.filter((name) => !name.includes('=')) }
+      return send(
+        { stack, target: options.target, promote, parameters: valuesOf(given, options), ...fieldsOf(options) },
+        options,
+      )
+    })
+  changing(program, 'extend <stack> <ttl>', 'let a stack live this long from now; "none" for ever').action(
+    (stack, ttl, options) => send({ stack, ...fieldsOf({ ...options, ttl }) }, options),
+  )
+  changing(
+    program,
+    'rollback <stack> [revision]',
+    'apply an earlier revision; the previous document by default',
+  ).action((stack, revision, options) => send({ stack, action: 'rollback', revision, ...fieldsOf(options) }, options))
+  program
+    .command('history <stack>')
+    .description("list a stack's revisions")
+    .option('--json', 'print JSON')
+    .action(async (stack, { json }) => {
+      const { items } = await connectClient().get<Page<RevisionView>>(
+        `/v1/stacks/${encodeURIComponent(stack)}/revisions`,
+      )
+      if (json) return printJson(items)
+      const rows = items.map(({ number, author, createdAt, template, request }) => {
+        return [String(number), author, createdAt, template ? `${template.name}@${template.version}` : '', request]
+      })
+      return printTable([['REVISION', 'BY', 'CREATED', 'TEMPLATE', 'REQUEST'], ...rows])
+    })
+}
+
+function valuesOf(
+  given: Record<string, string> | [] | undefined,
+  { fromFile = {}, fromSecret = {} }: ValueOptions,
+): Properties {
+  return {
+    ...given,
+    ...mapValues(fromFile, (path) => decodeText(readBytes(path)).replace(/\n$/, '')),
+    ...mapValues(fromSecret, (secret) => ({ secret })),
+  }
+}
+
+function templateNamed(name: string): Promise<TemplateView> {
+  return connectClient().get(`/v1/templates/${encodeURIComponent(name)}`)
+}
+
+async function withMissing(template: string, given: Properties): Promise<Properties> {
+  if (!isInteractive()) return given
+  const [{ parameters }, { groups }] = await Promise.all([
+    templateNamed(template),
+    connectClient().get<{ groups: string[] }>('/v1/me'),
+  ])
+  const all = { ...given }
+  for (const [name, parameter] of Object.entries(parameters)) {
+    const isSettled =
+      name in all || parameter.default !== undefined || (parameter.type === 'team' && groups.length === 1)
+    if (!isSettled) all[name] = await askFor(name, parameter)
+  }
+  return all
+}
+
+async function askFor(name: string, parameter: Parameter): Promise<string> {
+  const isFile = parameter.type === 'certificateRequest'
+  const hints = [parameter.description, parameter.choices?.join(', '), isFile && "give the file's path"]
+    .filter(Boolean)
+    .join('; ')
+  for (;;) {
+    const answer = await ask(printable(`${name}${hints && ` (${hints})`}: `), parameter.secret)
+    try {
+      const value = isFile ? decodeText(readBytes(answer.trim())) : answer
+      bindValue(parameter, value)
+      return value
+    } catch (error) {
+      console.error(
+        printable(`  ${name} ${error instanceof TypeError ? error.message : `cannot be read from "${answer}"`}`),
+      )
+    }
+  }
+}
+
+async function showTemplates(name: string | undefined, { json }: { json?: boolean }): Promise<void> {
+  const found = name
+    ? await templateNamed(name)
+    : (await connectClient().get<Page<TemplateView>>('/v1/templates')).items
+  if (json) return printJson(found)
+  if (Array.isArray(found)) {
+    return printTable([
+      ['TEMPLATE', 'VERSION', 'DESCRIPTION'],
+      ...found.map((one) => [one.name, one.version, one.description]),
+    ])
+  }
+  const { description, parameters, ttl, maxTtl } = found
+  print(
+    printable(description),
+    ...(ttl || maxTtl ? [`ttl: ${ttl ?? maxTtl}${maxTtl ? `, and ${maxTtl} at most` : ''}`] : []),
+    '',
+  )
+  const rows = Object.entries(parameters).map(([field, one]) => {
+    const range = (one.min ?? one.max) === undefined ? '' : ` ${one.min ?? ''}..${one.max ?? ''}`
+    const type = one.choices?.join('|') ?? `${one.secret ? 'secret ' : ''}${one.type}${range}`
+    return [field, type, one.default === undefined ? '(required)' : one.default || '""', one.description]
+  })
+  return printTable([['PARAMETER', 'TYPE', 'DEFAULT', 'DESCRIPTION'], ...rows])
+}

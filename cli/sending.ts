@@ -1,0 +1,88 @@
+import { type Command, InvalidArgumentError } from 'commander'
+import type { Properties } from '../core/json.ts'
+import { connectClient } from './connect.ts'
+import { exitCodeOf, printResult, watch } from './report.ts'
+import { printJson } from './terminal.ts'
+
+export interface SendOptions {
+  json?: boolean
+  wait: boolean
+  reason?: string
+  callback?: string
+  idempotencyKey?: string
+  detailedExitcode?: boolean
+  ifRevision?: string
+  breakGlass?: boolean
+  ttl?: string
+  rollbackOnFailure?: boolean
+  plan?: boolean
+}
+
+/** A command that sends a request. */
+export function sending(program: Command, name: string, description: string): Command {
+  return program
+    .command(name)
+    .description(description)
+    .option('--reason <text>', 'why, for the record')
+    .option('--callback <url>', 'where to report the result')
+    .option('--idempotency-key <key>', 'sending the same again gives the same request')
+    .option('--no-wait', 'print the queued request and return')
+    .option('--json', 'print only the record')
+}
+
+/** One whose request changes a stack. */
+export function changing(program: Command, name: string, description: string): Command {
+  return sending(program, name, description)
+    .option('--if-revision <number>', 'refuse unless the stack is at this revision')
+    .option('--break-glass', 'pass freezes and approval; needs --reason, and is audited')
+}
+
+/** One whose request is an apply. */
+export function applying(program: Command, name: string, description: string): Command {
+  return changing(program, name, description)
+    .option('--ttl <duration>', 'destroy the stack this long from now; "none" clears that')
+    .option('--rollback-on-failure', 'go back to the current revision if it fails')
+}
+
+export function fieldsOf({
+  reason,
+  callback,
+  ifRevision,
+  breakGlass,
+  ttl,
+  rollbackOnFailure,
+  plan,
+}: SendOptions): Properties {
+  return {
+    ...(plan && { action: 'plan' }),
+    reason,
+    callback: callback && { url: callback },
+    ifRevision,
+    breakGlass,
+    ttl: ttl === 'none' ? null : ttl,
+    onFailure: rollbackOnFailure ? 'rollback' : undefined,
+  }
+}
+
+/** Collects `name=value` arguments. */
+export function assignment(text: string, earlier?: Record<string, string>): Record<string, string> {
+  const [, name, value = ''] = /^([^=]+)=(.*)$/s.exec(text) ?? []
+  if (!name) throw new InvalidArgumentError('It must be name=value.')
+  return { ...earlier, [name]: value }
+}
+
+export async function send(request: Properties, options: SendOptions): Promise<void> {
+  const client = connectClient()
+  let record = await client.submit(request, options.idempotencyKey)
+  if (options.wait) {
+    const { id } = record
+    process.once('SIGINT', () => {
+      console.error(`\nthe request goes on; "stackhand logs ${id}" follows it and "stackhand cancel ${id}" stops it`)
+      process.exit(130)
+    })
+    record = await watch(client, id, options.json)
+  }
+  if (options.json) printJson(record)
+  else printResult(record)
+  process.exitCode = exitCodeOf(record, options.detailedExitcode)
+}

@@ -1,0 +1,26 @@
+import type { Principal } from '../identity.ts'
+import type { Need } from '../record.ts'
+import { Access, type AccessConfig, type Place } from './access.ts'
+
+/** One person's yes to one plan. */
+export interface Approval {
+  by: Principal
+  at: string
+}
+
+/** What is still missing, going by the approvers' roles as the config has them now. */
+export function unmet(needs: Need[], approvals: Approval[], place: Place, config: AccessConfig): Need[] {
+  const approvers = approvals.map(({ by }) => new Access(by, config))
+  return needs.flatMap((need) => {
+    const count = need.count - approvers.filter((approver) => mayAnswer(approver, need, place)).length
+    return count > 0 ? { ...need, count } : []
+  })
+}
+
+export function mayAnswer(approver: Access, { role }: Need, place: Place): boolean {
+  return approver.grants('approve', place).some((grant) => role === null || grant.role === role)
+}
+
+export function describeNeed({ count, role, reason }: Need): string {
+  return `${count} ${count === 1 ? 'approval' : 'approvals'}${role === null ? '' : ` from the role ${role}`} (${reason})`
+}

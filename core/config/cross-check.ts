@@ -1,0 +1,81 @@
+import { BUILT_IN_ROLES, roleNames } from '../access/roles.ts'
+import { messageOf } from '../errors.ts'
+import { nextStart } from '../freeze.ts'
+import { IDENTITIES } from '../identity.ts'
+import type { Problems } from '../input/problems.ts'
+import { suggest } from '../input/suggest.ts'
+import type { Path } from '../paths.ts'
+import { faultIn } from '../policy.ts'
+import type { Config } from './schema.ts'
+
+/** Finds what one section says wrongly about another. Any part may be a value that was left unresolved. */
+export function crossCheck(config: Config, problems: Problems): void {
+  const known = {
+    target: Object.keys(config.targets),
+    template: Object.keys(config.templates),
+    role: roleNames(config.roles),
+  }
+
+  function mustExist(kind: keyof typeof known, written: unknown, path: Path): void {
+    for (const name of [written].flat()) {
+      if (typeof name !== 'string' || /[*{]/.test(name) || known[kind].includes(name)) continue
+      problems.add(path, `unknown ${kind} "${name}"${suggest(name, known[kind])}`)
+    }
+  }
+
+  for (const [index, { targets }] of entriesOf(config.wake)) mustExist('target', targets, ['wake', index, 'targets'])
+  for (const [name, grants] of Object.entries(config.roles)) {
+    if (Object.hasOwn(BUILT_IN_ROLES, name)) problems.add(['roles', name], 'is built in; pick another name')
+    for (const [index, { targets, templates, permissions, types }] of entriesOf(grants)) {
+      mustExist('target', targets, ['roles', name, index, 'targets'])
+      mustExist('template', templates, ['roles', name, index, 'templates'])
+      if (types?.length === 0 && [permissions].flat().some((one) => one === 'resources' || one === 'data')) {
+        problems.add(['roles', name, index], 'grants "resources" or "data" on no type; list them under "types"')
+      }
+    }
+  }
+  for (const [name, { roles }] of Object.entries(config.people)) mustExist('role', roles, ['people', name, 'roles'])
+  for (const [index, { principals }] of entriesOf(config.oidc)) {
+    for (const [at, { roles }] of entriesOf(principals))
+      mustExist('role', roles, ['oidc', index, 'principals', at, 'roles'])
+  }
+  for (const [index, { when, approvals }] of entriesOf(config.policy)) {
+    const fault = typeof when === 'string' && faultIn(when)
+    if (fault) problems.add(['policy', index, 'when'], fault)
+    const [role, path] = [approvals?.role, ['policy', index, 'approvals', 'role']]
+    mustExist('role', role, path)
+    const grants = typeof role === 'string' ? (BUILT_IN_ROLES[role] ?? config.roles[role]) : undefined
+    if (Array.isArray(grants) && !grants.some(({ permissions }) => [permissions].flat().includes('approve'))) {
+      problems.add(path, `the role "${role}" lacks the permission "approve", so nobody could answer`)
+    }
+  }
+  for (const [index, freeze] of entriesOf(config.freezes)) {
+    mustExist('target', freeze.targets, ['freezes', index, 'targets'])
+    try {
+      if (typeof freeze.cron === 'string') nextStart(freeze, Date.now())
+    } catch (error) {
+      const isZone = /time ?zone/i.test(messageOf(error))
+      problems.add(
+        ['freezes', index, isZone ? 'timezone' : 'cron'],
+        isZone ? 'must be a zone such as Europe/Berlin' : messageOf(error),
+      )
+    }
+  }
+  refuseSharedIdentities(config, problems)
+}
+
+function refuseSharedIdentities({ people }: Config, problems: Problems): void {
+  for (const kind of IDENTITIES) {
+    const holders = new Map<string, string>()
+    for (const [name, { [kind]: id }] of Object.entries(people)) {
+      if (typeof id !== 'string') continue
+      const other = holders.get(id.toLowerCase())
+      if (other) problems.add(['people', name, kind], `is "${other}"'s too`)
+      holders.set(id.toLowerCase(), name)
+    }
+  }
+}
+
+function entriesOf<Item>(list: Item[]): [number, Item][] {
+  return Array.isArray(list) ? [...list.entries()] : []
+}

@@ -1,0 +1,88 @@
+import { z } from 'zod'
+import type { Access } from '../../core/access/access.ts'
+import { grantSchema, roleNames } from '../../core/access/roles.ts'
+import { duration } from '../../core/duration.ts'
+import { StackhandError } from '../../core/errors.ts'
+import { tokenSchema } from '../../core/record.ts'
+import { checkedBody, defineRoute, pageOf } from '../route.ts'
+
+const names = z.array(z.string()).default([])
+const newToken = z.strictObject({
+  name: z.string(),
+  roles: names.describe('Those of the person of this name by default'),
+  groups: names,
+  expires: duration.optional().describe('Never by default'),
+})
+
+export const identityRoutes = [
+  defineRoute({
+    method: 'get',
+    path: '/v1/me',
+    operation: 'whoAmI',
+    summary: 'Says who the caller is and what they may do',
+    response: z.object({ name: z.string(), roles: names, groups: names, grants: z.array(grantSchema) }),
+    handle: async ({ access }) => ({
+      name: access.name,
+      roles: access.roles,
+      groups: access.groups,
+      grants: access.grants(),
+    }),
+  }),
+  defineRoute({
+    method: 'get',
+    path: '/v1/tokens',
+    operation: 'listTokens',
+    summary: 'Lists API tokens, without the tokens themselves',
+    permission: 'tokens',
+    response: pageOf(tokenSchema),
+    async handle({ store, access }) {
+      demandEverywhere(access)
+      return { items: await store.tokens.list(), next: null }
+    },
+  }),
+  defineRoute({
+    method: 'post',
+    path: '/v1/tokens',
+    operation: 'createToken',
+    summary: 'Makes an API token, which is shown only this once',
+    permission: 'tokens',
+    body: newToken,
+    response: z.object({ token: z.string() }),
+    async handle(call) {
+      const { config, store, access, channel } = call
+      demandEverywhere(access)
+      const { name, roles, groups, expires } = await checkedBody(newToken, call)
+      if (roles.length === 0 && !Object.hasOwn(config.people, name)) {
+        throw new StackhandError('bad_request', `give roles, or list "${name}" under people in the config`)
+      }
+      return {
+        token: await store.tokens.create(name, roles, {
+          groups,
+          expires,
+          known: roleNames(config.roles),
+          by: access.name,
+          channel,
+        }),
+      }
+    },
+  }),
+  defineRoute({
+    method: 'post',
+    path: '/v1/tokens/:name/revoke',
+    operation: 'revokeTokens',
+    summary: 'Revokes every token of this name, and stops their requests that have not begun',
+    permission: 'tokens',
+    response: z.object({ revoked: z.int() }),
+    async handle({ store, access, channel, param }) {
+      demandEverywhere(access)
+      const revoked = await store.tokens.revoke(param('name'), { by: access.name, channel })
+      if (revoked === 0) throw new StackhandError('not_found', `there is no token named "${param('name')}"`)
+      return { revoked }
+    },
+  }),
+]
+
+/** A token can be made with any role, so this permission cannot be had for some stacks only. */
+function demandEverywhere(access: Access): void {
+  access.demand('tokens', { stack: '*', target: '*', owner: '' })
+}

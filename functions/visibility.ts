@@ -1,0 +1,45 @@
+import type { Access, Place } from '../core/access/access.ts'
+import { StackhandError } from '../core/errors.ts'
+import { didYouMean } from '../core/input/suggest.ts'
+import type { RequestRecord } from '../core/record.ts'
+import type { RequestHead } from '../core/store/requests.ts'
+import { placeOf, type StackRecord } from '../core/store/stacks.ts'
+import type { Store } from '../core/store/store.ts'
+
+// What someone may not read is not found, so that they cannot tell whether it exists.
+
+export async function visibleStack(store: Store, access: Access, name: string): Promise<StackRecord> {
+  const stack = await store.stacks.get(name)
+  if (!stack || !access.can('read', placeOf(stack))) throw await unknownStack(store, access, name)
+  return stack
+}
+
+export async function unknownStack(store: Store, access: Access, name: string): Promise<StackhandError> {
+  const { items } = await store.stacks.list(200, undefined, (stack) => access.can('read', placeOf(stack)))
+  return new StackhandError(
+    'not_found',
+    `there is no stack "${name}"${didYouMean(
+      name,
+      items.map((stack) => stack.name),
+    )}`,
+  )
+}
+
+/** With the owner that its stack had when it was sent, so that a recycled name inherits nothing. */
+export function placeOfRequest({ stack, target, owner, principal }: RequestHead): Place {
+  return { stack, target, owner: owner ?? principal.name }
+}
+
+export function seesRequest(access: Access, head: RequestHead): boolean {
+  return head.principal.name === access.name || access.can('read', placeOfRequest(head))
+}
+
+export async function visibleRequest(
+  store: Store,
+  access: Access,
+  id: string,
+): Promise<{ record: RequestRecord; place: Place }> {
+  const { record, head } = await store.requests.read(id)
+  if (!seesRequest(access, head)) throw new StackhandError('not_found', `there is no request "${id}"`)
+  return { record, place: placeOfRequest(head) }
+}

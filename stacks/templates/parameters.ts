@@ -1,0 +1,115 @@
+import { z } from 'zod'
+import { GROUP_NAME, GROUP_RULE } from '../../core/identity.ts'
+import { scalarText } from '../../core/input/as-typed.ts'
+import { didYouMean } from '../../core/input/suggest.ts'
+import { isPlainObject, type Json } from '../../core/json.ts'
+import type { ParameterValue } from '../../core/request.ts'
+import { subjectOf } from '../kubernetes/subject.ts'
+import { escapeText } from '../language/interpolation.ts'
+
+export const parameterSchema = z
+  .strictObject({
+    type: z.enum(['name', 'text', 'integer', 'boolean', 'team', 'certificateRequest']),
+    description: z.string().default(''),
+    default: z.string().optional(),
+    choices: z.array(z.string()).min(1).optional(),
+    pattern: z.string().refine(isPattern, 'is not a regular expression').optional(),
+    min: z.int().optional(),
+    max: z.int().optional(),
+    secret: z.boolean().default(false),
+  })
+  .refine(({ type, min, max }) => type === 'integer' || (min ?? max) === undefined, 'only an integer has a min or max')
+  .refine(({ type, secret }) => type === 'text' || !secret, 'only text can be secret')
+
+export type Parameter = z.output<typeof parameterSchema>
+
+/** Who asks. One who may write any resource anyway may name any team or subject. */
+export interface Caller {
+  name: string
+  groups: string[]
+  unrestricted: boolean
+}
+
+const LONGEST = 16_384
+const ONE_WORD = /^[A-Za-z0-9][\w-]{0,62}$/
+
+export const WORD_RULE = "must be one word of up to 63 letters, digits, '-' or '_'"
+
+export const isWord = (text: string): boolean => ONE_WORD.test(text)
+
+/**
+ * Why text would not stay text, if it might not. Nomad fills in `${…}` and `{{…}}` when a task starts, two values may
+ * come to stand side by side, and a job variable that starts with a bracket may be read as HCL.
+ */
+export function whyNotInert(text: string): string | undefined {
+  if (text.length > LONGEST) return `is longer than ${LONGEST} characters`
+  if (/\p{Cc}/u.test(text)) return 'cannot hold a line break or other control character'
+  if (/[$%{]\{/.test(text)) return 'cannot hold "${", "%{" or "{{"'
+  return /^\s*[[{]|[$%{]$/.test(text) ? 'cannot start with "[" or "{", or end with "$", "%" or "{"' : undefined
+}
+
+/** Gives the value as it is stored, or throws a TypeError that says what is wrong and never quotes it. */
+export function bindValue(parameter: Parameter, given: unknown, caller?: Caller): ParameterValue {
+  if (parameter.secret && isPlainObject(given) && typeof given.secret === 'string' && Object.keys(given).length === 1) {
+    return { secret: given.secret }
+  }
+  const text = scalarText(given)
+  if (text === undefined) throw new TypeError(`must be one value${parameter.secret ? ', or { secret: NAME }' : ''}`)
+  const fault = faultOf(parameter, text, caller)
+  if (fault) throw new TypeError(fault)
+  if (parameter.type === 'integer') return Number(text)
+  return parameter.type === 'boolean' ? text.toLowerCase() === 'true' : text
+}
+
+/** A value as a document has to spell it for it to mean itself. */
+export function literalOf(value: ParameterValue, secret: boolean): Json {
+  if (typeof value === 'object') return { 'fn::namedSecret': escapeText(value.secret) }
+  const literal = typeof value === 'string' ? escapeText(value) : value
+  return secret ? { 'fn::secret': literal } : literal
+}
+
+function faultOf(parameter: Parameter, text: string, caller: Caller | undefined): string | undefined {
+  const { choices, pattern, secret } = parameter
+  const ofType = faultOfType(parameter, text, caller?.unrestricted ? undefined : caller)
+  if (ofType) return ofType
+  if (choices && !choices.includes(text)) {
+    return secret ? 'is not one of the choices' : `must be one of ${choices.join(', ')}${didYouMean(text, choices)}`
+  }
+  return pattern && !new RegExp(`^(?:${pattern})$`, 'u').test(text) ? `must match ${pattern}` : undefined
+}
+
+function faultOfType({ type, min, max }: Parameter, text: string, caller: Caller | undefined): string | undefined {
+  if (type === 'name') return isWord(text) ? undefined : WORD_RULE
+  if (type === 'text') return whyNotInert(text)
+  if (type === 'boolean') return /^(true|false)$/i.test(text) ? undefined : 'must be true or false'
+  if (type === 'certificateRequest') return faultOfRequest(text, caller)
+  if (type === 'team') {
+    if (!GROUP_NAME.test(text)) return GROUP_RULE
+    return caller && !caller.groups.includes(text)
+      ? `must be one of your teams: ${caller.groups.join(', ') || 'you have none'}`
+      : undefined
+  }
+  if (!/^-?\d{1,15}$/.test(text)) return 'must be a whole number'
+  if (min !== undefined && Number(text) < min) return `must be at least ${min}`
+  return max !== undefined && Number(text) > max ? `must be at most ${max}` : undefined
+}
+
+/** Kubernetes takes the subject as a user and groups, so it has to be the caller's own. */
+function faultOfRequest(text: string, caller: Caller | undefined): string | undefined {
+  const subject = text.length <= LONGEST ? subjectOf(text) : undefined
+  if (!subject) return 'must be one PEM block of the type CERTIFICATE REQUEST'
+  if (!caller) return undefined
+  const { commonNames, groups, alternativeNames } = subject
+  const isOwn =
+    commonNames.length === 1 && commonNames[0] === caller.name && groups.every((group) => caller.groups.includes(group))
+  if (isOwn && alternativeNames.length === 0) return undefined
+  return `must be for CN=${caller.name}, with no O but your teams (${caller.groups.join(', ') || 'none'}) and no other names`
+}
+
+function isPattern(text: string): boolean {
+  try {
+    return Boolean(new RegExp(text, 'u'))
+  } catch {
+    return false
+  }
+}

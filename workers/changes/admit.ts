@@ -1,0 +1,70 @@
+import { Access } from '../../core/access/access.ts'
+import type { Grant } from '../../core/access/roles.ts'
+import type { Config } from '../../core/config/schema.ts'
+import { StackhandError } from '../../core/errors.ts'
+import { sameJson } from '../../core/json.ts'
+import { type Lifetime, lifetimeOf } from '../../core/lifetime.ts'
+import { staleRevision } from '../../core/request.ts'
+import type { Revision } from '../../core/store/stacks.ts'
+import { type Asker, demandAction, type Intent, intentOf } from '../../stacks/intent.ts'
+import { strictly } from '../plan/evaluation.ts'
+import type { OpenStack } from './open-stack.ts'
+import type { Run } from './run.ts'
+
+/** A request that its sender may make, against the stack as it is now. */
+export interface Admitted {
+  asker: Asker
+  /** Nothing for a request that has no document, such as one that only extends. */
+  intent: Intent | undefined
+  lifetime: Lifetime
+  /** How many stacks its sender may own, if it makes one. */
+  mostStacks: number | undefined
+}
+
+/** Checks again all that intake has, since the stack, the config or the sender's token may have changed. */
+export async function admit(run: Run, stack: OpenStack, config: Config): Promise<Admitted> {
+  const { request, principal, permits } = run
+  const { record, exists } = stack
+  const place = { stack: request.stack, target: request.target, owner: exists ? record.owner : undefined }
+  const asker = { access: new Access(principal, config), place, config }
+  if (request.expiry && (record.id !== request.expiry.id || record.expiresAt !== request.expiry.at)) {
+    throw new StackhandError('cancelled', 'the stack was extended or destroyed meanwhile')
+  }
+  // stackhand sends these two by itself, to carry out what an earlier request was allowed to ask for.
+  const grants: Grant[] = request.expiry || request.restores ? [] : demandAction(request, asker)
+  const { ifRevision } = request
+  // An attempt that follows one of its own must not take that one's revision for someone else's.
+  const isOwn = stack.revision?.request === run.id
+  if (ifRevision !== undefined && ifRevision !== record.revision && !isOwn)
+    throw staleRevision(ifRevision, record.revision)
+
+  const base = request.action === 'rollback' && !isOwn ? await revisionToRestore(run, stack) : stack.revision
+  const intent = strictly((problems) => intentOf(request, base, asker, problems))
+  if (intent) permits.holdTo(new Access(intent.authority, config), place, intent.template !== undefined)
+  const wantsState = request.action === 'apply' || request.action === 'plan'
+  if (wantsState && !intent && !exists) throw new StackhandError('not_found', `there is no stack "${request.stack}"`)
+  const situation = {
+    stack: exists ? record : undefined,
+    template: (intent ?? base)?.template,
+    previous: record.template?.name,
+    grants,
+  }
+  const limits = grants.map(({ maxStacks }) => maxStacks ?? Number.POSITIVE_INFINITY)
+  const mostStacks = exists || !Number.isFinite(Math.max(...limits)) ? undefined : Math.max(...limits)
+  return { asker, intent, lifetime: wantsState ? lifetimeOf(request, situation) : {}, mostStacks }
+}
+
+/** The one that was named, or the latest whose document is not the current one's. */
+async function revisionToRestore({ request, store }: Run, stack: OpenStack): Promise<Revision> {
+  if (request.revision !== undefined && request.revision === stack.revision?.number) return stack.revision
+  const kept = await store.stacks.revisions(stack.record)
+  const found = kept.find(({ number, document }) =>
+    request.revision === undefined ? !sameJson(document, stack.revision?.document) : number === request.revision,
+  )
+  if (found) return found
+  const which = request.revision === undefined ? 'earlier revision' : `revision ${request.revision}`
+  throw new StackhandError(
+    'not_found',
+    `the stack has no ${which}; those that are kept are ${kept.map(({ number }) => number).join(', ') || 'none'}`,
+  )
+}

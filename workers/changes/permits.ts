@@ -1,0 +1,70 @@
+import type { Access, Place } from '../../core/access/access.ts'
+import type { Config } from '../../core/config/schema.ts'
+import { StackhandError } from '../../core/errors.ts'
+import { own, type Properties } from '../../core/json.ts'
+import { parsePattern } from '../../core/paths.ts'
+import type { Marked } from '../../core/secrets.ts'
+import { placeOf } from '../../core/store/stacks.ts'
+import type { Store } from '../../core/store/store.ts'
+import { demandSecret } from '../../stacks/intent.ts'
+import { reachOf } from '../../stacks/reach.ts'
+import type { DataSource, Resource } from '../../stacks/resource.ts'
+
+/** What a document may do, asked as each of its values becomes known. */
+export class Permits {
+  /** The stacks whose outputs it has read. */
+  readonly reads = new Set<string>()
+  private readonly store: Store
+  private readonly config: Config
+  private holder: { access: Access; place: Place; isTemplate: boolean } | undefined
+
+  /** Until it is given a holder it allows all, as for a check, which replays what was allowed before. */
+  constructor(store: Store, config: Config) {
+    this.store = store
+    this.config = config
+  }
+
+  /** What a template reaches is its author's choice, and needs no permission but that for the template. */
+  holdTo(access: Access, place: Place, isTemplate: boolean): void {
+    this.holder = { access, place, isTemplate }
+  }
+
+  mayImport(): boolean {
+    return this.holder?.access.can('import', this.holder.place) ?? true
+  }
+
+  demandImport(): void {
+    this.holder?.access.demand('import', this.holder.place)
+  }
+
+  demandUse(kind: Resource | DataSource, values: Properties): void {
+    if (!this.holder || this.holder.isTemplate) return
+    for (const [permission, uses] of reachOf(kind, values))
+      this.holder.access.demand(permission, this.holder.place, uses)
+  }
+
+  secret(name: string): string {
+    if (this.holder && !this.holder.isTemplate) demandSecret(this.holder.access, this.holder.place, name)
+    const value = own(this.config.secrets, name)
+    if (typeof value !== 'string') throw new StackhandError('not_found', `the worker's config has no secret "${name}"`)
+    return value
+  }
+
+  /** Whoever can put a secret in a stack of their own can read it there, so without `reveal` those are left out. */
+  async outputsOf(reference: string): Promise<{ outputs: Marked; withheld: string[] }> {
+    const name = reference.split('/').at(-1) ?? ''
+    const stack = await this.store.stacks.get(name)
+    const may = (permission: 'read' | 'reveal'): boolean =>
+      !this.holder || (stack !== undefined && this.holder.access.can(permission, placeOf(stack)))
+    if (!stack || !may('read')) throw new StackhandError('not_found', `there is no stack "${name}" that you may read`)
+    if (name === this.holder?.place.stack)
+      throw new StackhandError('invalid_document', 'a stack cannot read its own outputs')
+    this.reads.add(name)
+    if (may('reveal')) return { outputs: stack.outputs, withheld: [] }
+    const withheld = stack.outputs.secrets.map((path) => String(parsePattern(path)?.[0]))
+    const values = Object.fromEntries(
+      Object.entries(stack.outputs.values).filter(([output]) => !withheld.includes(output)),
+    )
+    return { outputs: { values, secrets: [] }, withheld }
+  }
+}
