@@ -84,7 +84,9 @@ export const stackSchema = z.object({
   target: z.string(),
   owner: z.string(),
   revision: z.int(),
-  resources: z.array(z.object({ name: z.string(), type: z.string(), id: z.string() })),
+  resources: z.array(
+    z.object({ name: z.string(), type: z.string(), id: z.string(), dependsOn: z.array(z.string()).optional() }),
+  ),
   outputs: values,
   drift: z.object({ status: z.enum(['in_sync', 'drifted', 'unknown']), checkedAt: time.nullable() }),
   template: template.nullable(),

@@ -4,6 +4,7 @@ import { notYet } from '../input/shape.ts'
 import { parseHttpUrl } from './allow-list.ts'
 import { guardSections } from './guards.ts'
 import { limitsSchema, retentionSchema } from './limits.ts'
+import { notifyRoute } from './notify.ts'
 import { target } from './target.ts'
 
 export const NAME = /^[a-z0-9][a-z0-9._-]{0,99}$/
@@ -49,7 +50,7 @@ export const configSchema = z.strictObject({
   retention: retentionSchema.prefault({}),
   wake: z.array(wake).default([]),
   hooks: notYet,
-  notify: notYet,
+  notify: z.array(notifyRoute).default([]),
 })
 
 export type Config = z.output<typeof configSchema>

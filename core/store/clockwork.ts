@@ -1,6 +1,7 @@
 import type { Config } from '../config/schema.ts'
 import { freezeOn } from '../freeze.ts'
 import type { Principal } from '../identity.ts'
+import { messagesAbout } from '../notify.ts'
 import type { Freeze } from '../record.ts'
 import { KEYS } from './keys.ts'
 import type { Store } from './store.ts'
@@ -11,7 +12,7 @@ export const THE_CLOCK: Principal = { name: '(expiry)', roles: [] }
 /** A destroy that fails is asked for again this much later. */
 const AGAIN_AFTER_MS = 3_600_000
 
-type Settings = Pick<Config, 'freezes' | 'limits' | 'retention'>
+type Settings = Pick<Config, 'freezes' | 'limits' | 'retention' | 'notify'>
 
 /** What falls due by the clock: freezes that end, and stacks that expire. Anyone may run it, at any time. */
 export async function runClockwork(store: Store, config: Settings): Promise<void> {
@@ -21,20 +22,18 @@ export async function runClockwork(store: Store, config: Settings): Promise<void
   }
   const due = (index: string): Promise<string[]> => store.db.redis.zrangebyscore(index, 0, Date.now())
   const work = [
-    ...(await due(KEYS.warnings)).map((name) => warn(store, name)),
+    ...(await due(KEYS.warnings)).map((name) => warn(store, config, name)),
     ...(await due(KEYS.expiries)).map((name) => expire(store, config, freezes, name)),
   ]
   // One stack that cannot be read holds up no other.
   for (const result of await Promise.allSettled(work)) if (result.status === 'rejected') throw result.reason
 }
 
-async function warn({ stacks, deliveries }: Store, name: string): Promise<void> {
-  const stack = await stacks.get(name)
+async function warn(store: Store, config: Settings, name: string): Promise<void> {
+  const stack = await store.stacks.get(name)
   if (!stack?.expiresAt) return
-  const { owner, target, expiresAt, settings } = stack
-  const data = { stack: name, target, owner, expiresAt, changes: [] }
-  const delivery = settings.callbackUrl ? deliveries.prepare(settings.callbackUrl, 'stack.expiring', data) : undefined
-  if (await stacks.noteWarned(stack, THE_CLOCK.name, delivery)) await deliveries.sweep()
+  const messages = messagesAbout(store, config, stack, 'stack.expiring', { expiresAt: stack.expiresAt })
+  if (await store.stacks.noteWarned(stack, THE_CLOCK.name, messages)) await store.deliveries.dispatch(messages)
 }
 
 async function expire({ stacks, admission }: Store, config: Settings, freezes: Freeze[], name: string): Promise<void> {

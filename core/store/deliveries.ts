@@ -16,6 +16,25 @@ export interface Delivery {
   due: number | null
 }
 
+/** A delivery that is yet to be stored. */
+export interface Prepared {
+  id: string
+  due: number
+  sealed: string
+}
+
+/** A message about a stack has no request with which it would be pruned. */
+const MESSAGE_KEPT_MS = 7 * 86_400_000
+
+export const POST_MESSAGES = `
+local function post(messages)
+  for _, message in ipairs(messages) do
+    call('SET', key.delivery(message.id), message.sealed, 'PX', ${MESSAGE_KEPT_MS})
+    call('ZADD', key.outbox, message.due, message.id)
+  end
+end
+`
+
 /** Replaces a delivery and its place in the outbox, unless someone else has changed it since it was read. */
 const REPLACE = script<boolean>(`
 if call('GET', key.delivery(a.id)) ~= a.before then return false end
@@ -34,11 +53,16 @@ export class Deliveries {
   }
 
   /** A new delivery, for the script that stores the event which it reports. */
-  prepare(url: string, type: string, data: object): { id: string; due: number; sealed: string } {
+  prepare(url: string, type: string, data: object): Prepared {
     const [id, due] = [newId('msg'), Date.now()]
     const body = JSON.stringify({ type, timestamp: new Date(due).toISOString(), data })
     const delivery: Delivery = { id, url, type, body, status: 'pending', attempts: [], failures: 0, due }
     return { id, due, sealed: this.db.seal(delivery, KEYS.delivery(id)) }
+  }
+
+  /** Makes the jobs of deliveries that have just been stored. */
+  async dispatch(stored: Prepared[]): Promise<void> {
+    await Promise.all(stored.map(({ id, due }) => this.queues.deliver(id, due)))
   }
 
   /** Gives nothing once it has been pruned. */

@@ -8,6 +8,7 @@ import type { StackDocument, TemplateUse } from '../request.ts'
 import { HIDDEN, hideSecrets, type Marked } from '../secrets.ts'
 import { auditLine } from './audit.ts'
 import { type Database, fencedScript, type Lease, script } from './database.ts'
+import { POST_MESSAGES, type Prepared } from './deliveries.ts'
 import { KEYS } from './keys.ts'
 
 type Later = 'template' | 'expiresAt' | 'reads'
@@ -38,8 +39,6 @@ export interface Revision {
 
 /** The warning comes this long before the expiry, or a quarter of the time that is left if that is less. */
 const WARNING_MS = 3_600_000
-/** A message about a stack has no request with which it would be pruned. */
-const MESSAGE_KEPT_MS = 7 * 86_400_000
 const MOST_SCANNED = 5000
 
 const SAVE = fencedScript<'too_many' | false>(`
@@ -77,12 +76,10 @@ for _, read in ipairs(a.reads) do call('SREM', key.readers(read), a.lease.stack)
 `)
 
 /** Does nothing if someone else has warned already, or the expiry has moved. */
-const WARN = script<boolean>(`
+const WARN = script<boolean>(`${POST_MESSAGES}
 if tonumber(call('ZSCORE', key.expiries, a.stack)) ~= a.expiresAt or call('ZREM', key.warnings, a.stack) == 0 then return false end
 call('RPUSH', key.audit, a.audit)
-if not a.delivery then return false end
-call('SET', key.delivery(a.delivery.id), a.delivery.sealed, 'PX', ${MESSAGE_KEPT_MS})
-call('ZADD', key.outbox, a.delivery.due, a.delivery.id)
+post(a.messages)
 return true
 `)
 
@@ -190,8 +187,8 @@ export class Stacks {
       )
   }
 
-  /** Says whether there is now a message to send. */
-  noteWarned({ name, target, expiresAt }: StackRecord, by: string, delivery: object | undefined): Promise<boolean> {
+  /** Says whether the messages were stored. */
+  noteWarned({ name, target, expiresAt }: StackRecord, by: string, messages: Prepared[]): Promise<boolean> {
     const audit = auditLine({
       event: 'stack.expiring',
       by,
@@ -200,7 +197,7 @@ export class Stacks {
       target,
       detail: `at ${expiresAt}`,
     })
-    return this.db.run(WARN, { stack: name, expiresAt: Date.parse(expiresAt ?? ''), audit, delivery })
+    return this.db.run(WARN, { stack: name, expiresAt: Date.parse(expiresAt ?? ''), audit, messages })
   }
 
   async keepLatestRevisions(lease: Lease, { id, revision }: StackRecord, count: number): Promise<void> {

@@ -84,7 +84,7 @@ export class OpenStack {
   /** Publishes `entries` as the state, and then stores the record to match. */
   async publish(change: Partial<StackRecord> = {}, revision?: Revision): Promise<void> {
     const { store, lease } = this.run
-    const resources = this.entries.filter((entry) => !entry.condemned).map(({ name, type, id }) => ({ name, type, id }))
+    const resources = this.entries.filter((entry) => !entry.condemned).map(summaryOf)
     const stack = {
       ...this.record,
       ...change,
@@ -200,6 +200,11 @@ function refuseUnlessCurrent(state: Published | undefined, record: StackRecord):
       'If it or Redis was restored, run "stackhand rebuild"',
     )
   }
+}
+
+function summaryOf({ name, type, id, dependencies }: Entry): StackRecord['resources'][number] {
+  const dependsOn = dependencies.map((address) => address.slice(address.indexOf('::') + 2))
+  return { name, type, id, ...(dependsOn.length > 0 && { dependsOn }) }
 }
 
 function newRecord({ request, principal }: Run): StackRecord {
