@@ -76,6 +76,10 @@ export function stockProvider(target: Target, refresh = false): Provider {
       const fields = unique(found.map(({ path }) => String(path[0])))
       return { changes: found.length > 0, replace: found.some(({ replaces }) => replaces), deleteFirst: false, fields }
     },
+    async read(call) {
+      const live = await refreshed(call)
+      return live && { ...call.olds, ...live }
+    },
     create: write,
     update: async (call) => (await write(call)).outputs,
     async delete(call) {

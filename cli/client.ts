@@ -1,10 +1,11 @@
 import { randomUUID } from 'node:crypto'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { hasCode, messageOf, StackhandError } from '../core/errors.ts'
-import type { Page, RequestEvent, RequestRecord, StackView } from '../core/record.ts'
+import { isSettled, type Page, type RequestEvent, type RequestRecord, type StackView } from '../core/record.ts'
 
 const RETRY_PAUSES_MS = [200, 500, 1000]
 const CALL_TIMEOUT_MS = 60_000
+const WAIT = { prefer: 'wait=30' }
 /** How long `follow` keeps trying to resume, as while the API is being deployed. */
 const RESUME_FOR_MS = 60_000
 
@@ -23,9 +24,20 @@ export class Client {
   }
 
   /** There is always an idempotency key, so that this can be retried. */
-  submit(request: object, idempotencyKey: string = randomUUID()): Promise<RequestRecord> {
-    const init = { method: 'POST', body: JSON.stringify(request), headers: { 'idempotency-key': idempotencyKey } }
-    return this.retrying(() => this.json('/v1/requests', init))
+  submit(request: object, idempotencyKey?: string): Promise<RequestRecord> {
+    return this.queue('/v1/requests', request, idempotencyKey)
+  }
+
+  /** Submits a request, and gives its record once it is settled. */
+  async run(request: object): Promise<RequestRecord> {
+    let record = await this.queue('/v1/requests', request, undefined, WAIT)
+    const path = `/v1/requests/${record.id}`
+    while (!isSettled(record.status)) record = await this.retrying(() => this.json(path, { headers: WAIT }))
+    return record
+  }
+
+  repair(stack: string, fields: object, idempotencyKey?: string): Promise<RequestRecord> {
+    return this.queue(`/v1/stacks/${encodeURIComponent(stack)}/repair`, fields, idempotencyKey)
   }
 
   request(id: string): Promise<RequestRecord> {
@@ -40,11 +52,14 @@ export class Client {
     return this.post(`/v1/requests/${encodeURIComponent(id)}/${verb}`, body)
   }
 
-  async stacks(after = ''): Promise<StackView[]> {
-    const { items, next } = await this.get<Page<StackView>>(
-      `/v1/stacks?${new URLSearchParams({ limit: '200', after })}`,
-    )
-    return next ? [...items, ...(await this.stacks(next))] : items
+  stacks(): Promise<StackView[]> {
+    return this.all('/v1/stacks')
+  }
+
+  /** The items of all pages. */
+  async all<Item>(path: string, filter: Record<string, string> = {}): Promise<Item[]> {
+    const { items, next } = await this.get<Page<Item>>(`${path}?${new URLSearchParams({ limit: '200', ...filter })}`)
+    return next ? [...items, ...(await this.all<Item>(path, { ...filter, after: next }))] : items
   }
 
   stack(name: string): Promise<StackView> {
@@ -93,6 +108,11 @@ export class Client {
     return this.json(path, { method: 'POST', body: JSON.stringify(body) })
   }
 
+  private queue(path: string, body: object, key: string = randomUUID(), headers = {}): Promise<RequestRecord> {
+    const init = { method: 'POST', body: JSON.stringify(body), headers: { 'idempotency-key': key, ...headers } }
+    return this.retrying(() => this.json(path, init))
+  }
+
   private async retrying<Reply>(call: () => Promise<Reply>): Promise<Reply> {
     for (const pause of RETRY_PAUSES_MS) {
       try {
@@ -118,7 +138,10 @@ export class Client {
     })
     if (response.ok) return response
     const { error } = ((await response.json().catch(() => null)) ?? {}) as { error?: StackhandError }
-    throw error?.code ? new StackhandError(error.code, error.message, error) : this.notStackhand(response)
+    const retryAfter = Number(response.headers.get('retry-after')) || undefined
+    throw error?.code
+      ? new StackhandError(error.code, error.message, { ...error, retryAfter })
+      : this.notStackhand(response)
   }
 
   private notStackhand({ status }: Response): StackhandError {

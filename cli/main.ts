@@ -3,6 +3,7 @@ import { Command, InvalidArgumentError, Option } from 'commander'
 import { StackhandError } from '../core/errors.ts'
 import manifest from '../package.json' with { type: 'json' }
 import { addChangeCommands } from './commands/change.ts'
+import { addDriftCommands } from './commands/drift.ts'
 import { addGoverningCommands } from './commands/govern.ts'
 import { addInspectCommands } from './commands/inspect.ts'
 import { addSelfServiceCommands } from './commands/self-service.ts'
@@ -31,6 +32,8 @@ program.commandsGroup('Changes:')
 addChangeCommands(program)
 program.commandsGroup('Templates, values and history:')
 addSelfServiceCommands(program)
+program.commandsGroup('Drift:')
+addDriftCommands(program)
 program.commandsGroup('Requests and stacks:')
 addInspectCommands(program)
 program.commandsGroup('Guard rails:')

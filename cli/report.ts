@@ -1,6 +1,6 @@
 import { describeNeed } from '../core/access/approvals.ts'
 import { isSettled, type RequestEvent, type RequestRecord } from '../core/record.ts'
-import { printable, renderChanges, summarize } from '../core/render.ts'
+import { describeSetting, printable, renderChanges, summarize } from '../core/render.ts'
 import type { Client } from './client.ts'
 import { EXIT, paint, print } from './terminal.ts'
 
@@ -57,8 +57,7 @@ export function printResult(record: RequestRecord): void {
   const took = finishedAt ? `, ${seconds(Date.parse(finishedAt) - Date.parse(createdAt))}` : ''
   print(
     ...record.settings.map(
-      ({ path, from, to }) =>
-        `${paint('changed', `${path}:`)} ${to ?? 'none'}${from ? ` (it was to expire at ${from})` : ''}`,
+      (setting) => `${paint('changed', `${setting.path}:`)} ${printable(describeSetting(setting))}`,
     ),
     ...unfinished.map(({ op, name, state }) => `${paint('removed', `${state}:`)} ${printable(`${op} ${name}`)}`),
     ...(waiting ? [`${paint('changed', 'waiting:')} ${printable(waiting.message)}`] : []),

@@ -1,5 +1,7 @@
 import { type Command, InvalidArgumentError } from 'commander'
 import type { Properties } from '../core/json.ts'
+import type { RequestRecord } from '../core/record.ts'
+import type { Client } from './client.ts'
 import { connectClient } from './connect.ts'
 import { exitCodeOf, printResult, watch } from './report.ts'
 import { printJson } from './terminal.ts'
@@ -73,7 +75,12 @@ export function assignment(text: string, earlier?: Record<string, string>): Reco
 
 export async function send(request: Properties, options: SendOptions): Promise<void> {
   const client = connectClient()
-  let record = await client.submit(request, options.idempotencyKey)
+  await see(client, await client.submit(request, options.idempotencyKey), options)
+}
+
+/** Follows a request that has just been sent, and prints how it went. */
+export async function see(client: Client, sent: RequestRecord, options: SendOptions): Promise<void> {
+  let record = sent
   if (options.wait) {
     const { id } = record
     process.once('SIGINT', () => {

@@ -12,7 +12,11 @@ export interface Facts {
   target: string
   template: string
   resources: ResourceFacts[]
-  plan: { destructive: boolean; changes: { op: string; type: string; name: string; paths: string[] }[] }
+  plan: {
+    destructive: boolean
+    remediate: boolean
+    changes: { op: string; type: string; name: string; paths: string[] }[]
+  }
 }
 
 export interface ResourceFacts {

@@ -1,4 +1,5 @@
 import { z } from 'zod'
+import { driftSettings } from './drift/schedule.ts'
 import { ERROR_STATUS, type ErrorCode } from './errors.ts'
 import { ACTIONS } from './request.ts'
 
@@ -21,7 +22,13 @@ const op = z.enum(['create', 'update', 'replace', 'delete', 'import'])
 const code = z.enum(Object.keys(ERROR_STATUS) as ErrorCode[])
 
 const difference = z.object({ path: z.string(), from: z.unknown().optional(), to: z.unknown().optional() })
-const change = z.object({ op, type: z.string(), name: z.string(), diff: z.array(difference) })
+const change = z.object({
+  op,
+  type: z.string(),
+  name: z.string(),
+  diff: z.array(difference),
+  overwritesEdit: z.literal(true).optional().describe('It undoes something that was done by hand'),
+})
 const problem = z.object({ path: z.string(), message: z.string(), line: z.int().optional() })
 const failure = z.object({ code, message: z.string(), resource: z.string().nullable() })
 
@@ -78,6 +85,45 @@ export const eventSchema = z.discriminatedUnion('type', [
   z.object({ type: z.literal('log'), at: time, name: z.string().optional(), message: z.string() }),
 ])
 
+export const driftStatus = z.enum(['in_sync', 'drifted', 'unknown'])
+
+const driftSummary = z.object({
+  status: driftStatus,
+  checkedAt: time.nullable(),
+  since: time.nullable().describe('When it got this status'),
+  cause: z.string().nullable().describe('Why it is unknown'),
+  snoozedUntil: time.nullable(),
+  repairStopped: z.string().nullable().describe('Why it is no longer repaired without being asked'),
+})
+
+const stackDrift = driftSummary.extend({ settings: driftSettings.nullable().describe("The stack's own") })
+
+export const driftSchema = stackDrift.extend({
+  stack: z.string(),
+  target: z.string(),
+  owner: z.string(),
+  changes: z.array(change).describe('What a repair would do'),
+})
+
+export const driftEntrySchema = z.object({
+  at: time,
+  status: driftStatus,
+  changes: z.array(change),
+  cause: z.string().nullable(),
+  request: z.string().nullable().describe('The request that found or caused it, if any'),
+})
+
+export const driftPatchSchema = z.object({
+  revision: z.int(),
+  checkedAt: time.nullable(),
+  patch: z
+    .array(z.object({ op: z.enum(['add', 'replace', 'remove']), path: z.string(), value: z.unknown().optional() }))
+    .describe('JSON Patch (RFC 6902) for the request that made the revision'),
+  manual: z
+    .array(difference.extend({ resource: z.string(), reason: z.string() }))
+    .describe('What differs and is not in the patch; `from` is the live value'),
+})
+
 export const stackSchema = z.object({
   id: z.string(),
   name: z.string(),
@@ -88,7 +134,7 @@ export const stackSchema = z.object({
     z.object({ name: z.string(), type: z.string(), id: z.string(), dependsOn: z.array(z.string()).optional() }),
   ),
   outputs: values,
-  drift: z.object({ status: z.enum(['in_sync', 'drifted', 'unknown']), checkedAt: time.nullable() }),
+  drift: stackDrift,
   template: template.nullable(),
   expiresAt: time.nullable(),
   reads: z.array(z.string()).describe('The stacks whose outputs it reads'),
@@ -132,7 +178,7 @@ export const auditSchema = z.object({
   channel: z.string().optional(),
   target: z.string().optional(),
   plan: z.string().optional().describe('The digest that was approved, or that ran'),
-  changes: z.array(change.omit({ diff: true })).optional(),
+  changes: z.array(change.omit({ diff: true, overwritesEdit: true })).optional(),
   detail: z.string().optional(),
 })
 
@@ -149,6 +195,10 @@ export type DeliveryView = z.output<typeof delivery>
 export type RequestRecord = z.output<typeof recordSchema>
 export type RequestEvent = z.output<typeof eventSchema>
 export type StackView = z.output<typeof stackSchema>
+export type DriftSummary = z.output<typeof driftSummary>
+export type DriftView = z.output<typeof driftSchema>
+export type DriftEntry = z.output<typeof driftEntrySchema>
+export type DriftPatch = z.output<typeof driftPatchSchema>
 export type RevisionView = z.output<typeof revisionSchema>
 export type Need = z.output<typeof need>
 export type Freeze = z.output<typeof freezeSchema>

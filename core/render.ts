@@ -1,4 +1,5 @@
 import { structuredPatch } from 'diff'
+import type { DriftSettings } from './drift/schedule.ts'
 import { unicodeEscape } from './json.ts'
 import { shortType } from './pulumi.ts'
 import type { Change, Difference, Op } from './record.ts'
@@ -21,10 +22,14 @@ export function printable(text: string): string {
 }
 
 export function renderChanges(changes: Change[], paint: Paint): string[] {
-  return changes.flatMap(({ op, type, name, diff }) => {
+  return changes.flatMap(({ op, type, name, diff, overwritesEdit }) => {
     const { sign, tone } = LOOK[op]
     const heading = `${paint(tone, `${sign} ${op}`)} ${paint('strong', printable(name))} ${paint('quiet', shortType(type))}`
-    return [heading, ...diff.flatMap((difference) => renderDifference(difference, paint)).map((line) => `    ${line}`)]
+    const warning = overwritesEdit ? ` ${paint('removed', '(overwrites a manual edit)')}` : ''
+    return [
+      heading + warning,
+      ...diff.flatMap((difference) => renderDifference(difference, paint)).map((line) => `    ${line}`),
+    ]
   })
 }
 
@@ -35,6 +40,19 @@ export function summarize(changes: Change[], done: boolean): string {
     return count === 0 ? [] : `${count} ${done ? look.done : `to ${op}`}`
   })
   return counts.join(', ') || 'no changes'
+}
+
+/** A change to a stack's `ttl` or `drift`. */
+export function describeSetting({ path, from, to }: Difference): string {
+  if (path === 'ttl') return `${to ?? 'none'}${from ? ` (it was to expire at ${from})` : ''}`
+  const [before, after] = [from, to].map((settings) => describeWatch(settings as DriftSettings | undefined))
+  return from ? `${after} (it was: ${before})` : String(after)
+}
+
+export function describeWatch(settings: DriftSettings | null | undefined): string {
+  if (!settings) return 'no settings'
+  const { schedule, timezone, remediate } = settings
+  return [remediate ? 'repair' : 'report', schedule && `schedule ${schedule}`, timezone].filter(Boolean).join(', ')
 }
 
 function renderDifference({ path, from, to }: Difference, paint: Paint): string[] {

@@ -1,9 +1,10 @@
 import { z } from 'zod'
 import type { TemplateSource } from './config/guards.ts'
 import { NAME, NAME_RULE } from './config/schema.ts'
+import { type DriftSettings, driftSettings } from './drift/schedule.ts'
 import { duration, parseDuration } from './duration.ts'
 import { StackhandError } from './errors.ts'
-import { notYet, refused } from './input/shape.ts'
+import { refused } from './input/shape.ts'
 import type { Json, Properties } from './json.ts'
 
 export const ACTIONS = ['apply', 'plan', 'check', 'destroy', 'rollback', 'release'] as const
@@ -49,7 +50,7 @@ export const requestSchema = z
       )
       .optional()
       .describe('Destroys the stack this long from now; null clears that'),
-    drift: notYet,
+    drift: driftSettings.optional().describe('Has the stack watched for drift; null clears that'),
   })
   .meta({ anyCase: true })
 
@@ -90,16 +91,19 @@ export interface ChangeRequest
   /** With `pinned`, it is a promotion, and the stack keeps the parameters that are not given. */
   template?: { name: string; parameters: Properties; pinned?: TemplateSource }
   ttl?: string | null
+  drift?: DriftSettings | null
+  /** For an apply that makes the objects match this revision again. */
+  repair?: { stackId: string; revision: number; isAutomatic: boolean }
   /** For the destroy that stackhand sends when a stack's time is up. */
   expiry?: { id: string; at: string }
   /** For the rollback that stackhand sends for `onFailure`. */
   restores?: boolean
 }
 
-/** Whether a freeze holds it. A new ttl alone changes no target, and may be what saves a stack. */
-export function changesTarget({ action, document, template, set }: ChangeRequest): boolean {
+/** Whether a freeze holds it. New settings alone change no target, and may be what saves a stack. */
+export function changesTarget({ action, document, template, set, repair }: ChangeRequest): boolean {
   return action === 'apply'
-    ? (document ?? template ?? set) !== undefined
+    ? (document ?? template ?? set ?? repair) !== undefined
     : action === 'destroy' || action === 'rollback'
 }
 

@@ -7,6 +7,7 @@ import { principalOfJwt } from './oidc.ts'
 import { openApiDocument } from './openapi.ts'
 import { checked, type HttpContext, type Route, type Services } from './route.ts'
 import { auditRoute } from './routes/audit.ts'
+import { driftRoutes } from './routes/drift.ts'
 import { freezeRoutes } from './routes/freezes.ts'
 import { identityRoutes } from './routes/identity.ts'
 import { requestRoutes } from './routes/requests.ts'
@@ -16,6 +17,7 @@ import { templateRoutes } from './routes/templates.ts'
 export const ROUTES: Route[] = [
   ...requestRoutes,
   ...stackRoutes,
+  ...driftRoutes,
   ...templateRoutes,
   ...freezeRoutes,
   ...identityRoutes,

@@ -9,7 +9,7 @@ const READ_ON_BYTES = 12 * 1024 * 1024
  * Reads a body, and gives the means to parse it, which costs far more.
  * JSON or YAML is told by the content: `Content-Type` is ignored, because `curl -d` and others get it wrong.
  */
-export async function readBody({ body }: Request, limits: Limits): Promise<() => Parsed> {
+export async function readBody({ body }: Request, limits: Limits, whenEmpty = ''): Promise<() => Parsed> {
   const chunks: Uint8Array[] = []
   let size = 0
   for await (const chunk of body ?? []) {
@@ -22,7 +22,7 @@ export async function readBody({ body }: Request, limits: Limits): Promise<() =>
     throw new StackhandError('too_large', `the body is over the limit of ${limits.bodyBytes} bytes (limits.bodyBytes)`)
   }
   return () => {
-    const text = decodeText(Buffer.concat(chunks))
+    const text = decodeText(Buffer.concat(chunks)) || whenEmpty
     if (text.trim() === '') throw new StackhandError('bad_request', 'the body is empty; send JSON or YAML')
     return parseText(text, 'invalid_document', limits)
   }

@@ -61,8 +61,9 @@ export function checked<Schema extends z.ZodType>(schema: Schema, value: unknown
 export async function checkedBody<Schema extends z.ZodType>(
   schema: Schema,
   { http, config }: Call<unknown>,
+  whenEmpty?: string,
 ): Promise<z.output<Schema>> {
-  return checked(schema, (await readBody(http.req.raw, config.limits))().value)
+  return checked(schema, (await readBody(http.req.raw, config.limits, whenEmpty))().value)
 }
 
 export const pageQuery = {

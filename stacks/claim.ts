@@ -22,6 +22,13 @@ export function clusterKey(cluster: string, { key }: Claim): string {
   return cluster + SEPARATOR + key
 }
 
+/** The reverse of `clusterKey`: the steps of the object's name, and whether it means all that start so. */
+export function splitKey(key: string): { cluster: string; place: string[]; isPrefix: boolean } {
+  const isPrefix = !key.endsWith(EXACT)
+  const [cluster = '', ...place] = (isPrefix ? key : key.slice(0, -EXACT.length)).split(SEPARATOR)
+  return { cluster, place, isPrefix }
+}
+
 /** Claims with a value each, quick to search for the ones that cover or overlap another. */
 export class ClaimIndex<Value> {
   private readonly all = new Map<string, Value[]>()

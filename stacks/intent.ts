@@ -28,11 +28,13 @@ export interface Asker {
 
 /** Throws unless the requester may ask for this, as far as the request alone tells. Gives the grants that allow it. */
 export function demandAction(request: ChangeRequest, { access, place }: Asker): Grant[] {
-  const { action, set, template, upgrade, breakGlass, ttl } = request
+  const { action, set, template, upgrade, breakGlass, ttl, drift } = request
   if (breakGlass) access.demand('break-glass', place)
   if (set) {
     const grants = access.demand('set', place, { set: Object.keys(set) })
-    return upgrade || ttl !== undefined || action === 'plan' ? access.demand(action, place) : grants
+    return upgrade || ttl !== undefined || drift !== undefined || action === 'plan'
+      ? access.demand(action, place)
+      : grants
   }
   if (request.document) access.demand('resources', place)
   return access.demand(action, place, template && { templates: [template.name] })
@@ -69,10 +71,10 @@ export function intentOf(
       )
     )
   }
-  if (!set && action !== 'rollback') return undefined
+  if (!set && action !== 'rollback' && !request.repair) return undefined
   if (!base) throw new StackhandError('not_found', `stack "${place.stack}" has no successful apply to start from`)
   const { released, template: kept } = base
-  if (request.restores) return { ...base, authority: base.authority ?? base.author }
+  if (request.restores || request.repair) return { ...base, authority: base.authority ?? base.author }
   if (!set) {
     access.demand(kept ? 'rollback' : 'resources', place, kept && { templates: [kept.name] })
     if (kept) access.demand('rollback', place, { secrets: secretsIn(kept.parameters) })

@@ -38,10 +38,11 @@ export function requestJsonSchema(): object {
     ],
   }
   const ttl = { description: shapeOf(requestSchema).properties?.ttl?.description, type: ['string', 'null'] }
+  const drift = { ...tidy(shapeOf(requestSchema).properties?.drift ?? {}), type: ['object', 'null'] }
   const variables = { type: 'object', additionalProperties: { properties: dataSourceCalls() } }
   return {
     ...request,
-    properties: { ...request.properties, variables, resources, ttl },
+    properties: { ...request.properties, variables, resources, ttl, drift },
     patternProperties: { '^x-': {} },
   }
 }

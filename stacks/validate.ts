@@ -22,6 +22,7 @@ const ONLY_FOR: Partial<Record<keyof RequestFields, string[]>> = {
   promote: ['apply', 'plan'],
   upgrade: ['apply', 'plan'],
   ttl: ['apply', 'plan'],
+  drift: ['apply', 'plan'],
   onFailure: ['apply', 'plan'],
   revision: ['rollback'],
 }
@@ -34,7 +35,8 @@ export function validateRequest(body: unknown, problems: Problems, limits?: Docu
   }
   const fields = conform(requestSchema, withoutExtensions(body), problems)
   // To `conform`, null is the same as leaving a field out.
-  const clearsTtl = Object.entries(body).some(([field, value]) => field.toLowerCase() === 'ttl' && value === null)
+  const clears = (name: string): boolean =>
+    Object.entries(body).some(([field, value]) => field.toLowerCase() === name && value === null)
   const {
     stack,
     action,
@@ -49,7 +51,8 @@ export function validateRequest(body: unknown, problems: Problems, limits?: Docu
     onFailure,
     breakGlass,
   } = fields
-  const ttl = clearsTtl ? null : fields.ttl
+  const ttl = clears('ttl') ? null : fields.ttl
+  const drift = clears('drift') ? null : fields.drift
   const request = {
     stack,
     action,
@@ -63,6 +66,7 @@ export function validateRequest(body: unknown, problems: Problems, limits?: Docu
     onFailure,
     breakGlass,
     ttl,
+    drift,
   }
   for (const [field, actions] of Object.entries(ONLY_FOR)) {
     if (field in fields && !actions.includes(action))
@@ -78,7 +82,7 @@ export function validateRequest(body: unknown, problems: Problems, limits?: Docu
   if (action !== 'apply' && action !== 'plan') return { request }
 
   const { template, parameters = {}, promote } = fields
-  if (checkForm({ ...fields, ttl }, problems) !== 'resources') {
+  if (checkForm({ ...fields, ttl, drift }, problems) !== 'resources') {
     const use = (template ?? promote) === undefined ? undefined : { name: template ?? '', parameters }
     return { request: { ...request, template: use, set: set ?? (upgrade && !use ? {} : undefined) }, promote }
   }
@@ -109,7 +113,9 @@ function checkForm(fields: Properties, problems: Problems): string | undefined {
   const strays = Object.entries(companions).filter(
     ([field, forms]) => fields[field] !== undefined && !forms.includes(form),
   )
-  const saysSomething = form !== undefined || (strays.length === 0 && (fields.ttl !== undefined || fields.upgrade))
+  const saysSomething =
+    form !== undefined ||
+    (strays.length === 0 && (fields.ttl !== undefined || fields.drift !== undefined || fields.upgrade))
   if (!saysSomething) {
     problems.add(
       ['resources'],

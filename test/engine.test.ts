@@ -5,12 +5,13 @@ import pulumi from '@pulumi/pulumi'
 import * as fc from 'fast-check'
 import { expect, test } from 'vitest'
 import { StockResource, startStockPulumi } from '../bench/stock-stack.ts'
+import { sameJson } from '../core/json.ts'
 import { ensureProgram } from '../infra/toolchain/ensure.js'
 import { findKind, RESOURCES } from '../stacks/catalog.ts'
 import { FileBackend } from '../workers/state/file-backend.ts'
 import { Target } from '../workers/targets/target.ts'
 import { keys, ops, token } from './support/documents.ts'
-import { fresh, kv, nomad } from './support/servers.ts'
+import { consul, fresh, kv, nomad } from './support/servers.ts'
 import { afterFile, scratchFolder, spawnCli, startStackhand, target } from './support/stackhand.ts'
 
 const app = await startStackhand()
@@ -133,6 +134,58 @@ test("our plan equals the engine's own preview, and applying it converges", { ti
   const { SEED = 1, RUNS = 8 } = process.env
   await fc.assert(property, { seed: Number(SEED), numRuns: Number(RUNS), endOnFailure: true })
   expect([...seen].sort()).toEqual(['create', 'delete', 'replace', 'update'])
+})
+
+test("a check finds what the engine's own refresh does", { timeout: 900_000 }, async () => {
+  const write = {
+    'consul:Keys': (id, text) => kv.set(`${id}/k`, text),
+    'consul:KeyPrefix': (id, text) => kv.set(`${id}/k`, text),
+    'consul:Node': (id, text) =>
+      consul.put('/v1/catalog/register', { Node: id, Address: '127.0.0.9', NodeMeta: { text } }),
+    'nomad:Namespace': (id, text) => nomad.put(`/v1/namespace/${id}`, { Name: id, Description: text }),
+  }
+  const erase = {
+    'consul:Node': (id) => consul.put('/v1/catalog/deregister', { Node: id }),
+    'nomad:Namespace': (id) => nomad.delete(`/v1/namespace/${id}`),
+  }
+  const EDITS = {
+    none: () => {},
+    same: (type, id) => write[type](id, 'x'),
+    other: (type, id) => write[type](id, 'by hand'),
+    empty: (type, id) => write[type](id, ''),
+    beside: (_type, id) => kv.set(`${id}/stray`, 'x'),
+    erase: (type, id) => (erase[type] ?? (() => kv.delete(`${id}/k`)))(id),
+  }
+  const types = [1, 2, 3].flatMap(() => Object.keys(write))
+  const seen = new Set()
+  const property = fc.asyncProperty(
+    fc.tuple(...types.map(() => fc.constantFrom(...Object.keys(EDITS)))),
+    async (edits) => {
+      const stack = fresh()
+      const declared = types.map((type, at) => [
+        `r${at}`,
+        { type, properties: KINDS[type].make(`${stack}-${at}`, 'x') },
+      ])
+      await app.apply(stack, Object.fromEntries(declared))
+      for (const [at, edit] of edits.entries()) await EDITS[edit](types[at], `${stack}-${at}`)
+      copyState()
+      const refreshed = await stock.stack(stack, async () => {})
+      const stored = async () => (await refreshed.exportStack()).deployment.resources
+      const before = await stored()
+      await refreshed.refresh()
+      const after = await stored()
+      const differing = before.flatMap(({ urn, outputs }) => {
+        const now = after.find((one) => one.urn === urn)
+        return sameJson(now?.outputs, outputs) ? [] : `${now ? 'update' : 'create'} ${urn.split('::').at(-1)}`
+      })
+      const found = await app.check(stack)
+      expect(ops(found)).toEqual(differing.sort())
+      for (const { op } of found.changes) seen.add(op)
+    },
+  )
+  const { SEED = 1, RUNS = 3 } = process.env
+  await fc.assert(property, { seed: Number(SEED), numRuns: Number(RUNS), endOnFailure: true })
+  expect([...seen].sort()).toEqual(['create', 'update'])
 })
 
 test('the stock CLI reads the published state, secrets included, with the passphrase alone', async () => {

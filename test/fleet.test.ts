@@ -113,6 +113,19 @@ describe('with no worker running', async () => {
     expect([(await api.record(id)).status, calls.splice(0)]).toEqual(['succeeded', [wanted('near'), wanted('near')]])
   })
 
+  test('a schedule is started by the worker that drains, and wakes another when it is due', async () => {
+    const other = await startStackhand(settings, { worker: false })
+    const [s, drainOther] = [fresh(), () => other.cli(['worker', '--drain'])]
+    await other.submit(change(s, { drift: { schedule: '2s' } }))
+    await drainOther()
+    calls.length = 0
+    await kv.set(`${s}/a`, 'by hand')
+    await expect.poll(() => calls).toEqual([wanted('near')])
+    await drainOther()
+    expect((await other.get(`/v1/stacks/${s}`)).drift.status).toBe('drifted')
+    await other.stopServer()
+  })
+
   test('a request expires at its deadline, leaves no job, and wakes a worker for its callback', async () => {
     const other = await startStackhand({ ...settings, limits: { queued: '1ms' } }, { worker: false })
     const record = await other.run(change(fresh(), { callback }))

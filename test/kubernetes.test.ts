@@ -319,3 +319,25 @@ test('credentials that have expired remove nothing from a stack', async () => {
   await app.restartWorker()
   expect((await apply(s, csr(item(s)))).changes).toEqual([])
 })
+
+test('a watched request that is edited by hand is repaired, and its certificate is kept without anyone asking', async () => {
+  const s = fresh()
+  const { finishedAt } = await apply(s, csr(item(s, {}, { metadata: { name: s, labels: { team: 'a' } } })), {
+    drift: { remediate: true },
+  })
+  const stack = () => app.get(`/v1/stacks/${s}`)
+  await expect.poll(async () => (await stack()).drift.checkedAt > finishedAt).toBe(true)
+  const before = await live(s)
+  await current.call('PUT', path(s), { ...before, metadata: { ...before.metadata, labels: { team: 'b' } } })
+  await expect
+    .poll(async () => (await app.get(`/v1/stacks/${s}/drift/history`)).items.map(({ status }) => status))
+    .toEqual(['in_sync', 'drifted', 'in_sync'])
+  expect((await live(s)).metadata.labels.team).toBe('a')
+
+  await decide(s, 'Approved')
+  await expect
+    .poll(async () => JSON.stringify(await app.store.claims.journal(await stack())))
+    .toContain('BEGIN CERTIFICATE')
+  await current.call('DELETE', path(s))
+  expect((await app.check(s)).changes).toEqual([])
+})

@@ -1,9 +1,10 @@
 import { DelayedError, type Job, Worker } from 'bullmq'
 import { milliseconds } from '../core/duration.ts'
 import { messageOf } from '../core/errors.ts'
-import { changeQueue, DELIVERY_QUEUE, QUEUE_PREFIX } from '../core/store/queues.ts'
+import { changeQueue, checkQueue, DELIVERY_QUEUE, QUEUE_PREFIX, repeatStrategy } from '../core/store/queues.ts'
 import { attemptRequest, type Workshop } from './changes/attempt.ts'
 import type { Courier } from './courier.ts'
+import { checkUnasked } from './drift/check.ts'
 import type { Target } from './targets/target.ts'
 
 // How long a message waits for a busy receiver: at first, and at most once that has doubled a few times.
@@ -15,6 +16,13 @@ export function consumeChanges(workshop: Workshop, target: Target): Worker {
   const { concurrency } = workshop.config.limits
   return consume(workshop, changeQueue(target.name), concurrency, (job) =>
     attemptRequest(workshop, target, job.data.id),
+  )
+}
+
+/** Checks have slots and connections of their own, so that no number of them delays a change. */
+export function consumeChecks(workshop: Workshop, target: Target, concurrency: number): Worker {
+  return consume(workshop, checkQueue(target.name), concurrency, ({ data }) =>
+    data.id ? attemptRequest(workshop, target, data.id) : checkUnasked(workshop, target, data.stack),
   )
 }
 
@@ -46,11 +54,12 @@ function consume(
     prefix: QUEUE_PREFIX,
     concurrency,
     skipVersionCheck: true,
+    settings: { repeatStrategy },
     // A worker may die holding a job but no lease yet. BullMQ's defaults would leave that job for up to 90 s.
     lockDuration: leaseMs,
     stalledInterval: Math.ceil(leaseMs / 4),
     runRetryDelay: 1000,
   })
     .on('error', warn)
-    .on('failed', (job, error) => log('error', messageOf(error), { queue, id: job?.data.id }))
+    .on('failed', (job, error) => log('error', messageOf(error), { queue, ...job?.data }))
 }

@@ -8,13 +8,15 @@ import { connect } from '../core/store/connection.ts'
 import { newId } from '../core/store/database.ts'
 import { inspectRedis, withStore } from '../core/store/inspect.ts'
 import { openStore } from '../core/store/store.ts'
-import { consumeChanges, consumeDeliveries } from './consumers.ts'
+import { consumeChanges, consumeChecks, consumeDeliveries } from './consumers.ts'
 import { Courier } from './courier.ts'
+import { Warden } from './drift/warden.ts'
 import { RunnerPool } from './engine/runner-pool.ts'
 import { testEngine } from './engine/self-test.ts'
 import { hasForgottenStacks } from './maintenance/rebuild.ts'
 import { StateCipher } from './state/cipher.ts'
 import { openBackend } from './state/open-backend.ts'
+import { pacer } from './targets/patience.ts'
 import { Target } from './targets/target.ts'
 import { startUpkeep } from './upkeep.ts'
 
@@ -30,6 +32,8 @@ export interface WorkerSettings {
   /** The Pulumi CLI. */
   pulumi: string
   log: Log
+  /** It will leave once it is idle, and so does not begin to follow events. */
+  drains?: boolean
 }
 
 export interface RunningWorker {
@@ -44,6 +48,7 @@ export interface RunningWorker {
 }
 
 const POLL_MS = 500
+const MOST_FEEDS = 256
 
 /** Takes requests for every target in the config, and sends callbacks. */
 export async function startWorker(settings: WorkerSettings): Promise<RunningWorker> {
@@ -79,9 +84,20 @@ export async function startWorker(settings: WorkerSettings): Promise<RunningWork
     const upkeep = await startUpkeep(workshop, member)
     owned(consumeDeliveries(workshop, courier))
     const consumers = targets.map((target) => consumeChanges(workshop, target))
+    const wardens = Object.entries(config.targets).map(([name, target]) => {
+      const { concurrency, callsPerSecond } = target.drift
+      const gentle = owned(new Target(name, target, folder, { connections: concurrency, pace: pacer(callsPerSecond) }))
+      consumers.push(consumeChecks(workshop, gentle, concurrency))
+      // Each feed keeps a connection to itself.
+      const patient =
+        target.watch && !settings.drains
+          ? owned(new Target(name, target, folder, { connections: MOST_FEEDS }))
+          : undefined
+      return new Warden(workshop, member.id, { usual: target.drift, gentle, patient })
+    })
     cleanUps.push(async () => {
       const handBack = setTimeout(() => leaving.abort(), milliseconds(limits.shutdown))
-      await Promise.all([upkeep.close(), ...consumers.map((consumer) => consumer.close())])
+      await Promise.all([upkeep.close(), ...[...wardens, ...consumers].map((part) => part.close())])
       clearTimeout(handBack)
     })
     await Promise.all(consumers.map((consumer) => consumer.waitUntilReady()))
@@ -92,6 +108,8 @@ export async function startWorker(settings: WorkerSettings): Promise<RunningWork
       unfit: upkeep.unfit,
       async idle() {
         while (!(await upkeep.leaveIfIdle())) await pause(POLL_MS)
+        // Its last change may have set a schedule, and there may be no other worker to start that.
+        await Promise.allSettled(wardens.map((warden) => warden.tend()))
       },
       async redisLost() {
         const ping = (): Promise<boolean> => store.db.redis.ping().then(Boolean, () => true)

@@ -5,7 +5,7 @@ import { requestJsonSchema } from '../../stacks/json-schema.ts'
 import { connectClient } from '../connect.ts'
 import { ask, isInteractive } from '../prompt.ts'
 import { loadRequest } from '../request-file.ts'
-import { applying, assignment, changing, fieldsOf, type SendOptions, send, sending } from '../sending.ts'
+import { applying, assignment, changing, fieldsOf, type SendOptions, send } from '../sending.ts'
 import { EXIT, FileError, print, printError, printJson } from '../terminal.ts'
 
 interface FileOptions {
@@ -23,9 +23,6 @@ export function addChangeCommands(program: Command): void {
     sendFile('apply', file, options),
   )
 
-  sending(program, 'check <stack>', 'look for drift; exits with 2 if there is any').action((stack, options) =>
-    send({ stack, action: 'check', ...fieldsOf(options) }, options),
-  )
   changing(program, 'destroy <stack>', 'delete all that a stack manages')
     .option('-y, --yes', 'do not ask first; only a terminal is asked')
     .action(async (stack, options) => {

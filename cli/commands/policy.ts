@@ -71,7 +71,10 @@ export async function testPolicy(file: string, options: TestOptions): Promise<vo
   }
   const results = config.policy.map((rule) => ({
     rule: rule.name,
-    ...judgeBy([rule], { ...facts, plan: { destructive: false, changes } }),
+    ...judgeBy([rule], {
+      ...facts,
+      plan: { destructive: false, remediate: request.drift?.remediate ?? false, changes },
+    }),
   }))
 
   const unknown = resources.filter(({ known }) => !known).map((one) => one.name)

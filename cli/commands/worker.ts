@@ -26,6 +26,7 @@ export async function worker(options: ConfigOption & { target?: string[]; drain?
     callbackSecret: env.STACKHAND_CALLBACK_SECRET,
     pulumi: await ensureProgram('pulumi'),
     log,
+    drains: options.drain,
   })
   log('info', 'worker ready', { targets: Object.keys(targets), pid: process.pid })
 

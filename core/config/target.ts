@@ -1,4 +1,5 @@
 import { z } from 'zod'
+import { targetDrift } from '../drift/schedule.ts'
 import { refused } from '../input/shape.ts'
 import { parseHttpUrl } from './allow-list.ts'
 
@@ -72,6 +73,8 @@ export const target = z.strictObject({
   kubernetes: kubernetesSettings.optional(),
   cpln: cplnSettings.optional(),
   approval: z.enum(['never', 'destructive', 'always']).default('never'),
+  watch: z.boolean().default(true),
+  drift: targetDrift.prefault({}),
 })
 
 export type TargetConfig = z.output<typeof target>

@@ -86,6 +86,7 @@ export class Admission {
       stack,
       target,
       caller: principal.name,
+      isCheck: action === 'check',
       mostOpen: limits.openRequests,
       queuedMs: milliseconds(limits.queued),
       head: db.seal(head, `${KEYS.request(id)} head`),
@@ -119,13 +120,15 @@ export class Admission {
 }
 
 /** How a request said what it wants. It names no value, since any may be secret. */
-function summaryOf({ template, set, upgrade, revision, ttl }: ChangeRequest): string | undefined {
+function summaryOf({ template, set, upgrade, revision, ttl, drift, repair }: ChangeRequest): string | undefined {
   const parts = [
     template && `${template.pinned ? 'promote' : 'template'} ${template.name}`,
     set && Object.keys(set).length > 0 && `set ${Object.keys(set).join(' ')}`,
     upgrade && 'upgrade',
     revision && `revision ${revision}`,
     ttl !== undefined && `ttl ${ttl}`,
+    drift !== undefined && `drift ${drift?.remediate ? 'repaired' : drift ? 'watched' : 'off'}`,
+    repair && `repair of revision ${repair.revision}`,
   ]
   return parts.filter(Boolean).join(', ') || undefined
 }

@@ -120,6 +120,10 @@ export class Claims {
     await this.db.run(ADD, { lease, ...holding(stack), keys })
   }
 
+  keysOf({ id }: Holder): Promise<string[]> {
+    return this.db.redis.smembers(KEYS.claimsOf(id))
+  }
+
   async dropNote(lease: Lease, { id }: Holder, name: string): Promise<void> {
     await this.db.run(DROP_NOTE, { lease, id, name })
   }

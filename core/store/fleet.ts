@@ -1,4 +1,5 @@
 import type { Waiting } from '../record.ts'
+import { CHECK_DUE } from './checks.ts'
 import { type Database, script, versioned } from './database.ts'
 import { FIRST_IN_LINE } from './request-scripts.ts'
 
@@ -15,7 +16,7 @@ export interface Member {
 /** Stands for sending callbacks, which any worker does, among the names of targets. */
 export const CALLBACKS = '*'
 
-const SHARED = `${FIRST_IN_LINE}
+const SHARED = `${FIRST_IN_LINE}${CHECK_DUE}
 local alive, gone, served = {}, {}, {}
 local stored = call('HGETALL', key.workers)
 for at = 1, #stored, 2 do
@@ -46,7 +47,10 @@ call('HSET', key.workers, member.id, cjson.encode(member))
 const LEAVE = script<boolean>(`${SHARED}
 if a.unlessDueWithin then
   local mine = {}
-  for _, target in ipairs(a.targets) do mine[target] = true end
+  for _, target in ipairs(a.targets) do
+    if checkDue(target) then return false end
+    mine[target] = true
+  end
   for _, stack in ipairs(call('SMEMBERS', key.lines)) do
     local first = firstInLine(stack)
     if first and mine[first.target] and first.delay <= a.unlessDueWithin then return false end
@@ -73,6 +77,9 @@ end
 for _, stack in ipairs(next(unserved) and call('SMEMBERS', key.lines) or {}) do
   local due = turn(stack)
   if due and due.delay == 0 and unserved[due.target] then want(due.target) end
+end
+for _, target in ipairs(a.targets) do
+  if unserved[target] and checkDue(target) then want(target) end
 end
 if unserved['${CALLBACKS}'] and callbackDue(now()) then want('${CALLBACKS}') end
 return #wanted > 0 and wanted

@@ -40,5 +40,10 @@ export const KEYS = {
   readers: (stack: string) => `${PREFIX}:readers:${stack}`,
   revisions: (stackId: string) => `${PREFIX}:revisions:${stackId}`,
   journal: (stackId: string) => `${PREFIX}:journal:${stackId}`,
+  drift: (stack: string) => `${PREFIX}:drift:${stack}`,
+  driftHistory: (stackId: string) => `${PREFIX}:drift-history:${stackId}`,
+  checksDue: (target: string) => `${PREFIX}:checks-due:${target}`,
+  saved: (target: string) => `${PREFIX}:saved:${target}`,
+  duty: (target: string) => `${PREFIX}:duty:${target}`,
   claimsOf: (stackId: string) => `${PREFIX}:claims-of:${stackId}`,
 }

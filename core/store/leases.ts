@@ -37,10 +37,19 @@ export class Leases {
   /** Does maintenance on a stack between two of its requests. */
   async holding<Result>(stack: string, work: (lease: Lease) => Promise<Result>): Promise<Result> {
     for (; ; await sleep(POLL_MS)) {
-      const fence = await this.db.run(TAKE_IF_FREE, { stack, leaseMs: MAINTENANCE_MS })
-      if (!fence) continue
-      const lease = { stack, fence }
-      return work(lease).finally(() => this.db.run(GIVE_UP, { lease }))
+      const done = await this.ifFree(stack, work)
+      if (done) return done.result
     }
+  }
+
+  /** The same, but it gives nothing rather than wait. */
+  async ifFree<Result>(
+    stack: string,
+    work: (lease: Lease) => Promise<Result>,
+  ): Promise<{ result: Result } | undefined> {
+    const fence = await this.db.run(TAKE_IF_FREE, { stack, leaseMs: MAINTENANCE_MS })
+    if (!fence) return undefined
+    const lease = { stack, fence }
+    return { result: await work(lease).finally(() => this.db.run(GIVE_UP, { lease })) }
   }
 }

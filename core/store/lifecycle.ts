@@ -212,7 +212,8 @@ export class Lifecycle {
 
   /** Makes again any job that a crash lost. */
   async sweep(): Promise<void> {
-    for (const turn of (await this.db.run(WAITING_TURNS, {})) || []) await this.queues.dispatch(turn, true)
+    const turns = (await this.db.run(WAITING_TURNS, {})) || []
+    await Promise.all(turns.map((turn) => this.queues.dispatch(turn, true)))
   }
 
   /** Gives the status that the request turned out to have, if it was not the one expected. */

@@ -9,18 +9,26 @@ export interface Turn {
   attempts: number
   /** What is left of its pause before a retry, in ms. */
   delay: number
+  /** Nothing but checks is in its line, so it takes no slot from changes. */
+  onlyChecks: boolean
 }
 
 /** Why an attempt was handed back. `died` is one whose lease ran out. */
 export type Setback = 'died' | 'crashed' | 'unreachable' | 'unavailable' | 'interrupted'
 
 export const FIRST_IN_LINE = `
+local function onlyChecks(stack)
+  for place, id in ipairs(call('LRANGE', key.line(stack), 0, 20)) do
+    if place > 20 or call('HEXISTS', key.request(id), 'check') == 0 then return false end
+  end
+  return true
+end
 local function firstInLine(stack)
   local id = call('LINDEX', key.line(stack), 0)
   if not id then return false end
   local fields = call('HMGET', key.request(id), 'target', 'attempts', 'retryAt')
   local delay = math.max(0, (tonumber(fields[3]) or 0) - now())
-  return { id = id, target = fields[1], attempts = tonumber(fields[2]), delay = delay }
+  return { id = id, target = fields[1], attempts = tonumber(fields[2]), delay = delay, onlyChecks = onlyChecks(stack) }
 end
 local function turn(stack) return call('EXISTS', key.lease(stack)) == 0 and firstInLine(stack) end
 `
@@ -35,7 +43,10 @@ local function isOverdue() return (tonumber(call('ZSCORE', key.deadlines, a.id))
 local function join(stack)
   setDeadline(a.queuedMs)
   call('SADD', key.lines, stack)
-  return call('RPUSH', key.line(stack), a.id) == 1 and turn(stack)
+  -- A check that a change comes to wait for is given a job among the changes too.
+  local wasAside = onlyChecks(stack)
+  local length = call('RPUSH', key.line(stack), a.id)
+  return (length == 1 or (wasAside and not onlyChecks(stack))) and turn(stack)
 end
 local function announce(status)
   call('HSET', request, 'status', status)
@@ -65,6 +76,7 @@ if (tonumber(call('HGET', key.open, a.caller)) or 0) >= a.mostOpen then return {
 local place = call('INCR', key.sequence)
 if a.idempotency then call('SET', key.idempotency(a.idempotency.key), a.idempotency.value, 'PX', a.idempotency.ms) end
 call('HSET', request, 'v', a.v, 'stack', a.stack, 'target', a.target, 'caller', a.caller, 'attempts', 0, 'head', a.head, 'body', a.body)
+if a.isCheck then call('HSET', request, 'check', 1) end
 call('HINCRBY', key.open, a.caller, 1)
 call('ZADD', key.requests, place, a.id)
 call('ZADD', key.requestsOf(a.stack), place, a.id)

@@ -6,7 +6,7 @@ import { ownKeys, readKey } from './raw.ts'
 const REPLACE = script<false>(`
 for _, one in ipairs(a.values) do
   local at, before, after = one[1], one[2], one[3]
-  if a.type == 'string' and call('GET', a.key) == before then call('SET', a.key, after) end
+  if a.type == 'string' and call('GET', a.key) == before then call('SET', a.key, after, 'KEEPTTL') end
   if a.type == 'hash' and call('HGET', a.key, at) == before then call('HSET', a.key, at, after) end
   if a.type == 'list' and call('LINDEX', a.key, at) == before then call('LSET', a.key, at, after) end
 end

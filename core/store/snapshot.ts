@@ -29,7 +29,7 @@ export async function* snapshot(redis: Redis): AsyncGenerator<Row[]> {
     const rows = await rowsOf(redis, key)
     if (rows.length > 0) yield [...rows, ['ZADD', KEYS.stacks, '0', key.slice(KEYS.stack('').length)]]
   }
-  for (const prefix of [KEYS.revisions(''), KEYS.journal('')]) {
+  for (const prefix of [KEYS.revisions(''), KEYS.journal(''), KEYS.drift(''), KEYS.driftHistory('')]) {
     for await (const key of ownKeys(redis, prefix)) yield await rowsOf(redis, key)
   }
   // Tokens come last, so that nobody can send a request while a restore is under way.

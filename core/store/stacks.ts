@@ -1,21 +1,29 @@
 import type { Place } from '../access/access.ts'
 import type { Permission } from '../access/roles.ts'
+import type { DriftSettings } from '../drift/schedule.ts'
+import { summaryOf, UNCHECKED } from '../drift/state.ts'
 import { StackhandError } from '../errors.ts'
 import type { Principal } from '../identity.ts'
 import { mapValues } from '../json.ts'
-import type { Page, RevisionView, StackView } from '../record.ts'
+import type { DriftSummary, Page, RevisionView, StackView } from '../record.ts'
 import type { StackDocument, TemplateUse } from '../request.ts'
 import { HIDDEN, hideSecrets, type Marked } from '../secrets.ts'
 import { auditLine } from './audit.ts'
+import { NOTE_SAVED } from './checks.ts'
 import { type Database, fencedScript, type Lease, script } from './database.ts'
 import { POST_MESSAGES, type Prepared } from './deliveries.ts'
+import { openDrift } from './drift.ts'
 import { KEYS } from './keys.ts'
 
 type Later = 'template' | 'expiresAt' | 'reads'
 
-export interface StackRecord extends Omit<StackView, 'outputs' | Later>, Partial<Pick<StackView, Later>> {
+export interface StackRecord extends Omit<StackView, 'outputs' | 'drift' | Later>, Partial<Pick<StackView, Later>> {
   outputs: Marked
-  settings: { callbackUrl?: string }
+  settings: { callbackUrl?: string; drift?: DriftSettings }
+  /** Added when it is read, and not stored with it. */
+  drift?: DriftSummary
+  /** The request that has begun to change it and not succeeded, so that its objects may be ahead of its revision. */
+  halfApplied?: string
   /** How often its state has been published, which tells an old copy of the state from the current one. */
   serial?: number
 }
@@ -41,7 +49,7 @@ export interface Revision {
 const WARNING_MS = 3_600_000
 const MOST_SCANNED = 5000
 
-const SAVE = fencedScript<'too_many' | false>(`
+const SAVE = fencedScript<'too_many' | false>(`${NOTE_SAVED}
 local name = a.lease.stack
 if a.mostStacks then
   local owned = 0
@@ -59,6 +67,7 @@ elseif tonumber(call('ZSCORE', key.expiries, name)) ~= a.expiresAt then
 end
 call('SET', key.stack(a.lease.stack), a.stack)
 call('ZADD', key.stacks, 0, a.lease.stack)
+noteSaved(a.target, name)
 if a.revision then call('HSET', key.revisions(a.id), a.number, a.revision) end
 `)
 
@@ -68,11 +77,13 @@ for _, number in ipairs(call('HKEYS', key.revisions(a.id))) do
 end
 `)
 
-const REMOVE = fencedScript<false>(`
-call('DEL', key.stack(a.lease.stack), key.revisions(a.id), key.readers(a.lease.stack))
-for _, index in ipairs({ key.stacks, key.expiries, key.warnings }) do call('ZREM', index, a.lease.stack) end
-call('HDEL', key.owners, a.lease.stack)
-for _, read in ipairs(a.reads) do call('SREM', key.readers(read), a.lease.stack) end
+const REMOVE = fencedScript<false>(`${NOTE_SAVED}
+local name = a.lease.stack
+call('DEL', key.stack(name), key.revisions(a.id), key.readers(name), key.drift(name), key.driftHistory(a.id))
+for _, index in ipairs({ key.stacks, key.expiries, key.warnings, key.checksDue(a.target) }) do call('ZREM', index, name) end
+call('HDEL', key.owners, name)
+for _, read in ipairs(a.reads) do call('SREM', key.readers(read), name) end
+noteSaved(a.target, name)
 `)
 
 /** Does nothing if someone else has warned already, or the expiry has moved. */
@@ -83,8 +94,9 @@ post(a.messages)
 return true
 `)
 
-export function viewOf({ settings: _, serial: __, outputs, ...stack }: StackRecord): StackView {
-  return { template: null, expiresAt: null, reads: [], ...stack, outputs: hideSecrets(outputs) }
+export function viewOf({ settings, serial: _, halfApplied: __, outputs, ...stack }: StackRecord): StackView {
+  const drift = { ...UNCHECKED, ...stack.drift, settings: settings.drift ?? null }
+  return { template: null, expiresAt: null, reads: [], ...stack, drift, outputs: hideSecrets(outputs) }
 }
 
 export function placeOf({ name, target, owner }: StackRecord): Place {
@@ -119,8 +131,11 @@ export class Stacks {
   }
 
   async get(name: string): Promise<StackRecord | undefined> {
-    const sealed = await this.db.redis.get(KEYS.stack(name))
-    return sealed ? this.db.open(sealed, KEYS.stack(name)) : undefined
+    const [sealed, sealedDrift] = await this.db.redis.mget(KEYS.stack(name), KEYS.drift(name))
+    if (!sealed) return undefined
+    const stack = this.db.open<StackRecord>(sealed, KEYS.stack(name))
+    const drift = openDrift(this.db, stack, sealedDrift)
+    return drift ? { ...stack, drift: summaryOf(drift) } : stack
   }
 
   async revision({ id, revision }: StackRecord): Promise<Revision | undefined> {
@@ -172,11 +187,12 @@ export class Stacks {
     const refused = await this.db.run(SAVE, {
       lease,
       id: stack.id,
+      target: stack.target,
       owner: stack.owner,
       reads: stack.reads ?? [],
       expiresAt: stack.expiresAt ? Date.parse(stack.expiresAt) : undefined,
       mostStacks,
-      stack: this.db.seal(stack, KEYS.stack(stack.name)),
+      stack: this.db.seal({ ...stack, drift: undefined }, KEYS.stack(stack.name)),
       number: revision?.number,
       revision: revision && this.db.seal(revision, KEYS.revisions(stack.id)),
     })
@@ -204,7 +220,7 @@ export class Stacks {
     if (revision > count) await this.db.run(DROP_REVISIONS, { lease, id, upTo: revision - count })
   }
 
-  async remove(lease: Lease, { id, reads = [] }: StackRecord): Promise<void> {
-    await this.db.run(REMOVE, { lease, id, reads })
+  async remove(lease: Lease, { id, target, reads = [] }: StackRecord): Promise<void> {
+    await this.db.run(REMOVE, { lease, id, target, reads })
   }
 }

@@ -2,9 +2,11 @@ import type { Redis } from 'ioredis'
 import type { Keyring } from '../keyring.ts'
 import { Admission } from './admission.ts'
 import { Audit } from './audit.ts'
+import { Checks } from './checks.ts'
 import { Claims } from './claims.ts'
 import { Database } from './database.ts'
 import { Deliveries } from './deliveries.ts'
+import { Drift } from './drift.ts'
 import { Events } from './events.ts'
 import { Fleet } from './fleet.ts'
 import { Freezes } from './freezes.ts'
@@ -21,8 +23,10 @@ export interface Store {
   db: Database
   admission: Admission
   audit: Audit
+  checks: Checks
   claims: Claims
   deliveries: Deliveries
+  drift: Drift
   events: Events
   fleet: Fleet
   freezes: Freezes
@@ -47,8 +51,10 @@ export function openStore(redis: Redis, keyring: Keyring, onWork: () => void = (
     db,
     admission: new Admission(db, events, queues),
     audit: new Audit(db),
+    checks: new Checks(db, queues),
     claims: new Claims(db),
     deliveries,
+    drift: new Drift(db),
     events,
     fleet,
     freezes: new Freezes(db),

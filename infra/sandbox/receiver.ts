@@ -16,6 +16,8 @@ export interface Receiver extends Stoppable {
   url: string
   /** The callback about a request, once it has come and its signature has been verified. */
   callbackFor(requestId: string): Promise<Callback>
+  /** The next one of a type about a stack. */
+  next(type: string, stack: string): Promise<Callback>
 }
 
 /** A callback receiver on loopback, written as anyone's would be. */
@@ -30,7 +32,7 @@ export async function startReceiver(secret: string): Promise<Receiver> {
   const server = createServer(async (request, response) => {
     try {
       const callback = webhook.verify(await text(request), request.headers as Record<string, string>) as Callback
-      slot(callback.data.id).resolve(callback)
+      slot(callback.data.id ?? `${callback.type} ${callback.data.stack}`).resolve(callback)
       response.writeHead(204).end()
     } catch {
       response.writeHead(401).end()
@@ -40,6 +42,10 @@ export async function startReceiver(secret: string): Promise<Receiver> {
   return {
     url: `http://127.0.0.1:${(server.address() as AddressInfo).port}/hooks/infra`,
     callbackFor: (id) => slot(id).promise,
+    next(type, stack) {
+      slots.delete(`${type} ${stack}`)
+      return slot(`${type} ${stack}`).promise
+    },
     async stop() {
       await once(server.close(), 'close')
     },

@@ -9,27 +9,36 @@ import { executables, runQuietly } from './shell.js'
  * @returns {import('./ensure.js').Installer[]}
  */
 export function condaInstallers(name) {
-  const spec = PROGRAMS[name].conda
+  const specs = PROGRAMS[name].conda.split(' ')
   return ['micromamba', 'mamba', 'conda', 'pixi'].flatMap((client) => {
     const [path] = executables([client])
     if (!path) return []
     /** @param {string} prefix */
     const install = (prefix) =>
       client === 'pixi'
-        ? installWithPixi(path, spec, prefix)
-        : runQuietly(path, ['create', '--yes', '--prefix', prefix, '--override-channels', '-c', 'conda-forge', spec])
+        ? installWithPixi(path, specs, prefix)
+        : runQuietly(path, [
+            'create',
+            '--yes',
+            '--prefix',
+            prefix,
+            '--override-channels',
+            '-c',
+            'conda-forge',
+            ...specs,
+          ])
     return [{ source: `conda-forge with ${client}`, install }]
   })
 }
 
 /**
  * @param {string} pixi
- * @param {string} spec
+ * @param {string[]} specs
  * @param {string} prefix
  */
-async function installWithPixi(pixi, spec, prefix) {
+async function installWithPixi(pixi, specs, prefix) {
   mkdirSync(prefix, { recursive: true })
   await runQuietly(pixi, ['init', '--channel', 'conda-forge', prefix])
-  await runQuietly(pixi, ['add', '--manifest-path', join(prefix, 'pixi.toml'), spec])
+  await runQuietly(pixi, ['add', '--manifest-path', join(prefix, 'pixi.toml'), ...specs])
   symlinkSync(join(prefix, '.pixi/envs/default/bin'), join(prefix, 'bin'))
 }

@@ -1,12 +1,14 @@
 import { spawnSync } from 'node:child_process'
+import { existsSync } from 'node:fs'
+import { join } from 'node:path'
 
 /**
- * @typedef {'node' | 'pulumi' | 'redis' | 'nomad' | 'consul' | 'seaweedfs' | 'etcd' | 'kubernetes-1.34' | 'kubernetes-1.21'} ProgramName
+ * @typedef {'node' | 'pulumi' | 'redis' | 'nomad' | 'consul' | 'seaweedfs' | 'etcd' | 'kubernetes-1.34' | 'kubernetes-1.21' | 'opentofu'} ProgramName
  *
  * @typedef {object} Program
  * @property {string} title
  * @property {string[]} commands Names it may have on PATH, the preferred one first.
- * @property {string} conda The conda-forge package.
+ * @property {string} conda The conda-forge packages, with spaces between them.
  * @property {string} manual What to do when no installer works.
  * @property {(path: string) => boolean} [accepts] Whether a copy that was found is usable.
  */
@@ -58,6 +60,13 @@ export const PROGRAMS = {
   },
   'kubernetes-1.34': kubernetes('1.34'),
   'kubernetes-1.21': kubernetes('1.21'),
+  opentofu: {
+    title: 'OpenTofu',
+    commands: ['tofu'],
+    conda: 'opentofu=1.11.5 terraform-provider-consul=2.23.0',
+    manual: 'Install micromamba; only the benchmark needs OpenTofu, with the Consul provider beside it',
+    accepts: (path) => existsSync(join(path, '../../plugins')),
+  },
 }
 
 /**

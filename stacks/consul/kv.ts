@@ -57,7 +57,7 @@ export function textOf({ Value }: Stored): string {
   return Buffer.from(Value ?? '', 'base64').toString()
 }
 
-function kvRoute(path: string): string {
+export function kvRoute(path: string): string {
   return `/v1/kv/${path.toWellFormed().split('/').map(encodeURIComponent).join('/')}`
 }
 

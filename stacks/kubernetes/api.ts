@@ -78,7 +78,7 @@ export async function requestsIn(wanted: Version, { api, once }: ReadContext): P
   }
 }
 
-async function servedVersions(api: ReadApi): Promise<string[]> {
+export async function servedVersions(api: ReadApi): Promise<string[]> {
   const { versions } = await api.get<{ versions: { version: string }[] }>(`/apis/${GROUP}`)
   return versions.map(({ version }) => version)
 }

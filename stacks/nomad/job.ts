@@ -93,7 +93,7 @@ export const job = defineResource({
   },
   claims: (instance) => [claimFor(nameOf(instance))],
   read: (instance, { api }) => readJob(api, nameOf(instance), instance.inputs),
-  diff: async (inputs, live, context) => (await shortfallOf(inputs, live.raw, context)).differences,
+  diff: async (inputs, live, context) => (await shortfallOf(inputs, live.raw, live.inputs, context)).differences,
 
   async facts(inputs, context) {
     return { job: jobFacts(await parseJob(inputs, context)) }
@@ -104,12 +104,12 @@ export const job = defineResource({
     return ['batch', 'sysbatch'].includes(Type) && !Periodic && !ParameterizedJob && !inputs.rerunIfDead
   },
 
-  async write({ desired, found }, context) {
+  async write({ desired, found, previous }, context) {
     const { api } = context
     const { inputs } = desired
     const name = nameOf(desired)
     const { register, differences } = found
-      ? await shortfallOf(inputs, found.raw, context)
+      ? await shortfallOf(inputs, found.raw, previous?.inputs ?? inputs, context)
       : { register: await parseJob(inputs, context), differences: undefined }
     if (differences?.length === 0) return { outputs: found?.outputs }
     const evaluation = register && (await registerJob(register, found?.raw.job.JobModifyIndex ?? 0, inputs, context))

@@ -1,5 +1,6 @@
 import { once } from 'node:events'
 import { createServer } from 'node:http'
+import { connect, createServer as createTcpServer } from 'node:net'
 import { buffer } from 'node:stream/consumers'
 import { afterFile } from './stackhand.ts'
 
@@ -53,4 +54,66 @@ export async function startProxy(upstream) {
     return response.writeHead(answer.status, own([...answer.headers])).end(text)
   })
   return proxy
+}
+
+/** Passes on bytes, and so streams too. It can be cut, and counts what it carries. */
+export async function startRelay(upstream) {
+  const { port, protocol } = new URL(upstream)
+  const open = new Set()
+  const relay = {
+    isCut: false,
+    /** The first line of each HTTP request. */
+    calls: [],
+    /** The last request of each connection that has not been answered yet, or is a stream. */
+    waiting: () => [...open].flatMap(({ waitsFor }) => waitsFor ?? []),
+    cut() {
+      relay.isCut = true
+      for (const socket of open) socket.destroy()
+    },
+    mend() {
+      relay.isCut = false
+    },
+  }
+  const server = createTcpServer((socket) => {
+    if (relay.isCut) return socket.destroy()
+    const onward = connect(Number(port), '127.0.0.1')
+    open.add(socket)
+    const end = () => {
+      open.delete(socket)
+      socket.destroy()
+      onward.destroy()
+    }
+    for (const side of [socket, onward]) side.on('error', end).on('close', end)
+    socket.on('data', (chunk) => {
+      const [, call] = /^([A-Z]+ \S+) HTTP/.exec(chunk.toString('latin1')) ?? []
+      if (call) relay.calls.push(call)
+      socket.waitsFor = call ?? socket.waitsFor
+    })
+    onward.on('data', () => {
+      if (!socket.waitsFor?.includes('/event/stream')) socket.waitsFor = undefined
+    })
+    return socket.pipe(onward).pipe(socket)
+  })
+  await once(server.listen(0, '127.0.0.1'), 'listening')
+  afterFile(() => {
+    relay.cut()
+    server.close()
+  })
+  relay.address = `${protocol}//127.0.0.1:${server.address().port}`
+  return relay
+}
+
+/** A receiver of callbacks, which keeps those about stacks. */
+export async function startInbox() {
+  const all = []
+  const url = await listen((request, body, response) => {
+    all.push({ path: request.url, ...JSON.parse(body) })
+    response.writeHead(204).end()
+  })
+  const about = (stack, path = '/') =>
+    all
+      .filter((message) => message.path === path && message.type.startsWith('stack.') && message.data.stack === stack)
+      .sort((a, b) => a.timestamp.localeCompare(b.timestamp))
+  const types = (stack) => about(stack).map(({ type }) => type.slice('stack.'.length))
+  return { url, about, types }
 }

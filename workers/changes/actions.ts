@@ -5,8 +5,10 @@ import { sameJson, unique } from '../../core/json.ts'
 import type { Action, StackDocument } from '../../core/request.ts'
 import { hideSecrets } from '../../core/secrets.ts'
 import { placeOf, type StackRecord, templateView } from '../../core/store/stacks.ts'
+import { compareWithRevision } from '../drift/check.ts'
 import { execute } from '../engine/execute.ts'
 import { digestOf, refuseIfProtected } from '../plan/decide.ts'
+import { keepObservations } from '../plan/observations.ts'
 import { makePlan, type Plan } from '../plan/planner.ts'
 import { decide, mustWait, needsOf, policingOf } from './approval.ts'
 import { Policing } from './policing.ts'
@@ -18,9 +20,10 @@ const NOTHING: StackDocument = { variables: {}, resources: {}, outputs: {} }
 export const PERFORM: Record<Action, (work: Work) => Promise<Ending>> = {
   async plan(work) {
     const { run, stack, outcome, intent } = work
-    if (!intent) return extend(work)
+    if (!intent) return changeSettings(work)
     await stack.recover()
     const plan = await planFor(work)
+    await keepObservations(run, plan)
     outcome.changes = plan.changes
     outcome.outputs = hideSecrets(plan.evaluation.outputs(plan.program.outputs))
     const needs = plan.changes.length + outcome.settings.length > 0 ? await needsOf(work, policingOf(work, plan)) : []
@@ -30,17 +33,12 @@ export const PERFORM: Record<Action, (work: Work) => Promise<Ending>> = {
 
   async check(work) {
     const { run, stack, outcome } = work
-    const { revision, record } = stack
-    if (!revision)
-      throw new StackhandError('not_found', `stack "${record.name}" has no successful apply to check against`)
-    await stack.recover()
-    const plan = await makePlan(run, record, stack.entries, revision.document, revision)
+    const plan = await compareWithRevision(run, stack)
     announce(work, plan)
+    await keepObservations(run, plan)
     outcome.changes = plan.changes
-    outcome.outputs = hideSecrets(record.outputs)
-    outcome.revision = revision.number
-    const status = outcome.changes.length > 0 ? 'drifted' : 'in_sync'
-    await stack.save({ drift: { status, checkedAt: new Date().toISOString() } })
+    outcome.outputs = hideSecrets(stack.record.outputs)
+    outcome.revision = stack.record.revision
     return 'succeeded'
   },
 
@@ -62,7 +60,7 @@ export const PERFORM: Record<Action, (work: Work) => Promise<Ending>> = {
 
 async function apply(work: Work): Promise<Ending> {
   const { run, stack, outcome, intent } = work
-  if (!intent) return extend(work)
+  if (!intent) return changeSettings(work)
   const plan = await carryOut(work)
   if (!plan) return 'awaiting_approval'
   const outputs = await settling(work, async () => plan.evaluation.outputs(plan.program.outputs))
@@ -70,18 +68,19 @@ async function apply(work: Work): Promise<Ending> {
   const { data } = plan.evaluation
   const last = stack.revision
   const same =
-    last &&
-    outcome.changes.length === 0 &&
-    sameJson([last.document, last.data, last.released, last.template], [document, data, released, template])
+    run.request.repair !== undefined ||
+    (last &&
+      outcome.changes.length === 0 &&
+      sameJson([last.document, last.data, last.released, last.template], [document, data, released, template]))
   const change = {
     outputs,
-    drift: { status: 'in_sync' as const, checkedAt: new Date().toISOString() },
-    settings: { callbackUrl: run.request.callback?.url ?? stack.record.settings.callbackUrl },
+    halfApplied: undefined,
+    settings: settingsAfter(work),
     template: templateView(template),
     reads: [...run.permits.reads].sort(),
   }
-  const { settings, outputs: before } = stack.record
-  const isSame = sameJson([settings, before], [change.settings, outputs]) && !work.lifetime.change
+  const { settings, outputs: before, halfApplied } = stack.record
+  const isSame = sameJson([settings, before], [change.settings, outputs]) && !work.lifetime.change && !halfApplied
   if (same && stack.isStored && stack.isPublished() && isSame) await stack.save(change)
   else {
     const imports = plan.steps.some(({ op, resource }) => op === 'import' || resource.editsExisting)
@@ -101,23 +100,36 @@ async function apply(work: Work): Promise<Ending> {
   return 'succeeded'
 }
 
-/** A request that gives only a ttl. It asks no target, so it works while that is down. */
-async function extend(work: Work): Promise<Ending> {
+/** A request that gives only a ttl or drift settings. It asks no target, so it works while that is down. */
+async function changeSettings(work: Work): Promise<Ending> {
   const { run, stack, outcome, lifetime } = work
   outcome.plan = digestOf(work, [])
   outcome.outputs = hideSecrets(stack.record.outputs)
   outcome.revision = stack.record.revision
-  if (!lifetime.change) return 'succeeded'
+  const settings = run.request.drift
+    ? settingsAfter(work)
+    : { ...settingsAfter(work), callbackUrl: stack.record.settings.callbackUrl }
+  if (!lifetime.change && sameJson(settings, stack.record.settings)) return 'succeeded'
   const needs = await needsOf(work, new Policing(work, [], false))
   if (run.request.action === 'plan') return 'succeeded'
   if (mustWait(work, needs)) return 'awaiting_approval'
-  await stack.publish({ expiresAt: lifetime.change.expiresAt })
+  await stack.publish({ settings, ...(lifetime.change && { expiresAt: lifetime.change.expiresAt }) })
   return 'succeeded'
+}
+
+function settingsAfter({ run: { request }, stack }: Work): StackRecord['settings'] {
+  const { callbackUrl, drift } = stack.record.settings
+  return {
+    // A repair names the callback that the stack had when it was sent, which may be out of date by now.
+    callbackUrl: request.repair ? callbackUrl : (request.callback?.url ?? callbackUrl),
+    drift: request.drift === undefined ? drift : (request.drift ?? undefined),
+  }
 }
 
 async function planFor(work: Work): Promise<Plan> {
   const { run, stack, begun, intent } = work
-  const pinned = { data: begun?.data ?? {}, released: intent?.released ?? {} }
+  const data = run.request.repair ? stack.revision?.data : begun?.data
+  const pinned = { data: data ?? {}, released: intent?.released ?? {} }
   const plan = await makePlan(run, stack.record, stack.entries, intent?.document ?? NOTHING, pinned)
   refuseIfProtected(plan)
   announce(work, plan)
@@ -148,8 +160,11 @@ async function carryOut(work: Work): Promise<Plan | undefined> {
   // Before the first write, so that even a stack whose apply fails half-way expires, and keeps what it reads.
   const early: Partial<StackRecord> = { reads: unique([...(stack.record.reads ?? []), ...run.permits.reads]).sort() }
   if (lifetime.change) early.expiresAt = lifetime.change.expiresAt
-  const isNews = lifetime.change !== undefined || early.reads?.length !== (stack.record.reads?.length ?? 0)
-  if (stack.isStored ? isNews : intent || plan.changes.length > 0) await stack.save(early, undefined, work.mostStacks)
+  const writes = plan.changes.length > 0
+  if (writes && !run.request.repair) early.halfApplied = run.id
+  // Storing it also voids any check that is under way.
+  const isNews = writes || lifetime.change !== undefined || early.reads?.length !== (stack.record.reads?.length ?? 0)
+  if (stack.isStored ? isNews : intent || writes) await stack.save(early, undefined, work.mostStacks)
   await settling(work, async () => {
     const before = stack.entries
     const { entries, changes, failure } = await execute(run, plan, work.pool, work.cipher, recheck)
@@ -188,7 +203,7 @@ async function settling<Result>({ stack, mayRetry }: Work, step: () => Promise<R
       ))
     if (settled && stack.entries.length === 0 && !stack.revision) await stack.remove()
     else {
-      if (!stack.isPublished()) await stack.publish({ drift: { status: 'unknown', checkedAt: null } })
+      if (!stack.isPublished()) await stack.publish()
       if (settled) await stack.reconcile()
     }
     throw failure

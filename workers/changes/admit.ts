@@ -1,9 +1,12 @@
 import { Access } from '../../core/access/access.ts'
 import type { Grant } from '../../core/access/roles.ts'
 import type { Config } from '../../core/config/schema.ts'
+import { refuseStaleRepair } from '../../core/drift/repair.ts'
+import type { DriftSettings } from '../../core/drift/schedule.ts'
 import { StackhandError } from '../../core/errors.ts'
 import { sameJson } from '../../core/json.ts'
 import { type Lifetime, lifetimeOf } from '../../core/lifetime.ts'
+import type { Difference } from '../../core/record.ts'
 import { staleRevision } from '../../core/request.ts'
 import type { Revision } from '../../core/store/stacks.ts'
 import { type Asker, demandAction, type Intent, intentOf } from '../../stacks/intent.ts'
@@ -17,6 +20,8 @@ export interface Admitted {
   /** Nothing for a request that has no document, such as one that only extends. */
   intent: Intent | undefined
   lifetime: Lifetime
+  /** What it changes in the stack's own settings. */
+  settings: Difference[]
   /** How many stacks its sender may own, if it makes one. */
   mostStacks: number | undefined
 }
@@ -26,12 +31,19 @@ export async function admit(run: Run, stack: OpenStack, config: Config): Promise
   const { request, principal, permits } = run
   const { record, exists } = stack
   const place = { stack: request.stack, target: request.target, owner: exists ? record.owner : undefined }
-  const asker = { access: new Access(principal, config), place, config }
+  const { repair } = request
+  if (repair) refuseStaleRepair(repair, record)
+  if (repair?.isAutomatic && !record.settings.drift?.remediate) {
+    throw new StackhandError('cancelled', 'drift.remediate was turned off meanwhile')
+  }
+  // To the policy, an automatic repair comes from whoever applied the revision.
+  const requester = (repair?.isAutomatic && stack.revision?.author) || principal
+  const asker = { access: new Access(requester, config), place, config }
   if (request.expiry && (record.id !== request.expiry.id || record.expiresAt !== request.expiry.at)) {
     throw new StackhandError('cancelled', 'the stack was extended or destroyed meanwhile')
   }
-  // stackhand sends these two by itself, to carry out what an earlier request was allowed to ask for.
-  const grants: Grant[] = request.expiry || request.restores ? [] : demandAction(request, asker)
+  // stackhand sends these by itself, to carry out what an earlier request was allowed to ask for.
+  const grants: Grant[] = request.expiry || request.restores || repair?.isAutomatic ? [] : demandAction(request, asker)
   const { ifRevision } = request
   // An attempt that follows one of its own must not take that one's revision for someone else's.
   const isOwn = stack.revision?.request === run.id
@@ -51,7 +63,13 @@ export async function admit(run: Run, stack: OpenStack, config: Config): Promise
   }
   const limits = grants.map(({ maxStacks }) => maxStacks ?? Number.POSITIVE_INFINITY)
   const mostStacks = exists || !Number.isFinite(Math.max(...limits)) ? undefined : Math.max(...limits)
-  return { asker, intent, lifetime: wantsState ? lifetimeOf(request, situation) : {}, mostStacks }
+  const lifetime = wantsState ? lifetimeOf(request, situation) : {}
+  const drift = request.drift === undefined ? [] : driftDifferences(record.settings.drift, request.drift)
+  return { asker, intent, lifetime, settings: [lifetime.change?.difference ?? [], drift].flat(), mostStacks }
+}
+
+function driftDifferences(from: DriftSettings | undefined, to: DriftSettings | null): Difference[] {
+  return sameJson(from, to) ? [] : [{ path: 'drift', from, to }]
 }
 
 /** The one that was named, or the latest whose document is not the current one's. */

@@ -1,6 +1,9 @@
 import type { Config } from '../../core/config/schema.ts'
+import { observeUnder } from '../../core/drift/observe.ts'
+import type { Finding } from '../../core/drift/state.ts'
 import { hasCode } from '../../core/errors.ts'
 import type { Status } from '../../core/record.ts'
+import { changesTarget } from '../../core/request.ts'
 import type { Outcome } from '../../core/store/requests.ts'
 import type { OpenStack } from './open-stack.ts'
 import type { Run } from './run.ts'
@@ -11,13 +14,15 @@ import type { Run } from './run.ts'
  */
 export async function followUp(
   run: Run,
-  stack: OpenStack,
+  stack: OpenStack | undefined,
   status: Status,
   outcome: Outcome,
   config: Config,
 ): Promise<void> {
   const { id, request, principal, store } = run
-  if (request.action === 'plan' || request.action === 'check') return
+  const finding = findingOf(run, stack, status, outcome)
+  if (finding) await observeUnder(run.lease, store, config, finding)
+  if (!stack || request.action === 'plan' || request.action === 'check') return
   const hasChanged = stack.revision?.request === id || request.action === 'destroy' || request.action === 'release'
   if (status === 'succeeded' && hasChanged) await store.lifecycle.supersede(request.stack, id)
   if (status !== 'failed' || request.onFailure !== 'rollback' || !stack.revision) return
@@ -48,4 +53,22 @@ export async function followUp(
     (error) => (hasCode(error, 'queue_full') ? `it is not rolled back: ${error.message}` : Promise.reject(error)),
   )
   outcome.notes = [...outcome.notes, note]
+}
+
+/** What a request's end says about its stack's drift. */
+function findingOf(
+  { id, request }: Run,
+  stack: OpenStack | undefined,
+  status: Status,
+  { changes, error }: Outcome,
+): Finding | undefined {
+  if (request.action === 'check') {
+    if (status === 'succeeded') return { kind: 'checked', changes, request: id }
+    const saysNothing =
+      !error || ['cancelled', 'forbidden', 'stale_revision'].includes(error.code) || (stack && !stack.revision)
+    return saysNothing ? undefined : { kind: 'unreadable', cause: error.message, request: id }
+  }
+  if (stack?.record.halfApplied === id) return { kind: 'half_applied', request: id }
+  if (status !== 'succeeded' || !changesTarget(request) || request.action === 'destroy') return undefined
+  return { kind: 'applied', request: id, isAutomatic: request.repair?.isAutomatic ?? false }
 }

@@ -39,7 +39,7 @@ export async function decide(work: Work, plan: Plan): Promise<Recheck | undefine
     const message = `now that its values are known, it needs ${describeNeed(need)}; send the request again`
     throw new StackhandError('plan_changed', message)
   }
-  if (changing.length === 0 && !work.lifetime.change) return recheck
+  if (changing.length === 0 && work.settings.length === 0) return recheck
   const needs = await needsOf(work, policing)
   if (begun && changing.every((step) => isLeftOf(begun, step))) return recheck
   if (mustWait(work, needs)) return undefined
@@ -51,7 +51,7 @@ export async function decide(work: Work, plan: Plan): Promise<Recheck | undefine
 }
 
 export function policingOf(work: Work, plan: Plan): Policing {
-  return new Policing(work, plan.steps, isDestructive(plan))
+  return new Policing(work, plan.steps, isDestructive(plan, work.run.request.repair?.isAutomatic))
 }
 
 /** Breaking the glass passes approval, and so does an expiry, which was approved with its ttl. */

@@ -44,13 +44,15 @@ export async function attemptRequest(workshop: Workshop, target: Target, id: str
   const fields = { request: id, stack: lease.stack, attempt: attempt.attempt }
   const keeper = keepLease(store, id, lease, limits, leaving)
   try {
-    const { status, outcome, freeze, followed } = await perform(workshop, target, id, attempt, keeper)
+    const { status, outcome, freeze, isCheck, followed } = await perform(workshop, target, id, attempt, keeper)
     if (freeze) {
       const left = freeze.until ? Math.max(0, Date.parse(freeze.until) - Date.now()) : 0
       await store.lifecycle.hold(id, lease, describeFreeze(freeze), left + milliseconds(limits.queued))
       return
     }
-    const retry = outcome.error && retryAfter(outcome.error, attempt, limits)
+    // A check that waited for its target would hold up the stack's line, and "unknown" is an answer too.
+    const isAnswer = isCheck && outcome.error?.code === 'target_unreachable'
+    const retry = outcome.error && !isAnswer && retryAfter(outcome.error, attempt, limits)
     if (retry) {
       await store.lifecycle.handBack(id, lease, retry)
       log('warn', `handed a request back: ${retry.cause}`, { ...fields, code: outcome.error?.code })
@@ -75,7 +77,7 @@ async function perform(
   id: string,
   attempt: Attempt,
   { signal, confirm, outOfPatience }: LeaseKeeper,
-): Promise<{ status: Status; outcome: Outcome; freeze?: Freeze; followed(): Promise<void> }> {
+): Promise<{ status: Status; outcome: Outcome; freeze?: Freeze; isCheck: boolean; followed(): Promise<void> }> {
   const { store, config, log } = workshop
   const outcome = { ...NO_OUTCOME }
   let run: Run | undefined
@@ -109,8 +111,8 @@ async function perform(
     stack = await OpenStack.open(run, workshop, request.action !== 'plan' && request.action !== 'check')
     const mayRetry = nextPause(attempt, config.limits) !== undefined
     const admitted = await admit(run, stack, config)
-    const { change, note } = admitted.lifetime
-    outcome.settings = change ? [change.difference] : []
+    const { note } = admitted.lifetime
+    outcome.settings = admitted.settings
     if (note) run.notes.push(note)
     return PERFORM[request.action]({ ...workshop, ...admitted, run, stack, approved, begun, mayRetry, outcome })
   }
@@ -129,11 +131,12 @@ async function perform(
   // A run that does not stop is left behind like a paused worker's: without its lease it can write nothing more.
   const status = await Promise.race([act(), outOfPatience]).catch((thrown): Status => {
     outcome.error = failureOf(thrown)
+    if (outcome.error.code === 'superseded') return 'expired'
     return outcome.error.code === 'cancelled' ? 'cancelled' : 'failed'
   })
   // What closing fails to tidy up, the stack's next holder does.
   await Promise.allSettled([stack?.close(), run?.reported()])
   const result = { ...outcome, notes: run?.notes.map(clean) ?? [] }
-  const followed = async (): Promise<void> => run && stack && followUp(run, stack, status, result, config)
-  return { status, outcome: result, freeze, followed }
+  const followed = async (): Promise<void> => run && followUp(run, stack, status, result, config)
+  return { status, outcome: result, freeze, isCheck: run?.request.action === 'check', followed }
 }

@@ -88,6 +88,7 @@ export class OpenStack {
     const stack = {
       ...this.record,
       ...change,
+      drift: undefined,
       resources,
       serial: (this.record.serial ?? 0) + 1,
       updatedAt: new Date().toISOString(),
@@ -217,7 +218,6 @@ function newRecord({ request, principal }: Run): StackRecord {
     revision: 0,
     resources: [],
     outputs: { values: {}, secrets: [] },
-    drift: { status: 'unknown', checkedAt: null },
     settings: {},
     createdAt: now,
     updatedAt: now,

@@ -23,10 +23,12 @@ export interface Provider {
   create(call: ResourceCall): Promise<{ id: string; outputs: Properties }>
   update(call: ResourceCall): Promise<Properties>
   delete(call: ResourceCall): Promise<void>
+  /** For a refresh, which a runner's engine never does. Gives nothing for an object that is gone. */
+  read?(call: ResourceCall): Promise<Properties | undefined>
 }
 
 /** What a runner asks of its worker, which alone has the credentials and the gate. */
-export interface Host extends Provider {
+export interface Host extends Omit<Provider, 'read'> {
   /** A resource's inputs, asked for once all that it depends on is done. */
   inputs(call: ResourceCall): Promise<Properties>
 }

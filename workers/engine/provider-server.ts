@@ -50,6 +50,11 @@ export async function serveProvider(provider: Provider): Promise<{ port: number;
       const outputs = await provider.update({ ...changeCall(request), preview: request.getPreview() })
       return new pb.UpdateResponse().setProperties(wire(outputs))
     }),
+    read: unary(async (request: Messages.ReadRequest) => {
+      const call = { urn: request.getUrn(), id: request.getId(), olds: plain(request.getProperties()) }
+      const outputs = provider.read ? await provider.read({ ...call, news: call.olds }) : call.olds
+      return outputs ? new pb.ReadResponse().setId(call.id).setProperties(wire(outputs)) : new pb.ReadResponse()
+    }),
     delete: unary(async (request: Messages.DeleteRequest) => {
       await provider.delete({ urn: request.getUrn(), id: request.getId(), olds: plain(request.getProperties()) })
       return new empty.Empty()

@@ -14,18 +14,20 @@ export function refuseIfProtected({ steps }: Plan): void {
   }
 }
 
-export function isDestructive({ steps, ownership }: Plan): boolean {
-  return steps.some(({ op, name, resource, entry, desired, overwritesEdit, erases }) => {
+/** With `consent`, undoing what was done by hand does not count. */
+export function isDestructive({ steps, ownership }: Plan, consent = false): boolean {
+  return steps.some(({ op, name, resource, entry, desired, overwrites, erases }) => {
     const unprotects = entry?.protect && !desired?.options.protect
     const deletesPart = erases.some((claim) => ownership.wantedBy(resource, claim).every((wanter) => wanter === name))
-    return op === 'delete' || op === 'replace' || overwritesEdit || unprotects || deletesPart
+    const losesEdit = op === 'update' && overwrites !== undefined
+    return op === 'delete' || op === 'replace' || unprotects || (!consent && (losesEdit || deletesPart))
   })
 }
 
 /** Equal for a `plan` and for the `apply` of the same document, for as long as it would do the same. */
 export function digestOf({ run, stack: { isStored, record }, intent }: Work, steps: Step[]): string {
   const { request, store } = run
-  const { stack, target, release, action, ttl } = request
+  const { stack, target, release, action, ttl, drift } = request
   const resolved = steps.flatMap((step) =>
     changeOf(step).map(({ diff, ...change }) => {
       // What a program gives follows from the inputs, except where it differs each time by design, as `uuidv4()` does.
@@ -40,6 +42,7 @@ export function digestOf({ run, stack: { isStored, record }, intent }: Work, ste
     intent?.document,
     release,
     ttl === null ? 'none' : ttl,
+    drift === null ? 'none' : drift,
   ]
   return store.db.keyring.digest(canonicalJson([asked, isStored && record.id, record.revision, resolved]))
 }

@@ -1,4 +1,4 @@
-import { placesWith, shapeOf } from '../../core/input/shape.ts'
+import { childShape, placesWith, shapeOf } from '../../core/input/shape.ts'
 import { type Properties, sameJson } from '../../core/json.ts'
 import { formatPath, overlaps, type Path, parsePattern, replaceAt } from '../../core/paths.ts'
 import type { Difference } from '../../core/record.ts'
@@ -63,12 +63,30 @@ export function wholeDiff(
   return found.map((mismatch) => toDifference(mismatch, run))
 }
 
-/** Whether someone has changed the object since the stack last wrote it. */
-export async function wasEdited(run: Run, desired: Desired, live: Live, entry: Entry): Promise<boolean> {
+/** Whether a diff undoes something that has happened to the object since the stack last wrote it, and what. */
+export async function overwrittenBy(
+  diff: Difference[],
+  run: Run,
+  desired: Desired,
+  live: Live,
+  entry: Entry,
+): Promise<'edit' | 'failure' | undefined> {
   const asStored = { ...desired, inputs: entry.inputs, instance: instanceOf(entry), claims: claimsOf(entry) }
-  const ignored = desired.options.ignoreChanges
-  const { diff } = await judge(run, asStored, live, entry)
-  return diff.some(({ path }) => !ignored.some((pattern) => overlaps(pattern, (parsePattern(path) ?? []) as Path)))
+  const stepsOf = ({ path }: Difference): Path => (parsePattern(path) ?? []) as Path
+  const undoes = (one: Difference, edit: Difference): boolean =>
+    overlaps(stepsOf(one), stepsOf(edit)) ||
+    // An item of a list may have moved.
+    (stepsOf(one).at(-1) === stepsOf(edit).at(-1) && sameJson(one.from, edit.from))
+  const lost = (await judge(run, asStored, live, entry)).diff.filter(
+    (edit) =>
+      !desired.options.ignoreChanges.some((pattern) => overlaps(pattern, stepsOf(edit))) &&
+      diff.some((one) => undoes(one, edit)),
+  )
+  if (lost.length === 0) return undefined
+  // Such as a job's status, which is no input, and so nobody's edit.
+  const isInput = (edit: Difference): boolean =>
+    childShape(shapeOf(desired.node.resource.inputs), stepsOf(edit)[0] ?? '') !== undefined
+  return !entry.unfinished && lost.some(isInput) ? 'edit' : 'failure'
 }
 
 export function comparisonFor({ ignoreChanges }: Pick<Options, 'ignoreChanges'>, entry: Entry | undefined): Comparison {

@@ -1,7 +1,7 @@
 import { sameJson } from '../../core/json.ts'
 import type { Run } from '../changes/run.ts'
 import type { Note } from '../engine/journal.ts'
-import { addressOf } from '../state/entry.ts'
+import { addressOf, type Entry } from '../state/entry.ts'
 import { markOutputs } from './marking.ts'
 import type { Plan } from './planner.ts'
 
@@ -12,12 +12,9 @@ type Observation = Note & { observed?: true }
  * Keeps the outputs that a plan or check has seen of objects that the server will forget, such as a certificate.
  * Neither writes the state, so they go into the journal, from where the next apply publishes them.
  */
-export async function keepObservations(run: Run, { steps, ownership }: Plan): Promise<void> {
-  const news = steps.flatMap(({ resource, entry, live }) => {
-    if (!resource.isForgotten || !entry || !live || entry.condemned || sameJson(live.outputs, entry.outputs.values))
-      return []
-    return { ...entry, outputs: markOutputs(run.redactor, resource, live.outputs, entry.inputs, entry.outputs.secrets) }
-  })
+export async function keepObservations(run: Run, plan: Plan): Promise<void> {
+  const { ownership } = plan
+  const news = observationsIn(run, plan)
   if (news.length === 0) return
   const { claims } = run.store
   const writes = (await claims.journal<Observation>(ownership.stack)).filter(({ observed }) => !observed)
@@ -26,4 +23,12 @@ export async function keepObservations(run: Run, { steps, ownership }: Plan): Pr
     const note: Observation = { entry, update: true, done: true, observed: true }
     await claims.take(run.lease, ownership.stack, [], addressOf(entry), note)
   }
+}
+
+export function observationsIn(run: Run, { steps }: Plan): Entry[] {
+  return steps.flatMap(({ resource, entry, live }) => {
+    if (!resource.isForgotten || !entry || !live || entry.condemned || sameJson(live.outputs, entry.outputs.values))
+      return []
+    return { ...entry, outputs: markOutputs(run.redactor, resource, live.outputs, entry.inputs, entry.outputs.secrets) }
+  })
 }

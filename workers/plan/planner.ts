@@ -14,7 +14,6 @@ import { type Desired, unknownOutputs } from './desire.ts'
 import { Evaluation, strictly } from './evaluation.ts'
 import { markOutputs } from './marking.ts'
 import { Matcher } from './match.ts'
-import { keepObservations } from './observations.ts'
 import { Ownership } from './ownership.ts'
 import { changeOf, planDeclared, planRemoval, type Step } from './step.ts'
 
@@ -76,9 +75,7 @@ export async function makePlan(
   const removals = going.map((entry) => blaming(entry.name, planRemoval(run, entry)))
   const all = [...steps.values(), ...(await inOrder(removals)).reverse()]
   noteLikelyRenames(run, all)
-  const plan = { program, evaluation, ownership, steps: all, changes: all.flatMap(changeOf) }
-  if (['plan', 'check'].includes(run.request.action)) await keepObservations(run, plan)
-  return plan
+  return { program, evaluation, ownership, steps: all, changes: all.flatMap(changeOf) }
 }
 
 function setPlannedValue(

@@ -6,7 +6,7 @@ import type { Run } from '../changes/run.ts'
 import { claimsOf, type Entry, instanceOf, resourceOf } from '../state/entry.ts'
 import { type Desired, desire, desireAnew } from './desire.ts'
 import type { Declared } from './evaluation.ts'
-import { judge, wasEdited, wholeDiff } from './judge.ts'
+import { judge, overwrittenBy, wholeDiff } from './judge.ts'
 import type { Ownership } from './ownership.ts'
 
 /** What is to happen to one resource. */
@@ -26,7 +26,8 @@ export interface Step {
   live: Live | undefined
   desired: Desired | undefined
   deleteFirst: boolean
-  overwritesEdit: boolean
+  /** What it undoes that the stack did not ask for: an edit by hand, or the marks of a failure. */
+  overwrites: 'edit' | 'failure' | undefined
   /** The parts of it that a write would delete. */
   erases: Claim[]
   /** Outputs that have to be read again once the resources before it are done. */
@@ -37,11 +38,12 @@ export interface Step {
 export const GONE = 'gone'
 
 const FORGOTTEN = Symbol('forgotten')
-const NO_FLAGS = { deleteFirst: false, overwritesEdit: false, erases: [], stale: [] }
+const NO_FLAGS = { deleteFirst: false, overwrites: undefined, erases: [], stale: [] }
 
-export function changeOf({ name, resource, op, diff, relabel, meaning = [] }: Step): Change[] {
+export function changeOf({ name, resource, op, diff, relabel, overwrites, meaning = [] }: Step): Change[] {
   if (!op && relabel.length === 0) return []
-  return [{ op: op ?? 'update', type: resource.type, name, diff: [...relabel, ...diff, ...(op ? meaning : [])] }]
+  const change = { op: op ?? 'update', type: resource.type, name, diff: [...relabel, ...diff, ...(op ? meaning : [])] }
+  return [overwrites === 'edit' ? { ...change, overwritesEdit: true } : change]
 }
 
 export async function planDeclared(run: Run, ownership: Ownership, declared: Declared, entry?: Entry): Promise<Step> {
@@ -64,7 +66,17 @@ async function chooseStep(run: Run, ownership: Ownership, declared: Declared, en
   const base = { ...NO_FLAGS, name, resource, entry, live, desired, relabel: relabelling(desired, entry) }
   await ownership.refuseIfClaimed(resource, desired.claims)
   if (entry && !live) ownership.lose(resource, claimsOf(entry))
-  if (!entry || !live) return { ...base, ...(await planNew(run, ownership, desired, found, entry)) }
+  // All that a check finds is someone else's doing.
+  const tellsOfEdits = run.request.action !== 'check'
+  if (!entry || !live) {
+    const wasDeleted =
+      tellsOfEdits && entry && !entry.unfinished && !(await resource.isTransient?.(instanceOf(entry), context))
+    return {
+      ...base,
+      overwrites: wasDeleted ? 'edit' : undefined,
+      ...(await planNew(run, ownership, desired, found, entry)),
+    }
+  }
   if (live.raw === FORGOTTEN) return { ...base, op: undefined, diff: [] }
 
   const { options, instance, claims } = desired
@@ -90,11 +102,10 @@ async function chooseStep(run: Run, ownership: Ownership, declared: Declared, en
     ? forced || (!resource.overwrites && claims.some(({ key }) => held.has(key)))
     : namesake === entry.id
   const deleteFirst = options.deleteBeforeReplace || (replace && keepsName)
-  const matters = op === 'update' && run.target.approval === 'destructive'
-  const overwritesEdit = matters && (await wasEdited(run, desired, live, entry))
+  const overwrites = op && tellsOfEdits ? await overwrittenBy(diff, run, desired, live, entry) : undefined
   // With its place unknown, we cannot tell which of its parts will stay.
   const erases = resource.erases && (instance ? resource.erases(instance.inputs, live) : claimsOf(entry))
-  return { ...base, op, diff, deleteFirst, overwritesEdit, erases: erases ?? [] }
+  return { ...base, op, diff, deleteFirst, overwrites, erases: erases ?? [] }
 }
 
 /** Stands in for an object that has done its work and been forgotten by the server, while nothing new is asked of it. */

@@ -1,4 +1,5 @@
-import { Pool } from 'undici'
+import { createInterface } from 'node:readline'
+import { type Dispatcher, Pool } from 'undici'
 import { type ErrorCode, messageOf, StackhandError } from '../../core/errors.ts'
 import { type Call, type Query, type ReadApi, Refusal, type TargetSettings, type WriteApi } from '../../stacks/api.ts'
 import type { Answer, Dialect } from './dialects.ts'
@@ -20,9 +21,18 @@ export interface Endpoint {
   secrets: unknown[]
 }
 
+/** How hard a client may press its target. */
+export interface Bounds {
+  connections?: number
+  /** Resolves when the next call may go. */
+  pace?(): Promise<void>
+}
+
 // Nomad allows one client address 100 connections, and several workers may share one.
 const CONNECTIONS = 24
 const TIMEOUT_MS = 30_000
+/** Nomad's event stream has a heartbeat every 30 s. */
+const SILENCE_MS = 65_000
 const LONGEST_QUOTE = 2000
 
 /** The connection broke, as a kept-alive one may at any time. */
@@ -34,10 +44,12 @@ export class HttpClient implements ReadApi {
   private readonly endpoint: Endpoint
   private readonly dialect: Dialect
   private readonly title: string
+  private readonly bounds: Bounds
   private connections: { tls: string; pool: Pool } | undefined
   private isClosed = false
 
-  constructor(target: string, dialect: Dialect, endpoint: Endpoint) {
+  constructor(target: string, dialect: Dialect, endpoint: Endpoint, bounds: Bounds = {}) {
+    this.bounds = bounds
     this.endpoint = endpoint
     this.dialect = dialect
     this.settings = endpoint.settings ?? {}
@@ -76,6 +88,39 @@ export class HttpClient implements ReadApi {
     return this.read({ method, path, body, query }, (answer) => this.parse(answer))
   }
 
+  /** One of Nomad's or Consul's blocking queries. A list that is empty may come as a 404, and gives nothing. */
+  async block<Reply>(
+    path: string,
+    query: Query,
+    signal: AbortSignal,
+  ): Promise<{ reply?: Reply; index: number; size: number }> {
+    const answer = await this.request({ method: 'GET', path, query }, { signal, headersTimeout: SILENCE_MS })
+    const index = Number(answer.headers['x-consul-index'] ?? answer.headers['x-nomad-index'])
+    const reply = answer.status === 404 && this.dialect.saysGone(answer) ? undefined : this.parse<Reply>(answer)
+    if (Number.isNaN(index)) throw new StackhandError('unsupported', `${this.title} gave no index for ${path}`)
+    return { reply, index, size: answer.text.length }
+  }
+
+  /** Hands over each line of JSON that the server sends, until it ends the answer. */
+  async stream<Item>(
+    path: string,
+    query: Query,
+    signal: AbortSignal,
+    hear: (item: Item) => void,
+    opened: () => void,
+  ): Promise<void> {
+    const answer = await this.request(
+      { method: 'GET', path, query },
+      { signal, bodyTimeout: SILENCE_MS },
+      async (body) => {
+        opened()
+        for await (const line of createInterface({ input: body })) if (line.trim()) hear(JSON.parse(line))
+        return ''
+      },
+    )
+    this.parse(answer)
+  }
+
   /** The API that can write, where each write goes through `around`, which makes the call as often as it sees fit. */
   writingThrough(around: <Reply>(call: Call, make: () => Promise<Reply>) => Promise<Reply>): WriteApi {
     const send = <Reply>(call: Call): Promise<Reply> =>
@@ -106,7 +151,12 @@ export class HttpClient implements ReadApi {
     return withRetries(async () => interpret(await this.request(call)), mayPass)
   }
 
-  private async request({ method, path, body, query, headers }: Call): Promise<Answer> {
+  private async request(
+    { method, path, body, query, headers }: Call,
+    options: Pick<Dispatcher.RequestOptions, 'signal' | 'headersTimeout' | 'bodyTimeout'> = {},
+    consume?: (body: Dispatcher.ResponseData['body']) => Promise<string>,
+  ): Promise<Answer> {
+    await this.bounds.pace?.()
     const { url, credentials } = this.endpoint
     const given = [this.endpoint.query, query].flatMap((part) => Object.entries(part ?? {}))
     const pairs = [...new Map(given.filter(([, value]) => value !== undefined))]
@@ -119,12 +169,14 @@ export class HttpClient implements ReadApi {
     const access = await credentials()
     try {
       const response = await this.poolFor(access.tls).request({
+        ...options,
         method,
         path: url.pathname.replace(/\/$/, '') + path + (search && `?${search}`),
         headers: { ...(isJson && { 'content-type': 'application/json' }), ...headers, ...access.headers },
         body: isJson ? JSON.stringify(body) : (body as Buffer | undefined),
       })
-      return { status: response.statusCode, headers: response.headers, text: await response.body.text() }
+      const text = await (consume && response.statusCode === 200 ? consume(response.body) : response.body.text())
+      return { status: response.statusCode, headers: response.headers, text }
     } catch (error) {
       const { code = '' } = error as { code?: string }
       const Failure = ['ECONNRESET', 'UND_ERR_SOCKET'].includes(code) ? Interrupted : StackhandError
@@ -139,7 +191,7 @@ export class HttpClient implements ReadApi {
     if (this.connections?.tls !== tls) {
       this.connections?.pool.close().catch(() => {})
       const pool = new Pool(this.endpoint.url.origin, {
-        connections: CONNECTIONS,
+        connections: this.bounds.connections ?? CONNECTIONS,
         headersTimeout: TIMEOUT_MS,
         bodyTimeout: TIMEOUT_MS,
         connect: { ...settings, timeout: 10_000 },

@@ -35,6 +35,17 @@ export function mayRepeatWrite({ repeatable = false }: Call, error: unknown): bo
   return wasTurnedAway(error) || (repeatable && error instanceof Refusal && error.code === 'target_unreachable')
 }
 
+/** Lets so many calls go in a second, and a twentieth of them at once, since timers are too coarse for less. */
+export function pacer(callsPerSecond: number): () => Promise<void> {
+  let next = 0
+  return async () => {
+    const now = performance.now()
+    const turn = Math.max(next, now - 50)
+    next = turn + 1000 / callsPerSecond
+    if (turn > now) await sleep(turn - now)
+  }
+}
+
 /** Polls until `probe` gives something, `signal` fires, or the time is up. */
 export async function poll<Result>(
   probe: () => Promise<Result | undefined>,

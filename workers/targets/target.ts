@@ -1,8 +1,8 @@
-import type { PackageName, TargetConfig } from '../../core/config/target.ts'
+import { PACKAGES, type PackageName, type TargetConfig } from '../../core/config/target.ts'
 import { messageOf, StackhandError } from '../../core/errors.ts'
 import { DIALECTS } from './dialects.ts'
 import { consulEndpoint, cplnEndpoint, nomadEndpoint } from './endpoints.ts'
-import { type Endpoint, HttpClient } from './http-client.ts'
+import { type Bounds, type Endpoint, HttpClient } from './http-client.ts'
 import { kubernetesEndpoint } from './kubeconfig.ts'
 
 export interface Connection {
@@ -20,7 +20,7 @@ export class Target {
   private readonly connections: Partial<Record<PackageName, Connection>> = {}
 
   /** Files that the settings name are relative to `folder`. */
-  constructor(name: string, config: TargetConfig, folder: string) {
+  constructor(name: string, config: Omit<TargetConfig, 'watch' | 'drift'>, folder: string, bounds?: Bounds) {
     this.name = name
     this.approval = config.approval
     const open = <Settings extends { cluster?: string }>(
@@ -32,7 +32,7 @@ export class Target {
       try {
         const endpoint = endpointFor(settings, folder)
         const cluster = `${kind} ${settings.cluster ?? endpoint.url.href.replace(/\/$/, '')}`
-        this.connections[kind] = { client: new HttpClient(name, DIALECTS[kind], endpoint), cluster }
+        this.connections[kind] = { client: new HttpClient(name, DIALECTS[kind], endpoint, bounds), cluster }
         this.credentials.push(...endpoint.secrets)
       } catch (error) {
         throw new StackhandError('invalid_config', `targets.${name}.${kind}: ${messageOf(error)}`)
@@ -48,6 +48,11 @@ export class Target {
     const connection = this.connections[kind]
     if (!connection) throw new StackhandError('invalid_config', `target "${this.name}" has no ${kind} block`)
     return connection
+  }
+
+  /** Which of its blocks reaches a cluster that claims name. */
+  kindOf(cluster: string): PackageName | undefined {
+    return PACKAGES.find((kind) => this.connections[kind]?.cluster === cluster)
   }
 
   async close(): Promise<void> {

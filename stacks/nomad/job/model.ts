@@ -31,6 +31,7 @@ export interface NomadJob {
 interface NomadGroup {
   Name: string
   Count: number
+  Scaling?: { Enabled?: boolean | null; Min?: number | null; Max?: number | null } | null
   Meta: Record<string, string> | null
   Volumes: Record<string, { Name: string; Type: string; Source: string; ReadOnly: boolean }> | null
   Tasks: {

@@ -41,6 +41,21 @@ export function withLiveCounts(job: NomadJob, live: NomadJob): NomadJob {
   return { ...job, TaskGroups: TaskGroups ?? null }
 }
 
+export function isAutoscaled(job: NomadJob): boolean {
+  return job.TaskGroups?.some(({ Scaling }) => Scaling && Scaling.Enabled !== false) ?? false
+}
+
+/** An autoscaler owns the count of a group with a scaling policy, within its bounds, until the job file changes it. */
+export function withScaledCounts(job: NomadJob, live: NomadJob, before: NomadJob): NomadJob {
+  const TaskGroups = job.TaskGroups?.map((group) => {
+    const [now, declared] = [live, before].map((one) => one.TaskGroups?.find(({ Name }) => Name === group.Name)?.Count)
+    const { Scaling, Count } = group
+    if (!Scaling || Scaling.Enabled === false || now === undefined || declared !== Count) return group
+    return { ...group, Count: Math.min(Math.max(now, Scaling.Min ?? 0), Scaling.Max ?? now) }
+  })
+  return { ...job, TaskGroups: TaskGroups ?? null }
+}
+
 /** Nomad neither deploys nor runs a job again unless its tasks change, and they inherit its meta. */
 const RETRY_MARK = 'stackhand_retry'
 

@@ -2,7 +2,7 @@ import type { Difference } from '../../../core/record.ts'
 import type { Comparison, ReadContext } from '../../resource.ts'
 import { awaitsPromotion, type Deployment, isDown, ofThisVersion } from './deployment.ts'
 import type { NomadJob } from './model.ts'
-import { asRetry, planJob, withLiveCounts, withLiveRetryMark } from './plan.ts'
+import { asRetry, isAutoscaled, planJob, withLiveCounts, withLiveRetryMark, withScaledCounts } from './plan.ts'
 import { type JobSource, parseJob } from './source.ts'
 
 export interface JobStatus {
@@ -12,15 +12,17 @@ export interface JobStatus {
 
 type Settings = JobSource & Record<'detach' | 'preserveCounts' | 'rerunIfDead' | 'policyOverride', boolean>
 
-/** How the live job falls short, and what to register to put that right, if waiting is not enough. */
+/** How the live job falls short, and what to register to put that right, if waiting is not enough. `before` was applied last. */
 export async function shortfallOf(
   inputs: Settings,
   { job: live, latest }: JobStatus,
+  before: JobSource,
   context: ReadContext & Comparison,
 ): Promise<{ differences: Difference[]; register?: NomadJob }> {
   if (context.ignores('jobspec') && !live.Stop) return { differences: [] }
   const declared = withLiveRetryMark(await parseJob(inputs, context), live)
-  const wanted = inputs.preserveCounts ? withLiveCounts(declared, live) : declared
+  const scaled = isAutoscaled(declared) ? withScaledCounts(declared, live, await parseJob(before, context)) : declared
+  const wanted = inputs.preserveCounts ? withLiveCounts(declared, live) : scaled
   const retry = asRetry(wanted, live)
   const differences = await planJob(context.api, wanted, inputs.policyOverride)
   if (differences.length > 0) {

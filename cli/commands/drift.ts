@@ -1,0 +1,130 @@
+import type { Command } from 'commander'
+import { StackhandError } from '../../core/errors.ts'
+import type { DriftEntry, DriftPatch, DriftView, Page } from '../../core/record.ts'
+import { describeWatch, printable, renderChanges, summarize } from '../../core/render.ts'
+import { checkAll } from '../check-all.ts'
+import { connectClient } from '../connect.ts'
+import { changing, fieldsOf, see, send, sending } from '../sending.ts'
+import { EXIT, paint, print, printJson, printTable } from '../terminal.ts'
+
+const TONES = { in_sync: 'added', drifted: 'changed', unknown: 'removed' } as const
+
+const pathOf = (stack: string, rest: string): string => `/v1/stacks/${encodeURIComponent(stack)}/${rest}`
+
+/** The commands that find, show and repair drift. */
+export function addDriftCommands(program: Command): void {
+  sending(program, 'check [stack]', 'look for drift now; exits with 2 if there is any')
+    .option('--all', 'check every stack that you can see')
+    .option('--target <name>', 'with --all, only the stacks on this target')
+    .action((stack, options) => {
+      if (Boolean(stack) === Boolean(options.all))
+        throw new StackhandError('bad_request', 'name a stack, or give --all')
+      const fields = { action: 'check', ...fieldsOf(options) }
+      return stack
+        ? send({ stack, target: options.target, ...fields }, options)
+        : checkAll(connectClient(), fields, options)
+    })
+
+  program
+    .command('drift [stack]')
+    .description('show what the last checks found; exits with 2 if there is drift')
+    .option('--all', 'list the stacks that are in sync too')
+    .option('--history', "list each change in the stack's drift")
+    .option('--patch', 'print the live values as a JSON Patch to its document')
+    .option('--json', 'print JSON')
+    .action((stack, { all, history, patch, json }) => {
+      if (!stack && (history || patch)) throw new StackhandError('bad_request', '--history and --patch need a stack')
+      if (history) return showHistory(stack, json)
+      if (patch) return showPatch(stack, json)
+      return stack ? showStack(stack, json) : showFleet(all, json)
+    })
+
+  changing(program, 'watch <stack>', "replace a stack's drift settings")
+    .option('--schedule <when>', 'a duration, a cron line or "never"; the target\'s by default')
+    .option('--timezone <zone>', 'of a cron line')
+    .option('--remediate', 'repair without being asked, which overwrites manual edits')
+    .option('--off', 'clear the settings')
+    .action((stack, { schedule, timezone, remediate, off, ...options }) => {
+      if (off && (schedule || timezone || remediate)) throw new StackhandError('bad_request', '--off takes no settings')
+      return send({ stack, drift: off ? null : { schedule, timezone, remediate }, ...fieldsOf(options) }, options)
+    })
+
+  changing(program, 'repair <stack>', "make the objects match the stack's current revision again").action(
+    async (stack, options) => {
+      const client = connectClient()
+      await see(client, await client.repair(stack, fieldsOf(options), options.idempotencyKey), options)
+    },
+  )
+
+  program
+    .command('snooze <stack> <duration>')
+    .description('hold back drift messages and automatic repairs for a while; "off" ends that')
+    .option('--reason <text>', 'why, for the audit log')
+    .option('--json', 'print JSON')
+    .action(async (stack, length, { reason, json }) => {
+      const drift = await connectClient().post<DriftView>(pathOf(stack, 'snooze'), {
+        for: length === 'off' ? '0' : length,
+        reason,
+      })
+      if (json) printJson(drift)
+      else print(`${drift.stack} is ${drift.snoozedUntil ? `snoozed until ${drift.snoozedUntil}` : 'not snoozed'}`)
+    })
+}
+
+async function showFleet(all: boolean, json: boolean): Promise<void> {
+  const fleet = await connectClient().all<DriftView>('/v1/drift')
+  const shown = fleet.filter(({ status }) => all || status !== 'in_sync')
+  const count = (status: string): number => fleet.filter((one) => one.status === status).length
+  if (count('drifted') > 0) process.exitCode = EXIT.differs
+  if (json) return printJson(shown)
+  const rows = shown.map((one) => [
+    one.stack,
+    one.target,
+    one.owner,
+    one.status,
+    one.since ?? '',
+    remarksOn(one).join('; '),
+  ])
+  if (rows.length > 0) printTable([['STACK', 'TARGET', 'OWNER', 'DRIFT', 'SINCE', 'DETAILS'], ...rows])
+  print(`${count('drifted')} drifted, ${count('unknown')} unknown, ${count('in_sync')} in sync`)
+}
+
+async function showStack(stack: string, json: boolean): Promise<void> {
+  const drift = await connectClient().get<DriftView>(pathOf(stack, 'drift'))
+  const { status, since, checkedAt, changes, settings } = drift
+  if (status === 'drifted') process.exitCode = EXIT.differs
+  if (json) return printJson(drift)
+  print(
+    ...renderChanges(changes, paint),
+    `${stack}: ${paint(TONES[status], status.replace('_', ' '))}${since ? ` since ${since}, last seen at ${checkedAt}` : ''}`,
+    ...[...remarksOn(drift), `drift: ${describeWatch(settings)}`].map((line) => paint('quiet', printable(line))),
+  )
+}
+
+async function showHistory(stack: string, json: boolean): Promise<void> {
+  const { items } = await connectClient().get<Page<DriftEntry>>(pathOf(stack, 'drift/history'))
+  if (json) return printJson(items)
+  for (const { at, status, changes, cause, request } of items) {
+    const details = [cause, request].filter(Boolean).join(' ')
+    print(`${at} ${paint(TONES[status], status.replace('_', ' '))} ${paint('quiet', printable(details))}`.trimEnd())
+    print(...renderChanges(changes, paint).map((line) => `  ${line}`))
+  }
+}
+
+async function showPatch(stack: string, json: boolean): Promise<void> {
+  const answer = await connectClient().get<DriftPatch>(pathOf(stack, 'drift/patch'))
+  printJson(json ? answer : answer.patch)
+  for (const { resource, path, from, reason } of json ? [] : answer.manual) {
+    const live = from === undefined ? '' : ` is ${JSON.stringify(from)}`
+    console.error(printable(`not in the patch: ${`${resource} ${path}`.trim()}${live}; ${reason}`))
+  }
+}
+
+function remarksOn({ changes, cause, checkedAt, snoozedUntil, repairStopped }: DriftView): string[] {
+  return [
+    changes.length > 0 && `a repair has ${summarize(changes, false)}`,
+    cause ?? (!checkedAt && 'never checked'),
+    snoozedUntil && `snoozed until ${snoozedUntil}`,
+    repairStopped && `repairs have stopped: ${repairStopped}`,
+  ].flatMap((remark) => remark || [])
+}

@@ -1,0 +1,95 @@
+import { createHash } from 'node:crypto'
+import { Cron } from 'croner'
+import { z } from 'zod'
+import { duration, milliseconds } from '../duration.ts'
+import { messageOf } from '../errors.ts'
+
+const NEVER = 'never'
+const MINUTE_MS = 60_000
+
+const schedule = z
+  .string()
+  .max(200)
+  .superRefine((text, context) => {
+    const message = faultIn(text)
+    if (message) context.addIssue({ code: 'custom', message })
+  })
+  .optional()
+  .describe('A duration, a cron line of five fields, or "never"')
+
+const timezone = z
+  .string()
+  .refine(isZone, 'must be a zone such as Europe/Berlin')
+  .optional()
+  .describe('Of a cron line; UTC by default')
+
+export const driftSettings = z.strictObject({
+  schedule,
+  timezone,
+  remediate: z.boolean().default(false).describe('Repairs drift without being asked, and so overwrites manual edits'),
+})
+
+export const targetDrift = z.strictObject({
+  schedule,
+  timezone,
+  concurrency: z.int().min(1).max(64).default(8),
+  callsPerSecond: z.int().min(1).default(1000),
+  unknownAfter: duration.default('5m'),
+})
+
+export type DriftSettings = z.output<typeof driftSettings>
+export type TargetDrift = z.output<typeof targetDrift>
+
+export interface Schedule {
+  schedule: string
+  timezone: string
+}
+
+/** Whether a stack is checked without anyone asking. */
+export function isTended(own: DriftSettings | undefined, usual: TargetDrift): boolean {
+  return own !== undefined || scheduleOf(own, usual) !== undefined
+}
+
+export function scheduleOf(own: DriftSettings | undefined, usual: TargetDrift): Schedule | undefined {
+  const schedule = own?.schedule ?? usual.schedule ?? NEVER
+  return schedule === NEVER ? undefined : { schedule, timezone: own?.timezone ?? usual.timezone ?? 'UTC' }
+}
+
+/** Each stack has its own fixed place in a duration, or in the minute that a cron line names, which spreads the load. */
+export function nextCheck({ schedule, timezone }: Schedule, stack: string, after: number): number | undefined {
+  const share = createHash('sha256').update(stack).digest().readUInt32BE() / 2 ** 32
+  const every = milliseconds(schedule)
+  const offset = Math.floor(share * (every || MINUTE_MS))
+  if (every) return (Math.floor((after - offset) / every) + 1) * every + offset
+  const start = new Cron(schedule, { timezone }).nextRun(new Date(after - offset))
+  return start ? start.getTime() + offset : undefined
+}
+
+/** The longer of the gaps before the next check and after it. */
+export function periodOf(schedule: Schedule, now: number): number {
+  const first = nextCheck(schedule, '', now) ?? now
+  return Math.max(first - now, (nextCheck(schedule, '', first) ?? first) - first)
+}
+
+function faultIn(text: string): string | undefined {
+  const every = milliseconds(text)
+  if (text === NEVER) return undefined
+  if (!Number.isNaN(every))
+    return every >= 1000 && every <= milliseconds('366d') ? undefined : 'must be from 1s to 366d'
+  if (text.trim().split(/\s+/).length !== 5 || text.includes(':')) {
+    return 'must be a duration such as 5m, a cron line of five fields such as "0 6 * * 1-5", or "never"'
+  }
+  try {
+    return new Cron(text).nextRun() ? undefined : 'names a day that never comes'
+  } catch (error) {
+    return messageOf(error).replace(/^CronPattern: /, 'is not a cron line: ')
+  }
+}
+
+function isZone(timeZone: string): boolean {
+  try {
+    return Boolean(new Intl.DateTimeFormat('en', { timeZone }))
+  } catch {
+    return false
+  }
+}

@@ -1,0 +1,63 @@
+import { unique } from '../../../core/json.ts'
+import { isRefusal } from '../../../stacks/api.ts'
+import { type Ear, type FeedKind, followList, listed } from './feed.ts'
+
+interface Batch {
+  Index?: number
+  Events?: { Topic: string; Key: string; Namespace: string; Payload: { Deployment?: { JobID: string } } }[]
+}
+
+interface JobStub {
+  ID: string
+  Namespace: string
+  JobModifyIndex: number
+  Status: string
+}
+
+const EVERYWHERE = { namespace: '*' }
+
+/** The event stream has only jobs without a management token, so the rest is followed by blocking queries. */
+export const NOMAD_FEEDS: Record<string, FeedKind> = {
+  job: {
+    scopeLength: 1,
+    // A stream covers the namespaces that there were when it was opened.
+    reachOf: (names) => unique(names.map(([namespace = '']) => namespace)).sort(),
+    follow: (ear) =>
+      followEvents(ear).catch((error) => (isRefusal(error, 403) ? followJobs(ear) : Promise.reject(error))),
+  },
+  namespace: listed('/v1/namespaces', ['Name']),
+  variable: listed('/v1/vars', ['Namespace', 'Path'], EVERYWHERE),
+  volume: listed('/v1/volumes', ['Namespace', 'ID'], { ...EVERYWHERE, type: 'csi' }),
+  'node-pool': listed('/v1/node/pools', ['Name']),
+  'acl-policy': listed('/v1/acl/policies', ['Name']),
+  'acl-role': listed('/v1/acl/roles', ['ID']),
+  'acl-token': listed('/v1/acl/tokens', ['AccessorID']),
+  'acl-auth-method': listed('/v1/acl/auth-methods', ['Name']),
+  'acl-binding-rule': listed('/v1/acl/binding-rules', ['ID']),
+}
+
+async function followEvents(ear: Ear): Promise<void> {
+  const { client, memory, signal, reach } = ear
+  const query = { topic: ['Job', 'Deployment'], namespace: reach.length === 1 ? reach[0] : '*', index: memory.position }
+  let wasOpen = false
+  const hear = ({ Index, Events = [] }: Batch): void => {
+    for (const { Key, Namespace, Payload } of Events) ear.changed(Namespace, Payload.Deployment?.JobID ?? Key)
+    if (Index) memory.position = String(Index + 1)
+  }
+  try {
+    await client.stream('/v1/event/stream', query, signal, hear, () => {
+      wasOpen = true
+      ear.listening()
+    })
+  } finally {
+    // Nomad does not say when a position has left its buffer.
+    if (wasOpen && !signal.aborted) ear.missed()
+  }
+}
+
+/** For a token that may read the jobs of some namespaces only, and so gets no stream of all. */
+function followJobs(ear: Ear): Promise<never> {
+  return followList<JobStub[] | null>(ear, '/v1/jobs', EVERYWHERE, (jobs) =>
+    (jobs ?? []).map(({ ID, Namespace, JobModifyIndex, Status }) => [[Namespace, ID], `${JobModifyIndex} ${Status}`]),
+  )
+}
