@@ -4,7 +4,10 @@ export default defineConfig({
   test: {
     include: ['test/**/*.test.ts'],
     globalSetup: 'test/support/cluster.ts',
-    maxWorkers: 2,
+    setupFiles: 'test/support/each-file.ts',
+    // Loading the product again for each file would take minutes in all.
+    isolate: false,
+    maxWorkers: 3,
     // These only end a test that hangs; no test asserts a time.
     testTimeout: 180_000,
     hookTimeout: 180_000,

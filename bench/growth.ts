@@ -40,7 +40,7 @@ async function run(request: object, changes: number): Promise<number> {
 async function runnersMib(): Promise<number> {
   const { stdout } = await promisify(execFile)('ps', ['-A', '-o', 'ppid=,pgid=,rss=,args='])
   const rows = stdout.split('\n').map((line) => line.trim().split(/\s+/))
-  const ours = rows.filter(([parent, ...rest]) => Number(parent) === process.pid && rest.join().includes('runner-main'))
+  const ours = rows.filter(([parent, ...rest]) => Number(parent) === process.pid && rest.join().includes('dist/runner'))
   const groups = new Set(ours.map(([, group]) => group))
   return rows.reduce((sum, [, group, kib]) => sum + (groups.has(group) ? Number(kib) / 1024 : 0), 0)
 }

@@ -28,11 +28,15 @@ export async function startStockPulumi(
 ): Promise<StockPulumi> {
   const provider = await serveProvider(stockProvider(target, refresh))
   const backend = join(folder, 'state')
+  const workDir = join(folder, 'work')
+  mkdirSync(workDir, { recursive: true })
   mkdirSync(backend, { recursive: true })
   // The SDK looks for the CLI on this process's own PATH.
-  process.env.PATH = [dirname(await ensureProgram('pulumi')), process.env.PATH].join(delimiter)
-  Object.assign(process.env, OFFLINE_ENV, { PULUMI_HOME: join(folder, 'home'), TMPDIR: folder })
+  const bin = dirname(await ensureProgram('pulumi'))
+  if (!process.env.PATH?.startsWith(bin)) process.env.PATH = [bin, process.env.PATH].join(delimiter)
   const env = {
+    ...OFFLINE_ENV,
+    PULUMI_HOME: join(folder, 'home'),
     PULUMI_BACKEND_URL: `file://${backend}`,
     PULUMI_CONFIG_PASSPHRASE: passphrase,
     PULUMI_DEBUG_PROVIDERS: PACKAGES.map((name) => `${name}:${provider.port}`).join(','),
@@ -40,7 +44,10 @@ export async function startStockPulumi(
   return {
     env,
     stack: (stackName, program) =>
-      automation.LocalWorkspace.createOrSelectStack({ stackName, projectName: PROJECT, program }, { envVars: env }),
+      automation.LocalWorkspace.createOrSelectStack(
+        { stackName, projectName: PROJECT, program },
+        { envVars: env, workDir },
+      ),
     stop: provider.close,
   }
 }

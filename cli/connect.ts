@@ -1,6 +1,6 @@
 import { StackhandError } from '../core/errors.ts'
 import { Client } from './client.ts'
-import { DEV_FILE, readEnvFile } from './settings.ts'
+import { DEV_FILE, readEnvFile } from './env-file.ts'
 
 /** A client for `STACKHAND_URL`, or else for the `stackhand dev` that runs in this folder. */
 export function connectClient(): Client {

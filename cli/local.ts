@@ -1,5 +1,6 @@
 import { randomBytes } from 'node:crypto'
 import { readFileSync } from 'node:fs'
+import { join } from 'node:path'
 import { resolveConfig } from '../core/config/resolve.ts'
 import type { Config } from '../core/config/schema.ts'
 import type { Json } from '../core/json.ts'
@@ -10,7 +11,7 @@ import { Database } from '../core/store/database.ts'
 import { Tokens } from '../core/store/tokens.ts'
 import { startServer } from '../functions/node.ts'
 import type { Sandbox } from '../infra/sandbox/sandbox.ts'
-import { ensureProgram } from '../infra/toolchain/ensure.js'
+import { ensureProgram, PACKAGE_ROOT } from '../infra/toolchain/ensure.js'
 import { startWorker } from '../workers/worker.ts'
 
 export interface LocalSettings {
@@ -42,7 +43,7 @@ export function sandboxConfig({ nomad, consul }: Pick<Sandbox, 'nomad' | 'consul
     nomad: { address: nomad.address, secretId: nomad.token },
     consul: { address: consul.address, token: consul.token },
   }
-  const source = readFileSync(new URL('../stacks/templates/preview.yaml', import.meta.url), 'utf8')
+  const source = readFileSync(join(PACKAGE_ROOT, 'stacks/templates/preview.yaml'), 'utf8')
   const templates = { preview: { source, fixed: { runtime: 'sandbox' } } }
   const value: Json = { targets: { sandbox }, callbacks: { allow }, templates }
   return resolveConfig({ value, lineOf: () => undefined }, { readFile: () => '', credentials: true })

@@ -1,12 +1,12 @@
 import { existsSync } from 'node:fs'
 import { dirname, join, resolve } from 'node:path'
-import { parseEnv } from 'node:util'
 import { resolveConfig, type Sources } from '../core/config/resolve.ts'
 import type { Config } from '../core/config/schema.ts'
 import { StackhandError } from '../core/errors.ts'
 import { decodeText } from '../core/input/decode.ts'
 import { parseText } from '../core/input/parse.ts'
 import { checkTemplates } from '../stacks/templates/check.ts'
+import { DEV_FILE, readEnvFile } from './env-file.ts'
 import { readBytes } from './files.ts'
 import { inFile } from './terminal.ts'
 
@@ -17,15 +17,9 @@ export interface ConfigOption {
 }
 
 export const KEYS_FILE = 'stackhand.env'
-/** Exists while `stackhand dev` runs, so that other commands in the same folder find it. */
-export const DEV_FILE = '.stackhand/dev.env'
 
 export function configPath({ config }: ConfigOption): string {
   return config ?? (process.env.STACKHAND_CONFIG || 'stackhand.yaml')
-}
-
-export function readEnvFile(path: string): Env {
-  return existsSync(path) ? inFile(path, () => parseEnv(decodeText(readBytes(path)))) : {}
 }
 
 /** The environment, over the keys file that is next to the config. */

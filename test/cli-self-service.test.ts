@@ -57,9 +57,13 @@ test('create, set, promote, extend, rollback, freeze and audit', async () => {
 // The `script` of util-linux gives the command a terminal.
 test.runIf(process.platform === 'linux')('on a terminal it asks for what is missing, and shows no secret', async () => {
   const s = fresh()
-  const child = spawn('script', ['-qec', `"${process.execPath}" cli/main.ts create app ${s} image=v1`, '/dev/null'], {
-    env: { ...env, PATH: process.env.PATH },
-  })
+  const child = spawn(
+    'script',
+    ['-qec', `"${process.execPath}" dist/stackhand.js create app ${s} image=v1`, '/dev/null'],
+    {
+      env: { ...env, PATH: process.env.PATH },
+    },
+  )
   const ended = once(child, 'close')
   let screen = ''
   child.stdout.on('data', (chunk) => {

@@ -11,8 +11,7 @@ import { openStore } from '../core/store/store.ts'
 import { consumeChanges, consumeChecks, consumeDeliveries } from './consumers.ts'
 import { Courier } from './courier.ts'
 import { Warden } from './drift/warden.ts'
-import { RunnerPool } from './engine/runner-pool.ts'
-import { testEngine } from './engine/self-test.ts'
+import { testedPool } from './engine/self-test.ts'
 import { hasForgottenStacks } from './maintenance/rebuild.ts'
 import { StateCipher } from './state/cipher.ts'
 import { openBackend } from './state/open-backend.ts'
@@ -32,7 +31,7 @@ export interface WorkerSettings {
   /** The Pulumi CLI. */
   pulumi: string
   log: Log
-  /** It will leave once it is idle, and so does not begin to follow events. */
+  /** It will leave once it is idle, and so neither follows events nor starts a runner before it needs one. */
   drains?: boolean
 }
 
@@ -68,14 +67,15 @@ export async function startWorker(settings: WorkerSettings): Promise<RunningWork
     const courier = owned(new Courier(config.callbacks, store.deliveries, settings.callbackSecret))
     const targets = Object.entries(config.targets).map(([name, target]) => owned(new Target(name, target, folder)))
     const backend = owned(await openBackend(config.state.backend, folder, settings.env))
-    const cipher = await StateCipher.derive(keyring)
+    const cipher = await withStore(redisUrl, keyring, ({ memos }) => StateCipher.derive(keyring, memos))
     // Before the inspection, which would mark an empty Redis with a key that may be the wrong one.
     if (await withStore(redisUrl, keyring, (once) => hasForgottenStacks(once, { backend, cipher }))) {
       log('warn', 'the state backend has stacks and Redis has none: run "stackhand rebuild"')
     }
     for (const { setting, message } of await inspectRedis(redisUrl, keyring)) log('warn', message, { setting })
-    const pool = owned(new RunnerPool(settings.pulumi))
-    const [backendId] = await Promise.all([backend.prepare(), testEngine(pool, cipher)])
+    const pool = owned(await testedPool(settings.pulumi, cipher, store.memos))
+    if (!settings.drains) pool.warmUp()
+    const backendId = await backend.prepare()
 
     const name = `${hostname()}:${process.pid}`
     const leaving = new AbortController()

@@ -1,10 +1,8 @@
 import type { Command } from 'commander'
 import { hasCode, StackhandError } from '../../core/errors.ts'
 import { type Path, parsePattern } from '../../core/paths.ts'
-import { requestJsonSchema } from '../../stacks/json-schema.ts'
 import { connectClient } from '../connect.ts'
 import { ask, isInteractive } from '../prompt.ts'
-import { loadRequest } from '../request-file.ts'
 import { applying, assignment, changing, fieldsOf, type SendOptions, send } from '../sending.ts'
 import { EXIT, FileError, print, printError, printJson } from '../terminal.ts'
 
@@ -14,7 +12,7 @@ interface FileOptions {
   var?: Record<string, string>
 }
 
-/** The commands that send a request. */
+/** The commands that send a request. The schemas of all resources load only for those that read a file. */
 export function addChangeCommands(program: Command): void {
   withFileOptions(applying(program, 'plan <file>', 'show what applying a file would change'))
     .option('--detailed-exitcode', 'exit with 2 if there are changes')
@@ -43,7 +41,7 @@ export function addChangeCommands(program: Command): void {
   program
     .command('schema')
     .description('print the JSON Schema of a request, for completion in editors')
-    .action(() => printJson(requestJsonSchema()))
+    .action(async () => printJson((await import('../../stacks/json-schema.ts')).requestJsonSchema()))
 }
 
 function withFileOptions(command: Command): Command {
@@ -54,6 +52,7 @@ function withFileOptions(command: Command): Command {
 }
 
 async function sendFile(action: string, file: string, options: SendOptions & FileOptions): Promise<void> {
+  const { loadRequest } = await import('../request-file.ts')
   const { stack, target } = options
   const { request, lineOf } = loadRequest(file, { action, stack, target, ...fieldsOf(options) }, options.var)
   await send(request, options).catch((error) => {
@@ -70,7 +69,8 @@ async function confirmDestroy(name: string): Promise<void> {
   if (answer.trim() !== name) throw new StackhandError('cancelled', 'nothing was destroyed')
 }
 
-function validate(files: string[], options: FileOptions & { json?: boolean }): void {
+async function validate(files: string[], options: FileOptions & { json?: boolean }): Promise<void> {
+  const { loadRequest } = await import('../request-file.ts')
   const results = files.map((file) => {
     try {
       loadRequest(file, { stack: options.stack, target: options.target }, options.var)

@@ -1,9 +1,6 @@
 import { type Database, fencedScript, type Lease, readVersioned, script, versioned } from './database.ts'
 import { KEYS } from './keys.ts'
 
-/** Ends the key of a claim on one object. A key without it claims every key that starts with it. */
-export const EXACT = '\u0000'
-
 export interface Holder {
   id: string
   name: string

@@ -3,6 +3,9 @@ export const FORMAT = '1'
 
 export const PREFIX = 'stackhand'
 
+/** Ends the key of a claim on one object. A key without it claims every key that starts with it. */
+export const EXACT = '\u0000'
+
 /** Where everything is kept. `docs/storage.md` describes each. */
 export const KEYS = {
   installation: `${PREFIX}:installation`,
@@ -44,6 +47,7 @@ export const KEYS = {
   driftHistory: (stackId: string) => `${PREFIX}:drift-history:${stackId}`,
   checksDue: (target: string) => `${PREFIX}:checks-due:${target}`,
   saved: (target: string) => `${PREFIX}:saved:${target}`,
+  memo: (digest: string) => `${PREFIX}:memo:${digest}`,
   duty: (target: string) => `${PREFIX}:duty:${target}`,
   claimsOf: (stackId: string) => `${PREFIX}:claims-of:${stackId}`,
 }

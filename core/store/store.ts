@@ -13,6 +13,7 @@ import { Freezes } from './freezes.ts'
 import { Installation } from './installation.ts'
 import { Leases } from './leases.ts'
 import { Lifecycle } from './lifecycle.ts'
+import { Memos } from './memos.ts'
 import { Queues } from './queues.ts'
 import { Requests } from './requests.ts'
 import { Stacks } from './stacks.ts'
@@ -33,6 +34,7 @@ export interface Store {
   installation: Installation
   leases: Leases
   lifecycle: Lifecycle
+  memos: Memos
   requests: Requests
   stacks: Stacks
   tokens: Tokens
@@ -61,6 +63,7 @@ export function openStore(redis: Redis, keyring: Keyring, onWork: () => void = (
     installation: new Installation(db),
     leases: new Leases(db),
     lifecycle: new Lifecycle(db, { requests, events, deliveries, queues }),
+    memos: new Memos(db),
     requests,
     stacks: new Stacks(db),
     tokens: new Tokens(db),

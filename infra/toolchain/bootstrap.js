@@ -3,6 +3,7 @@
 import { spawn } from 'node:child_process'
 import { constants } from 'node:os'
 import { delimiter, dirname, join } from 'node:path'
+import { COMMAND, ensureBuild } from './build.js'
 import { ensureProgram, PACKAGE_ROOT, toolsFolder } from './ensure.js'
 import { OFFLINE_ENV } from './offline.js'
 import { ensurePackages } from './packages.js'
@@ -15,9 +16,10 @@ try {
   const PATH = [...first, join(PACKAGE_ROOT, 'node_modules/.bin'), process.env.PATH].join(delimiter)
   const env = { ...OFFLINE_ENV, NODE_COMPILE_CACHE: join(toolsFolder(), 'compile-cache'), ...process.env, PATH }
   await ensurePackages(env)
+  if (task !== 'biome' && task !== 'tsc') await ensureBuild()
   if (task === 'stackhand') {
     // npm moves to the package's folder, but file arguments are relative to where the user stands.
-    handOver(node, [join(PACKAGE_ROOT, 'cli/main.ts'), ...args], { env, cwd: process.env.INIT_CWD })
+    handOver(node, [COMMAND, ...args], { env, cwd: process.env.INIT_CWD })
   } else {
     handOver(task ?? node, args, { env })
   }

@@ -1,6 +1,6 @@
 import { existsSync, rmSync, writeFileSync } from 'node:fs'
-import { join, resolve } from 'node:path'
-import { fileURLToPath } from 'node:url'
+import { createRequire } from 'node:module'
+import { dirname, join, resolve } from 'node:path'
 import { condaInstallers } from './conda.js'
 import { withInstallLock } from './lock.js'
 import { PROGRAMS } from './programs.js'
@@ -12,7 +12,7 @@ import { executables, withProgress } from './shell.js'
  * @typedef {{ source: string, install: (prefix: string) => Promise<void> }} Installer
  */
 
-export const PACKAGE_ROOT = fileURLToPath(new URL('../..', import.meta.url))
+export const PACKAGE_ROOT = dirname(createRequire(import.meta.url).resolve('#manifest'))
 
 /** Written last, so that an interrupted install is never used. */
 const COMPLETE = '.complete'

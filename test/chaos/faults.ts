@@ -1,15 +1,15 @@
 import { spawn } from 'node:child_process'
 import { once } from 'node:events'
 import { openSync } from 'node:fs'
-import { join } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
-import { PACKAGE_ROOT } from '../../infra/toolchain/ensure.js'
+import { COMMAND } from '../../infra/toolchain/build.js'
+import { INSTRUMENTED } from '../support/build.ts'
 import { familyOf } from '../support/processes.ts'
 
 /** A worker process that is started again whenever it ends, as a scheduler would. */
-export function superviseWorker(env, preload, logFile) {
+export function superviseWorker(env, logFile) {
   const log = openSync(logFile, 'a')
-  const args = [...preload.flatMap((file) => ['--import', file]), join(PACKAGE_ROOT, 'cli/main.ts'), 'worker']
+  const args = [env.NO_RECOVERY ? INSTRUMENTED : COMMAND, 'worker']
   let [child, wanted] = [undefined, true]
   const ended = (async () => {
     while (wanted) {

@@ -1,7 +1,6 @@
 import { mkdirSync, readdirSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
-import { fileURLToPath } from 'node:url'
 import { Client } from '../../cli/client.ts'
 import { generateCallbackSecret } from '../../cli/local.ts'
 import { loadConfig } from '../../cli/settings.ts'
@@ -9,6 +8,7 @@ import { generateKey, Keyring } from '../../core/keyring.ts'
 import { withStore } from '../../core/store/inspect.ts'
 import { startServer } from '../../functions/node.ts'
 import { startRedis } from '../../infra/sandbox/redis.ts'
+import { buildInstrumented } from '../support/build.ts'
 import { stillAlive } from '../support/processes.ts'
 import { objectsOf, violationsOf } from './check.ts'
 import { faultsOn, superviseWorker } from './faults.ts'
@@ -82,9 +82,9 @@ export async function runChaos(settings) {
       api.url,
       await withStore(redis.url, keyring, ({ tokens }) => tokens.create('chaos', ['operator'])),
     )
-    const preload = recovery ? [] : [fileURLToPath(new URL('without-recovery.ts', import.meta.url))]
+    if (!recovery) await buildInstrumented()
     const workers = Array.from({ length: settings.workers }, (_, n) =>
-      kept(superviseWorker(env, preload, join(folder, `worker-${n}.log`))),
+      kept(superviseWorker({ ...env, NO_RECOVERY: recovery ? '' : '1' }, join(folder, `worker-${n}.log`))),
     )
 
     const inTime = () => Date.now() < endsAt

@@ -1,16 +1,17 @@
 import { cpSync, mkdirSync } from 'node:fs'
 import { join } from 'node:path'
-import { expect, test } from 'vitest'
+import { describe, expect, test, vi } from 'vitest'
 import { StockResource, startStockPulumi } from '../../bench/stock-stack.ts'
 import { shapeOf } from '../../core/input/shape.ts'
+import { mapValues } from '../../core/json.ts'
 import { child, parsePattern } from '../../core/paths.ts'
 import { findKind, RESOURCES } from '../../stacks/catalog.ts'
 import { packageOf } from '../../stacks/resource.ts'
 import { Target } from '../../workers/targets/target.ts'
-import { ops } from '../support/documents.ts'
 import { fresh } from '../support/servers.ts'
 import { afterFile, scratchFolder, startStackhand } from '../support/stackhand.ts'
 import { changedFields, fieldsToChange } from './fields.ts'
+import { lockstep } from './lockstep.ts'
 
 /**
  * Runs each case against the server that its `on` names. `servers` has `{ api, block }` for each: its own API, and
@@ -28,49 +29,55 @@ export async function runConformance(cases, servers) {
   const blocksOf = ({ block, kind }) => ({ [kind]: block })
   const targets = Object.fromEntries(Object.entries(servers).map(([name, server]) => [name, blocksOf(server)]))
   const app = await startStackhand({ targets })
-  const stocks = {}
-  for (const [name, blocks] of Object.entries(targets)) {
+  vi.setConfig({ maxConcurrency: cases.length })
+  afterFile(vi.resetConfig)
+  for (const [target, blocks] of Object.entries(targets)) {
     const folder = scratchFolder()
-    const clients = new Target(name, { ...blocks }, folder)
+    const clients = new Target(target, { ...blocks }, folder)
     const stock = await startStockPulumi(clients, folder, app.keyring.statePassphrase(), { refresh: true })
     afterFile(() => Promise.all([stock.stop(), clients.close()]))
-    stocks[name] = { ...stock, folder }
-  }
-  for (const one of cases) {
-    const title = `${one.type}${one.variant ? `, ${one.variant},` : ''} on ${one.on}`
-    test(title, { timeout: 600_000 }, async () => {
-      expect(servers[one.on].kind).toBe(packageOf(one))
-      await conform(app, stocks[one.on], one, servers[one.on].api)
+    const join = lockstep(app, target, (stack, resources) => enginePreview(app, { ...stock, folder }, stack, resources))
+    describe(`on ${target}`, () => {
+      for (const [index, one] of cases.filter(({ on }) => on === target).entries()) {
+        test.concurrent(`${one.type}${one.variant ? `, ${one.variant}` : ''}`, { timeout: 600_000 }, async () => {
+          expect(servers[target].kind).toBe(packageOf(one))
+          const name = `${one.type.split(':').at(-1)}${index}`
+          await join(name, (shared) => conform(app, shared, name, one, servers[target].api))
+        })
+      }
     })
   }
+  expect(cases.filter(({ on }) => !servers[on])).toEqual([])
 }
 
-async function conform(app, stock, { type, on, make, leaves = [] }, api) {
-  const stack = fresh()
-  const spec = await make(stack, api)
+async function conform(app, { first, second, take }, name, { type, on, make, leaves = [] }, api) {
+  const spec = await make(fresh(), api)
   const { full, fetch, importId = (id) => id } = spec
   const resource = findKind(RESOURCES, type)
-  const document = (properties, options = {}) => ({ it: { type, properties, options: { protect: false, ...options } } })
+  const declare = (properties, options = {}) => ({ type, properties, options: { protect: false, ...options } })
+  const own = ({ changes }) => changes.filter((change) => change.name === name)
+  const ops = (changes) => changes.map(({ op }) => op)
   let [id, now] = [undefined, full]
-  async function apply(properties, options?, to = stack) {
-    const record = await app.apply(to, document(properties, options), { target: on, outputs: { id: '${it.id}' } })
-    ;[id, now] = [record.outputs.id, properties]
-    return record
+  async function apply(properties, options?) {
+    const record = await take(options ? 'import' : 'apply', declare(properties, options))
+    ;[id, now] = [record.outputs[name], properties]
+    return own(record)
   }
-  const inSync = async (why, to = stack) => expect((await app.check(to)).changes, why).toEqual([])
+  const check = async (stack = first) => own(await app.check(stack))
+  const inSync = async (why, stack?) => expect(await check(stack), why).toEqual([])
 
-  expect(ops(await apply(full))).toEqual(['create it'])
+  expect(ops(await apply(full))).toEqual(['create'])
   expect(await fetch(id, now)).toMatchObject(spec.stored)
-  expect((await apply(full)).changes).toEqual([])
-  expect(await enginePreview(app, stock, stack, resource, full)).toEqual([])
-  if (spec.respelled) expect((await app.plan(stack, document(changed(full, spec.respelled)))).changes).toEqual([])
+  expect(await apply(full)).toEqual([])
+  expect((await take('preview'))[name]).toEqual(['same'])
+  if (spec.respelled) expect(own(await app.plan(first, { [name]: declare(changed(full, spec.respelled)) }))).toEqual([])
 
   const get = { id: await importId(id, now) }
   const read = await app.plan(fresh(), { it: { type, get } }, { target: on, outputs: { it: '${it}' } })
   expect(read).toMatchObject({ changes: [], outputs: { it: { id, ...spec.got } } })
 
   await spec.tamper(id, now)
-  const [drift, ...more] = (await app.check(stack)).changes
+  const [drift, ...more] = await check()
   expect([drift?.diff, more]).toEqual([spec.drift, []])
   await apply(full)
   expect(await fetch(id, now)).toMatchObject(spec.stored)
@@ -80,7 +87,7 @@ async function conform(app, stock, { type, on, make, leaves = [] }, api) {
     const why = Object.keys(change).join()
     const [before, oldId, old] = [await fetch(id, now), id, now]
     const replaces = why.startsWith('^')
-    expect(ops(await apply(changed(now, change))), why).toEqual([`${replaces ? 'replace' : 'update'} it`])
+    expect(ops(await apply(changed(now, change))), why).toEqual([replaces ? 'replace' : 'update'])
     const after = await fetch(id, now)
     expect(after, why).toBeDefined()
     if (shows) expect(after, why).toMatchObject(shows)
@@ -97,46 +104,50 @@ async function conform(app, stock, { type, on, make, leaves = [] }, api) {
   }
   expect(fieldsToChange(resource, leaves).filter((field) => !covered.has(field))).toEqual([])
 
-  expect(ops(await apply(spec.minimal(now)))).toEqual([`${spec.emptyingReplaces ? 'replace' : 'update'} it`])
+  expect(ops(await apply(spec.minimal(now)))).toEqual([spec.emptyingReplaces ? 'replace' : 'update'])
   expect(await fetch(id, now)).toMatchObject(spec.emptied)
   await inSync('without optional properties')
 
   if (spec.erase) {
     await spec.erase(id, now)
-    expect(ops(await app.check(stack))).toEqual([`${spec.erasedOp ?? (resource.parts ? 'update' : 'create')} it`])
+    expect(ops(await check())).toEqual([spec.erasedOp ?? (resource.parts ? 'update' : 'create')])
     await apply(now)
     expect(await fetch(id, now)).toBeDefined()
   }
 
-  const [other, kept] = [fresh(), await fetch(id, now)]
+  const kept = await fetch(id, now)
   const option = { import: await importId(id, now) }
-  expect((await app.fail({ stack: other, target: on, resources: document(now, option) })).code).toBe('claimed')
-  await app.succeed({ stack, action: 'release' })
-  expect((await apply(now, option, other)).changes).toMatchObject([{ op: spec.importOp ?? 'import', diff: [] }])
+  expect((await app.fail({ stack: fresh(), target: on, resources: { it: declare(now, option) } })).code).toBe('claimed')
+  await take('release')
+  expect(await apply(now, option)).toMatchObject([{ op: spec.importOp ?? 'import', diff: [] }])
   expect(markOf(await fetch(id, now))).toEqual(markOf(kept))
-  await inSync('after the import', other)
+  await inSync('after the import', second)
 
-  await app.destroy(other)
+  await take('destroy')
   if (spec.afterDestroy) await spec.afterDestroy(id, now)
   else expect(await fetch(id, now)).toBeUndefined()
 }
 
-/** What an untuned Pulumi, reading the live object, would do with a copy of the published state. */
-async function enginePreview(app, stock, stack, resource, properties) {
+/** What an untuned Pulumi, reading the live object, would do to each resource in a copy of the published state. */
+async function enginePreview(app, stock, stack, resources) {
   const states = '.pulumi/stacks/stackhand'
   mkdirSync(join(stock.folder, 'state', states), { recursive: true })
   cpSync(join(app.folder, '.stackhand/state/.pulumi/meta.yaml'), join(stock.folder, 'state/.pulumi/meta.yaml'))
   cpSync(app.stateFile(stack), join(stock.folder, 'state', states, `${stack}.json`))
   const program = async () => {
-    new StockResource(resource.type, 'it', JSON.parse(JSON.stringify(properties).replaceAll('$$', '$')))
+    for (const [name, { type, properties }] of Object.entries(resources)) {
+      new StockResource(
+        findKind(RESOURCES, type).type,
+        name,
+        JSON.parse(JSON.stringify(properties).replaceAll('$$', '$')),
+      )
+    }
   }
   const steps = []
   await (await stock.stack(stack, program)).preview({
     onEvent: ({ resourcePreEvent: step }) => step && steps.push(step.metadata),
   })
-  const ours = steps.filter(({ type }) => type === resource.type)
-  expect(ours).not.toEqual([])
-  return ours.map(({ op }) => op).filter((op) => op !== 'same')
+  return mapValues(resources, (_, name) => steps.filter(({ urn }) => urn.endsWith(`::${name}`)).map(({ op }) => op))
 }
 
 function changed(properties, change) {

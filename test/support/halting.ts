@@ -1,10 +1,16 @@
 // A worker that loads this file signals itself at one named step of a run. The product has no hooks for it.
 import { writeSync } from 'node:fs'
+import { Claims } from '../../core/store/claims.ts'
+import { Deliveries } from '../../core/store/deliveries.ts'
+import { Lifecycle } from '../../core/store/lifecycle.ts'
+import { Queues } from '../../core/store/queues.ts'
+import { Stacks } from '../../core/store/stacks.ts'
+import { OpenStack } from '../../workers/changes/open-stack.ts'
+import { Gate } from '../../workers/engine/gate.ts'
+import { FileBackend } from '../../workers/state/file-backend.ts'
 
-const method = (file, owner, name) => async () => [(await import(`../../${file}.ts`))[owner].prototype, name]
-const [claims, lifecycle] = ['Claims', 'Lifecycle'].map(
-  (owner) => (name) => method(`core/store/${owner.toLowerCase()}`, owner, name),
-)
+const method = (owner, name) => [owner.prototype, name]
+const [claims, lifecycle] = [Claims, Lifecycle].map((owner) => (name) => method(owner, name))
 const noted = (_lease, _stack, _keys, _name, note) => note.entry.type.endsWith('AclToken')
 let hasNoted = false
 
@@ -12,26 +18,25 @@ let hasNoted = false
 export const STEPS = {
   'job taken': { before: lifecycle('begin') },
   'lease taken': { after: lifecycle('begin') },
-  'state taken over': { after: method('workers/state/file-backend', 'FileBackend', 'takeOver') },
+  'state taken over': { after: method(FileBackend, 'takeOver') },
   'create noted': { after: claims('take'), if: noted },
   'create made': { before: claims('take'), if: (...args) => noted(...args) && args[4].done },
   'ID noted': { after: claims('take'), if: (...args) => noted(...args) && args[4].done },
-  'delete made': { after: method('workers/engine/gate', 'Gate', 'remove') },
-  'engine done': { before: method('workers/changes/open-stack', 'OpenStack', 'publish') },
-  'state published': { before: method('core/store/stacks', 'Stacks', 'save') },
+  'delete made': { after: method(Gate, 'remove') },
+  'engine done': { before: method(OpenStack, 'publish') },
+  'state published': { before: method(Stacks, 'save') },
   'record stored': { before: claims('reconcile') },
   'claims reconciled': { before: lifecycle('finish') },
-  'status stored': { before: method('core/store/queues', 'Queues', 'deliver') },
-  'callback sent': { before: method('core/store/deliveries', 'Deliveries', 'update') },
+  'status stored': { before: method(Queues, 'deliver') },
+  'callback sent': { before: method(Deliveries, 'update') },
 }
 
 const ALL = { ...STEPS, 'lease confirmed': { after: lifecycle('renew'), if: () => hasNoted } }
 
 /** The environment for such a worker. */
-export const haltingAt = (step, signal) => ({ NODE_OPTIONS: `--import=${import.meta.url}`, HALT: `${step},${signal}` })
+export const haltingAt = (step, signal) => ({ HALT: `${step},${signal}` })
 
-async function wrap(locate, around) {
-  const [prototype, name] = await locate()
+function wrap([prototype, name], around) {
   const original = prototype[name]
   prototype[name] = function (...args) {
     return around(args, () => original.apply(this, args))
@@ -48,12 +53,12 @@ if (process.env.HALT) {
     writeSync(2, `halting at ${name}\n`)
     process.kill(process.pid, signal)
   }
-  await wrap(claims('take'), (_args, call) =>
+  wrap(claims('take'), (_args, call) =>
     call().finally(() => {
       hasNoted = true
     }),
   )
-  await wrap(step.before ?? step.after, async (args, call) => {
+  wrap(step.before ?? step.after, async (args, call) => {
     if (step.before) halt(args)
     const result = await call()
     halt(args)

@@ -3,23 +3,26 @@ import { once } from 'node:events'
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
-import { afterAll, expect } from 'vitest'
+import { expect } from 'vitest'
 import { generateCallbackSecret } from '../../cli/local.ts'
 import { loadConfig } from '../../cli/settings.ts'
 import { generateKey, Keyring } from '../../core/keyring.ts'
 import { connect } from '../../core/store/connection.ts'
+import { KEYS } from '../../core/store/keys.ts'
 import { openStore } from '../../core/store/store.ts'
 import { startServer } from '../../functions/node.ts'
 import { startRedis } from '../../infra/sandbox/redis.ts'
+import { COMMAND } from '../../infra/toolchain/build.js'
 import { ensureProgram, PACKAGE_ROOT } from '../../infra/toolchain/ensure.js'
 import { OFFLINE_ENV } from '../../infra/toolchain/offline.js'
 import { startWorker } from '../../workers/worker.ts'
+import { INSTRUMENTED } from './build.ts'
 import { consul, nomad } from './servers.ts'
 
 const cleanUps = []
-afterAll(async () => {
-  for (const cleanUp of cleanUps.reverse()) await cleanUp()
-})
+export async function cleanUpFile() {
+  for (const cleanUp of cleanUps.splice(0).reverse()) await cleanUp()
+}
 
 export const afterFile = (cleanUp) => cleanUps.push(cleanUp)
 
@@ -38,7 +41,7 @@ export const target = (changes = {}) => ({
 /** The `stackhand` command as a child process, with no setting but those given. */
 export function spawnCli(args, { env = {}, cwd = PACKAGE_ROOT, input = '' } = {}) {
   const { PATH, HOME, STACKHAND_TOOLS, NODE_COMPILE_CACHE } = process.env
-  const child = spawn(process.execPath, [join(PACKAGE_ROOT, 'cli/main.ts'), ...args], {
+  const child = spawn(process.execPath, [env.HALT ? INSTRUMENTED : COMMAND, ...args], {
     cwd,
     env: { PATH, HOME, STACKHAND_TOOLS, NODE_COMPILE_CACHE, ...OFFLINE_ENV, ...env },
   })
@@ -113,6 +116,10 @@ export function apiClient(url, token) {
   }
 }
 
+// With one key, what the first worker of this process has worked out serves those on every later Redis too.
+const USUAL_KEY = generateKey()
+const memos = new Map()
+
 /** A stackhand with a Redis of its own, stopped after the test file. */
 export async function startStackhand(settings = {}, options = {}) {
   const { worker = true, callbackSecret = generateCallbackSecret() } = options
@@ -123,7 +130,7 @@ export async function startStackhand(settings = {}, options = {}) {
   const env = {
     STACKHAND_CONFIG: configFile,
     STACKHAND_REDIS_URL: redis.url,
-    STACKHAND_KEY: generateKey(),
+    STACKHAND_KEY: USUAL_KEY,
     STACKHAND_CALLBACK_SECRET: callbackSecret,
     ...options.env,
   }
@@ -142,6 +149,9 @@ export async function startStackhand(settings = {}, options = {}) {
   afterFile(store.close)
   const adminToken = await store.tokens.create('admin', ['admin'])
 
+  const { redis: client } = store.db
+  if (env.STACKHAND_KEY === USUAL_KEY) for (const [key, sealed] of memos) await client.set(key, sealed, 'EX', 3600)
+
   let running = null
   /** Replaces the worker by one with these changes to the config. */
   async function restartWorker(changes = {}) {
@@ -151,6 +161,8 @@ export async function startStackhand(settings = {}, options = {}) {
   }
   afterFile(() => running?.stop())
   if (worker) await restartWorker()
+  if (env.STACKHAND_KEY === USUAL_KEY)
+    for (const key of await client.keys(KEYS.memo('*'))) memos.set(key, await client.get(key))
 
   const stateFile = (stack) => join(folder, '.stackhand/state/.pulumi/stacks/stackhand', `${stack}.json`)
   return {

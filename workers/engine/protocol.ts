@@ -61,6 +61,6 @@ export interface EngineResult {
 export type ToRunner = ({ type: 'run' } & EngineJob) | { type: 'reply'; id: number; result?: unknown; failed?: true }
 
 export type FromRunner =
-  | { type: 'ready' }
+  | { type: 'ready'; version: string }
   | { type: 'call'; id: number; method: keyof Host; call: ResourceCall }
   | ({ type: 'done'; rss: number } & EngineResult)

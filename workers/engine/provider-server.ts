@@ -1,18 +1,13 @@
-import { createRequire } from 'node:module'
 import { type handleUnaryCall, Server, ServerCredentials, status } from '@grpc/grpc-js'
-import type * as Grpc from '@pulumi/pulumi/proto/provider_grpc_pb.js'
+import plugin from '@pulumi/pulumi/proto/plugin_pb.js'
+import services from '@pulumi/pulumi/proto/provider_grpc_pb.js'
 import type * as Messages from '@pulumi/pulumi/proto/provider_pb.js'
+import pb from '@pulumi/pulumi/proto/provider_pb.js'
 import empty from 'google-protobuf/google/protobuf/empty_pb.js'
 import struct, { type JavaScriptValue, type Struct } from 'google-protobuf/google/protobuf/struct_pb.js'
 import { messageOf } from '../../core/errors.ts'
 import type { Properties } from '../../core/json.ts'
 import type { Provider } from './protocol.ts'
-
-// These generated modules add their exports at run time, where `import` cannot see them.
-const require = createRequire(import.meta.url)
-const { ResourceProviderService }: typeof Grpc = require('@pulumi/pulumi/proto/provider_grpc_pb.js')
-const pb: typeof Messages = require('@pulumi/pulumi/proto/provider_pb.js')
-const { PluginInfo } = require('@pulumi/pulumi/proto/plugin_pb.js')
 
 const { DIFF_NONE, DIFF_SOME } = pb.DiffResponse.DiffChanges
 const MAX_MESSAGE_BYTES = 400 * 1024 * 1024
@@ -21,10 +16,10 @@ const MAX_MESSAGE_BYTES = 400 * 1024 * 1024
 export async function serveProvider(provider: Provider): Promise<{ port: number; close(): void }> {
   const server = new Server({ 'grpc.max_receive_message_length': MAX_MESSAGE_BYTES, 'grpc.enable_channelz': 0 })
   const nothing = unary(async () => new empty.Empty())
-  server.addService(ResourceProviderService, {
+  server.addService(services.ResourceProviderService, {
     attach: nothing,
     cancel: nothing,
-    getPluginInfo: unary(async () => new PluginInfo()),
+    getPluginInfo: unary(async () => new plugin.PluginInfo()),
     checkConfig: unary(async (request: Messages.CheckRequest) => new pb.CheckResponse().setInputs(request.getNews())),
     diffConfig: unary(async () => new pb.DiffResponse().setChanges(DIFF_NONE)),
     configure: unary(async () => new pb.ConfigureResponse().setAcceptsecrets(true).setSupportspreview(true)),

@@ -2,6 +2,7 @@
 // It has no credentials. Every decision and every write is its worker's, so a runner that outlives it can do no harm.
 import { rmSync } from 'node:fs'
 import automation from '@pulumi/pulumi/automation/index.js'
+import { SemVer } from 'semver'
 import { runInlineStack } from './inline-stack.ts'
 import { serveKey } from './key-server.ts'
 import type { FromRunner, Host, ResourceCall, ToRunner } from './protocol.ts'
@@ -44,16 +45,19 @@ const host: Host = {
   delete: forward('delete'),
 }
 
-const [command, provider, keyEnv] = await Promise.all([
-  automation.PulumiCommand.get(),
-  serveProvider(host),
-  serveKey(() => key),
-])
-const providers = process.argv
-  .slice(2)
-  .map((name) => `${name}:${provider.port}`)
-  .join(',')
-const engine = { command, folder, env: { ...keyEnv, PULUMI_DEBUG_PROVIDERS: providers } }
+const [version, ...packages] = process.argv.slice(2)
+
+/** `PulumiCommand.get` starts an engine only to learn its version. */
+async function findCommand(): Promise<automation.PulumiCommand> {
+  return version
+    ? Reflect.construct(automation.PulumiCommand, ['pulumi', new SemVer(version)])
+    : automation.PulumiCommand.get()
+}
+
+const [command, provider, keyEnv] = await Promise.all([findCommand(), serveProvider(host), serveKey(() => key)])
+const providers = packages.map((name) => `${name}:${provider.port}`).join(',')
+// An engine lives for a moment, and would spend a fifth of that collecting garbage.
+const engine = { command, folder, env: { ...keyEnv, GOGC: '400', PULUMI_DEBUG_PROVIDERS: providers } }
 
 process.on('message', async (message: ToRunner) => {
   if (message.type === 'run') {
@@ -68,4 +72,4 @@ process.on('message', async (message: ToRunner) => {
   if (message.failed) answer?.reject(new Error('the worker has the reason'))
   else answer?.resolve(message.result)
 })
-send({ type: 'ready' })
+send({ type: 'ready', version: command.version?.format() ?? '' })

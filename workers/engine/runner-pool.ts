@@ -8,6 +8,8 @@ const IDLE_MS = 60_000
  * Starting one takes longer than most runs, so they start one at a time, and a run takes whichever is free first.
  */
 export class RunnerPool {
+  /** Of Pulumi. It is empty until a runner has asked. */
+  version: string
   private readonly pulumi: string
   private readonly all = new Set<Runner>()
   private readonly waiting: PromiseWithResolvers<Runner>[] = []
@@ -16,7 +18,8 @@ export class RunnerPool {
   private starting = false
   private closed = false
 
-  constructor(pulumi: string) {
+  constructor(pulumi: string, version = '') {
+    this.version = version
     this.pulumi = pulumi
     this.trimming = setInterval(() => {
       for (const runner of this.idle.splice(0, this.idle.length - 1)) void runner.stop()
@@ -38,6 +41,10 @@ export class RunnerPool {
     }
   }
 
+  warmUp(): void {
+    this.share()
+  }
+
   async close(): Promise<void> {
     this.closed = true
     clearInterval(this.trimming)
@@ -53,10 +60,10 @@ export class RunnerPool {
   private async start(): Promise<void> {
     this.starting = true
     try {
-      const runner = new Runner(this.pulumi)
+      const runner = new Runner(this.pulumi, this.version)
       this.all.add(runner)
       void runner.exited.then(() => this.all.delete(runner))
-      await runner.ready
+      this.version = await runner.ready
       this.idle.push(runner)
       this.starting = false
       this.share()

@@ -1,4 +1,5 @@
 import { type ChildProcess, fork } from 'node:child_process'
+import { createRequire } from 'node:module'
 import { delimiter, dirname, join } from 'node:path'
 import { PACKAGES } from '../../core/config/target.ts'
 import { StackhandError } from '../../core/errors.ts'
@@ -13,16 +14,18 @@ const MAX_RSS_BYTES = 400 * 1024 * 1024
 
 /** The worker's end of one runner process. */
 export class Runner {
-  readonly ready: Promise<void>
+  /** Gives the version of Pulumi. */
+  readonly ready: Promise<string>
   readonly exited: Promise<void>
   private readonly child: ChildProcess
   private lastWords = ''
   private runs = 0
   private worn = false
 
-  constructor(pulumi: string) {
+  /** With the `version` of Pulumi empty, the runner asks for it. */
+  constructor(pulumi: string, version: string) {
     const folder = makeScratch()
-    this.child = fork(new URL('runner-main.ts', import.meta.url), PACKAGES, {
+    this.child = fork(createRequire(import.meta.url).resolve('#runner'), [version, ...PACKAGES], {
       cwd: folder,
       detached: true,
       execArgv: [],
@@ -51,7 +54,7 @@ export class Runner {
       },
     )
     this.ready = new Promise((resolve, reject) => {
-      this.child.once('message', () => resolve())
+      this.child.once('message', (message: FromRunner) => resolve(message.type === 'ready' ? message.version : ''))
       const failed = (): Error =>
         new StackhandError('engine_failed', `the Pulumi runner did not start: ${this.lastWords}`)
       void this.exited.then(() => reject(failed()))

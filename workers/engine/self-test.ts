@@ -1,11 +1,25 @@
+import { realpathSync, statSync } from 'node:fs'
 import { StackhandError } from '../../core/errors.ts'
+import type { Memos } from '../../core/store/memos.ts'
+import manifest from '../../package.json' with { type: 'json' }
 import { RESOURCES } from '../../stacks/catalog.ts'
 import { decodeCheckpoint, urnOf } from '../state/checkpoint.ts'
 import type { StateCipher } from '../state/cipher.ts'
 import { addressOf } from '../state/entry.ts'
 import { type Host, SCRATCH_STACK } from './protocol.ts'
-import type { RunnerPool } from './runner-pool.ts'
+import { RunnerPool } from './runner-pool.ts'
 import { engineJob, toWire } from './wire.ts'
+
+/** A pool for a Pulumi that has passed the test, now or when a worker last started with this very program. */
+export async function testedPool(pulumi: string, cipher: StateCipher, memos: Memos): Promise<RunnerPool> {
+  const { size, mtimeMs } = statSync(pulumi)
+  const subject = JSON.stringify(['engine', manifest.version, realpathSync(pulumi), size, mtimeMs])
+  const pool = new RunnerPool(pulumi, await memos.get(subject))
+  if (pool.version) return pool
+  await testEngine(pool, cipher).catch((error) => pool.close().then(() => Promise.reject(error)))
+  await memos.set(subject, pool.version)
+  return pool
+}
 
 /**
  * Has the engine store one made-up resource with a secret, touching no target. This proves all that we rely on in

@@ -24,6 +24,8 @@ export interface Step {
   entry: Entry | undefined
   /** What was read for `entry`; nothing if it is gone. */
   live: Live | undefined
+  /** For an import, what it takes over. */
+  found?: Live
   desired: Desired | undefined
   deleteFirst: boolean
   /** What it undoes that the stack did not ask for: an edit by hand, or the marks of a failure. */
@@ -48,10 +50,10 @@ export function changeOf({ name, resource, op, diff, relabel, overwrites, meanin
 
 export async function planDeclared(run: Run, ownership: Ownership, declared: Declared, entry?: Entry): Promise<Step> {
   const step = await chooseStep(run, ownership, declared, entry)
-  const { op, resource, desired, live } = step
+  const { op, resource, desired, live, found } = step
   if (!op || !desired) return step
   if (resource.editsExisting) run.permits.demandImport()
-  const staying = op === 'replace' && step.deleteFirst && resource.isForgotten ? undefined : live
+  const staying = op === 'replace' && step.deleteFirst && resource.isForgotten ? undefined : (live ?? found)
   return { ...step, meaning: await resource.review?.(desired.inputs.values, staying, run.readContext(resource)) }
 }
 
@@ -136,7 +138,7 @@ async function planNew(
   if (found && (await ownership.admit(desired, found))) {
     const verdict = await judge(run, desired, found)
     const canChange = !verdict.replace || verdict.forced || (resource.overwrites && !resource.parts)
-    if (canChange) return { op: 'import', diff: verdict.diff, erases }
+    if (canChange) return { op: 'import', diff: verdict.diff, erases, found }
     throw new StackhandError(
       'invalid_document',
       `${options.import} differs in ${verdict.fixed.join(', ')}, which cannot be changed; match that first`,

@@ -2,6 +2,7 @@ import { pbkdf2 } from 'node:crypto'
 import { promisify } from 'node:util'
 import { StackhandError } from '../../core/errors.ts'
 import { decrypt, encrypt, type Keyring } from '../../core/keyring.ts'
+import type { Memos } from '../../core/store/memos.ts'
 
 /** Encrypts secrets in a state exactly as Pulumi's passphrase provider does. */
 export class StateCipher {
@@ -17,11 +18,20 @@ export class StateCipher {
     this.saltState = `v1:${salt.toString('base64')}:${this.encrypt('pulumi')}`
   }
 
-  /** All stacks share one salt, so that the million rounds are paid once per worker. The passphrase is random anyway. */
-  static async derive(keyring: Keyring): Promise<StateCipher> {
+  /**
+   * All stacks share one salt, so that the million rounds are paid once per worker, or with `memos` once a day. The
+   * passphrase is random anyway.
+   */
+  static async derive(keyring: Keyring, memos?: Memos): Promise<StateCipher> {
     const saltOf = (one: Keyring): Buffer => one.derive('state salt', 8)
-    const keyOf = (one: Keyring): Promise<Buffer> =>
-      promisify(pbkdf2)(one.statePassphrase(), saltOf(one), 1_000_000, 32, 'sha256')
+    async function keyOf(one: Keyring): Promise<Buffer> {
+      const subject = `state key ${one.id}`
+      const known = await memos?.get(subject)
+      if (known) return Buffer.from(known, 'base64')
+      const key = await promisify(pbkdf2)(one.statePassphrase(), saltOf(one), 1_000_000, 32, 'sha256')
+      await memos?.set(subject, key.toString('base64'))
+      return key
+    }
     const [key, ...others] = await Promise.all([keyOf(keyring), ...keyring.all.slice(1).map(keyOf)])
     return new StateCipher(key, saltOf(keyring), others)
   }

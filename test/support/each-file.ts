@@ -1,0 +1,4 @@
+import { afterAll } from 'vitest'
+import { cleanUpFile } from './stackhand.ts'
+
+afterAll(cleanUpFile)
