@@ -1,4 +1,4 @@
-import fc from 'fast-check'
+import * as fc from 'fast-check'
 import { describe, expect, test } from 'vitest'
 import { nextCheck } from '../core/drift/schedule.ts'
 import { advance, firstState } from '../core/drift/state.ts'

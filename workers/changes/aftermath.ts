@@ -20,12 +20,11 @@ export async function followUp(
   config: Config,
 ): Promise<void> {
   const { id, request, principal, store } = run
+  const hasChanged = stack?.revision?.request === id || request.action === 'destroy' || request.action === 'release'
+  if (status === 'succeeded' && hasChanged) await store.lifecycle.supersede(request.stack, id)
   const finding = findingOf(run, stack, status, outcome)
   if (finding) await observeUnder(run.lease, store, config, finding)
-  if (!stack || request.action === 'plan' || request.action === 'check') return
-  const hasChanged = stack.revision?.request === id || request.action === 'destroy' || request.action === 'release'
-  if (status === 'succeeded' && hasChanged) await store.lifecycle.supersede(request.stack, id)
-  if (status !== 'failed' || request.onFailure !== 'rollback' || !stack.revision) return
+  if (status !== 'failed' || request.action === 'plan' || request.onFailure !== 'rollback' || !stack?.revision) return
 
   const hasBegun = (await store.events.all(id)).some(({ type }) => type === 'step')
   if (!hasBegun) return

@@ -107,13 +107,13 @@ export class HttpClient implements ReadApi {
     query: Query,
     signal: AbortSignal,
     hear: (item: Item) => void,
-    opened: () => void,
+    opened?: () => void,
   ): Promise<void> {
     const answer = await this.request(
       { method: 'GET', path, query },
       { signal, bodyTimeout: SILENCE_MS },
       async (body) => {
-        opened()
+        opened?.()
         for await (const line of createInterface({ input: body })) if (line.trim()) hear(JSON.parse(line))
         return ''
       },

@@ -1,5 +1,5 @@
+import { hasCode } from '../../../core/errors.ts'
 import { unique } from '../../../core/json.ts'
-import { isRefusal } from '../../../stacks/api.ts'
 import { type Ear, type FeedKind, followList, listed } from './feed.ts'
 
 interface Batch {
@@ -22,8 +22,12 @@ export const NOMAD_FEEDS: Record<string, FeedKind> = {
     scopeLength: 1,
     // A stream covers the namespaces that there were when it was opened.
     reachOf: (names) => unique(names.map(([namespace = '']) => namespace)).sort(),
-    follow: (ear) =>
-      followEvents(ear).catch((error) => (isRefusal(error, 403) ? followJobs(ear) : Promise.reject(error))),
+    async follow(ear) {
+      const wasServed = await followEvents(ear).catch((error) =>
+        hasCode(error, 'target_refused') ? false : Promise.reject(error),
+      )
+      if (!wasServed) await followJobs(ear)
+    },
   },
   namespace: listed('/v1/namespaces', ['Name']),
   variable: listed('/v1/vars', ['Namespace', 'Path'], EVERYWHERE),
@@ -36,19 +40,20 @@ export const NOMAD_FEEDS: Record<string, FeedKind> = {
   'acl-binding-rule': listed('/v1/acl/binding-rules', ['ID']),
 }
 
-async function followEvents(ear: Ear): Promise<void> {
+/** Says whether there was a stream. It begins with a heartbeat, and Nomad may refuse one by sending nothing at all. */
+async function followEvents(ear: Ear): Promise<boolean> {
   const { client, memory, signal, reach } = ear
   const query = { topic: ['Job', 'Deployment'], namespace: reach.length === 1 ? reach[0] : '*', index: memory.position }
   let wasOpen = false
   const hear = ({ Index, Events = [] }: Batch): void => {
+    wasOpen = true
+    ear.listening()
     for (const { Key, Namespace, Payload } of Events) ear.changed(Namespace, Payload.Deployment?.JobID ?? Key)
     if (Index) memory.position = String(Index + 1)
   }
   try {
-    await client.stream('/v1/event/stream', query, signal, hear, () => {
-      wasOpen = true
-      ear.listening()
-    })
+    await client.stream('/v1/event/stream', query, signal, hear)
+    return wasOpen
   } finally {
     // Nomad does not say when a position has left its buffer.
     if (wasOpen && !signal.aborted) ear.missed()
