@@ -11,6 +11,6 @@ export default defineConfig({
     // These only end a test that hangs; no test asserts a time.
     testTimeout: 180_000,
     hookTimeout: 180_000,
-    expect: { poll: { timeout: 90_000, interval: 50 } },
+    expect: { poll: { timeout: 90_000, interval: 150 } },
   },
 })

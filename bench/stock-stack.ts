@@ -14,8 +14,8 @@ export class StockResource extends pulumi.CustomResource {}
 
 export interface StockPulumi {
   env: Record<string, string>
-  /** `createOrSelectStack`, as the Automation API's docs call it. */
-  stack(stackName: string, program: automation.PulumiFn): Promise<automation.Stack>
+  /** `createOrSelectStack`, as the Automation API's docs call it. This Pulumi refreshes only without a program. */
+  stack(stackName: string, program?: automation.PulumiFn): Promise<automation.Stack>
   stop(): void
 }
 
@@ -44,10 +44,15 @@ export async function startStockPulumi(
   return {
     env,
     stack: (stackName, program) =>
-      automation.LocalWorkspace.createOrSelectStack(
-        { stackName, projectName: PROJECT, program },
-        { envVars: env, workDir },
-      ),
+      program
+        ? automation.LocalWorkspace.createOrSelectStack(
+            { stackName, projectName: PROJECT, program },
+            { envVars: env, workDir },
+          )
+        : automation.LocalWorkspace.selectStack(
+            { stackName, workDir },
+            { envVars: env, projectSettings: { name: PROJECT, runtime: 'nodejs' } },
+          ),
     stop: provider.close,
   }
 }

@@ -63,13 +63,15 @@ test('every route lets in just the built-in roles that it should', async () => {
     approveRequest: 'admin approver',
     rejectRequest: 'admin approver',
     cancelRequest: 'admin operator requester',
+    repairStack: 'admin operator requester',
+    snoozeStack: 'admin operator requester',
     redeliverCallback: 'admin operator',
     freeze: 'admin operator',
     liftFreeze: 'admin operator',
     getTemplate: everyone,
     ...Object.fromEntries(['listTokens', 'createToken', 'revokeTokens', 'listAudit'].map((name) => [name, 'admin'])),
     ...Object.fromEntries(
-      'listRequests getRequest followRequest listStacks getStack getOutputs listRevisions listTemplates listFreezes whoAmI'
+      'listRequests getRequest followRequest listStacks getStack getOutputs listRevisions listTemplates listFreezes whoAmI listDrift getDrift listDriftHistory getDriftPatch'
         .split(' ')
         .map((name) => [name, everyone]),
     ),

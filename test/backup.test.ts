@@ -39,7 +39,8 @@ describe('after Redis is lost', async () => {
     expect(await app.cli(['rebuild'])).toMatchObject({ ...succeeded, stdout: expect.stringContaining('1 restored') })
 
     const api = await app.as('new', 'admin')
-    expect(await api.get(`/v1/stacks/${s}`)).toEqual(before)
+    const drift = { ...before.drift, status: 'unknown', checkedAt: null, since: null }
+    expect(await api.get(`/v1/stacks/${s}`)).toEqual({ ...before, drift })
     expect(await api.get(`/v1/stacks/${s}/outputs?reveal=true`)).toEqual({ v: 'hush-hush' })
     const theft = { stack: other, resources: { k: keys({ [`${s}/p/a`]: '2' }, { import: `${s}/p/a` }) } }
     expect((await api.fail(theft)).code).toBe('claimed')

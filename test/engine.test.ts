@@ -66,22 +66,28 @@ const slot = fc.record({
   deleteBeforeReplace: rarely,
   retainOnDelete: rarely,
 })
-const version = fc.tuple(...SLOTS.map(() => slot))
+// Many independent groups in one stack, since a run of the engine costs the same for one as for all.
+const GROUPS = 8
+const version = fc.array(slot, { minLength: GROUPS * SLOTS.length, maxLength: GROUPS * SLOTS.length })
+const typeAt = (index) => SLOTS[index % SLOTS.length]
 
 /** One model, to be written both as a document and as a Pulumi program. `refer` makes a reference in either. */
 function* declarations(stack, slots, refer) {
-  for (const [index, { absent, place, text, uses, ...chosen }] of slots.entries()) {
+  for (const [index, { absent, place, text, uses: inGroup, ...chosen }] of slots.entries()) {
     if (absent) continue
-    const { make, field } = KINDS[SLOTS[index]]
-    const gives = uses < index && !slots[uses].absent && KINDS[SLOTS[uses]].gives
-    const properties = make(`${stack}-${index}-${place}`, gives ? refer(`r${uses}`, gives) : text, place)
+    const uses = index - (index % SLOTS.length) + inGroup
+    const { make, field } = KINDS[typeAt(index)]
+    const gives = uses < index && !slots[uses].absent && KINDS[typeAt(uses)].gives
+    // A token is known again by its name, so no two groups share one.
+    const own = `${text}${Math.floor(index / SLOTS.length)}`
+    const properties = make(`${stack}-${index}-${place}`, gives ? refer(`r${uses}`, gives) : own, place)
     const fields = (on) => (on ? [field] : [])
     const options = {
       ...chosen,
       ignoreChanges: fields(chosen.ignoreChanges),
       replaceOnChanges: fields(chosen.replaceOnChanges),
     }
-    yield { name: `r${index}`, type: findKind(RESOURCES, SLOTS[index]).type, properties, options }
+    yield { name: `r${index}`, type: findKind(RESOURCES, typeAt(index)).type, properties, options }
   }
 }
 
@@ -131,7 +137,7 @@ test("our plan equals the engine's own preview, and applying it converges", { ti
       expect((await app.plan(stack, resources)).changes).toEqual([])
     }
   })
-  const { SEED = 1, RUNS = 8 } = process.env
+  const { SEED = 1, RUNS = 1 } = process.env
   await fc.assert(property, { seed: Number(SEED), numRuns: Number(RUNS), endOnFailure: true })
   expect([...seen].sort()).toEqual(['create', 'delete', 'replace', 'update'])
 })
@@ -156,7 +162,7 @@ test("a check finds what the engine's own refresh does", { timeout: 900_000 }, a
     beside: (_type, id) => kv.set(`${id}/stray`, 'x'),
     erase: (type, id) => (erase[type] ?? (() => kv.delete(`${id}/k`)))(id),
   }
-  const types = [1, 2, 3].flatMap(() => Object.keys(write))
+  const types = Array(10).fill(Object.keys(write)).flat()
   const seen = new Set()
   const property = fc.asyncProperty(
     fc.tuple(...types.map(() => fc.constantFrom(...Object.keys(EDITS)))),
@@ -169,7 +175,7 @@ test("a check finds what the engine's own refresh does", { timeout: 900_000 }, a
       await app.apply(stack, Object.fromEntries(declared))
       for (const [at, edit] of edits.entries()) await EDITS[edit](types[at], `${stack}-${at}`)
       copyState()
-      const refreshed = await stock.stack(stack, async () => {})
+      const refreshed = await stock.stack(stack)
       const stored = async () => (await refreshed.exportStack()).deployment.resources
       const before = await stored()
       await refreshed.refresh()
@@ -183,7 +189,7 @@ test("a check finds what the engine's own refresh does", { timeout: 900_000 }, a
       for (const { op } of found.changes) seen.add(op)
     },
   )
-  const { SEED = 1, RUNS = 3 } = process.env
+  const { SEED = 1, RUNS = 1 } = process.env
   await fc.assert(property, { seed: Number(SEED), numRuns: Number(RUNS), endOnFailure: true })
   expect([...seen].sort()).toEqual(['create', 'update'])
 })

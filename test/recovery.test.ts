@@ -203,7 +203,8 @@ describe('a target that fails', () => {
     const s = fresh()
     await app.restartWorker()
     await app.succeed(stackOf(s, '1'))
-    const before = [app.state(s), await app.get(`/v1/stacks/${s}`)]
+    const drift = expect.objectContaining({ status: 'unknown' })
+    const before = [app.state(s), { ...(await app.get(`/v1/stacks/${s}`)), drift }]
     async function expectFailure(code, words) {
       for (const request of [stackOf(s, '2'), { stack: s, action: 'check' }, { stack: s, action: 'destroy' }]) {
         expect(await app.fail(request)).toMatchObject({ code, message: expect.stringContaining(words) })

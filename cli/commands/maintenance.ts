@@ -78,13 +78,10 @@ async function withStorage(
   const env = environmentOrDev(options)
   const { config, folder } = loadConfig(options, [])
   const keyring = new Keyring(env.STACKHAND_KEY)
-  const [backend, cipher] = await Promise.all([
-    openBackend(config.state.backend, folder, env),
-    StateCipher.derive(keyring),
-  ])
-  await withStore(env.STACKHAND_REDIS_URL, keyring, (store) => work(store, { backend, cipher })).finally(() =>
-    backend.close(),
-  )
+  const backend = await openBackend(config.state.backend, folder, env)
+  await withStore(env.STACKHAND_REDIS_URL, keyring, async (store) =>
+    work(store, { backend, cipher: await StateCipher.derive(keyring, store.memos) }),
+  ).finally(() => backend.close())
 }
 
 async function rebuildAndReport(store: Store, storage: Storage, options: ConfigOption): Promise<void> {

@@ -12,6 +12,7 @@ local function noteSaved(target, stack)
   local last = tonumber(call('ZRANGE', key.saved(target), -1, -1, 'WITHSCORES')[2]) or 0
   call('ZADD', key.saved(target), whole(math.max(now(), last + 1)), stack)
   call('ZREMRANGEBYSCORE', key.saved(target), 0, now() - ${SAVED_KEPT_MS})
+  call('PEXPIRE', key.saved(target), ${SAVED_KEPT_MS})
 end
 `
 

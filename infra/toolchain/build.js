@@ -9,16 +9,22 @@ export const COMMAND = join(PACKAGE_ROOT, 'dist/stackhand.js')
 const ENTRIES = { stackhand: 'cli/main.ts', runner: 'workers/engine/runner-main.ts' }
 const SOURCES = ['cli', 'core', 'functions', 'infra', 'stacks', 'workers']
 
-/** Loaded only on demand, or by parts of Pulumi's SDK that we do not use. */
-const LEFT_OUT = [
-  '@aws-sdk/*',
-  '@kubernetes/client-node',
-  'openpgp',
-  'esbuild',
-  'typescript',
-  'ts-node',
-  '@npmcli/arborist',
-]
+/** Loaded only on demand. */
+const LEFT_OUT = ['@aws-sdk/*', '@kubernetes/client-node', 'openpgp', 'esbuild']
+
+/** @type {import('esbuild').Plugin} */
+const LOAD_LESS = {
+  name: 'load less',
+  setup(build) {
+    // Pulumi's SDK would load the TypeScript compiler to serialize functions, which no program of ours does.
+    build.onLoad({ filter: /@pulumi\/pulumi\/runtime\/closure\// }, () => ({ contents: 'module.exports = {}' }))
+    // Importing a built-in module loads all its lazy parts, such as a second HTTP client. Requiring it does not.
+    build.onResolve({ filter: /^node:(http|crypto|util|fs)$/ }, ({ path }) => ({ path, namespace: 'builtin' }))
+    build.onLoad({ filter: /./, namespace: 'builtin' }, ({ path }) => ({
+      contents: `module.exports = process.getBuiltinModule('${path}')`,
+    }))
+  },
+}
 
 /**
  * Bundles the command and the runner into `dist/`, unless that is current. Node would otherwise strip the types from
@@ -49,6 +55,7 @@ export async function bundle(entryPoints, folder) {
     entryPoints,
     outdir,
     external: LEFT_OUT,
+    plugins: [LOAD_LESS],
     bundle: true,
     splitting: true,
     format: 'esm',

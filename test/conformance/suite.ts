@@ -3,7 +3,7 @@ import { join } from 'node:path'
 import { describe, expect, test, vi } from 'vitest'
 import { StockResource, startStockPulumi } from '../../bench/stock-stack.ts'
 import { shapeOf } from '../../core/input/shape.ts'
-import { mapValues } from '../../core/json.ts'
+import { mapValues, unique } from '../../core/json.ts'
 import { child, parsePattern } from '../../core/paths.ts'
 import { findKind, RESOURCES } from '../../stacks/catalog.ts'
 import { packageOf } from '../../stacks/resource.ts'
@@ -147,7 +147,9 @@ async function enginePreview(app, stock, stack, resources) {
   await (await stock.stack(stack, program)).preview({
     onEvent: ({ resourcePreEvent: step }) => step && steps.push(step.metadata),
   })
-  return mapValues(resources, (_, name) => steps.filter(({ urn }) => urn.endsWith(`::${name}`)).map(({ op }) => op))
+  return mapValues(resources, (_, name) =>
+    unique(steps.filter(({ urn }) => urn.endsWith(`::${name}`)).map(({ op }) => op)),
+  )
 }
 
 function changed(properties, change) {

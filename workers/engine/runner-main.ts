@@ -1,6 +1,7 @@
 // A runner: the child process in which inline programs run, one at a time, because each takes over process-wide state.
 // It has no credentials. Every decision and every write is its worker's, so a runner that outlives it can do no harm.
 import { rmSync } from 'node:fs'
+import { flushCompileCache } from 'node:module'
 import automation from '@pulumi/pulumi/automation/index.js'
 import { SemVer } from 'semver'
 import { runInlineStack } from './inline-stack.ts'
@@ -73,3 +74,5 @@ process.on('message', async (message: ToRunner) => {
   else answer?.resolve(message.result)
 })
 send({ type: 'ready', version: command.version?.format() ?? '' })
+// Node would write it at exit, and a runner is always killed.
+flushCompileCache()

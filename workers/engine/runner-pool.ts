@@ -1,7 +1,10 @@
+import { availableParallelism } from 'node:os'
 import type { EngineJob, EngineResult, Host } from './protocol.ts'
 import { Runner } from './runner.ts'
 
 const IDLE_MS = 60_000
+/** With a runner for each core, another only helps if they are waiting for a target, and so none has come free this long. */
+const STALL_MS = 1500
 
 /**
  * Keeps one runner warm, adds more while runs have to wait, and lets those go again when it is quiet.
@@ -15,6 +18,7 @@ export class RunnerPool {
   private readonly waiting: PromiseWithResolvers<Runner>[] = []
   private readonly trimming: NodeJS.Timeout
   private idle: Runner[] = []
+  private stall: NodeJS.Timeout | undefined
   private starting = false
   private closed = false
 
@@ -53,11 +57,22 @@ export class RunnerPool {
 
   private share(): void {
     this.idle = this.idle.filter((runner) => runner.isReusable())
-    while (this.waiting.length > 0 && this.idle.length > 0) this.waiting.shift()?.resolve(this.idle.pop() as Runner)
-    if ((this.waiting.length > 0 || this.all.size === 0) && !this.starting && !this.closed) void this.start()
+    while (this.waiting.length > 0 && this.idle.length > 0) {
+      this.waiting.shift()?.resolve(this.idle.pop() as Runner)
+      clearTimeout(this.stall)
+      this.stall = undefined
+    }
+    if (this.all.size < (this.waiting.length > 0 ? availableParallelism() : 1)) void this.start()
+    else if (this.waiting.length > 0) this.stall ??= setTimeout(() => this.relieve(), STALL_MS).unref()
+  }
+
+  private relieve(): void {
+    this.stall = undefined
+    if (this.waiting.length > 0) void this.start()
   }
 
   private async start(): Promise<void> {
+    if (this.starting || this.closed) return
     this.starting = true
     try {
       const runner = new Runner(this.pulumi, this.version)
