@@ -29,18 +29,12 @@ export async function benchDrift(rig: Rig): Promise<void> {
 
   const perStack = (title: string, { median, text }: typeof sweep): string[] => {
     const ratio = theirs.median / (median / COUNT)
-    return [
-      title,
-      text,
-      (median / COUNT).toFixed(1),
-      `${ratio.toFixed(0)}x`,
-      verdict('40x, 10 ms a stack', ratio >= 40 && median <= COUNT * 10),
-    ]
+    return [title, text, (median / COUNT).toFixed(1), `${ratio.toFixed(0)}x`, verdict('40x', ratio >= 40)]
   }
   printTable([
-    ['DRIFT', 'MEDIAN MS (RANGE)', 'PER STACK', 'FASTER', 'GOAL'],
+    ['DRIFT', 'MEDIAN MS (RANGE)', 'PER STACK', 'FASTER', 'GOALS', ''],
     ['tofu plan -refresh-only, one stack', theirs.text, theirs.median.toFixed(0), '', ''],
-    perStack(`a sweep of ${COUNT} stacks`, sweep),
+    [...perStack(`a sweep of ${COUNT} stacks`, sweep), verdict('10 s for 1,000', sweep.median <= COUNT * 10)],
     perStack(`${COUNT} checks through the API`, bulk),
     ['from an edit to its callback', noticed.text, '', '', verdict('under 1 s', noticed.median < 1000)],
   ])

@@ -91,7 +91,7 @@ const driftSummary = z.object({
   status: driftStatus,
   checkedAt: time.nullable(),
   since: time.nullable().describe('When it got this status'),
-  cause: z.string().nullable().describe('Why it is unknown'),
+  cause: z.string().nullable().describe('Why it is unknown, or cannot be repaired'),
   snoozedUntil: time.nullable(),
   repairStopped: z.string().nullable().describe('Why it is no longer repaired without being asked'),
 })

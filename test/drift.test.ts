@@ -240,6 +240,15 @@ describe('a repair', () => {
     expect((await repaired(s)).status).toBe('succeeded')
   })
 
+  test('goes on after a change that failed and left nothing behind', async () => {
+    const s = await made(REPAIR)
+    const broken = { type: 'consul:AclPolicy', properties: { name: s, rules: 'no such {' } }
+    await app.fail({ stack: s, resources: { ...request(s, 'declared').resources, broken } })
+    await app.check(s)
+    await edited(s)
+    expect((await repaired(s)).status).toBe('succeeded')
+  })
+
   test('stops after three rounds and says so, until a person asks for one', async () => {
     const s = await made(REPAIR)
     for (let round = 0; round < 4; round++) {

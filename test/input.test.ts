@@ -185,6 +185,16 @@ describe('the config', () => {
     expect(Object.keys(load(text, false).targets)).toEqual(['a'])
   })
 
+  test('a notify route needs a known event and an allowed URL', () => {
+    const route = (text) => problemsOf(() => load(`targets: { a: {} }\nnotify:\n  - ${text}`))
+    expect(route('{ events: [stack.drift], url: "https://x.example" }')).toEqual([
+      expect.stringContaining('must match one of stack.drifted'),
+    ])
+    expect(route('{ events: ["stack.*"], url: "https://x.example" }')).toEqual([
+      'line 3: notify[0].url: is not under any entry of callbacks.allow',
+    ])
+  })
+
   test('its mistakes are named', () => {
     expect(
       problemsOf(() => load('targets:\n  a: { aproval: always }\ncallbacks: { allow: ["https://*.example.com"] }')),

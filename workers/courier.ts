@@ -50,6 +50,7 @@ export class Courier {
   /** Makes one attempt, or says that the receiver has no free slot. */
   async deliver(id: string, due: number): Promise<'done' | 'busy'> {
     const delivery = await this.deliveries.get(id)
+    if (!delivery) await this.deliveries.drop(id)
     // It has been delivered or asked for again since this attempt was scheduled.
     if (delivery?.due !== due) return 'done'
     const entry = allowedBy(this.settings.allow, delivery.url)

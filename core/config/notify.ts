@@ -2,16 +2,7 @@ import { z } from 'zod'
 import { fitsAny } from '../access/glob.ts'
 import { parseHttpUrl } from './allow-list.ts'
 
-export const EVENTS = [
-  ...['succeeded', 'failed', 'rejected', 'cancelled', 'expired', 'awaiting_approval'].map(
-    (status) => `request.${status}`,
-  ),
-  'stack.drifted',
-  'stack.in_sync',
-  'stack.unknown',
-  'stack.repair_stopped',
-  'stack.expiring',
-]
+export const EVENTS = ['stack.drifted', 'stack.in_sync', 'stack.unknown', 'stack.repair_stopped', 'stack.expiring']
 
 const patterns = z.array(z.string().min(1)).min(1).default(['*'])
 

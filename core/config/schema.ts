@@ -45,7 +45,6 @@ export const configSchema = z.strictObject({
       retry: z.array(duration).default(['5s', '30s', '5m', '30m', '2h', '5h', '10h', '14h']),
     })
     .prefault({}),
-  publicUrl: allowedUrl.optional().describe('Where people reach the API and the console, for links in messages'),
   ...guardSections,
   limits: limitsSchema.prefault({}),
   retention: retentionSchema.prefault({}),

@@ -37,6 +37,7 @@ export async function observe(
   const { state, events, entry, due, sendsRepair } = advance(before, finding, {
     now,
     unknownAfterMs: milliseconds(usual.unknownAfter),
+    halfApplied: stack.halfApplied,
     isTended: isTended(settings, usual),
     repairs:
       settings?.remediate && !stack.halfApplied && finding.kind === 'checked' && finding.changes.length > 0

@@ -19,6 +19,8 @@ export interface DriftState extends DriftSummary {
   repair?: { key: string; fingerprint: string }
   /** Automatic repairs that followed each other closely. */
   rounds?: { count: number; lastAt: number }
+  /** A request that stopped half-way, of which nothing is left, since the stack has been in sync after it. */
+  undone?: string
   /** How many entries its history has had. */
   entries: number
 }
@@ -28,6 +30,8 @@ export interface Circumstances {
   unknownAfterMs: number
   /** Whether it is checked without anyone asking. */
   isTended: boolean
+  /** The request that has stopped half-way, if any. */
+  halfApplied?: string
   /** Only if it may be repaired without anyone asking. */
   repairs?: { periodMs: number; last: Status | 'unsent' | undefined }
 }
@@ -66,9 +70,9 @@ export function summaryOf(state: DriftState, now = Date.now()): DriftSummary {
 
 /** What a finding means: the new state, whom to tell, and whether to repair. */
 export function advance(before: DriftState, finding: Finding, circumstances: Circumstances): Advance {
-  const { now, unknownAfterMs, repairs } = circumstances
+  const { now, unknownAfterMs, repairs, halfApplied } = circumstances
   const at = new Date(now).toISOString()
-  const { status, changes, cause } = readingOf(finding)
+  const { status, changes, cause } = readingOf(finding, halfApplied)
   const since = status === before.status ? (before.since ?? at) : at
   const state: DriftState = { ...before, status, changes, cause, since, checkedAt: at }
   const result: Advance = { state, events: [], sendsRepair: false }
@@ -77,7 +81,7 @@ export function advance(before: DriftState, finding: Finding, circumstances: Cir
     result.entry = { at, status, changes, cause, request: finding.request ?? null }
     state.entries++
   }
-  if (status === 'in_sync') state.repair = undefined
+  if (status === 'in_sync') [state.repair, state.undone] = [undefined, halfApplied ?? state.undone]
   if (finding.kind === 'applied' && !finding.isAutomatic) [state.rounds, state.repairStopped] = [undefined, null]
 
   const lastsAt = Date.parse(since) + unknownAfterMs
@@ -118,10 +122,15 @@ function decideOnRepair(
   result.sendsRepair = true
 }
 
-function readingOf(finding: Finding): Pick<DriftState, 'status' | 'changes' | 'cause'> {
+function readingOf(finding: Finding, halfApplied?: string): Pick<DriftState, 'status' | 'changes' | 'cause'> {
   switch (finding.kind) {
     case 'checked':
-      return { status: finding.changes.length > 0 ? 'drifted' : 'in_sync', changes: finding.changes, cause: null }
+      if (finding.changes.length === 0) return { status: 'in_sync', changes: [], cause: null }
+      return {
+        status: 'drifted',
+        changes: finding.changes,
+        cause: halfApplied ? `the request ${halfApplied} stopped half-way, so a repair would undo it` : null,
+      }
     case 'applied':
       return { status: 'in_sync', changes: [], cause: null }
     case 'unreadable':

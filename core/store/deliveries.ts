@@ -65,6 +65,11 @@ export class Deliveries {
     await Promise.all(stored.map(({ id, due }) => this.queues.deliver(id, due)))
   }
 
+  /** For one that has expired unsent, which would otherwise stay due for ever. */
+  async drop(id: string): Promise<void> {
+    await this.db.redis.zrem(KEYS.outbox, id)
+  }
+
   /** Gives nothing once it has been pruned. */
   async get(id: string): Promise<Delivery | undefined> {
     const sealed = await this.db.redis.get(KEYS.delivery(id))

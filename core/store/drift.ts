@@ -1,4 +1,4 @@
-import { type DriftState, firstState } from '../drift/state.ts'
+import { type DriftState, firstState, summaryOf } from '../drift/state.ts'
 import type { AuditEntry, DriftEntry } from '../record.ts'
 import { auditLine } from './audit.ts'
 import { type Database, type Lease, script } from './database.ts'
@@ -55,10 +55,18 @@ post(a.messages)
 return true
 `)
 
-/** Gives nothing for the state of an earlier stack of the same name. */
-export function openDrift(db: Database, stack: StackRecord, sealed?: string | false | null): DriftState | undefined {
-  const state = sealed ? db.open<DriftState>(sealed, KEYS.drift(stack.name)) : undefined
-  return state?.stackId === stack.id ? state : undefined
+/** A stack's record, with what is known of its drift. The state of an earlier stack of that name does not count. */
+export function openStack(
+  db: Database,
+  name: string,
+  record: string,
+  drift: string | false | null = null,
+): Pick<Sight, 'stack' | 'state'> {
+  const stack = db.open<StackRecord>(record, KEYS.stack(name))
+  const state = drift ? db.open<DriftState>(drift, KEYS.drift(name)) : undefined
+  if (state?.stackId !== stack.id) return { stack, state: firstState(stack.id) }
+  const halfApplied = stack.halfApplied === state.undone ? undefined : stack.halfApplied
+  return { stack: { ...stack, halfApplied, drift: summaryOf(state) }, state }
 }
 
 /** What is known about each stack's drift. It is kept apart from the record, so that a check needs no lease. */
@@ -71,9 +79,7 @@ export class Drift {
 
   async look(name: string): Promise<Sight | undefined> {
     const { record, state, mark, isBusy } = await this.db.run(LOOK, { stack: name })
-    if (!record) return undefined
-    const stack = this.db.open<StackRecord>(record, KEYS.stack(name))
-    return { stack, state: openDrift(this.db, stack, state) ?? firstState(stack.id), mark, isBusy }
+    return record ? { ...openStack(this.db, name, record, state), mark, isBusy } : undefined
   }
 
   /** Says whether it was stored, which it is not once the sight is stale. */

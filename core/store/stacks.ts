@@ -1,7 +1,7 @@
 import type { Place } from '../access/access.ts'
 import type { Permission } from '../access/roles.ts'
 import type { DriftSettings } from '../drift/schedule.ts'
-import { summaryOf, UNCHECKED } from '../drift/state.ts'
+import { UNCHECKED } from '../drift/state.ts'
 import { StackhandError } from '../errors.ts'
 import type { Principal } from '../identity.ts'
 import { mapValues } from '../json.ts'
@@ -12,7 +12,7 @@ import { auditLine } from './audit.ts'
 import { NOTE_SAVED } from './checks.ts'
 import { type Database, fencedScript, type Lease, script } from './database.ts'
 import { POST_MESSAGES, type Prepared } from './deliveries.ts'
-import { openDrift } from './drift.ts'
+import { openStack } from './drift.ts'
 import { KEYS } from './keys.ts'
 
 type Later = 'template' | 'expiresAt' | 'reads'
@@ -132,10 +132,7 @@ export class Stacks {
 
   async get(name: string): Promise<StackRecord | undefined> {
     const [sealed, sealedDrift] = await this.db.redis.mget(KEYS.stack(name), KEYS.drift(name))
-    if (!sealed) return undefined
-    const stack = this.db.open<StackRecord>(sealed, KEYS.stack(name))
-    const drift = openDrift(this.db, stack, sealedDrift)
-    return drift ? { ...stack, drift: summaryOf(drift) } : stack
+    return sealed ? openStack(this.db, name, sealed, sealedDrift).stack : undefined
   }
 
   async revision({ id, revision }: StackRecord): Promise<Revision | undefined> {
