@@ -122,6 +122,7 @@ export const driftRoutes = [
     body: snoozing,
     response: driftSchema,
     async handle(call) {
+      await call.store.admission.countCall(call.access.principal, call.config.limits.requestsPerMinute)
       const body = await checkedBody(snoozing, call)
       return snooze(call, call.param('name'), milliseconds(body.for), body.reason)
     },
