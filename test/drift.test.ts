@@ -180,6 +180,14 @@ describe('a repair', () => {
     expect(inbox.about(s)[0].data.repairing).toBe(true)
   })
 
+  test('follows at once when it is turned on for a stack that has drifted', async () => {
+    const s = await made()
+    await edited(s)
+    await app.succeed({ stack: s, ...REPAIR })
+    await told(s, 'drifted', 'in_sync')
+    expect(await kv.get(`${s}/a`)).toBe('declared')
+  })
+
   test('can be forbidden by policy', async () => {
     expect(await app.fail(request(fresh('manual'), 'x', REPAIR))).toMatchObject({ code: 'policy_denied' })
   })

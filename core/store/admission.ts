@@ -127,7 +127,7 @@ function summaryOf({ template, set, upgrade, revision, ttl, drift, repair }: Cha
     upgrade && 'upgrade',
     revision && `revision ${revision}`,
     ttl !== undefined && `ttl ${ttl}`,
-    drift !== undefined && `drift ${drift?.remediate ? 'repaired' : drift ? 'watched' : 'off'}`,
+    drift !== undefined && (drift ? `drift.remediate ${drift.remediate}` : 'drift null'),
     repair && `repair of revision ${repair.revision}`,
   ]
   return parts.filter(Boolean).join(', ') || undefined

@@ -114,6 +114,8 @@ async function changeSettings(work: Work): Promise<Ending> {
   if (run.request.action === 'plan') return 'succeeded'
   if (mustWait(work, needs)) return 'awaiting_approval'
   await stack.publish({ settings, ...(lifetime.change && { expiresAt: lifetime.change.expiresAt }) })
+  // Drift that is there already is repaired now, if that was turned on, and not at the next event.
+  if (run.request.drift) await run.store.checks.addLater(run.target.name, stack.record.name, 0)
   return 'succeeded'
 }
 
