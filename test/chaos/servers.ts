@@ -49,8 +49,10 @@ function marksIn(body) {
 export async function startCollector(secret) {
   const [webhook, received] = [new Webhook(secret), new Map()]
   const server = await listen(({ headers }, body, response) => {
-    const { data } = webhook.verify(String(body), headers)
-    received.set(data.id, [...(received.get(data.id) ?? []), { message: headers['webhook-id'], record: data }])
+    const { type, data } = webhook.verify(String(body), headers)
+    // A check after a change that failed may also tell of drift.
+    if (type.startsWith('request.'))
+      received.set(data.id, [...(received.get(data.id) ?? []), { message: headers['webhook-id'], record: data }])
     response.writeHead(204).end()
   })
   return { ...server, received }
