@@ -58,6 +58,8 @@ export function violationsOf(stack, sent, writes, objects) {
 
 /** A fault may fail a request only in these ways. Whatever else fails has not been recovered from. */
 function isExplained({ status, error }, { action }, cancel) {
+  // A check does not wait for its target; it gives `unknown`.
+  if (action === 'check' && error?.code === 'target_unreachable') return true
   if (status === 'succeeded' || (status === 'cancelled' && cancel)) return true
   const checksNothing = action === 'check' && error?.code === 'not_found'
   return checksNothing || /refused by chaos|its runner failed 3 times/.test(error?.message)
