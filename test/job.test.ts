@@ -2,9 +2,11 @@ import { existsSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { describe, expect, test } from 'vitest'
 import { job, jobFile, namespace, ops } from './support/documents.ts'
+import { startProxy } from './support/listeners.ts'
 import { fresh, nomad, nomadToken } from './support/servers.ts'
 import { scratchFolder, startStackhand, target } from './support/stackhand.ts'
 
+const proxy = await startProxy(nomad.address)
 const app = await startStackhand()
 const live = (id, space = 'default') => nomad.get(`/v1/job/${id}?namespace=${space}`)
 const detached = (jobspec, properties = {}, options?) => ({ j: job(jobspec, { detach: true, ...properties }, options) })
@@ -311,4 +313,17 @@ test("a token for the job's own namespace is enough", async () => {
   expect((await app.check(s)).changes).toEqual([])
   await app.destroy(s)
   expect((await live('web', s)).Stop).toBe(true)
+})
+
+test('an autoscaler that acts in the middle of a check is no drift', async () => {
+  await app.restartWorker({ targets: { test: target({ nomad: { address: proxy.address } }) } })
+  const s = fresh()
+  await app.apply(s, detached(jobFile(s, { count: 0, group: 'scaling {\n min = 0\n max = 3\n }' })))
+  const plan = proxy.hold(/\/plan/, 'before')
+  const check = app.check(s)
+  await plan.reached
+  await scale(s, 1)
+  plan.release()
+  expect((await check).changes).toEqual([])
+  await app.destroy(s)
 })

@@ -12,11 +12,19 @@ interface NomadDiff {
   Tasks?: NomadDiff[] | null
 }
 
-/** What registering `job` would change, by Nomad's own plan. */
-export async function planJob(api: ReadApi, job: NomadJob, policyOverride: boolean): Promise<Difference[]> {
+/** What registering `job` would change, by Nomad's own plan, and the index of the live job that it was compared with. */
+export async function planJob(
+  api: ReadApi,
+  job: NomadJob,
+  policyOverride: boolean,
+): Promise<{ differences: Difference[]; index: number }> {
   const body = { Job: job, Diff: true, PolicyOverride: policyOverride }
-  const { Diff } = await api.ask<{ Diff: NomadDiff }>(route`/v1/job/${job.ID}/plan`, body, jobQuery(job))
-  return flatten(Diff, ['jobspec'])
+  const plan = await api.ask<{ Diff: NomadDiff; JobModifyIndex: number }>(
+    route`/v1/job/${job.ID}/plan`,
+    body,
+    jobQuery(job),
+  )
+  return { differences: flatten(plan.Diff, ['jobspec']), index: plan.JobModifyIndex }
 }
 
 function flatten(diff: NomadDiff, path: Path): Difference[] {
