@@ -5,6 +5,7 @@ import manifest from '../package.json' with { type: 'json' }
 import { addChangeCommands } from './commands/change.ts'
 import { addDriftCommands } from './commands/drift.ts'
 import { addGoverningCommands } from './commands/govern.ts'
+import { addHookCommands } from './commands/hooks.ts'
 import { addInspectCommands } from './commands/inspect.ts'
 import { addSelfServiceCommands } from './commands/self-service.ts'
 import { EXIT, print, printError, printJson } from './terminal.ts'
@@ -38,6 +39,7 @@ program.commandsGroup('Requests and stacks:')
 addInspectCommands(program)
 program.commandsGroup('Guard rails:')
 addGoverningCommands(program)
+addHookCommands(program)
 configured(
   program.command('policy').description("work with the config's rules"),
   'test <file>',

@@ -1,6 +1,6 @@
 import { describeNeed } from '../core/access/approvals.ts'
 import { isSettled, type RequestEvent, type RequestRecord } from '../core/record.ts'
-import { describeSetting, printable, renderChanges, summarize } from '../core/render.ts'
+import { describeResult, describeSetting, printable, renderChanges } from '../core/render.ts'
 import type { Client } from './client.ts'
 import { EXIT, paint, print } from './terminal.ts'
 
@@ -46,14 +46,9 @@ function describeEvent(event: RequestEvent, startedAt: Map<string, number>): str
 
 /** How a request ended, or where it stands. */
 export function printResult(record: RequestRecord): void {
-  const { id, action, stack, status, waiting, changes, unfinished, notes, outputs, error, createdAt, finishedAt } =
-    record
-  const made =
-    ['apply', 'destroy', 'rollback'].includes(action) && ['succeeded', 'failed', 'cancelled'].includes(status)
+  const { id, status, waiting, unfinished, notes, outputs, error, createdAt, finishedAt } = record
   const tone = status === 'succeeded' ? 'added' : status === 'failed' ? 'removed' : 'changed'
-  const drift = changes.length > 0 ? `drifted (a repair has ${summarize(changes, false)})` : 'in sync'
-  const summary = action === 'check' ? drift : summarize(changes, made)
-  const telling = action !== 'release' && (status === 'succeeded' || changes.length > 0)
+  const [title, summary] = describeResult(record)
   const took = finishedAt ? `, ${seconds(Date.parse(finishedAt) - Date.parse(createdAt))}` : ''
   print(
     ...record.settings.map(
@@ -65,7 +60,7 @@ export function printResult(record: RequestRecord): void {
     ...Object.entries(outputs).map(
       ([name, value]) => `${paint('quiet', 'output')} ${printable(`${name} = ${JSON.stringify(value)}`)}`,
     ),
-    `${paint(tone, `${action} of ${stack}: ${status.replace('_', ' ')}`)}${telling ? `, ${summary}` : ''} ${paint('quiet', `(${id}${took})`)}`,
+    `${paint(tone, title)}${summary ? `, ${summary}` : ''} ${paint('quiet', `(${id}${took})`)}`,
   )
   const { needs = [], given = [] } = status === 'awaiting_approval' ? (record.approval ?? {}) : {}
   print(

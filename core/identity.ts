@@ -15,6 +15,10 @@ export interface Principal {
   listed?: true
   /** The hash of the API token that it came with, so that revoking that stops its requests too. */
   token?: string
+  /** It sends code that nobody has merged, so its roles count only as far as that is safe. */
+  unmerged?: true
+  /** The GitHub IDs, logins and addresses, in lower case, of those who wrote or asked for what it sends. */
+  authors?: string[]
 }
 
 export interface Person {
@@ -32,6 +36,11 @@ export function asListed(principal: Principal, people: Record<string, Person>): 
   const person = own(people, principal.name)
   const roles = principal.listed || principal.roles.length === 0 ? (person?.roles ?? []) : principal.roles
   return { ...principal, roles, groups: unique([...(principal.groups ?? []), ...(person?.groups ?? [])]) }
+}
+
+export function isAuthor(name: string, { authors = [] }: Principal, people: Record<string, Person>): boolean {
+  const { github, email } = own(people, name) ?? {}
+  return [name, github, email].some((id) => id !== undefined && authors.includes(id.toLowerCase()))
 }
 
 /** The person who has this identity elsewhere. */

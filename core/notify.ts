@@ -1,7 +1,10 @@
 import { fitsAny } from './access/glob.ts'
+import type { NotifyRoute } from './config/notify.ts'
 import type { Config } from './config/schema.ts'
 import { unique } from './json.ts'
-import type { Prepared } from './store/deliveries.ts'
+import type { RequestRecord } from './record.ts'
+import { once, requestMessage } from './slack/errands.ts'
+import type { Deliveries, Prepared } from './store/deliveries.ts'
 import type { StackRecord } from './store/stacks.ts'
 import type { Store } from './store/store.ts'
 
@@ -9,13 +12,44 @@ import type { Store } from './store/store.ts'
 export function messagesAbout(
   { deliveries }: Pick<Store, 'deliveries'>,
   { notify }: Pick<Config, 'notify'>,
-  { name, target, owner, settings }: StackRecord,
+  { id, name, target, owner, settings }: StackRecord,
   type: string,
   details: object,
 ): Prepared[] {
+  const { urls, channels } = receivers(notify, type, { stack: name, target })
+  const data = { stack: name, target, owner, changes: [], ...details }
+  return [
+    ...unique([settings.callbackUrl ?? [], urls].flat()).map((url) => deliveries.prepare(url, type, data)),
+    ...channels.map((channel) => deliveries.prepareErrand(once({ kind: 'notice', channel, type, stackId: id, data }))),
+  ]
+}
+
+/** The same for a request's new status. Its own callback is sent anyway, and so is left out. */
+export function messagesAboutRequest(
+  deliveries: Deliveries,
+  notify: NotifyRoute[],
+  record: RequestRecord,
+  callbackUrl: string | undefined,
+): Prepared[] {
+  const type = `request.${record.status}`
+  const routes = notify.filter(({ actions }) => actions.includes(record.action))
+  const { urls, channels } = receivers(routes, type, record)
+  return [
+    ...urls.filter((url) => url !== callbackUrl).map((url) => deliveries.prepare(url, type, record)),
+    ...channels.map((channel) => deliveries.prepareErrand(requestMessage({ request: record.id, channel }))),
+  ]
+}
+
+function receivers(
+  notify: NotifyRoute[],
+  type: string,
+  { stack, target }: { stack: string; target: string },
+): { urls: string[]; channels: string[] } {
   const routes = notify.filter(
-    ({ events, stacks, targets }) => fitsAny(events, type) && fitsAny(stacks, name) && fitsAny(targets, target),
+    ({ events, stacks, targets }) => fitsAny(events, type) && fitsAny(stacks, stack) && fitsAny(targets, target),
   )
-  const urls = unique([settings.callbackUrl ?? [], routes.map(({ url }) => url)].flat())
-  return urls.map((url) => deliveries.prepare(url, type, { stack: name, target, owner, changes: [], ...details }))
+  return {
+    urls: unique(routes.flatMap(({ url }) => url ?? [])),
+    channels: unique(routes.flatMap(({ slack }) => slack ?? [])),
+  }
 }

@@ -88,12 +88,12 @@ function evaluate(condition: string, facts: Facts): boolean | Error {
 }
 
 /** To CEL, a JavaScript number is a double. */
-function forCel(value: unknown): unknown {
+export function forCel(value: unknown): unknown {
   if (Array.isArray(value)) return value.map(forCel)
   if (!isPlainObject(value)) return Number.isSafeInteger(value) ? BigInt(value as number) : value
   return mapValues(Object.fromEntries(Object.entries(value).filter(([, item]) => item !== undefined)), forCel)
 }
 
-function firstLine(error: unknown): string {
+export function firstLine(error: unknown): string {
   return messageOf(error).split('\n')[0] ?? ''
 }

@@ -2,7 +2,7 @@ import { structuredPatch } from 'diff'
 import type { DriftSettings } from './drift/schedule.ts'
 import { unicodeEscape } from './json.ts'
 import { shortType } from './pulumi.ts'
-import type { Change, Difference, Op } from './record.ts'
+import type { Change, Difference, Op, RequestRecord } from './record.ts'
 
 export type Tone = 'added' | 'removed' | 'changed' | 'quiet' | 'strong'
 /** Colours a piece of text, for whichever medium shows it. */
@@ -40,6 +40,15 @@ export function summarize(changes: Change[], done: boolean): string {
     return count === 0 ? [] : `${count} ${done ? look.done : `to ${op}`}`
   })
   return counts.join(', ') || 'no changes'
+}
+
+/** Such as "apply of shop: succeeded", and "2 created" where there is more to say. */
+export function describeResult({ action, stack, status, changes }: RequestRecord): [title: string, summary?: string] {
+  const title = `${action} of ${stack}: ${status.replace('_', ' ')}`
+  if (action === 'release' || (status !== 'succeeded' && changes.length === 0)) return [title]
+  if (action === 'check')
+    return [title, changes.length > 0 ? `drifted (a repair has ${summarize(changes, false)})` : 'in sync']
+  return [title, summarize(changes, action !== 'plan' && ['succeeded', 'failed', 'cancelled'].includes(status))]
 }
 
 /** A change to a stack's `ttl` or `drift`. */

@@ -98,6 +98,8 @@ export interface ChangeRequest
   expiry?: { id: string; at: string }
   /** For the rollback that stackhand sends for `onFailure`. */
   restores?: boolean
+  /** Why it needs an approval, whatever the target and the policy say. */
+  needsApproval?: string
 }
 
 /** Whether a freeze holds it. New settings alone change no target, and may be what saves a stack. */

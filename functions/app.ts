@@ -1,14 +1,16 @@
 import { Hono } from 'hono'
 import { Access } from '../core/access/access.ts'
-import { ERROR_STATUS, hasCode, StackhandError } from '../core/errors.ts'
-import type { Log } from '../core/log.ts'
-import { isOutage } from '../core/store/connection.ts'
+import { auditingDenial } from '../core/access/caller.ts'
+import { StackhandError } from '../core/errors.ts'
+import { errorResponse } from './failure.ts'
+import { receiveHook } from './hooks/receive.ts'
 import { principalOfJwt } from './oidc.ts'
 import { openApiDocument } from './openapi.ts'
 import { checked, type HttpContext, type Route, type Services } from './route.ts'
 import { auditRoute } from './routes/audit.ts'
 import { driftRoutes } from './routes/drift.ts'
 import { freezeRoutes } from './routes/freezes.ts'
+import { hookDeliveriesRoute } from './routes/hooks.ts'
 import { identityRoutes } from './routes/identity.ts'
 import { requestRoutes } from './routes/requests.ts'
 import { stackRoutes } from './routes/stacks.ts'
@@ -22,6 +24,7 @@ export const ROUTES: Route[] = [
   ...freezeRoutes,
   ...identityRoutes,
   auditRoute,
+  hookDeliveriesRoute,
 ]
 
 /** The whole API. It holds no state, so that each entry can hand it the services in its own way. */
@@ -45,6 +48,7 @@ export function createApp(): Hono<{ Bindings: Services }> {
   })
 
   for (const route of ROUTES) app[route.method](route.path, (http) => serve(route, http))
+  app.post('/hooks/:source', receiveHook)
 
   app.all('*', async (http) => {
     if (http.req.path.startsWith('/v1/')) await authenticate(http)
@@ -58,32 +62,17 @@ async function serve(route: Route, http: HttpContext): Promise<Response> {
   const { access, channel } = await authenticate(http)
   const [{ config }, store] = [http.env, http.env.store()]
   const param = (name: string): string => http.req.param(name) ?? ''
-  try {
+  const named = (prefix: string, name: string): string | undefined =>
+    (route.path.startsWith(prefix) && param(name)) || undefined
+  const about = { operation: route.operation, stack: named('/v1/stacks', 'name'), request: named('/v1/requests', 'id') }
+  return auditingDenial({ config, store, access, channel }, about, async () => {
     if (route.permission) access.demand(route.permission)
     else if (access.grants().length === 0)
       throw new StackhandError('forbidden', `"${access.name}" has no role that grants anything`)
     const query = route.query && checked(route.query, { ...http.req.query() })
     const answer = await route.handle({ http, config, store, access, channel, query, param })
     return answer instanceof Response ? answer : http.json(answer, route.status ?? 200)
-  } catch (error) {
-    if (!hasCode(error, 'forbidden')) throw error
-    // A refusal counts against the caller's rate, so that nobody can flood the log with them.
-    await store.admission.countCall(access.principal, config.limits.requestsPerMinute)
-    const named = (prefix: string, name: string): string | undefined =>
-      (route.path.startsWith(prefix) && param(name).slice(0, 100)) || undefined
-    const about = {
-      stack: error.about?.slice(0, 100) ?? named('/v1/stacks', 'name'),
-      request: named('/v1/requests', 'id'),
-    }
-    await store.audit.add({
-      event: 'access.denied',
-      by: access.name,
-      channel,
-      ...about,
-      detail: `${route.operation}: ${error.message}`.slice(0, 500),
-    })
-    throw error
-  }
+  })
 }
 
 async function authenticate(http: HttpContext): Promise<{ access: Access; channel: string }> {
@@ -94,25 +83,4 @@ async function authenticate(http: HttpContext): Promise<{ access: Access; channe
   const principal = await (isJwt ? principalOfJwt(token, config) : http.env.store().tokens.principalOf(token))
   if (!principal) throw new StackhandError('unauthorized', 'the token is unknown or revoked')
   return { access: new Access(principal, config), channel: isJwt ? 'oidc' : 'api' }
-}
-
-export function errorResponse(thrown: Error, log: Log): Response {
-  const { code, message, problems, retryAfter } = publicError(thrown, log)
-  const headers = {
-    'cache-control': 'no-store',
-    ...(code === 'unauthorized' && { 'www-authenticate': 'Bearer' }),
-    ...(retryAfter && { 'retry-after': String(retryAfter) }),
-  }
-  return Response.json({ error: { code, message, problems } }, { status: ERROR_STATUS[code], headers })
-}
-
-function publicError(error: Error, log: Log): StackhandError {
-  if (error instanceof StackhandError && error.code !== 'unavailable') return error
-  if (error instanceof StackhandError || isOutage(error) || error.name === 'ReplyError') {
-    log('warn', `Redis: ${error.message}`)
-    const message = 'Redis is down or full; try again, with the same Idempotency-Key'
-    return new StackhandError('unavailable', message, { retryAfter: 2 })
-  }
-  log('error', error.stack ?? error.message)
-  return new StackhandError('internal', "something went wrong in stackhand; the server's log has the details")
 }

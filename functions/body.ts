@@ -9,7 +9,16 @@ const READ_ON_BYTES = 12 * 1024 * 1024
  * Reads a body, and gives the means to parse it, which costs far more.
  * JSON or YAML is told by the content: `Content-Type` is ignored, because `curl -d` and others get it wrong.
  */
-export async function readBody({ body }: Request, limits: Limits, whenEmpty = ''): Promise<() => Parsed> {
+export async function readBody(request: Request, limits: Limits, whenEmpty = ''): Promise<() => Parsed> {
+  const bytes = await readBytes(request, limits)
+  return () => {
+    const text = decodeText(bytes) || whenEmpty
+    if (text.trim() === '') throw new StackhandError('bad_request', 'the body is empty; send JSON or YAML')
+    return parseText(text, 'invalid_document', limits)
+  }
+}
+
+export async function readBytes({ body }: Request, limits: Limits): Promise<Buffer> {
   const chunks: Uint8Array[] = []
   let size = 0
   for await (const chunk of body ?? []) {
@@ -21,9 +30,5 @@ export async function readBody({ body }: Request, limits: Limits, whenEmpty = ''
   if (size > limits.bodyBytes) {
     throw new StackhandError('too_large', `the body is over the limit of ${limits.bodyBytes} bytes (limits.bodyBytes)`)
   }
-  return () => {
-    const text = decodeText(Buffer.concat(chunks)) || whenEmpty
-    if (text.trim() === '') throw new StackhandError('bad_request', 'the body is empty; send JSON or YAML')
-    return parseText(text, 'invalid_document', limits)
-  }
+  return Buffer.concat(chunks)
 }

@@ -6,7 +6,8 @@ import { Keyring } from '../core/keyring.ts'
 import { jsonLog as log } from '../core/log.ts'
 import { connectImpatiently } from '../core/store/connection.ts'
 import { openStore, type Store } from '../core/store/store.ts'
-import { createApp, errorResponse } from './app.ts'
+import { createApp } from './app.ts'
+import { errorResponse } from './failure.ts'
 import { tick, wakeWorkers } from './wake.ts'
 
 type Env = Record<string, string | undefined>
@@ -33,7 +34,12 @@ function borrowStore(env: Env, { config, keyring }: Settled): { store(): Store; 
   const waking: Promise<void>[] = []
   const store = (): Store => {
     const wake = (): void => void waking.push(wakeWorkers(config, store(), log))
-    opened ??= openStore(connectImpatiently(env.STACKHAND_REDIS_URL, { enableReadyCheck: false }), keyring, wake)
+    opened ??= openStore(
+      connectImpatiently(env.STACKHAND_REDIS_URL, { enableReadyCheck: false }),
+      keyring,
+      wake,
+      config.notify,
+    )
     return opened
   }
   return { store, close: () => Promise.all(waking).then(() => opened?.close()) }

@@ -1,5 +1,5 @@
-import type { Access } from '../core/access/access.ts'
-import type { Config } from '../core/config/schema.ts'
+import type { Caller } from '../core/access/caller.ts'
+import { unknownStack } from '../core/access/visibility.ts'
 import { automaticRepair, refuseStaleRepair, repairOf, withdrawRepair } from '../core/drift/repair.ts'
 import { summaryOf } from '../core/drift/state.ts'
 import { canonicalJson } from '../core/json.ts'
@@ -7,16 +7,7 @@ import type { DriftView } from '../core/record.ts'
 import { type ChangeRequest, staleRevision } from '../core/request.ts'
 import type { Sight } from '../core/store/drift.ts'
 import { placeOf } from '../core/store/stacks.ts'
-import type { Store } from '../core/store/store.ts'
 import { demandAction } from '../stacks/intent.ts'
-import { unknownStack } from './visibility.ts'
-
-interface Caller {
-  config: Config
-  store: Store
-  access: Access
-  channel: string
-}
 
 export function driftView({ stack, state }: Pick<Sight, 'stack' | 'state'>): DriftView {
   const { name, target, owner, settings } = stack

@@ -31,7 +31,8 @@ const TICK_MS = 2000
 export async function startServer(settings: ServerSettings): Promise<{ url: string; stop(): Promise<void> }> {
   const { config, redisUrl, keyring, log, host, port } = settings
   for (const { setting, message } of await inspectRedis(redisUrl, keyring)) log('warn', message, { setting })
-  const store: Store = openStore(connectImpatiently(redisUrl), keyring, () => void wakeWorkers(config, store, log))
+  const wake = (): void => void wakeWorkers(config, store, log)
+  const store: Store = openStore(connectImpatiently(redisUrl), keyring, wake, config.notify)
   const app = createApp()
   const fetch = (request: Request): Response | Promise<Response> =>
     app.fetch(request, { config, log, store: () => store })

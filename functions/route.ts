@@ -1,6 +1,6 @@
 import type { Context } from 'hono'
 import { z } from 'zod'
-import type { Access } from '../core/access/access.ts'
+import type { Caller } from '../core/access/caller.ts'
 import type { Permission } from '../core/access/roles.ts'
 import type { Config } from '../core/config/schema.ts'
 import { conform } from '../core/input/conform.ts'
@@ -19,12 +19,8 @@ export interface Services {
 
 export type HttpContext = Context<{ Bindings: Services }>
 
-export interface Call<Query> {
+export interface Call<Query> extends Caller {
   http: HttpContext
-  config: Config
-  store: Store
-  access: Access
-  channel: string
   query: Query
   param(name: string): string
 }

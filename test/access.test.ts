@@ -69,6 +69,7 @@ test('every route lets in just the built-in roles that it should', async () => {
     freeze: 'admin operator',
     liftFreeze: 'admin operator',
     getTemplate: everyone,
+    listHookDeliveries: 'admin',
     ...Object.fromEntries(['listTokens', 'createToken', 'revokeTokens', 'listAudit'].map((name) => [name, 'admin'])),
     ...Object.fromEntries(
       'listRequests getRequest followRequest listStacks getStack getOutputs listRevisions listTemplates listFreezes whoAmI listDrift getDrift listDriftHistory getDriftPatch'

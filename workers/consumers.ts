@@ -1,10 +1,14 @@
 import { DelayedError, type Job, Worker } from 'bullmq'
+import type { Config } from '../core/config/schema.ts'
 import { milliseconds } from '../core/duration.ts'
 import { messageOf } from '../core/errors.ts'
+import { SERVICES, serviceOf } from '../core/store/errands.ts'
 import { changeQueue, checkQueue, DELIVERY_QUEUE, QUEUE_PREFIX, repeatStrategy } from '../core/store/queues.ts'
 import { attemptRequest, type Workshop } from './changes/attempt.ts'
 import type { Courier } from './courier.ts'
 import { checkUnasked } from './drift/check.ts'
+import { SLOTS_PER_SERVICE } from './errands/runner.ts'
+import { errandRunners } from './errands/services.ts'
 import type { Target } from './targets/target.ts'
 
 // How long a message waits for a busy receiver: at first, and at most once that has doubled a few times.
@@ -26,9 +30,14 @@ export function consumeChecks(workshop: Workshop, target: Target, concurrency: n
   )
 }
 
-export function consumeDeliveries(workshop: Workshop, courier: Courier): Worker {
-  return consume(workshop, DELIVERY_QUEUE, courier.concurrency, async (job, token) => {
-    if ((await courier.deliver(job.data.id, job.data.due)) === 'done') return
+/** `config` is the whole one, since a pull request may feed a target that this worker does not take. */
+export function consumeDeliveries(workshop: Workshop, courier: Courier, config: Config): Worker {
+  const runners = errandRunners({ ...workshop, config })
+  const concurrency = courier.concurrency + SERVICES.length * SLOTS_PER_SERVICE
+  return consume(workshop, DELIVERY_QUEUE, concurrency, async (job, token) => {
+    const { id, due } = job.data
+    const service = serviceOf(id)
+    if ((await (service ? runners[service].run(id, due) : courier.deliver(id, due))) === 'done') return
     const pause = Math.min(BUSY_MS[0] * 2 ** job.attemptsStarted, BUSY_MS[1]) * (0.25 + Math.random() * 0.75)
     await job.moveToDelayed(Date.now() + Math.ceil(pause), token)
     throw new DelayedError()

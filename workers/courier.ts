@@ -10,7 +10,7 @@ import type { Deliveries, Delivery } from '../core/store/deliveries.ts'
 const PER_RECEIVER = 4
 const PER_ALLOW_ENTRY = 64
 const KEPT_ATTEMPTS = 50
-const LONGEST_RETRY_AFTER_MS = 24 * 3600 * 1000
+export const LONGEST_RETRY_AFTER_MS = 24 * 3600 * 1000
 
 interface Result {
   status: number | null
@@ -123,7 +123,7 @@ export class Courier {
   }
 }
 
-function retryAfter(header: string): number {
+export function retryAfter(header: string): number {
   const ms = /^\d+$/.test(header) ? Number(header) * 1000 : Date.parse(header) - Date.now()
   return Math.min(ms || 0, LONGEST_RETRY_AFTER_MS)
 }

@@ -21,6 +21,8 @@ import { startUpkeep } from './upkeep.ts'
 
 export interface WorkerSettings {
   config: Config
+  /** Where `config` has only the targets that this worker takes. */
+  allTargets?: Config['targets']
   /** Paths in the config are relative to this. */
   folder: string
   /** For the credentials of an S3 backend, where they are not the process's own. */
@@ -63,7 +65,7 @@ export async function startWorker(settings: WorkerSettings): Promise<RunningWork
   }
   try {
     // Unlike the functions, a worker waits out an outage of Redis; its leases decide what it may still do then.
-    const store = owned(openStore(connect(redisUrl, { maxRetriesPerRequest: null }), keyring))
+    const store = owned(openStore(connect(redisUrl, { maxRetriesPerRequest: null }), keyring, undefined, config.notify))
     const courier = owned(new Courier(config.callbacks, store.deliveries, settings.callbackSecret))
     const targets = Object.entries(config.targets).map(([name, target]) => owned(new Target(name, target, folder)))
     const backend = owned(await openBackend(config.state.backend, folder, settings.env))
@@ -82,7 +84,7 @@ export async function startWorker(settings: WorkerSettings): Promise<RunningWork
     const workshop = { name, config, store, pool, cipher, backend, log, leaving: leaving.signal }
     const member = { id: newId('wrk'), name, targets: Object.keys(config.targets), backend: backendId, key: keyring.id }
     const upkeep = await startUpkeep(workshop, member)
-    owned(consumeDeliveries(workshop, courier))
+    owned(consumeDeliveries(workshop, courier, { ...config, targets: settings.allTargets ?? config.targets }))
     const consumers = targets.map((target) => consumeChanges(workshop, target))
     const wardens = Object.entries(config.targets).map(([name, target]) => {
       const { concurrency, callsPerSecond } = target.drift

@@ -3,8 +3,8 @@ import { decodeText } from '../../core/input/decode.ts'
 import { mapValues, type Properties } from '../../core/json.ts'
 import type { Page, RevisionView } from '../../core/record.ts'
 import { printable } from '../../core/render.ts'
-import type { TemplateView } from '../../functions/routes/templates.ts'
-import { bindValue, type Parameter } from '../../stacks/templates/parameters.ts'
+import type { TemplateView } from '../../functions/templates.ts'
+import { bindValue, describeParameter, type Parameter } from '../../stacks/templates/parameters.ts'
 import { connectClient } from '../connect.ts'
 import { readBytes } from '../files.ts'
 import { ask, isInteractive } from '../prompt.ts'
@@ -148,10 +148,6 @@ async function showTemplates(name: string | undefined, { json }: { json?: boolea
     ...(ttl || maxTtl ? [`ttl: ${ttl ?? maxTtl}${maxTtl ? `, and ${maxTtl} at most` : ''}`] : []),
     '',
   )
-  const rows = Object.entries(parameters).map(([field, one]) => {
-    const range = (one.min ?? one.max) === undefined ? '' : ` ${one.min ?? ''}..${one.max ?? ''}`
-    const type = one.choices?.join('|') ?? `${one.secret ? 'secret ' : ''}${one.type}${range}`
-    return [field, type, one.default === undefined ? '(required)' : one.default || '""', one.description]
-  })
+  const rows = Object.entries(parameters).map(([field, one]) => [field, ...describeParameter(one)])
   return printTable([['PARAMETER', 'TYPE', 'DEFAULT', 'DESCRIPTION'], ...rows])
 }

@@ -19,6 +19,7 @@ export async function worker(options: ConfigOption & { target?: string[]; drain?
   const stopped = untilStopped()
   const running = await startWorker({
     config: { ...config, targets },
+    allTargets: config.targets,
     folder,
     env,
     redisUrl: env.STACKHAND_REDIS_URL,

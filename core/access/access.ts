@@ -45,7 +45,7 @@ export class Access {
       (own(BUILT_IN_ROLES, role) ?? own(config.roles, role) ?? []).flatMap((grant) => {
         // One grant for each team, so that one team's stack never comes with another's namespace.
         const teams = JSON.stringify(grant).includes('{team}') ? this.groups : ['']
-        return teams.map((team) => ({ ...filledIn(grant, team, name), role }))
+        return teams.map((team) => ({ ...filledIn(principal.unmerged ? forUnmerged(grant) : grant, team, name), role }))
       }),
     )
   }
@@ -80,6 +80,12 @@ export class Access {
     const where = place && this.can(permission) ? ` on the stack "${place.stack}" of the target "${place.target}"` : ''
     throw new StackhandError('forbidden', `"${this.name}" lacks the permission "${permission}"${what}${where}`)
   }
+}
+
+/** A plan shows what it reads, so whoever can open a pull request could read all that these reach. */
+function forUnmerged(grant: Grant): Grant {
+  const permissions = grant.permissions.filter((permission) => !['data', 'import', 'reveal'].includes(permission))
+  return { ...grant, permissions, secrets: [] }
 }
 
 function filledIn(grant: Grant, team: string, user: string): Grant {

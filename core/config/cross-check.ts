@@ -6,7 +6,7 @@ import type { Problems } from '../input/problems.ts'
 import { suggest } from '../input/suggest.ts'
 import type { Path } from '../paths.ts'
 import { faultIn } from '../policy.ts'
-import { allowedBy } from './allow-list.ts'
+import { checkHooks } from './hooks-check.ts'
 import type { Config } from './schema.ts'
 
 /** Finds what one section says wrongly about another. Any part may be a value that was left unresolved. */
@@ -62,14 +62,8 @@ export function crossCheck(config: Config, problems: Problems): void {
       )
     }
   }
-  for (const [index, { targets, url }] of entriesOf(config.notify)) {
-    mustExist('target', targets, ['notify', index, 'targets'])
-    const { allow } = config.callbacks
-    const isKnown = [url, allow].flat().every((one) => typeof one === 'string')
-    if (isKnown && !allowedBy(allow, url))
-      problems.add(['notify', index, 'url'], 'is not under any entry of callbacks.allow')
-  }
   refuseSharedIdentities(config, problems)
+  checkHooks(config, problems, mustExist)
 }
 
 function refuseSharedIdentities({ people }: Config, problems: Problems): void {

@@ -2,7 +2,12 @@ import { z } from 'zod'
 import { fitsAny } from '../access/glob.ts'
 import { parseHttpUrl } from './allow-list.ts'
 
-export const EVENTS = ['stack.drifted', 'stack.in_sync', 'stack.unknown', 'stack.repair_stopped', 'stack.expiring']
+export const EVENTS = [
+  ...['awaiting_approval', 'succeeded', 'failed', 'rejected', 'cancelled', 'expired'].map((name) => `request.${name}`),
+  ...['drifted', 'in_sync', 'unknown', 'repair_stopped', 'expiring'].map((name) => `stack.${name}`),
+]
+
+const CHANGING = ['apply', 'destroy', 'rollback', 'release'] as const
 
 const patterns = z.array(z.string().min(1)).min(1).default(['*'])
 
@@ -14,7 +19,18 @@ export const notifyRoute = z.strictObject({
   events: z.array(event).min(1),
   stacks: patterns,
   targets: patterns,
-  url: z.string().refine((text) => parseHttpUrl(text) !== undefined, 'must be an http or https URL without a password'),
+  actions: z
+    .array(z.enum([...CHANGING, 'plan', 'check']))
+    .min(1)
+    .default([...CHANGING]),
+  url: z
+    .string()
+    .refine((text) => parseHttpUrl(text) !== undefined, 'must be an http or https URL without a password')
+    .optional(),
+  slack: z
+    .string()
+    .regex(/^[CGDUW][A-Z0-9]+$/, "must be a channel's ID, such as C0123ABCD, and not its name")
+    .optional(),
 })
 
 export type NotifyRoute = z.output<typeof notifyRoute>

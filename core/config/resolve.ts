@@ -68,11 +68,21 @@ function inLongForm(config: unknown): unknown {
 }
 
 function isNeeded([section, target, block]: Path, credentials: Sources['credentials']): boolean {
+  if (section === 'hooks') return isNeededByHooks(String(block), credentials)
   if (section === 'secrets') return Array.isArray(credentials) ? credentials.length > 0 : credentials
   // Only the functions wake workers.
   if (section === 'wake') return !Array.isArray(credentials)
   if (section !== 'targets' || !PACKAGES.some((name) => name === block)) return true
   return Array.isArray(credentials) ? credentials.includes(String(target)) : credentials
+}
+
+/** The functions verify deliveries, workers call GitHub, and both call Slack. A command that takes no target does neither. */
+function isNeededByHooks(field: string, credentials: Sources['credentials']): boolean {
+  const isWorker = Array.isArray(credentials) ? credentials.length > 0 : credentials
+  const isFunction = !Array.isArray(credentials)
+  if (/secret$/i.test(field)) return isFunction
+  if (field === 'app' || field === 'token') return isWorker
+  return field !== 'botToken' || isWorker || isFunction
 }
 
 /** Top-level keys that start with `x-` are a place to keep anchors. */

@@ -1,8 +1,8 @@
 import { z } from 'zod'
 import { duration } from '../duration.ts'
-import { notYet } from '../input/shape.ts'
 import { parseHttpUrl } from './allow-list.ts'
 import { guardSections } from './guards.ts'
+import { type Hooks, hooksSchema } from './hooks.ts'
 import { limitsSchema, retentionSchema } from './limits.ts'
 import { notifyRoute } from './notify.ts'
 import { target } from './target.ts'
@@ -27,6 +27,13 @@ const wake = z.strictObject({
 })
 
 export const configSchema = z.strictObject({
+  publicUrl: z
+    .string()
+    .refine((text) => {
+      const url = parseHttpUrl(text)
+      return url?.href === `${url?.origin}/`
+    }, 'must be an http or https URL without a path, such as https://stackhand.example.com')
+    .optional(),
   state: z
     .strictObject({
       backend: z
@@ -49,7 +56,7 @@ export const configSchema = z.strictObject({
   limits: limitsSchema.prefault({}),
   retention: retentionSchema.prefault({}),
   wake: z.array(wake).default([]),
-  hooks: notYet,
+  hooks: (hooksSchema as z.ZodType<Hooks, object>).prefault({}),
   notify: z.array(notifyRoute).default([]),
 })
 

@@ -46,8 +46,7 @@ export async function sendAutomaticRepair(
 /** The record of the last automatic repair, if it was sent and is still kept. */
 export async function automaticRepair(store: Store, { repair }: DriftState): Promise<RequestRecord | undefined> {
   const id = repair && (await store.admission.earlier(THE_WATCH, { key: repair.key, body: '' }))
-  if (!id) return undefined
-  return store.requests.get(id).catch((error) => (hasCode(error, 'not_found') ? undefined : Promise.reject(error)))
+  return id ? (await store.requests.unlessPruned(id))?.record : undefined
 }
 
 /** Cancels a repair that has not ended. */

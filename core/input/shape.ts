@@ -81,5 +81,3 @@ export function fieldsOf(shape: Shape): string[] {
 export function refused(reason: string): z.ZodOptional<z.ZodNever> {
   return z.never().optional().meta({ refused: reason })
 }
-
-export const notYet = refused('is not available in this version of stackhand')

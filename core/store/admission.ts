@@ -5,6 +5,7 @@ import type { Principal } from '../identity.ts'
 import type { ChangeRequest } from '../request.ts'
 import { auditLine } from './audit.ts'
 import { type Database, newId, readVersioned, script, versioned } from './database.ts'
+import type { Hold } from './errands.ts'
 import type { Events } from './events.ts'
 import { FORMAT, KEYS } from './keys.ts'
 import type { Queues } from './queues.ts'
@@ -23,6 +24,12 @@ export interface Sender {
   /** Of the stack, if it exists. */
   owner?: string
   idempotency?: Idempotency
+  /** For the audit log: where it came from, such as a commit. */
+  origin?: string
+  /** A request that has stepped out of its line does not run after a later one of its series. */
+  series?: string
+  /** Of the errand that sends it, so that a worker which has lost that sends nothing. */
+  hold?: Hold
 }
 
 const WHEN_FULL_RETRY_S = 10
@@ -63,7 +70,7 @@ export class Admission {
   /** Gives the ID of the new request, or of the earlier one with the same key. */
   async submit(request: ChangeRequest, sender: Sender, config: Pick<Config, 'limits' | 'retention'>): Promise<string> {
     const { db } = this
-    const { principal, channel, owner, idempotency } = sender
+    const { principal, channel, owner, idempotency, origin, series, hold } = sender
     const { limits, retention } = config
     const { stack, action, target, reason, callback, breakGlass } = request
     const [id, createdAt] = [newId('req'), new Date().toISOString()]
@@ -85,6 +92,8 @@ export class Admission {
       id,
       stack,
       target,
+      series,
+      hold,
       caller: principal.name,
       isCheck: action === 'check',
       mostOpen: limits.openRequests,
@@ -92,7 +101,7 @@ export class Admission {
       head: db.seal(head, `${KEYS.request(id)} head`),
       body: db.seal(request, `${KEYS.request(id)} body`),
       event: this.events.seal(id, { type: 'status', status: 'queued' }),
-      audit: auditLine({ event: `request.${action}`, ...about, detail: summaryOf(request) }),
+      audit: auditLine({ event: `request.${action}`, ...about, detail: summaryOf(request, origin) }),
       alarm: breakGlass ? auditLine({ event: 'request.break_glass', ...about, detail: reason }) : undefined,
       idempotency: idempotency && {
         key: db.keyring.digest(keyText(principal, idempotency)),
@@ -120,8 +129,12 @@ export class Admission {
 }
 
 /** How a request said what it wants. It names no value, since any may be secret. */
-function summaryOf({ template, set, upgrade, revision, ttl, drift, repair }: ChangeRequest): string | undefined {
+function summaryOf(
+  { template, set, upgrade, revision, ttl, drift, repair }: ChangeRequest,
+  origin?: string,
+): string | undefined {
   const parts = [
+    origin,
     template && `${template.pinned ? 'promote' : 'template'} ${template.name}`,
     set && Object.keys(set).length > 0 && `set ${Object.keys(set).join(' ')}`,
     upgrade && 'upgrade',

@@ -1,5 +1,7 @@
 import type { DeliveryView } from '../record.ts'
 import { type Database, newId, script } from './database.ts'
+import { type Due, POKE } from './errand-scripts.ts'
+import type { Errand } from './errands.ts'
 import { KEYS } from './keys.ts'
 import type { Queues } from './queues.ts'
 
@@ -21,16 +23,20 @@ export interface Prepared {
   id: string
   due: number
   sealed: string
+  /** Only an errand has these. */
+  watches?: string[]
 }
 
 /** A message about a stack has no request with which it would be pruned. */
 const MESSAGE_KEPT_MS = 7 * 86_400_000
 
-export const POST_MESSAGES = `
+export const POST_MESSAGES = `${POKE}
 local function post(messages)
   for _, message in ipairs(messages) do
-    call('SET', key.delivery(message.id), message.sealed, 'PX', ${MESSAGE_KEPT_MS})
-    call('ZADD', key.outbox, message.due, message.id)
+    if message.watches then startErrand(message) else
+      call('SET', key.delivery(message.id), message.sealed, 'PX', ${MESSAGE_KEPT_MS})
+      call('ZADD', key.outbox, message.due, message.id)
+    end
   end
 end
 `
@@ -60,9 +66,13 @@ export class Deliveries {
     return { id, due, sealed: this.db.seal(delivery, KEYS.delivery(id)) }
   }
 
+  prepareErrand({ id, state, watches = [] }: Errand): Prepared {
+    return { id, due: Date.now(), sealed: this.db.seal(state, KEYS.errand(id)), watches }
+  }
+
   /** Makes the jobs of deliveries that have just been stored. */
-  async dispatch(stored: Prepared[]): Promise<void> {
-    await Promise.all(stored.map(({ id, due }) => this.queues.deliver(id, due)))
+  async dispatch(stored: Due[] | false | undefined): Promise<void> {
+    await Promise.all((stored || []).map(({ id, due }) => this.queues.deliver(id, due)))
   }
 
   /** For one that has expired unsent, which would otherwise stay due for ever. */

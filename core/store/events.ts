@@ -1,11 +1,13 @@
 import type { Redis } from 'ioredis'
 import { isFinal, type Progress, type RequestEvent } from '../record.ts'
 import { type Database, fencedScript, type Lease } from './database.ts'
+import { POKE, PROGRESS_MS } from './errand-scripts.ts'
 import { KEYS } from './keys.ts'
 
-const ADD = fencedScript<false>(`
+const ADD = fencedScript<false>(`${POKE}
 call('RPUSH', key.events(a.id), a.event)
 call('PUBLISH', key.events(a.id), '')
+pokeWatchers(a.id, now() + ${PROGRESS_MS})
 `)
 
 /** A notice is lost while the subscriber reconnects, so followers also look this often. */

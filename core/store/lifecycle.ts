@@ -1,7 +1,9 @@
 import type { Approval } from '../access/approvals.ts'
 import type { Limits } from '../config/limits.ts'
+import type { NotifyRoute } from '../config/notify.ts'
 import { milliseconds } from '../duration.ts'
 import { StackhandError } from '../errors.ts'
+import { messagesAboutRequest } from '../notify.ts'
 import { type AuditEntry, type Failure, isFinal, type RequestRecord, type Status } from '../record.ts'
 import { tally } from '../tally.ts'
 import { auditLine } from './audit.ts'
@@ -61,8 +63,14 @@ export class Lifecycle {
   private readonly events: Events
   private readonly deliveries: Deliveries
   private readonly queues: Queues
+  private readonly notify: NotifyRoute[]
 
-  constructor(db: Database, parts: { requests: Requests; events: Events; deliveries: Deliveries; queues: Queues }) {
+  constructor(
+    db: Database,
+    parts: { requests: Requests; events: Events; deliveries: Deliveries; queues: Queues },
+    notify: NotifyRoute[],
+  ) {
+    this.notify = notify
     this.db = db
     this.requests = parts.requests
     this.events = parts.events
@@ -121,7 +129,7 @@ export class Lifecycle {
   ): Promise<boolean> {
     const { id, stack, target, plan } = record
     const by = approvals.at(-1)?.by.name ?? ''
-    const { refused, raced, turn } = await this.db.run(APPROVE, {
+    const { refused, raced, successor, turn, poked } = await this.db.run(APPROVE, {
       id,
       stack,
       plan,
@@ -135,7 +143,12 @@ export class Lifecycle {
       audit: auditLine({ event: 'request.approved', by, channel, stack, target, request: id, plan: plan ?? undefined }),
     })
     if (refused) throw wrongStatus(refused, 'approved')
-    await this.queues.dispatch(turn)
+    if (successor) {
+      const ending = supersededBy(successor, true)
+      await this.settle(id, { from: 'awaiting_approval' }, ending)
+      throw new StackhandError('superseded', ending.error.message)
+    }
+    await Promise.all([this.queues.dispatch(turn), this.deliveries.dispatch(poked)])
     return !raced
   }
 
@@ -158,27 +171,26 @@ export class Lifecycle {
   }
 
   async resume({ id, stack }: Waiter, limits: Pick<Limits, 'queued'>): Promise<void> {
-    await this.queues.dispatch(await this.db.run(RESUME, { id, stack, queuedMs: milliseconds(limits.queued) }))
+    const { successor, turn } = await this.db.run(RESUME, { id, stack, queuedMs: milliseconds(limits.queued) })
+    if (successor) await this.settle(id, { from: 'queued' }, supersededBy(successor, true))
+    await this.queues.dispatch(turn)
   }
 
   /** Ends the earlier requests that wait outside a stack's line, since running them now would undo `later`. */
-  async supersede(stack: string, later: string): Promise<void> {
-    const error: Failure = {
-      code: 'superseded',
-      message: `the later request ${later} has changed the stack`,
-      resource: null,
-    }
+  async supersede(stack: string, later: string, series?: string): Promise<void> {
     for (const { id, status } of (await this.db.run(WAITERS, {
       indexes: [KEYS.awaiting, KEYS.held],
       stack,
       before: later,
+      series,
     })) || []) {
-      await this.settle(id, { from: status }, { status: 'expired', error })
+      await this.settle(id, { from: status }, supersededBy(later, series !== undefined))
     }
   }
 
-  async reject(id: string, by: string, channel?: string): Promise<void> {
-    const refused = await this.settle(id, { from: 'awaiting_approval' }, { status: 'rejected', by, channel })
+  /** With `attempts`, only if it has not been planned again since it had that many. */
+  async reject(id: string, by: string, channel?: string, attempts?: number): Promise<void> {
+    const refused = await this.settle(id, { from: 'awaiting_approval', attempts }, { status: 'rejected', by, channel })
     if (refused) throw wrongStatus(refused, 'rejected')
   }
 
@@ -238,13 +250,15 @@ export class Lifecycle {
     }
     const delivery = head.callbackUrl && this.deliveries.prepare(head.callbackUrl, `request.${status}`, data)
     const attempts = record.attempts.length
-    const { refused, turn } = await this.db.run(SETTLE, {
+    const messages = messagesAboutRequest(this.deliveries, this.notify, data, head.callbackUrl)
+    const { refused, turn, poked } = await this.db.run(SETTLE, {
       ...('lease' in right ? right : { from: { status: right.from, attempts: right.attempts ?? attempts } }),
       id,
       stack: head.stack,
       status,
       expiresAt,
       delivery,
+      messages,
       fields: {
         finishedAt,
         outcome: outcome && this.db.seal({ ...outcome, needs: data.approval?.needs }, `${KEYS.request(id)} outcome`),
@@ -256,6 +270,7 @@ export class Lifecycle {
     if (refused) return refused
     await Promise.all([
       delivery && this.queues.deliver(delivery.id, delivery.due),
+      this.deliveries.dispatch([...messages.filter(({ watches }) => !watches), ...(poked || [])]),
       this.queues.dispatch(turn),
       'from' in right && this.queues.withdraw({ id, target: head.target, attempts }),
     ])
@@ -291,6 +306,11 @@ function auditOf(record: RequestRecord, { by, channel }: Settlement): Omit<Audit
     // Any other message may quote a target, and the log is not encrypted.
     detail: isDenied ? error.message : error?.code,
   }
+}
+
+function supersededBy(later: string, inSeries: boolean): Settlement & { error: Failure } {
+  const message = `the later request ${later} ${inSeries ? 'is for a newer commit' : 'has changed the stack'}`
+  return { status: 'expired', error: { code: 'superseded', message, resource: null } }
 }
 
 function endOf({ status, cancelled, started }: Overdue): Settlement {

@@ -1,5 +1,7 @@
 import type { Status } from '../record.ts'
 import { fencedScript, script } from './database.ts'
+import { POST_MESSAGES } from './deliveries.ts'
+import { type Due, PROGRESS_MS } from './errand-scripts.ts'
 import { TAKE_LEASE } from './leases.ts'
 
 /** A request that is first in its stack's line, for a worker to take. */
@@ -33,7 +35,7 @@ end
 local function turn(stack) return call('EXISTS', key.lease(stack)) == 0 and firstInLine(stack) end
 `
 
-const SHARED = `${FIRST_IN_LINE}
+const SHARED = `${FIRST_IN_LINE}${POST_MESSAGES}
 local request = key.request(a.id)
 local function setDeadline(ms)
   call('HSET', request, 'deadline', whole(now() + ms))
@@ -53,6 +55,14 @@ local function announce(status)
   call('RPUSH', key.events(a.id), a.event)
   call('PUBLISH', key.events(a.id), '')
   if a.audit then call('RPUSH', key.audit, a.audit) end
+  pokeWatchers(a.id, now() + (status == 'running' and ${PROGRESS_MS} or 0))
+end
+local function successor(stack)
+  local series = call('HGET', request, 'series')
+  local later = series and call('ZRANGEBYSCORE', key.requestsOf(stack), '(' .. call('ZSCORE', key.requests, a.id), '+inf')
+  for _, id in ipairs(later or {}) do
+    if call('HGET', key.request(id), 'series') == series then return id end
+  end
 end
 local function append(field, item)
   local before = call('HGET', request, field)
@@ -70,6 +80,7 @@ end
 export const SUBMIT = script<{ earlier?: string; full?: true; turn?: Turn | false }>(`${SHARED}
 -- A client sends a command again when the connection broke before the reply.
 if call('EXISTS', request) == 1 then return { turn = false } end
+if a.hold and call('HGET', key.errand(a.hold.id), 'holder') ~= a.hold.holder then return 'lease_lost' end
 local earlier = a.idempotency and call('GET', key.idempotency(a.idempotency.key))
 if earlier then return { earlier = earlier } end
 if (tonumber(call('HGET', key.open, a.caller)) or 0) >= a.mostOpen then return { full = true } end
@@ -77,6 +88,7 @@ local place = call('INCR', key.sequence)
 if a.idempotency then call('SET', key.idempotency(a.idempotency.key), a.idempotency.value, 'PX', a.idempotency.ms) end
 call('HSET', request, 'v', a.v, 'stack', a.stack, 'target', a.target, 'caller', a.caller, 'attempts', 0, 'head', a.head, 'body', a.body)
 if a.isCheck then call('HSET', request, 'check', 1) end
+if a.series then call('HSET', request, 'series', a.series) end
 call('HINCRBY', key.open, a.caller, 1)
 call('ZADD', key.requests, place, a.id)
 call('ZADD', key.requestsOf(a.stack), place, a.id)
@@ -127,7 +139,7 @@ return turn(a.lease.stack)
  * Gives a request a final status, or sets it aside for approval, with its audit entry and outgoing message.
  * A worker proves its right with `a.lease`; anyone else names the status and attempts that they saw in `a.from`.
  */
-export const SETTLE = script<{ refused?: Status; turn?: Turn | false }>(`${SHARED}
+export const SETTLE = script<{ refused?: Status; turn?: Turn | false; poked?: Due[] | false }>(`${SHARED}
 if a.lease then
   if not holds(a.lease) then return 'lease_lost' end
   call('DEL', key.lease(a.stack))
@@ -157,29 +169,39 @@ if a.delivery then
 end
 call('LREM', key.line(a.stack), 1, a.id)
 if call('EXISTS', key.line(a.stack)) == 0 then call('SREM', key.lines, a.stack) end
+post(a.messages)
 announce(a.status)
-return { turn = turn(a.stack) }
+return { turn = turn(a.stack), poked = poked() }
 `)
 
 /**
  * Stores a request's approvals, if its plan and its other approvals are still those that were read. With `a.isEnough`,
  * it goes back to the tail of its line.
  */
-export const APPROVE = script<{ refused?: Status; raced?: true; turn?: Turn | false }>(`${SHARED}
+export const APPROVE = script<{
+  refused?: Status
+  raced?: true
+  successor?: string
+  turn?: Turn | false
+  poked?: Due[] | false
+}>(`${SHARED}
 local seen = call('HMGET', request, 'status', 'attempts', 'approvalCount')
 if seen[1] ~= 'awaiting_approval' then return { refused = seen[1] } end
+local later = successor(a.stack)
+if later then return { successor = later } end
 local before = call('HEXISTS', request, 'approvals') == 1 and tonumber(seen[3]) or 0
 if tonumber(seen[2]) ~= a.attempts or before ~= a.count - 1 then return { raced = true } end
 call('HSET', request, 'approvals', a.approvals, 'approvalCount', a.count)
 if not a.isEnough then
   call('RPUSH', key.audit, a.audit)
-  return { turn = false }
+  pokeWatchers(a.id, now())
+  return { poked = poked() }
 end
 call('HSET', request, 'approved', a.plan, 'decision', a.decision)
 call('HDEL', request, 'begun')
 call('ZREM', key.awaiting, a.id)
 announce('queued')
-return { turn = join(a.stack) }
+return { turn = join(a.stack), poked = poked() }
 `)
 
 /** Takes a frozen request out of its line, so that plans, checks and broken glass get past it. */
@@ -203,13 +225,13 @@ export interface Waiter {
   status: Status
 }
 
-/** The requests in `a.indexes`; with `a.before`, only those of its stack that were accepted before it. */
+/** The requests in `a.indexes`; with `a.before`, only those of its stack, and of `a.series`, that came before it. */
 export const WAITERS = script<Waiter[] | false>(`
 local found, last = {}, a.before and tonumber(call('ZSCORE', key.requests, a.before))
 for _, index in ipairs(a.indexes) do
   for _, id in ipairs(call('ZRANGE', index, 0, -1)) do
-    local is = call('HMGET', key.request(id), 'stack', 'target', 'status')
-    if is[1] and (not last or (is[1] == a.stack and tonumber(call('ZSCORE', key.requests, id)) < last)) then
+    local is = call('HMGET', key.request(id), 'stack', 'target', 'status', 'series')
+    if is[1] and (not a.series or is[4] == a.series) and (not last or (is[1] == a.stack and tonumber(call('ZSCORE', key.requests, id)) < last)) then
       table.insert(found, { id = id, stack = is[1], target = is[2], status = is[3] })
     end
   end
@@ -217,10 +239,13 @@ end
 return #found > 0 and found
 `)
 
-export const RESUME = script<Turn | false>(`${SHARED}
-if call('ZREM', key.held, a.id) == 0 then return false end
+export const RESUME = script<{ successor?: string; turn?: Turn | false }>(`${SHARED}
+if not call('ZSCORE', key.held, a.id) then return { turn = false } end
+local later = successor(a.stack)
+if later then return { successor = later } end
+call('ZREM', key.held, a.id)
 call('HDEL', request, 'held', 'cause')
-return join(a.stack)
+return { turn = join(a.stack) }
 `)
 
 export const NOTE_BEGUN = fencedScript<false>(`call('HSET', key.request(a.id), 'begun', a.sealed)`)

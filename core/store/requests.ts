@@ -199,7 +199,7 @@ export class Requests {
     return sealed ? this.db.open<{ approvals: Approval[] }>(sealed, `${KEYS.request(id)} approvals`).approvals : []
   }
 
-  private unlessPruned(id: string): Promise<{ record: RequestRecord; head: RequestHead } | undefined> {
+  unlessPruned(id: string): Promise<{ record: RequestRecord; head: RequestHead } | undefined> {
     return this.read(id).catch((error) => (hasCode(error, 'not_found') ? undefined : Promise.reject(error)))
   }
 

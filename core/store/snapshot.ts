@@ -21,9 +21,11 @@ export async function* snapshot(redis: Redis): AsyncGenerator<Row[]> {
     for (let at = 0; at < flat.length; at += 2) yield await requestRows(redis, String(flat[at]), String(flat[at + 1]))
     after = `(${flat.at(-1)}`
   }
-  for await (const key of ownKeys(redis, KEYS.idempotency(''))) {
-    const [rows, ms] = await Promise.all([rowsOf(redis, key), redis.pttl(key)])
-    if (ms > 0) yield [...rows, ['PEXPIREAT', key, String(Date.now() + ms)]]
+  for (const expiring of [KEYS.idempotency, KEYS.seen, KEYS.errand, KEYS.receipts]) {
+    for await (const key of ownKeys(redis, expiring(''))) {
+      const [rows, ms] = await Promise.all([rowsOf(redis, key), redis.pttl(key)])
+      if (ms > 0) yield [...rows, ['PEXPIREAT', key, String(Date.now() + ms)]]
+    }
   }
   for await (const key of ownKeys(redis, KEYS.stack(''))) {
     const rows = await rowsOf(redis, key)

@@ -1,4 +1,5 @@
 import type { Redis } from 'ioredis'
+import type { NotifyRoute } from '../config/notify.ts'
 import type { Keyring } from '../keyring.ts'
 import { Admission } from './admission.ts'
 import { Audit } from './audit.ts'
@@ -7,6 +8,7 @@ import { Claims } from './claims.ts'
 import { Database } from './database.ts'
 import { Deliveries } from './deliveries.ts'
 import { Drift } from './drift.ts'
+import { Errands } from './errands.ts'
 import { Events } from './events.ts'
 import { Fleet } from './fleet.ts'
 import { Freezes } from './freezes.ts'
@@ -15,6 +17,7 @@ import { Leases } from './leases.ts'
 import { Lifecycle } from './lifecycle.ts'
 import { Memos } from './memos.ts'
 import { Queues } from './queues.ts'
+import { Receipts } from './receipts.ts'
 import { Requests } from './requests.ts'
 import { Stacks } from './stacks.ts'
 import { Tokens } from './tokens.ts'
@@ -28,6 +31,7 @@ export interface Store {
   claims: Claims
   deliveries: Deliveries
   drift: Drift
+  errands: Errands
   events: Events
   fleet: Fleet
   freezes: Freezes
@@ -35,6 +39,7 @@ export interface Store {
   leases: Leases
   lifecycle: Lifecycle
   memos: Memos
+  receipts: Receipts
   requests: Requests
   stacks: Stacks
   tokens: Tokens
@@ -42,7 +47,12 @@ export interface Store {
 }
 
 /** The store owns `redis` from here on, and closes it. `onWork` hears of each new job for a worker. */
-export function openStore(redis: Redis, keyring: Keyring, onWork: () => void = () => {}): Store {
+export function openStore(
+  redis: Redis,
+  keyring: Keyring,
+  onWork: () => void = () => {},
+  notify: NotifyRoute[] = [],
+): Store {
   const db = new Database(redis, keyring)
   const queues = new Queues(redis, onWork)
   const events = new Events(db)
@@ -57,12 +67,14 @@ export function openStore(redis: Redis, keyring: Keyring, onWork: () => void = (
     claims: new Claims(db),
     deliveries,
     drift: new Drift(db),
+    errands: new Errands(db, deliveries),
     events,
     fleet,
     freezes: new Freezes(db),
     installation: new Installation(db),
     leases: new Leases(db),
-    lifecycle: new Lifecycle(db, { requests, events, deliveries, queues }),
+    lifecycle: new Lifecycle(db, { requests, events, deliveries, queues }, notify),
+    receipts: new Receipts(db),
     memos: new Memos(db),
     requests,
     stacks: new Stacks(db),

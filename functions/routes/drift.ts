@@ -1,4 +1,5 @@
 import { z } from 'zod'
+import { visibleStack } from '../../core/access/visibility.ts'
 import { duration, milliseconds } from '../../core/duration.ts'
 import { StackhandError } from '../../core/errors.ts'
 import { driftEntrySchema, driftPatchSchema, driftSchema, driftStatus, recordSchema } from '../../core/record.ts'
@@ -8,7 +9,6 @@ import { patchFor } from '../../stacks/live-patch.ts'
 import { driftView, snooze, submitRepair, visibleDrift } from '../drift.ts'
 import { recordWhenReady } from '../progress.ts'
 import { checkedBody, defineRoute, pageOf, pageQuery } from '../route.ts'
-import { visibleStack } from '../visibility.ts'
 
 const { reason, breakGlass, ifRevision } = requestSchema.shape
 

@@ -1,13 +1,13 @@
 import { z } from 'zod'
+import { seesRequest, visibleRequest } from '../../core/access/visibility.ts'
 import { StackhandError } from '../../core/errors.ts'
 import { eventSchema, recordSchema, STATUSES } from '../../core/record.ts'
 import { ACTIONS, requestSchema } from '../../core/request.ts'
-import { approve } from '../approve.ts'
+import { submit } from '../../stacks/intake.ts'
 import { readBody } from '../body.ts'
-import { submit } from '../intake.ts'
+import { approve, cancel, reject } from '../decide.ts'
 import { recordWhenReady, streamProgress } from '../progress.ts'
 import { checkedBody, defineRoute, pageOf, pageQuery } from '../route.ts'
-import { seesRequest, visibleRequest } from '../visibility.ts'
 
 const PREFER = {
   Prefer: '`wait=N` holds the answer for up to N seconds, until the request is final or awaits approval',
@@ -83,9 +83,8 @@ export const requestRoutes = [
     headers: PREFER,
     response: recordSchema,
     async handle(call) {
-      const { http, config, store, access, channel, param } = call
-      const { plan } = await checkedBody(approval, call)
-      await approve(config, store, { id: param('id'), plan, access, channel })
+      const { http, store, param } = call
+      await approve(call, param('id'), (await checkedBody(approval, call)).plan)
       return recordWhenReady(http, store, param('id'))
     },
   }),
@@ -96,10 +95,9 @@ export const requestRoutes = [
     summary: 'Rejects a request that awaits approval',
     permission: 'approve',
     response: recordSchema,
-    async handle({ store, access, channel, param }) {
-      access.demand('approve', (await visibleRequest(store, access, param('id'))).place)
-      await store.lifecycle.reject(param('id'), access.name, channel)
-      return store.requests.get(param('id'))
+    async handle(call) {
+      await reject(call, call.param('id'))
+      return call.store.requests.get(call.param('id'))
     },
   }),
   defineRoute({
@@ -109,11 +107,9 @@ export const requestRoutes = [
     summary: "Cancels a request. Someone else's needs the permission `cancel`",
     headers: PREFER,
     response: recordSchema,
-    async handle({ http, store, access, channel, param }) {
-      const { record, place } = await visibleRequest(store, access, param('id'))
-      if (record.requester !== access.name) access.demand('cancel', place)
-      await store.lifecycle.cancel(record, access.name, channel)
-      return recordWhenReady(http, store, record.id)
+    async handle(call) {
+      await cancel(call, call.param('id'))
+      return recordWhenReady(call.http, call.store, call.param('id'))
     },
   }),
   defineRoute({

@@ -1,8 +1,8 @@
 import { z } from 'zod'
+import { visibleStack } from '../../core/access/visibility.ts'
 import { revisionSchema, stackSchema } from '../../core/record.ts'
 import { placeOf, revisionView, viewOf } from '../../core/store/stacks.ts'
 import { defineRoute, pageOf, pageQuery } from '../route.ts'
-import { visibleStack } from '../visibility.ts'
 
 export const stackRoutes = [
   defineRoute({

@@ -61,6 +61,13 @@ export function bindValue(parameter: Parameter, given: unknown, caller?: Caller)
   return parameter.type === 'boolean' ? text.toLowerCase() === 'true' : text
 }
 
+export function describeParameter(parameter: Parameter): [type: string, usual: string, description: string] {
+  const { type, min, max, choices, secret, default: usual, description } = parameter
+  const range = (min ?? max) === undefined ? '' : ` ${min ?? ''}..${max ?? ''}`
+  const kind = choices?.join('|') ?? `${secret ? 'secret ' : ''}${type}${range}`
+  return [kind, usual === undefined ? '(required)' : usual || '""', description]
+}
+
 /** A value as a document has to spell it for it to mean itself. */
 export function literalOf(value: ParameterValue, secret: boolean): Json {
   if (typeof value === 'object') return { 'fn::namedSecret': escapeText(value.secret) }

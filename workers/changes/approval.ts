@@ -14,7 +14,8 @@ export async function needsOf(work: Work, policing: Policing): Promise<Need[]> {
   const byPolicy = await policing.judge()
   const asks = approval === 'always' || (approval === 'destructive' && policing.destructive)
   const reason = approval === 'always' ? 'every change on this target needs one' : 'the change is destructive'
-  return [...(asks ? [{ count: 1, role: null, reason }] : []), ...byPolicy]
+  const why = work.run.request.needsApproval ?? (asks && reason)
+  return [...(why ? [{ count: 1, role: null, reason: why }] : []), ...byPolicy]
 }
 
 /** Whether the request has to wait. If so, its outcome says for what. */

@@ -1,4 +1,5 @@
 import type { Access } from '../core/access/access.ts'
+import { visibleStack } from '../core/access/visibility.ts'
 import type { Config } from '../core/config/schema.ts'
 import type { Problems } from '../core/input/problems.ts'
 import { suggest } from '../core/input/suggest.ts'
@@ -6,7 +7,6 @@ import type { Properties } from '../core/json.ts'
 import type { ChangeRequest, RequestFields } from '../core/request.ts'
 import { placeOf } from '../core/store/stacks.ts'
 import type { Store } from '../core/store/store.ts'
-import { visibleStack } from './visibility.ts'
 
 /** What a promotion carries is fixed when it is sent, so that a later change to staging does not slip through with it. */
 export async function promoted(

@@ -1,4 +1,5 @@
 import type { Access } from '../core/access/access.ts'
+import { unknownStack } from '../core/access/visibility.ts'
 import { allowedBy } from '../core/config/allow-list.ts'
 import type { Config } from '../core/config/schema.ts'
 import type { PackageName } from '../core/config/target.ts'
@@ -10,29 +11,33 @@ import { suggest } from '../core/input/suggest.ts'
 import { canonicalJson, isPlainObject, own } from '../core/json.ts'
 import { lifetimeOf } from '../core/lifetime.ts'
 import { ACTIONS, type ChangeRequest, staleRevision } from '../core/request.ts'
+import type { Sender } from '../core/store/admission.ts'
 import type { StackRecord } from '../core/store/stacks.ts'
 import type { Store } from '../core/store/store.ts'
-import { type Asker, demandAction, demandSecret, intentOf } from '../stacks/intent.ts'
-import { type Rehearsal, rehearse } from '../stacks/rehearse.ts'
-import { validateRequest } from '../stacks/validate.ts'
+import { type Asker, demandAction, demandSecret, intentOf } from './intent.ts'
 import { promoted } from './promote.ts'
-import { unknownStack } from './visibility.ts'
+import { type Rehearsal, rehearse } from './rehearse.ts'
+import { validateRequest } from './validate.ts'
 
-export interface Submission {
+export interface Submission extends Pick<Sender, 'origin' | 'series' | 'hold'> {
   /** Called once the sender is known to be within its rate. */
   parse(): Parsed
   access: Access
   channel: string
   idempotencyKey?: string
+  /** Like an idempotency key, but a repeat gets the first request whatever it would ask now. */
+  once?: string
+  /** Why it needs an approval, whatever the target and the policy say. */
+  needsApproval?: string
 }
 
 /** Checks a request and queues it, without calling any target. Every trigger comes through here. Gives its ID. */
 export async function submit(config: Config, store: Store, submission: Submission): Promise<string> {
-  const { access, channel, idempotencyKey: key } = submission
+  const { access, channel, once, idempotencyKey: key = once, needsApproval, origin, series, hold } = submission
   const { principal } = access
   await store.admission.countCall(principal, config.limits.requestsPerMinute)
   const body = submission.parse()
-  const idempotency = key === undefined ? undefined : { key, body: canonicalJson(body.value) }
+  const idempotency = key === undefined ? undefined : { key, body: once === undefined ? canonicalJson(body.value) : '' }
   // First, because a retry must get its answer even if the request could not be made again, as after a destroy.
   const earlier = idempotency && (await store.admission.earlier(principal, idempotency))
   if (earlier) return earlier
@@ -60,9 +65,12 @@ export async function submit(config: Config, store: Store, submission: Submissio
       ? await promoted(promote, asked.template?.parameters ?? {}, { store, access, config }, problems)
       : asked.template
     problems.throwIfAny()
-    const request = { ...asked, target, template }
+    const request = { ...asked, target, template, needsApproval }
     await vet(request, { stack, isBusy: pending !== undefined, rehearsal }, asker, store, problems)
-    return await store.admission.submit(request, { principal, channel, owner: stack?.owner, idempotency }, config)
+    const sender = { principal, channel, owner: stack?.owner, idempotency, origin, series, hold }
+    const id = await store.admission.submit(request, sender, config)
+    if (series) await store.lifecycle.supersede(name, id, series)
+    return id
   } catch (error) {
     if (hasCode(error, 'forbidden')) error.about = name
     throw error

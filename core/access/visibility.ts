@@ -1,10 +1,10 @@
-import type { Access, Place } from '../core/access/access.ts'
-import { StackhandError } from '../core/errors.ts'
-import { didYouMean } from '../core/input/suggest.ts'
-import type { RequestRecord } from '../core/record.ts'
-import type { RequestHead } from '../core/store/requests.ts'
-import { placeOf, type StackRecord } from '../core/store/stacks.ts'
-import type { Store } from '../core/store/store.ts'
+import { StackhandError } from '../errors.ts'
+import { didYouMean } from '../input/suggest.ts'
+import type { RequestRecord } from '../record.ts'
+import type { RequestHead } from '../store/requests.ts'
+import { placeOf, type StackRecord } from '../store/stacks.ts'
+import type { Store } from '../store/store.ts'
+import type { Access, Place } from './access.ts'
 
 // What someone may not read is not found, so that they cannot tell whether it exists.
 
@@ -38,8 +38,8 @@ export async function visibleRequest(
   store: Store,
   access: Access,
   id: string,
-): Promise<{ record: RequestRecord; place: Place }> {
+): Promise<{ record: RequestRecord; head: RequestHead; place: Place }> {
   const { record, head } = await store.requests.read(id)
   if (!seesRequest(access, head)) throw new StackhandError('not_found', `there is no request "${id}"`)
-  return { record, place: placeOfRequest(head) }
+  return { record, head, place: placeOfRequest(head) }
 }

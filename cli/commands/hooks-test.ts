@@ -1,0 +1,83 @@
+import { stringify } from 'yaml'
+import { Access } from '../../core/access/access.ts'
+import { sourcesOf } from '../../core/config/hooks.ts'
+import type { Config } from '../../core/config/schema.ts'
+import { StackhandError } from '../../core/errors.ts'
+import { type Mapped, mapPayload, principalOfSource } from '../../core/hooks/mapping.ts'
+import { payloadsOf } from '../../core/hooks/payload.ts'
+import { describeProblem, Problems } from '../../core/input/problems.ts'
+import { suggest } from '../../core/input/suggest.ts'
+import { own, type Properties } from '../../core/json.ts'
+import { printable } from '../../core/render.ts'
+import { demandAction, intentOf } from '../../stacks/intent.ts'
+import { validateRequest } from '../../stacks/validate.ts'
+import { readBytes } from '../files.ts'
+import { type ConfigOption, loadConfig } from '../settings.ts'
+import { EXIT, inFile, paint, print, printJson } from '../terminal.ts'
+
+interface TestOptions extends ConfigOption {
+  header?: [string, string][]
+  json?: boolean
+}
+
+interface Verdict {
+  outcome: 'accepted' | 'ignored' | 'refused'
+  request?: Properties
+  reason?: string
+}
+
+const TONES = { accepted: 'added', ignored: 'quiet', refused: 'removed' } as const
+
+/** Needs no secret and no server, so it cannot tell what depends on a stack as it is. */
+export function testHook(name: string, file: string, options: TestOptions): void {
+  const { config } = loadConfig(options, [])
+  const sources = sourcesOf(config.hooks)
+  const source = own(sources, name)
+  if (!source) {
+    const isCoded = name === 'slack' || name === 'github'
+    const message = isCoded ? `${name} has no mapping to test` : `there is no hook "${name}"`
+    throw new StackhandError('not_found', message + suggest(name, Object.keys(sources)))
+  }
+  const access = new Access(principalOfSource(name, source), config)
+  const payloads = inFile(file, () => payloadsOf(readBytes(file), new Headers(options.header), source))
+  const results = payloads.flatMap((payload) => mapPayload(source, payload)).map((one) => judge(one, access, config))
+
+  if (options.json) printJson({ results })
+  for (const { outcome, request, reason } of options.json ? [] : results) {
+    const why = reason ?? `this would be sent as ${access.name}, with the role ${source.role}`
+    print(`${paint(TONES[outcome], outcome)}: ${printable(why)}`)
+    if (request) print(printable(stringify(request).trimEnd().replace(/^/gm, '  ')))
+  }
+  if (results.some(({ outcome }) => outcome === 'refused')) process.exitCode = EXIT.failed
+}
+
+function judge(mapped: Mapped, access: Access, config: Config): Verdict {
+  if ('ignored' in mapped) return { outcome: 'ignored', reason: mapped.ignored }
+  if ('error' in mapped) return { outcome: 'refused', reason: mapped.error.message }
+  const { request } = mapped
+  const targets = typeof request.target === 'string' ? [request.target] : Object.keys(config.targets)
+  // Where the request names no target, the stack's own decides, and that may be any.
+  const faults = targets.map((target) => faultOn(target, request, access, config))
+  return faults.includes(undefined)
+    ? { outcome: 'accepted', request }
+    : { outcome: 'refused', request, reason: faults[0] }
+}
+
+function faultOn(target: string, body: Properties, access: Access, config: Config): string | undefined {
+  const problems = new Problems()
+  try {
+    const request = { ...validateRequest(body, problems).request, target }
+    if (!own(config.targets, target)) {
+      problems.add(['target'], `unknown target "${target}"${suggest(target, Object.keys(config.targets))}`)
+    }
+    problems.throwIfAny()
+    const asker = { access, config, place: { stack: request.stack, target } }
+    demandAction(request, asker)
+    if (request.template) intentOf(request, undefined, asker, problems)
+    problems.throwIfAny()
+    return undefined
+  } catch (error) {
+    if (!(error instanceof StackhandError)) throw error
+    return error.problems?.map(describeProblem).join('; ') ?? error.message
+  }
+}

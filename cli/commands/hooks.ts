@@ -1,0 +1,40 @@
+import type { Command } from 'commander'
+import { StackhandError } from '../../core/errors.ts'
+import type { Page } from '../../core/record.ts'
+import type { Receipt } from '../../core/store/receipts.ts'
+import { connectClient } from '../connect.ts'
+import { printJson, printTable } from '../terminal.ts'
+
+export function addHookCommands(program: Command): void {
+  const hooks = program.command('hooks').description('work with Slack, GitHub and other senders')
+  hooks
+    .command('list [source]')
+    .description('show what became of the latest deliveries')
+    .option('--outcome <outcome>', 'accepted, duplicate, ignored, refused, unverified or undelivered')
+    .option('--limit <number>', 'the default is 50')
+    .option('--json', 'print JSON')
+    .action(listDeliveries)
+  hooks
+    .command('test <source> <payload>')
+    .description("show what a payload's file would do, going by the local config; nothing is sent")
+    .option('--config <file>', 'the default is STACKHAND_CONFIG, then ./stackhand.yaml')
+    .option('--header <line>', 'as "Name: value"; may be repeated', header)
+    .option('--json', 'print JSON')
+    .action(async (source, file, options) => (await import('./hooks-test.ts')).testHook(source, file, options))
+}
+
+function header(line: string, earlier: [string, string][] = []): [string, string][] {
+  const [, name, value] = /^([\w-]+):\s*([\x20-\x7e]*)$/.exec(line) ?? []
+  if (name === undefined || value === undefined) throw new StackhandError('bad_request', '--header takes "Name: value"')
+  return [...earlier, [name, value]]
+}
+
+async function listDeliveries(source: string | undefined, { json, ...filter }: Record<string, string>): Promise<void> {
+  const query = new URLSearchParams({ ...filter, ...(source && { source }) })
+  const { items } = await connectClient().get<Page<Receipt>>(`/v1/hooks/deliveries?${query}`)
+  if (json) return printJson(items)
+  const rows = items.map(({ at, source, outcome, event = '', by = '', request, reason }) => {
+    return [at, source, outcome, event, by, [request, reason].filter(Boolean).join(': ')]
+  })
+  return printTable([['AT', 'SOURCE', 'OUTCOME', 'EVENT', 'BY', 'DETAIL'], ...rows])
+}

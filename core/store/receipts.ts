@@ -1,0 +1,59 @@
+import { z } from 'zod'
+import type { Database } from './database.ts'
+import { script } from './database.ts'
+import { KEYS } from './keys.ts'
+
+export const receiptSchema = z.object({
+  at: z.iso.datetime(),
+  source: z.string(),
+  outcome: z.enum(['accepted', 'duplicate', 'ignored', 'refused', 'unverified', 'undelivered']),
+  event: z.string().optional().describe('What it was, such as a command or a pull request'),
+  by: z.string().optional(),
+  reason: z.string().optional(),
+  request: z.string().optional(),
+})
+
+export type Receipt = z.output<typeof receiptSchema>
+
+/** Anyone can send an unverified delivery, so those have a list of their own and push out no other. */
+const MOST = { verified: 200, unverified: 20 }
+const KEPT_MS = 7 * 86_400_000
+const LONGEST_TEXT = 500
+
+const ADD = script<false>(`
+call('LPUSH', a.key, a.sealed)
+call('LTRIM', a.key, 0, a.most - 1)
+call('PEXPIRE', a.key, ${KEPT_MS})
+`)
+
+/** What became of the latest deliveries to each hook. They hold no payload. */
+export class Receipts {
+  private readonly db: Database
+
+  constructor(db: Database) {
+    this.db = db
+  }
+
+  /** Never fails: a delivery that was dealt with is not disowned for want of a note. */
+  async add({ event, reason, ...rest }: Omit<Receipt, 'at'>): Promise<void> {
+    const kind = rest.outcome === 'unverified' ? 'unverified' : 'verified'
+    const key = KEYS.receipts(`${rest.source}:${kind}`)
+    const texts = { event: event?.slice(0, LONGEST_TEXT), reason: reason?.slice(0, LONGEST_TEXT) }
+    const sealed = this.db.seal({ at: new Date().toISOString(), ...rest, ...texts }, key)
+    await this.db.run(ADD, { key, sealed, most: MOST[kind] }).catch(() => {})
+  }
+
+  /** Says whether this is the first time within `ms` that a delivery has come. */
+  async isFirst(hash: string, ms: number): Promise<boolean> {
+    return (await this.db.redis.set(KEYS.seen(hash), 1, 'PX', ms, 'NX')) !== null
+  }
+
+  /** Newest first. */
+  async list(sources: string[]): Promise<Receipt[]> {
+    const keys = sources.flatMap((source) => Object.keys(MOST).map((kind) => KEYS.receipts(`${source}:${kind}`)))
+    const lists = keys.map(async (key) =>
+      (await this.db.redis.lrange(key, 0, -1)).map((sealed) => this.db.open<Receipt>(sealed, key)),
+    )
+    return (await Promise.all(lists)).flat().sort((a, b) => Date.parse(b.at) - Date.parse(a.at))
+  }
+}

@@ -1,0 +1,49 @@
+import { type Hooks, sourcesOf } from '../../core/config/hooks.ts'
+import { StackhandError } from '../../core/errors.ts'
+import { own } from '../../core/json.ts'
+import { readBytes } from '../body.ts'
+import type { HttpContext } from '../route.ts'
+import type { Delivery } from './delivery.ts'
+import { receiveFromSlack } from './slack/receive.ts'
+import { receiveFromSource } from './source.ts'
+import { verifySource } from './verify.ts'
+
+/** `POST /hooks/:source`. Nothing is parsed before its sender is verified. */
+export async function receiveHook(http: HttpContext): Promise<Response> {
+  const { config, log } = http.env
+  const name = http.req.param('source') ?? ''
+  const handle = handlerOf(config.hooks, name)
+  if (!handle) throw new StackhandError('not_found', "there is no such hook under hooks in stackhand's config")
+  const store = http.env.store()
+  const note: Delivery['note'] = (receipt) => store.receipts.add({ source: name, ...receipt })
+  try {
+    const bytes = await readBytes(http.req.raw, config.limits)
+    return await handle({
+      name,
+      config,
+      store,
+      log,
+      note,
+      bytes,
+      headers: http.req.raw.headers,
+      origin: new URL(http.req.url).origin,
+    })
+  } catch (error) {
+    if (error instanceof StackhandError && error.code !== 'unavailable') {
+      const isUnverified = error.code === 'unauthorized' || error.code === 'too_large'
+      await note({ outcome: isUnverified ? 'unverified' : 'refused', reason: error.message })
+    }
+    throw error
+  }
+}
+
+function handlerOf(hooks: Hooks, name: string): ((delivery: Delivery) => Promise<Response>) | undefined {
+  const { slack } = hooks
+  if (name === 'slack' && slack) return (delivery) => receiveFromSlack(delivery, slack)
+  const source = own(sourcesOf(hooks), name)
+  if (!source) return undefined
+  return (delivery) => {
+    verifySource(delivery, source)
+    return receiveFromSource(delivery, source)
+  }
+}

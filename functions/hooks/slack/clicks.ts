@@ -1,0 +1,52 @@
+import { visibleStack } from '../../../core/access/visibility.ts'
+import { milliseconds } from '../../../core/duration.ts'
+import { StackhandError } from '../../../core/errors.ts'
+import { type Click, say } from '../../../core/slack/blocks.ts'
+import { SNOOZE_FOR } from '../../../core/slack/messages.ts'
+import { approve, cancel, reject } from '../../decide.ts'
+import { snooze, submitRepair } from '../../drift.ts'
+import { offeredTemplate } from '../../templates.ts'
+import { openForm } from './form.ts'
+import { type Answer, ask, follow, type Visit } from './visit.ts'
+
+/** By a button's ID, given its values. Anyone in the channel can click, so each is judged as its own person's. */
+export const CLICKS: Record<Click, (visit: Visit, values: string[]) => Promise<Answer>> = {
+  async approve(visit, [request = '', plan = '']) {
+    await approve(visit, request, plan)
+    return { request }
+  },
+  async reject(visit, [request = '', plan = '']) {
+    await reject(visit, request, plan)
+    return { request }
+  },
+  async cancel(visit, [request = '']) {
+    await cancel(visit, request)
+    return { request }
+  },
+  async repair(visit, [name = '', id, revision]) {
+    await demandSameStack(visit, name, id)
+    return {
+      request: await follow(visit, await submitRepair(visit, name, { ifRevision: Number(revision) }, visit.key)),
+    }
+  },
+  async snooze(visit, [name = '', id]) {
+    await demandSameStack(visit, name, id)
+    const { snoozedUntil } = await snooze(visit, name, milliseconds(SNOOZE_FOR))
+    return { message: say(`The drift of ${name} is neither reported nor repaired until ${snoozedUntil}.`) }
+  },
+  async destroy(visit, [stack = '', id, revision, question, reason = '']) {
+    await demandSameStack(visit, stack, id)
+    const fields = { ifRevision: revision, reason: Buffer.from(reason, 'base64url').toString() || undefined }
+    // By the question and not the click, so that a double click makes one request.
+    const request = await ask(visit, { stack, action: 'destroy', ...fields }, `destroy ${question}`)
+    return { request, message: say(`The destroy of ${stack} is queued as ${request}.`), replaces: true }
+  },
+  keep: async (_visit, [stack]) => ({ message: say(`${stack} is kept.`), replaces: true }),
+  new: (visit, [template = '']) => openForm(visit, offeredTemplate(visit, template)),
+}
+
+/** A button may be old, and the name someone else's by now. */
+async function demandSameStack({ store, access }: Visit, name: string, id: string | undefined): Promise<void> {
+  if ((await visibleStack(store, access, name)).id === id) return
+  throw new StackhandError('not_found', `this message is about an earlier stack that was named "${name}"`)
+}

@@ -1,0 +1,18 @@
+import type { Config } from '../../core/config/schema.ts'
+import type { Hold } from '../../core/store/errands.ts'
+import type { Store } from '../../core/store/store.ts'
+
+/** One worker's turn at an errand. */
+export interface Turn<State, News = never> {
+  config: Config
+  store: Store
+  hold: Hold
+  /** To be changed in place, and then saved. */
+  state: State
+  inbox: News[]
+  /** With `handled`, that many of the inbox are done with. `watches` are requests whose changes poke it from now on. */
+  save(progress?: { handled?: number; watches?: string[] }): Promise<void>
+}
+
+/** Takes a turn, and says whether the errand is over for good. It may be cut off anywhere, and then runs again. */
+export type Handler<State, News = never> = (turn: Turn<State, News>) => Promise<'over' | undefined>
