@@ -250,7 +250,7 @@ describe.each([
 })
 
 test("the Cloudflare bundle holds nothing of a target's settings", () => {
-  const bundled = readFileSync('.stackhand/cloudflare/config.json', 'utf8')
+  const bundled = readFileSync(`${app.folder}/project/.stackhand/cloudflare/config.json`, 'utf8')
   expect(bundled).toContain('guarded')
   for (const text of [nomad.token, consul.token, nomad.address]) expect(bundled).not.toContain(text)
 })

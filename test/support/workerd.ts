@@ -1,12 +1,23 @@
 import { spawn } from 'node:child_process'
 import { once } from 'node:events'
-import { writeFileSync } from 'node:fs'
+import { copyFileSync, mkdirSync, readdirSync, symlinkSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect } from 'vitest'
 import { freePort } from '../../infra/sandbox/ports.ts'
 import { PACKAGE_ROOT } from '../../infra/toolchain/ensure.js'
 import { OFFLINE_ENV } from '../../infra/toolchain/offline.js'
 import { afterFile } from './stackhand.ts'
+
+/** The build writes the config beside `wrangler.toml`, so test files that run at once each need their own. */
+function projectIn(folder) {
+  const project = join(folder, 'project')
+  mkdirSync(project)
+  for (const name of readdirSync(PACKAGE_ROOT).filter((name) => !name.startsWith('.'))) {
+    const put = name === 'wrangler.toml' ? copyFileSync : symlinkSync
+    put(join(PACKAGE_ROOT, name), join(project, name))
+  }
+  return project
+}
 
 /** The Cloudflare entry on real workerd, built from `wrangler.toml`, sharing Redis and config with `app`. */
 export async function startWorkerd({ env, folder }) {
@@ -16,7 +27,7 @@ export async function startWorkerd({ env, folder }) {
   const addresses = ['--ip', '127.0.0.1', '--port', port, '--inspector-ip', '127.0.0.1', '--inspector-port', inspector]
   const args = ['dev', '--local', ...addresses, '--env-file', secrets, '--persist-to', join(folder, 'wrangler')]
   const child = spawn(process.execPath, ['node_modules/wrangler/bin/wrangler.js', ...args], {
-    cwd: PACKAGE_ROOT,
+    cwd: projectIn(folder),
     detached: true,
     stdio: ['ignore', 'pipe', 'pipe'],
     env: { PATH: process.env.PATH, HOME: folder, STACKHAND_CONFIG: env.STACKHAND_CONFIG, ...OFFLINE_ENV },
