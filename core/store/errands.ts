@@ -4,7 +4,7 @@ import type { Deliveries } from './deliveries.ts'
 import { POST, RELEASE, RENEW, SAVE, TAKE } from './errand-scripts.ts'
 import { KEYS } from './keys.ts'
 
-export const SERVICES = ['slack'] as const
+export const SERVICES = ['slack', 'github'] as const
 export type Service = (typeof SERVICES)[number]
 
 /**

@@ -4,6 +4,7 @@ import { own } from '../../core/json.ts'
 import { readBytes } from '../body.ts'
 import type { HttpContext } from '../route.ts'
 import type { Delivery } from './delivery.ts'
+import { receiveFromGitHub } from './github.ts'
 import { receiveFromSlack } from './slack/receive.ts'
 import { receiveFromSource } from './source.ts'
 import { verifySource } from './verify.ts'
@@ -38,8 +39,9 @@ export async function receiveHook(http: HttpContext): Promise<Response> {
 }
 
 function handlerOf(hooks: Hooks, name: string): ((delivery: Delivery) => Promise<Response>) | undefined {
-  const { slack } = hooks
+  const { slack, github } = hooks
   if (name === 'slack' && slack) return (delivery) => receiveFromSlack(delivery, slack)
+  if (name === 'github' && github) return (delivery) => receiveFromGitHub(delivery, github)
   const source = own(sourcesOf(hooks), name)
   if (!source) return undefined
   return (delivery) => {

@@ -20,6 +20,12 @@ function withFiles(value: unknown): unknown {
   return isFile ? readFile(String(value.file)).trim() : mapValues(value, withFiles)
 }
 
+/** Only workers call GitHub. Functions leave this reference unread, and a config needs one to be whole. */
+function withoutGitHubCredentials(hooks: Record<string, Properties> | undefined): Properties | undefined {
+  if (!hooks?.github) return hooks
+  return { ...hooks, github: { ...hooks.github, app: undefined, token: { env: 'UNUSED' } } }
+}
+
 try {
   const parsed = parseText(readFile(source), 'invalid_config')
   resolveConfig(parsed, { readFile, credentials: false })
@@ -27,13 +33,17 @@ try {
     targets,
     state: _,
     secrets: __,
+    hooks,
     ...shared
   } = withoutExtensions(parsed.value) as Record<string, Record<string, Properties>>
   const bare = mapValues(targets ?? {}, (target) =>
     Object.fromEntries(PACKAGES.map((name) => [name, target[name] && BLANK_BLOCKS[name]])),
   )
   mkdirSync(dirname(output), { recursive: true })
-  writeFileSync(`${output}.new`, JSON.stringify(withFiles({ ...shared, targets: bare })))
+  writeFileSync(
+    `${output}.new`,
+    JSON.stringify(withFiles({ ...shared, targets: bare, hooks: withoutGitHubCredentials(hooks) })),
+  )
   renameSync(`${output}.new`, output)
 } catch (error) {
   console.error(`${source}: ${messageOf(error)}\nSTACKHAND_CONFIG names the config file to bundle.`)

@@ -26,6 +26,7 @@ export const PERFORM: Record<Action, (work: Work) => Promise<Ending>> = {
     await keepObservations(run, plan)
     outcome.changes = plan.changes
     outcome.outputs = hideSecrets(plan.evaluation.outputs(plan.program.outputs))
+    outcome.revision = stack.record.revision || null
     const needs = plan.changes.length + outcome.settings.length > 0 ? await needsOf(work, policingOf(work, plan)) : []
     run.notes.push(...needs.map((need) => `an apply would need ${describeNeed(need)}`))
     return 'succeeded'

@@ -1,0 +1,86 @@
+import { z } from 'zod'
+import { type GitHubSettings, repositoryNamed } from '../../core/config/hooks.ts'
+import { StackhandError } from '../../core/errors.ts'
+import { type BranchNews, branchErrand, type PullNews, pullErrand } from '../../core/github/errands.ts'
+import { hashOf, parseBody } from '../../core/hooks/payload.ts'
+import type { Errand } from '../../core/store/errands.ts'
+import type { Delivery } from './delivery.ts'
+import { verifyGitHub } from './verify.ts'
+
+/** GitHub itself delivers again for 3 days. A later replay does no harm, since it only makes a worker look. */
+const SEEN_MS = 7 * 86_400_000
+const PULL_ACTIONS = ['opened', 'synchronize', 'reopened', 'closed', 'edited']
+
+const account = z.object({ id: z.int(), login: z.string() })
+const sha = z.string().regex(/^[0-9a-f]{40,64}$/)
+
+const eventSchema = z
+  .object({
+    repository: z.object({ id: z.int(), full_name: z.string() }),
+    sender: account,
+    action: z.string(),
+    ref: z.string(),
+    before: sha,
+    after: sha,
+    deleted: z.boolean(),
+    forced: z.boolean(),
+    number: z.int(),
+    pull_request: z.object({}),
+    issue: z.object({ number: z.int(), pull_request: z.object({}).nullish() }),
+    comment: z.object({ id: z.int(), body: z.string(), created_at: z.string(), user: account }),
+  })
+  .partial()
+
+type Event = z.output<typeof eventSchema>
+type Meaning = { event?: string } & ({ ignored: string } | { errand: Errand; news: BranchNews | PullNews })
+
+export async function receiveFromGitHub(delivery: Delivery, settings: GitHubSettings): Promise<Response> {
+  await verifyGitHub(delivery, settings)
+  const parsed = eventSchema.safeParse(parseBody(delivery.bytes))
+  const { event, ...meaning }: Meaning = parsed.success
+    ? meaningOf(parsed.data, settings)
+    : { ignored: 'it is no push, pull request or comment' }
+  const by = parsed.data?.sender?.login
+  if ('ignored' in meaning) {
+    await delivery.note({ outcome: 'ignored', event, by, reason: meaning.ignored })
+    return Response.json({ results: [{ outcome: 'ignored', reason: meaning.ignored }] })
+  }
+  const seen = { key: hashOf(delivery.bytes), ms: SEEN_MS }
+  const outcome = (await delivery.store.errands.post(meaning.errand, meaning.news, seen)) ? 'accepted' : 'duplicate'
+  await delivery.note({ outcome, event, by })
+  return Response.json({ results: [{ outcome }] }, { status: outcome === 'accepted' ? 202 : 200 })
+}
+
+/** Told by the content alone, since the headers are not signed. */
+function meaningOf(payload: Event, settings: GitHubSettings): Meaning {
+  const { repository: sent, sender, action = '', ref, before, after, number, issue, comment } = payload
+  if (!sent || !sender) return { ignored: 'it is about no repository' }
+  const [name, repository] = repositoryNamed(settings, sent.full_name) ?? []
+  if (!name || !repository) return { event: sent.full_name, ignored: 'it is not under hooks.github.repositories' }
+  if ((repository.id ?? sent.id) !== sent.id) {
+    throw new StackhandError('forbidden', `${name} has the ID ${sent.id}, and stackhand's config expects another`)
+  }
+
+  if (ref && before && after) {
+    const event = `${name}: push of ${after.slice(0, 7)} to ${ref}`
+    if (ref !== `refs/heads/${repository.branch}`) return { event, ignored: `only ${repository.branch} is applied` }
+    if (payload.deleted) return { event, ignored: 'a deleted branch destroys nothing' }
+    const news = { kind: 'push' as const, before, after, isForced: payload.forced === true, by: sender }
+    return { event, errand: branchErrand(name, repository.branch), news }
+  }
+  if (payload.pull_request && number !== undefined) {
+    const event = `${name}#${number}: ${action}`
+    if (!PULL_ACTIONS.includes(action)) return { event, ignored: 'this changes no commit' }
+    const pusher = action === 'synchronize' ? sender : undefined
+    return { event, errand: pullErrand(name, number), news: { kind: 'change', pusher } }
+  }
+  if (!issue || !comment) return { event: name, ignored: 'it is no push, pull request or comment' }
+  const event = `${name}#${issue.number}: comment ${action}`
+  const [line = ''] = comment.body.trim().split('\n', 1)
+  const [slash, ...words] = line.slice(0, 200).toLowerCase().replaceAll('`', '').trim().split(/\s+/)
+  if (!issue.pull_request || action !== 'created' || slash !== '/stackhand') {
+    return { event, ignored: 'it is no new comment on a pull request that starts with /stackhand' }
+  }
+  const news = { kind: 'command' as const, words, comment: comment.id, at: comment.created_at, by: comment.user }
+  return { event, errand: pullErrand(name, issue.number), news }
+}

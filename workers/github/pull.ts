@@ -1,0 +1,60 @@
+import { type Pull, type PullNews, type Run, requestsOf } from '../../core/github/errands.ts'
+import type { Turn } from '../errands/turn.ts'
+import { obey } from './commands.ts'
+import type { PullRequest } from './history.ts'
+import { isFork, Proposal } from './proposal.ts'
+import { reportPull } from './report.ts'
+import type { Site } from './site.ts'
+
+/** Brings a pull request's plans and previews up to its head, carries out its commands, and says how it all stands. */
+export async function followPull(site: Site, turn: Turn<Pull, PullNews>): Promise<void> {
+  const { state, inbox, save } = turn
+  const endRound = (handled: number): Promise<void> => {
+    state.round++
+    const runs: Run[] = [...state.plans, ...state.applies, ...state.previews, ...state.merged]
+    return save({ handled, watches: requestsOf(runs) })
+  }
+  if (inbox.length > 0) {
+    for (const news of inbox) {
+      const pusher = news.kind === 'change' && news.pusher
+      if (pusher && !state.pushers.some(({ id }) => id === pusher.id)) state.pushers.push(pusher)
+    }
+    const pull = await site.github.call<PullRequest>('GET', 'pulls/{number}', { number: state.number })
+    const proposal = new Proposal(site, state, pull)
+    if (await catchUp(proposal)) await endRound(0)
+    for (const news of inbox) {
+      if (news.kind === 'command') await obey(proposal, news)
+      if (news.kind === 'merged') await proposal.noteMerged(news.runs)
+      await endRound(1)
+    }
+  }
+  await reportPull(site, state, save)
+}
+
+/** Says whether there was anything to do. */
+async function catchUp(proposal: Proposal): Promise<boolean> {
+  const { site, state, pull } = proposal
+  const { name, repository, store } = site
+  const ignore = (reason: string): Promise<void> =>
+    store.receipts.add({ source: 'github', outcome: 'ignored', event: `${name}#${pull.number}`, reason })
+  const isForUs = pull.base.ref === repository.branch
+  const wasOpen = state.phase === 'open' || state.phase === 'unasked'
+  if (pull.state === 'closed' || !isForUs) {
+    if (state.phase && !wasOpen) return false
+    if (!isForUs) await ignore(`it is not for ${repository.branch}`)
+    await proposal.close()
+    state.phase = pull.merged_at && isForUs ? 'merged' : 'closed'
+    return true
+  }
+  if (wasOpen && state.sha === pull.head.sha) return false
+  state.refusal = undefined
+  if (isFork(pull)) {
+    await proposal.awaitAsking()
+    await ignore('it is from a fork, so nothing runs until someone asks')
+    return true
+  }
+  await proposal.plan()
+  await proposal.preview()
+  if (state.plans.length + state.previews.length === 0) await ignore('it changes no stack')
+  return true
+}

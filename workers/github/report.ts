@@ -1,0 +1,97 @@
+import type { Commit, Pull, Run } from '../../core/github/errands.ts'
+import { isFinal } from '../../core/record.ts'
+import { printable } from '../../core/render.ts'
+import { keepCheck, type Verdict } from './check.ts'
+import { FORK_DIGITS } from './commands.ts'
+import { keepComment } from './comment.ts'
+import { fenced, hasFailed, render, type Shown } from './markdown.ts'
+import type { Site } from './site.ts'
+
+type Save = () => Promise<void>
+
+export async function reportPull(site: Site, state: Pull, save: Save): Promise<void> {
+  const { phase, sha, refusal } = state
+  const show = (runs: Run[]): Promise<Shown[]> => withRecords(site, runs)
+  const [plans, applies, previews] = [await show(state.plans), await show(state.applies), await show(state.previews)]
+  const sections = [
+    { title: 'After the merge', runs: await show(state.merged) },
+    { title: 'Applied from this pull request', runs: applies },
+    { title: 'Plan', runs: plans },
+    { title: 'Preview', runs: previews },
+  ]
+  const isPlanned = phase === 'open' && plans.every((plan) => !isOpen(plan))
+  const advice = adviceOn(site, state, { isPlanned: isPlanned && !plans.some(hasFailed), applies })
+  const intro = [...(refusal ? [fenced([printable(refusal)])] : []), ...(advice ? [advice] : [])]
+  const text = render(intro, sections, site.config.publicUrl)
+
+  // One may be refused, as a comment on a locked pull request is, without holding up the other.
+  const comment = async (): Promise<void> => {
+    const updatedAt = text || state.comment ? await keepComment(site, state, text || 'It changes no stack.') : undefined
+    if (isPlanned) state.shownAt ??= updatedAt
+  }
+  const check = async (): Promise<void> => {
+    if (!sha || (phase !== 'open' && phase !== 'unasked' && state.check?.isComplete !== false)) return
+    const current = [...plans, ...applies, ...previews].filter((run) => run.sha === sha)
+    const isUnasked = phase === 'unasked' && plans.length > 0
+    const verdict: Verdict = isUnasked ? { state: 'pending', title: 'Waiting for /stackhand plan' } : verdictOn(current)
+    state.check = await keepCheck(site, sha, state.check, verdict, text)
+  }
+  const results = await Promise.allSettled([comment(), check()])
+  await save()
+  for (const result of results) if (result.status === 'rejected') throw result.reason
+}
+
+export async function reportCommit(site: Site, state: Commit, save: Save): Promise<'over' | undefined> {
+  const runs = await withRecords(site, state.runs)
+  const text = render([], [{ title: 'Changes', runs }], site.config.publicUrl)
+  state.check = await keepCheck(site, state.sha, state.check, verdictOn(runs), text)
+  await save()
+  return state.check.isComplete ? 'over' : undefined
+}
+
+function adviceOn(
+  { repository }: Site,
+  { phase, sha = '', plans }: Pull,
+  { isPlanned, applies }: { isPlanned: boolean; applies: Shown[] },
+): string | undefined {
+  const commit = sha.slice(0, FORK_DIGITS)
+  if (phase === 'unasked') {
+    const verbs = [...(plans.length > 0 ? ['plan'] : []), ...(repository.previews.length > 0 ? ['preview'] : [])]
+    const commands = verbs.map((verb) => `\`/stackhand ${verb} ${commit}\``).join(' or ')
+    return (
+      commands && `Nothing from a fork runs unasked. With write permission, read the change and comment ${commands}.`
+    )
+  }
+  if (
+    phase === 'closed' &&
+    applies.some(({ record }) => record && record.changes.length > 0 && record.attempts.length > 0)
+  ) {
+    return '⚠️ This was closed without a merge. What was applied from it stays until the branch changes those stacks.'
+  }
+  if (!isPlanned || !plans.some(({ request }) => request) || applies.some((run) => run.sha === sha)) return undefined
+  return `A merge applies this. To apply it first, comment \`/stackhand apply ${commit}\`.`
+}
+
+const isOpen = ({ record }: Shown): boolean => record !== undefined && !isFinal(record.status)
+
+function verdictOn(runs: Shown[]): Verdict {
+  const [open, failed] = [runs.filter(isOpen), runs.filter(hasFailed)]
+  if (open.length > 0) {
+    const waits = open.every(({ record }) => record?.status === 'awaiting_approval')
+    return { state: 'pending', title: waits ? 'Waiting for approval' : 'Running' }
+  }
+  if (failed.length > 0) return { state: 'failure', title: `${failed.length} of ${runs.length} did not succeed` }
+  return {
+    state: 'success',
+    title: runs.length > 0 ? `${runs.length} of ${runs.length} succeeded` : 'No stack is changed',
+  }
+}
+
+function withRecords({ store }: Site, runs: Run[]): Promise<Shown[]> {
+  return Promise.all(
+    runs.map(async (run) => ({
+      ...run,
+      record: run.request ? (await store.requests.unlessPruned(run.request))?.record : undefined,
+    })),
+  )
+}
