@@ -93,7 +93,8 @@ describe.each(RUNTIMES)('on %s', (runtime) => {
     })
     await (await developer.submit(form, typed)).again()
     await slack.shows(stack, 'succeeded')
-    const read = () => nomad.get(`/v1/job/${stack}?namespace=${team}`)
+    const { outputs } = await app.get(`/v1/stacks/${stack}`)
+    const read = () => nomad.get(`/v1/job/${outputs.job}?namespace=${team}`)
     expect(await read()).toMatchObject({ Status: 'running', TaskGroups: [{ Tasks: [{ Env: { IMAGE: 'web:v2' } }] }] })
 
     await developer.click(await developer.type(`destroy ${stack}`), 'Destroy it')

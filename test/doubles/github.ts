@@ -17,6 +17,7 @@ export async function gitHubDouble() {
   const [appId, token, webhookSecret] = [77, 'github_pat_test', 'github-webhook-secret']
   const hub = {
     repositories: new Map(),
+    bot: BOT,
     writers: [AUTHOR.login, REVIEWER.login],
     calls: [],
     /** Each call that broke one of GitHub's rules. */
