@@ -2,65 +2,49 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import { checkEach } from '../cli/check-all.ts'
 import { print, printTable } from '../cli/terminal.ts'
-import { spread, timed, verdict } from './figures.ts'
-import { keyResources, type Rig } from './rig.ts'
-import { startTofu } from './tofu.ts'
+import { atLeast, inLanes, inRounds, numbered, type Spread, setting, timed, verdict } from './figures.ts'
+import type { Rig } from './rig.ts'
+import { keyResources, tofuSide } from './sides.ts'
 
-const COUNT = Number(process.env.STACKS ?? 1000)
-const STACKS = Array.from({ length: COUNT }, (_, at) => `fleet-${at}`)
+const COUNT = setting('STACKS', 1000)
+const STACKS = numbered(COUNT, 'fleet-')
 const [SWEEPS, EDITS, REFRESHES] = [5, 21, 11]
 
-const keysOf = (stack: string): Record<string, string> =>
-  Object.fromEntries(['a', 'b', 'c'].map((key) => [`fleet/${stack}/${key}`, 'declared']))
+const VALUES = ['declared', 'declared', 'declared']
 
 export async function benchDrift(rig: Rig): Promise<void> {
   print(`Making ${COUNT} watched stacks of three keys, which takes some minutes`)
+  await rig.startWorker()
   await makeFleet(rig)
-  const tofu = await startTofu(rig.sandbox, 'drift')
-  tofu.declare(keysOf('fleet-0'))
-  await tofu.run('apply', '-auto-approve')
+  const tofu = tofuSide(rig)
+  await tofu.prepare?.('drift')
+  await tofu.apply('drift', VALUES)
   await untilQuiet(rig)
-  const theirs = spread(
-    await rounds(REFRESHES, () => timed(() => tofu.run('plan', '-refresh-only', '-detailed-exitcode'))),
-  )
-  const sweep = spread(await rounds(SWEEPS, () => sweepOnce(rig)))
-  const bulk = spread(await rounds(SWEEPS, () => timed(() => checkThroughApi(rig))))
-  const noticed = spread(await rounds(EDITS, (round) => editByHand(rig, STACKS[(round * 47) % COUNT] ?? '')))
+  const { theirs } = await inRounds(REFRESHES, { theirs: () => timed(() => tofu.check('drift')) })
+  const { sweep, bulk } = await inRounds(SWEEPS, {
+    sweep: () => sweepOnce(rig),
+    bulk: () => timed(() => checkThroughApi(rig)),
+  })
+  const { noticed } = await inRounds(EDITS, { noticed: (round) => editByHand(rig, STACKS[(round * 47) % COUNT] ?? '') })
 
-  const perStack = (title: string, { median, text }: typeof sweep): string[] => {
-    const ratio = theirs.median / (median / COUNT)
-    return [title, text, (median / COUNT).toFixed(1), `${ratio.toFixed(0)}x`, verdict('40x', ratio >= 40)]
+  const perStack = (title: string, { median, text }: Spread): string[] => {
+    return [title, text, (median / COUNT).toFixed(1), atLeast(theirs.median / (median / COUNT), 40)]
   }
   printTable([
-    ['DRIFT', 'MEDIAN MS (RANGE)', 'PER STACK', 'FASTER', 'GOALS', ''],
-    ['tofu plan -refresh-only, one stack', theirs.text, theirs.median.toFixed(0), '', ''],
+    ['DRIFT', 'MEDIAN MS (RANGE)', 'PER STACK', 'AGAINST OPENTOFU', 'GOAL'],
+    ['tofu plan -refresh-only, one stack', theirs.text, theirs.median.toFixed(0)],
     [...perStack(`a sweep of ${COUNT} stacks`, sweep), verdict('10 s for 1,000', sweep.median <= COUNT * 10)],
     perStack(`${COUNT} checks through the API`, bulk),
     ['from an edit to its callback', noticed.text, '', '', verdict('under 1 s', noticed.median < 1000)],
   ])
 }
 
-/** After one to warm up. */
-async function rounds(count: number, measure: (round: number) => Promise<number>): Promise<number[]> {
-  const times = []
-  for (let round = 0; round <= count; round++) times.push(await measure(round))
-  return times.slice(1)
-}
-
-async function makeFleet({ client, receiver }: Rig): Promise<void> {
-  const waiting = STACKS.values()
-  const lane = async (): Promise<void> => {
-    for (const stack of waiting) {
-      const { error } = await client.run({
-        stack,
-        resources: keyResources(keysOf(stack)),
-        drift: {},
-        callback: { url: receiver.url },
-      })
-      if (error) throw new Error(error.message)
-    }
-  }
-  await Promise.all([lane(), lane()])
+function makeFleet({ client, receiver }: Rig): Promise<void> {
+  return inLanes(STACKS, 4, async (stack) => {
+    const resources = keyResources(`fleet/${stack}`, VALUES)
+    const { error } = await client.run({ stack, resources, drift: {}, callback: { url: receiver.url } })
+    if (error) throw new Error(error.message)
+  })
 }
 
 async function untilQuiet({ store }: Rig): Promise<void> {
@@ -86,7 +70,7 @@ function checkThroughApi({ client }: Rig): Promise<void> {
 
 async function editByHand({ consul, receiver }: Rig, stack: string): Promise<number> {
   const write = (body: string, answer: string): Promise<unknown> =>
-    Promise.all([receiver.next(answer, stack), consul(`/v1/kv/fleet/${stack}/b`, { method: 'PUT', body })])
+    Promise.all([receiver.next(answer, stack), consul(`/v1/kv/fleet/${stack}/1`, { method: 'PUT', body })])
   const ms = await timed(() => write('by hand', 'stack.drifted'))
   await write('declared', 'stack.in_sync')
   return ms

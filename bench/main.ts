@@ -3,9 +3,20 @@ import { print } from '../cli/terminal.ts'
 import { suggest } from '../core/input/suggest.ts'
 import { benchChanges } from './changes.ts'
 import { benchDrift } from './drift.ts'
+import { benchIntake } from './intake.ts'
+import { benchMemory } from './memory.ts'
 import { type Rig, withRig } from './rig.ts'
+import { benchSizes } from './sizes.ts'
+import { benchThroughput } from './throughput.ts'
 
-const PARTS: Record<string, (rig: Rig) => Promise<void>> = { changes: benchChanges, drift: benchDrift }
+const PARTS: Record<string, (rig: Rig) => Promise<void>> = {
+  changes: benchChanges,
+  sizes: benchSizes,
+  throughput: benchThroughput,
+  intake: benchIntake,
+  memory: benchMemory,
+  drift: benchDrift,
+}
 
 const named = process.argv.slice(2)
 print(`On ${availableParallelism()} cores (${cpus()[0]?.model}), Node ${process.version}`)

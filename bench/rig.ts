@@ -1,52 +1,102 @@
+import { writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { Client } from '../cli/client.ts'
-import { generateCallbackSecret, sandboxConfig, startLocal } from '../cli/local.ts'
-import type { Config } from '../core/config/schema.ts'
+import { generateCallbackSecret } from '../cli/local.ts'
 import { generateKey, Keyring } from '../core/keyring.ts'
 import { connect } from '../core/store/connection.ts'
 import { openStore, type Store } from '../core/store/store.ts'
 import { type Receiver, startReceiver } from '../infra/sandbox/receiver.ts'
 import { startRedis } from '../infra/sandbox/redis.ts'
 import { type Sandbox, startSandbox } from '../infra/sandbox/sandbox.ts'
-import { callJson } from '../infra/sandbox/server-process.ts'
+import { callJson, type Stoppable, startServer } from '../infra/sandbox/server-process.ts'
+import { COMMAND } from '../infra/toolchain/build.js'
+import { toolsFolder } from '../infra/toolchain/ensure.js'
 
-/** Real servers, and a stackhand on them, for one benchmark. */
+/** Real servers for one benchmark, and a stackhand on them as in production: `serve` and `worker` are processes. */
 export interface Rig {
   sandbox: Sandbox
-  config: Config
+  url: string
+  token: string
+  redisUrl: string
   client: Client
   store: Store
   receiver: Receiver
+  /** Gives its process ID. */
+  startWorker(): Promise<number>
+  /** Starts Node, and gives the fields of the first JSON line in its log that holds `ready`. */
+  startNode<Fields>(name: string, args: string[], ready: string): Promise<Fields>
   consul<Reply>(path: string, init?: { method: string; body: string }): Promise<Reply>
+  /** Has a part stopped with the rig. */
+  own<Part extends Stoppable>(part: Part): Part
 }
 
-export async function withRig<Result>(work: (rig: Rig) => Promise<Result>): Promise<Result> {
-  const sandbox = await startSandbox()
-  // With the append-only file, as in production.
-  const redis = await startRedis(join(sandbox.folder, 'durable'), { persistent: true })
-  const [callbackSecret, key] = [generateCallbackSecret(), generateKey()]
-  const receiver = await startReceiver(callbackSecret)
-  const config = sandboxConfig(sandbox, [receiver.url])
-  config.limits.requestsPerMinute = Number.MAX_SAFE_INTEGER
-  const settings = { config, folder: sandbox.folder, redisUrl: redis.url, callbackSecret }
-  const local = await startLocal({ ...settings, key, port: 0, log: () => {} })
-  const store = openStore(connect(redis.url), new Keyring(key))
-  const { address, token } = sandbox.consul
-  const consul: Rig['consul'] = (path, init) =>
-    callJson(address + path, { ...init, headers: { 'x-consul-token': token } })
+const NO_LIMIT = Number.MAX_SAFE_INTEGER
+
+export async function withRig(work: (rig: Rig) => Promise<void>): Promise<void> {
+  const parts: Stoppable[] = []
   try {
-    return await work({ sandbox, config, client: new Client(local.url, local.token), store, receiver, consul })
+    await work(
+      await startRig((part) => {
+        parts.unshift(part)
+        return part
+      }),
+    )
   } finally {
-    await store.close()
-    for (const part of [local, receiver, redis, sandbox]) await part.stop()
+    for (const part of parts) await part.stop()
   }
 }
 
-/** One resource for each key. */
-export function keyResources(values: Record<string, string>): object {
-  const declare = (path: string, value: string): object => ({
-    type: 'consul:Keys',
-    properties: { keys: [{ path, value }] },
-  })
-  return Object.fromEntries(Object.entries(values).map(([path, value], at) => [`k${at}`, declare(path, value)]))
+async function startRig(own: Rig['own']): Promise<Rig> {
+  const sandbox = own(await startSandbox())
+  const {
+    folder,
+    consul: { address, token: consulToken },
+  } = sandbox
+  const redis = own(await startRedis(join(folder, 'durable'), { persistent: true }))
+  const [secret, key] = [generateCallbackSecret(), generateKey()]
+  const receiver = own(await startReceiver(secret))
+  const config = {
+    targets: { sandbox: { consul: { address, token: consulToken } } },
+    callbacks: { allow: [receiver.url] },
+    limits: { requestsPerMinute: NO_LIMIT, openRequests: NO_LIMIT },
+  }
+  const file = join(folder, 'stackhand.yaml')
+  writeFileSync(file, JSON.stringify(config))
+  writeFileSync(
+    join(folder, 'stackhand.env'),
+    `STACKHAND_REDIS_URL=${redis.url}\nSTACKHAND_KEY=${key}\nSTACKHAND_CALLBACK_SECRET=${secret}\n`,
+  )
+
+  const startNode: Rig['startNode'] = async (name, args, ready) => {
+    const profile = process.env.PROFILE
+      ? ['--cpu-prof', `--cpu-prof-dir=${process.env.PROFILE}`, `--cpu-prof-name=${name}.cpuprofile`]
+      : []
+    const command = ['env', `STACKHAND_TOOLS=${toolsFolder()}`, process.execPath, ...profile, ...args]
+    const fieldsIn = (log: string) => JSON.parse(log.split('\n').find((line) => line.includes(ready)) ?? '')
+    return own(
+      await startServer(name, join(folder, name), async () => ({ command, ready: async (log) => fieldsIn(log()) })),
+    )
+  }
+  const { url } = await startNode<{ url: string }>(
+    'serve',
+    [COMMAND, 'serve', '--config', file, '--port', '0'],
+    'listening',
+  )
+  const store = openStore(connect(redis.url), new Keyring(key))
+  own({ stop: store.close })
+  const token = await store.tokens.create('bench', ['admin'])
+  return {
+    sandbox,
+    url,
+    token,
+    redisUrl: redis.url,
+    client: new Client(url, token),
+    store,
+    receiver,
+    own,
+    startNode,
+    startWorker: async () =>
+      (await startNode<{ pid: number }>('worker', [COMMAND, 'worker', '--config', file], 'worker ready')).pid,
+    consul: (path, init) => callJson(address + path, { ...init, headers: { 'x-consul-token': consulToken } }),
+  }
 }
