@@ -84,6 +84,8 @@ configured(program, 'worker', 'run changes and send callbacks')
     repeated,
   )
   .option('--drain', 'exit when there is nothing to do')
+  .option('--port <number>', 'serve /healthz and /readyz on it', port)
+  .option('--host <address>', 'for --port', '127.0.0.1')
   .action(async (options) => (await import('./commands/worker.ts')).worker(options))
 
 const token = program.command('token').description('manage API tokens, directly in Redis')

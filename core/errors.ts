@@ -83,3 +83,9 @@ export function asStackhandError(error: unknown, resource?: string): StackhandEr
 export function hasCode(error: unknown, ...codes: ErrorCode[]): error is StackhandError {
   return error instanceof StackhandError && codes.includes(error.code)
 }
+
+export function cannotListen(host: string, port: number, error: unknown): StackhandError {
+  const { code } = error as { code?: string }
+  const why = code === 'EADDRINUSE' ? 'the port is in use; pick another with --port' : code
+  return new StackhandError('invalid_config', `cannot listen on ${host}:${port}: ${why}`)
+}

@@ -4,6 +4,7 @@ import { auditingDenial } from '../core/access/caller.ts'
 import { StackhandError } from '../core/errors.ts'
 import { errorResponse } from './failure.ts'
 import { receiveHook } from './hooks/receive.ts'
+import { metrics, readiness, tracePosts } from './observe.ts'
 import { principalOfJwt } from './oidc.ts'
 import { openApiDocument } from './openapi.ts'
 import { checked, type HttpContext, type Route, type Services } from './route.ts'
@@ -35,12 +36,11 @@ export function createApp(): Hono<{ Bindings: Services }> {
     http.header('x-content-type-options', 'nosniff')
     await next()
   })
+  app.use(tracePosts)
 
   app.get('/healthz', (http) => http.json({ status: 'ok' }))
-  app.get('/readyz', async (http) => {
-    await http.env.store().installation.verify()
-    return http.json({ status: 'ok' })
-  })
+  app.get('/readyz', readiness)
+  app.get('/metrics', async (http) => metrics(http, (await authenticate(http)).access))
   let openApi: object | undefined
   app.get('/openapi.json', (http) => {
     openApi ??= openApiDocument(ROUTES)

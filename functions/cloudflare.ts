@@ -4,6 +4,7 @@ import type { Config } from '../core/config/schema.ts'
 import { messageOf, StackhandError } from '../core/errors.ts'
 import { Keyring } from '../core/keyring.ts'
 import { jsonLog as log } from '../core/log.ts'
+import { startTracing, type Tracing } from '../core/observe/tracing.ts'
 import { connectImpatiently } from '../core/store/connection.ts'
 import { openStore, type Store } from '../core/store/store.ts'
 import { createApp } from './app.ts'
@@ -19,6 +20,7 @@ interface Settled {
 
 const app = createApp()
 let settled: Settled | undefined
+let tracing: Tracing | undefined
 
 function settle(env: Env): Settled {
   const readFile = (): never => {
@@ -39,6 +41,7 @@ function borrowStore(env: Env, { config, keyring }: Settled): { store(): Store; 
       keyring,
       wake,
       config.notify,
+      log,
     )
     return opened
   }
@@ -50,6 +53,8 @@ export default {
   async fetch(request: Request, env: Env, context: { waitUntil(work: Promise<unknown>): void }): Promise<Response> {
     try {
       settled ??= settle(env)
+      // No timer outlives its request here, so spans cannot wait for a batch.
+      tracing ??= await startTracing(env, log, 'at once')
     } catch (error) {
       log('error', messageOf(error))
       return errorResponse(
@@ -59,6 +64,7 @@ export default {
     }
     const { store, close } = borrowStore(env, settled)
     const response = await app.fetch(request, { config: settled.config, log, store })
+    context.waitUntil(tracing.flush())
     if (!response.body || !response.headers.get('content-type')?.startsWith('text/event-stream')) {
       context.waitUntil(close())
       return response

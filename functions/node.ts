@@ -3,7 +3,7 @@ import type { Server } from 'node:http'
 import type { AddressInfo } from 'node:net'
 import { createAdaptorServer } from '@hono/node-server'
 import type { Config } from '../core/config/schema.ts'
-import { StackhandError } from '../core/errors.ts'
+import { cannotListen } from '../core/errors.ts'
 import type { Keyring } from '../core/keyring.ts'
 import type { Log } from '../core/log.ts'
 import { repeat } from '../core/repeat.ts'
@@ -32,7 +32,7 @@ export async function startServer(settings: ServerSettings): Promise<{ url: stri
   const { config, redisUrl, keyring, log, host, port } = settings
   for (const { setting, message } of await inspectRedis(redisUrl, keyring)) log('warn', message, { setting })
   const wake = (): void => void wakeWorkers(config, store, log)
-  const store: Store = openStore(connectImpatiently(redisUrl), keyring, wake, config.notify)
+  const store: Store = openStore(connectImpatiently(redisUrl), keyring, wake, config.notify, log)
   const app = createApp()
   const fetch = (request: Request): Response | Promise<Response> =>
     app.fetch(request, { config, log, store: () => store })
@@ -41,9 +41,7 @@ export async function startServer(settings: ServerSettings): Promise<{ url: stri
     await once(server.listen(port, host), 'listening')
   } catch (error) {
     await store.close()
-    const { code } = error as { code?: string }
-    const why = code === 'EADDRINUSE' ? 'the port is in use; pick another with --port' : code
-    throw new StackhandError('invalid_config', `cannot listen on ${host}:${port}: ${why}`)
+    throw cannotListen(host, port, error)
   }
   const ticking = repeat('the tick', TICK_MS, log, () => tick(config, store, log))
   return {

@@ -15,7 +15,7 @@ const NAMED = new Map<z.ZodType, string>([
 
 const OPEN_ROUTES = {
   '/healthz': 'Says that the process runs',
-  '/readyz': 'Says that Redis answers',
+  '/readyz': 'Says that a request would be accepted now',
   '/openapi.json': 'This document',
 }
 
@@ -28,6 +28,9 @@ export function openApiDocument(routes: Route[]): object {
   for (const [path, summary] of Object.entries(OPEN_ROUTES)) {
     paths[path] = { get: { summary, security: [], responses: { 200: { description: 'Yes' } } } }
   }
+  const metrics = { description: "Prometheus's text format", content: { 'text/plain': { schema: { type: 'string' } } } }
+  const summary = 'Gives the metrics, to whoever may read every stack'
+  paths['/metrics'] = { get: { operationId: 'getMetrics', summary, responses: { 200: metrics } } }
   const schemas = Object.fromEntries([...NAMED].map(([schema, name]) => [name, tidy(shapeOf(schema))]))
   return {
     openapi: '3.1.0',

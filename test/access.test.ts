@@ -68,6 +68,7 @@ test('every route lets in just the built-in roles that it should', async () => {
     redeliverCallback: 'admin operator',
     freeze: 'admin operator',
     liftFreeze: 'admin operator',
+    getMetrics: 'admin operator approver viewer',
     getTemplate: everyone,
     listHookDeliveries: 'admin',
     ...Object.fromEntries(['listTokens', 'createToken', 'revokeTokens', 'listAudit'].map((name) => [name, 'admin'])),

@@ -70,5 +70,9 @@ function consume(
     runRetryDelay: 1000,
   })
     .on('error', warn)
-    .on('failed', (job, error) => log('error', messageOf(error), { queue, ...job?.data }))
+    .on('failed', (job, error) => log('error', messageOf(error), { queue, ...aboutJob(queue, job) }))
+}
+
+function aboutJob(queue: string, job: Job | undefined): object {
+  return { [queue === DELIVERY_QUEUE ? 'delivery' : 'request']: job?.data.id, stack: job?.data.stack }
 }

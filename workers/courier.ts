@@ -1,10 +1,16 @@
+import { SpanKind } from '@opentelemetry/api'
 import { Webhook } from 'standardwebhooks'
 import { Agent, request } from 'undici'
 import { allowedBy, displayUrl } from '../core/config/allow-list.ts'
 import type { Config } from '../core/config/schema.ts'
 import { milliseconds, parseDuration } from '../core/duration.ts'
 import { messageOf, StackhandError } from '../core/errors.ts'
+import type { Log } from '../core/log.ts'
+import { series } from '../core/observe/metrics.ts'
+import { currentTraceparent, describeSpan, failSpan, inTrace } from '../core/observe/trace.ts'
 import type { Deliveries, Delivery } from '../core/store/deliveries.ts'
+import type { Metrics } from '../core/store/metrics.ts'
+import type { Store } from '../core/store/store.ts'
 
 // A slow receiver can fill only its own share of the slots.
 const PER_RECEIVER = 4
@@ -36,13 +42,17 @@ export class Courier {
   readonly concurrency: number
   private readonly settings: Config['callbacks']
   private readonly deliveries: Deliveries
+  private readonly metrics: Metrics
+  private readonly log: Log
   private readonly signer: Webhook | undefined
   private readonly agent = new Agent()
   private readonly inFlight = new Map<string, number>()
 
-  constructor(settings: Config['callbacks'], deliveries: Deliveries, secret: string | undefined) {
+  constructor(settings: Config['callbacks'], { deliveries, metrics }: Store, secret: string | undefined, log: Log) {
     this.settings = settings
     this.deliveries = deliveries
+    this.metrics = metrics
+    this.log = log
     this.signer = settings.allow.length > 0 ? signerFor(secret) : undefined
     this.concurrency = PER_ALLOW_ENTRY * settings.allow.length + 4
   }
@@ -61,7 +71,8 @@ export class Courier {
     if (shares.some(([share, most]) => (this.inFlight.get(share) ?? 0) >= most)) return 'busy'
     for (const [share] of shares) this.count(share, 1)
     const at = new Date().toISOString()
-    const result = await this.send(delivery, entry !== undefined).finally(() => {
+    const result = await inTrace('callback', delivery.trace, { kind: SpanKind.CLIENT }, async () =>
+ this.noted(delivery, await this.send(delivery, entry !== undefined))).finally(() => {
       for (const [share] of shares) this.count(share, -1)
     })
     await this.deliveries.update(id, (now) => this.after(now, at, result, now.due !== delivery.due))
@@ -70,6 +81,20 @@ export class Courier {
 
   async close(): Promise<void> {
     await this.agent.destroy()
+  }
+
+  private noted({ id, type, url, body, failures }: Delivery, result: Result): Result {
+    const { status, error, final } = result
+    const outcome = error === null ? 'delivered' : final || failures >= this.settings.retry.length ? 'failed' : 'retrying'
+    const { id: request, stack } = JSON.parse(body).data ?? {}
+    // Only the host: a receiver's path is often its secret.
+    const host = URL.parse(url)?.hostname
+    const fields = { request, stack, delivery: id, type, host, status, error: error ?? undefined }
+    this.log(error === null ? 'info' : 'warn', `callback ${outcome}`, fields)
+    this.metrics.add({ [series('callback_attempts_total', { outcome })]: 1 })
+    describeSpan({ 'stackhand.event': type, 'server.address': host, 'http.response.status_code': status ?? undefined })
+    if (error !== null) failSpan(String(status ?? 'no_answer'))
+    return result
   }
 
   private async send({ id, url, body }: Delivery, allowed: boolean): Promise<Result> {
@@ -90,6 +115,7 @@ export class Courier {
         headers: {
           'content-type': 'application/json',
           'user-agent': 'stackhand',
+          traceparent: currentTraceparent(),
           'webhook-id': id,
           'webhook-timestamp': String(Math.floor(now.getTime() / 1000)),
           'webhook-signature': this.signer.sign(id, now, body),

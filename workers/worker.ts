@@ -13,6 +13,7 @@ import { Courier } from './courier.ts'
 import { Warden } from './drift/warden.ts'
 import { testedPool } from './engine/self-test.ts'
 import { hasForgottenStacks } from './maintenance/rebuild.ts'
+import { readinessOf } from './readiness.ts'
 import { StateCipher } from './state/cipher.ts'
 import { openBackend } from './state/open-backend.ts'
 import { pacer } from './targets/patience.ts'
@@ -46,6 +47,8 @@ export interface RunningWorker {
   unfit: Promise<Error>
   /** Resolves if Redis, from now on, leaves a ping unanswered for as long as a lease lasts. */
   redisLost(): Promise<void>
+  /** Why it could not run a request now, if it could not. */
+  problem(): Promise<string | undefined>
 }
 
 const POLL_MS = 500
@@ -65,8 +68,8 @@ export async function startWorker(settings: WorkerSettings): Promise<RunningWork
   }
   try {
     // Unlike the functions, a worker waits out an outage of Redis; its leases decide what it may still do then.
-    const store = owned(openStore(connect(redisUrl, { maxRetriesPerRequest: null }), keyring, undefined, config.notify))
-    const courier = owned(new Courier(config.callbacks, store.deliveries, settings.callbackSecret))
+    const store = owned(openStore(connect(redisUrl, { maxRetriesPerRequest: null }), keyring, undefined, config.notify, log))
+    const courier = owned(new Courier(config.callbacks, store, settings.callbackSecret, log))
     const targets = Object.entries(config.targets).map(([name, target]) => owned(new Target(name, target, folder)))
     const backend = owned(await openBackend(config.state.backend, folder, settings.env))
     const cipher = await withStore(redisUrl, keyring, ({ memos }) => StateCipher.derive(keyring, memos))
@@ -108,6 +111,7 @@ export async function startWorker(settings: WorkerSettings): Promise<RunningWork
     return {
       stop,
       unfit: upkeep.unfit,
+      problem: readinessOf(workshop, backendId),
       async idle() {
         while (!(await upkeep.leaveIfIdle())) await pause(POLL_MS)
         // Its last change may have set a schedule, and there may be no other worker to start that.

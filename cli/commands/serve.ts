@@ -1,5 +1,6 @@
 import { Keyring } from '../../core/keyring.ts'
 import { jsonLog as log } from '../../core/log.ts'
+import { startTracing } from '../../core/observe/tracing.ts'
 import { startServer } from '../../functions/node.ts'
 import { type ConfigOption, loadConfig } from '../settings.ts'
 import { untilStopped } from '../until-stopped.ts'
@@ -8,9 +9,11 @@ export async function serve(options: ConfigOption & { host: string; port: number
   const { config, env } = loadConfig(options, false)
   const { host, port } = options
   const keyring = new Keyring(env.STACKHAND_KEY)
+  const tracing = await startTracing(env, log)
   const server = await startServer({ config, redisUrl: env.STACKHAND_REDIS_URL, keyring, log, host, port })
   const stopped = untilStopped()
   log('info', 'listening', { url: server.url })
   await stopped
   await server.stop()
+  await tracing.flush()
 }

@@ -2,12 +2,31 @@ import { StackhandError } from '../../core/errors.ts'
 import { suggest } from '../../core/input/suggest.ts'
 import { Keyring } from '../../core/keyring.ts'
 import { jsonLog as log } from '../../core/log.ts'
+import { startTracing } from '../../core/observe/tracing.ts'
 import { ensureProgram } from '../../infra/toolchain/ensure.js'
+import { serveProbes } from '../../workers/probes.ts'
 import { startWorker } from '../../workers/worker.ts'
 import { type ConfigOption, loadConfig } from '../settings.ts'
 import { untilStopped } from '../until-stopped.ts'
 
-export async function worker(options: ConfigOption & { target?: string[]; drain?: boolean }): Promise<void> {
+interface Options extends ConfigOption {
+  target?: string[]
+  drain?: boolean
+  host: string
+  port?: number
+}
+
+type Problem = () => Promise<string | undefined>
+
+export async function worker(options: Options): Promise<void> {
+  const readiness: { problem: Problem } = { problem: async () => 'the worker is starting' }
+  const { host, port } = options
+  const probes = port === undefined ? undefined : await serveProbes(host, port, () => readiness.problem())
+  if (probes) log('info', 'serving probes', { host, port: probes.port })
+  await work(options, readiness).finally(probes?.close)
+}
+
+async function work(options: Options, readiness: { problem: Problem }): Promise<void> {
   const known = Object.keys(loadConfig(options, []).config.targets)
   const names = options.target?.flatMap((name) => name.split(',')) ?? known
   const unknown = names.find((name) => !known.includes(name))
@@ -16,6 +35,7 @@ export async function worker(options: ConfigOption & { target?: string[]; drain?
   }
   const { config, folder, env } = loadConfig(options, names)
   const targets = Object.fromEntries(Object.entries(config.targets).filter(([name]) => names.includes(name)))
+  const tracing = await startTracing(env, log)
   const stopped = untilStopped()
   const running = await startWorker({
     config: { ...config, targets },
@@ -29,6 +49,7 @@ export async function worker(options: ConfigOption & { target?: string[]; drain?
     log,
     drains: options.drain,
   })
+  readiness.problem = running.problem
   log('info', 'worker ready', { targets: Object.keys(targets), pid: process.pid })
 
   const reason = await Promise.race([
@@ -36,6 +57,7 @@ export async function worker(options: ConfigOption & { target?: string[]; drain?
     ...(options.drain ? [running.idle().then(() => 'stopping: there is nothing to do')] : []),
     running.unfit,
   ])
+  readiness.problem = async () => 'the worker is stopping'
   if (typeof reason === 'string') log('info', reason)
   else {
     log('error', `stopping: ${reason.message}`)
@@ -46,4 +68,5 @@ export async function worker(options: ConfigOption & { target?: string[]; drain?
     process.exit(1)
   })
   await Promise.race([running.stop(), lost])
+  await tracing.flush()
 }

@@ -2,6 +2,7 @@ import type { Config } from '../config/schema.ts'
 import { milliseconds } from '../duration.ts'
 import { own } from '../json.ts'
 import { messagesAbout } from '../notify.ts'
+import { series } from '../observe/metrics.ts'
 import type { Lease } from '../store/database.ts'
 import type { Sight } from '../store/drift.ts'
 import type { Store } from '../store/store.ts'
@@ -53,6 +54,10 @@ export async function observe(
     }),
   )
   if (!(await store.drift.write(sight, { state, entry, due, messages, lease, unlessBusy: !lease }))) return false
+  if (finding.kind === 'checked' || finding.kind === 'unreadable') {
+    const result = finding.kind === 'unreadable' ? 'unreadable' : finding.changes.length > 0 ? 'drifted' : 'in_sync'
+    store.metrics.add({ [series('drift_checks_total', { target: stack.target, result })]: 1 })
+  }
   await store.deliveries.dispatch(messages)
   if (sendsRepair) await sendAutomaticRepair(store, config, stack, state)
   else if (status === 'in_sync' && last?.id !== finding.request) await withdrawRepair(store, last)

@@ -2,6 +2,8 @@ import type { Config } from '../config/schema.ts'
 import { milliseconds } from '../duration.ts'
 import { StackhandError } from '../errors.ts'
 import type { Principal } from '../identity.ts'
+import type { Log } from '../log.ts'
+import { currentTraceparent, describeSpan } from '../observe/trace.ts'
 import type { ChangeRequest } from '../request.ts'
 import { auditLine } from './audit.ts'
 import { type Database, newId, readVersioned, script, versioned } from './database.ts'
@@ -46,8 +48,10 @@ export class Admission {
   private readonly db: Database
   private readonly events: Events
   private readonly queues: Queues
+  private readonly log: Log
 
-  constructor(db: Database, events: Events, queues: Queues) {
+  constructor(db: Database, events: Events, queues: Queues, log: Log) {
+    this.log = log
     this.db = db
     this.events = events
     this.queues = queues
@@ -85,6 +89,7 @@ export class Admission {
       reason,
       callbackUrl: callback?.url,
       createdAt,
+      trace: currentTraceparent(),
     }
     const about = { by: principal.name, channel, stack, target, request: id }
     const { earlier, full, turn } = await db.run(SUBMIT, {
@@ -117,6 +122,8 @@ export class Admission {
         retryAfter: WHEN_FULL_RETRY_S,
       })
     }
+    this.log('info', 'request accepted', { ...about, action })
+    describeSpan({ 'stackhand.request': id, 'stackhand.stack': stack })
     await this.queues.dispatch(turn)
     return id
   }

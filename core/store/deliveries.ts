@@ -1,3 +1,4 @@
+import { currentTraceparent } from '../observe/trace.ts'
 import type { DeliveryView } from '../record.ts'
 import { type Database, newId, script } from './database.ts'
 import { type Due, POKE } from './errand-scripts.ts'
@@ -16,6 +17,8 @@ export interface Delivery {
   /** Failures since it was made or last sent again, which sets the next pause. */
   failures: number
   due: number | null
+  /** The W3C `traceparent` of what it reports. */
+  trace?: string
 }
 
 /** A delivery that is yet to be stored. */
@@ -59,10 +62,10 @@ export class Deliveries {
   }
 
   /** A new delivery, for the script that stores the event which it reports. */
-  prepare(url: string, type: string, data: object): Prepared {
+  prepare(url: string, type: string, data: object, trace = currentTraceparent()): Prepared {
     const [id, due] = [newId('msg'), Date.now()]
     const body = JSON.stringify({ type, timestamp: new Date(due).toISOString(), data })
-    const delivery: Delivery = { id, url, type, body, status: 'pending', attempts: [], failures: 0, due }
+    const delivery: Delivery = { id, url, type, body, status: 'pending', attempts: [], failures: 0, due, trace }
     return { id, due, sealed: this.db.seal(delivery, KEYS.delivery(id)) }
   }
 

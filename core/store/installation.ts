@@ -34,6 +34,12 @@ export class Installation {
     if (!inUse.includes(keyring.id)) await this.stamp([...inUse, keyring.id])
   }
 
+  /** Fails unless Redis also takes a write, which a replica or a full one does not. */
+  async probe(): Promise<void> {
+    await this.verify()
+    await this.db.redis.set(KEYS.probe, '', 'PX', 1000)
+  }
+
   async keysInUse(): Promise<string[]> {
     const stamp = await this.read()
     return stamp ? [stamp.key, ...(stamp.others ?? [])] : []

@@ -21,6 +21,8 @@ export const KEYS = {
   open: `${PREFIX}:open`,
   workers: `${PREFIX}:workers`,
   woken: `${PREFIX}:woken`,
+  metrics: `${PREFIX}:metrics`,
+  probe: `${PREFIX}:probe`,
   outbox: `${PREFIX}:outbox`,
   stacks: `${PREFIX}:stacks`,
   owners: `${PREFIX}:owners`,

@@ -3,8 +3,9 @@ import type { Limits } from '../config/limits.ts'
 import type { NotifyRoute } from '../config/notify.ts'
 import { milliseconds } from '../duration.ts'
 import { StackhandError } from '../errors.ts'
+import type { Log } from '../log.ts'
 import { messagesAboutRequest } from '../notify.ts'
-import { type AuditEntry, type Failure, isFinal, type RequestRecord, type Status } from '../record.ts'
+import { type Failure, isFinal, type RequestRecord, type Status } from '../record.ts'
 import { tally } from '../tally.ts'
 import { auditLine } from './audit.ts'
 import { type Database, type Lease, versioned } from './database.ts'
@@ -20,7 +21,6 @@ import {
   HOLD,
   NOTE_BEGUN,
   OVERDUE,
-  type Overdue,
   RENEW,
   RESUME,
   SETTLE,
@@ -31,8 +31,9 @@ import {
   type Waiter,
 } from './request-scripts.ts'
 import { NO_OUTCOME, type Outcome, type Requests } from './requests.ts'
+import { auditOf, countersOf, endOf, type Settlement, supersededBy } from './settlement.ts'
 
-export interface Attempt extends Pick<Started, 'attempt' | 'setbacks'> {
+export interface Attempt extends Pick<Started, 'attempt' | 'setbacks' | 'waitedMs'> {
   lease: Lease
 }
 
@@ -40,17 +41,6 @@ export interface Retry {
   setback: Setback
   pauseMs: number
   cause: string
-}
-
-interface Settlement {
-  status: Status
-  outcome?: Outcome
-  /** For a request that is ended from outside, and so has no outcome from a worker. */
-  error?: Failure
-  /** Who decided, if it was not the worker or the clock. */
-  by?: string
-  channel?: string
-  expiresAt?: number
 }
 
 /** A worker proves its right to settle a request with its lease. Anyone else says what they saw. */
@@ -64,10 +54,11 @@ export class Lifecycle {
   private readonly deliveries: Deliveries
   private readonly queues: Queues
   private readonly notify: NotifyRoute[]
+  private readonly log: Log
 
   constructor(
     db: Database,
-    parts: { requests: Requests; events: Events; deliveries: Deliveries; queues: Queues },
+    parts: { requests: Requests; events: Events; deliveries: Deliveries; queues: Queues; log: Log },
     notify: NotifyRoute[],
   ) {
     this.notify = notify
@@ -76,6 +67,7 @@ export class Lifecycle {
     this.events = parts.events
     this.deliveries = parts.deliveries
     this.queues = parts.queues
+    this.log = parts.log
   }
 
   async begin(id: string, worker: string, limits: Pick<Limits, 'lease' | 'run'>): Promise<Attempt | undefined> {
@@ -248,7 +240,7 @@ export class Lifecycle {
       finishedAt: finishedAt ?? null,
       decision: decision ?? (isSetAside ? null : record.decision),
     }
-    const delivery = head.callbackUrl && this.deliveries.prepare(head.callbackUrl, `request.${status}`, data)
+    const delivery = head.callbackUrl && this.deliveries.prepare(head.callbackUrl, `request.${status}`, data, head.trace)
     const attempts = record.attempts.length
     const messages = messagesAboutRequest(this.deliveries, this.notify, data, head.callbackUrl)
     const { refused, turn, poked } = await this.db.run(SETTLE, {
@@ -259,6 +251,7 @@ export class Lifecycle {
       expiresAt,
       delivery,
       messages,
+      counted: countersOf(data),
       fields: {
         finishedAt,
         outcome: outcome && this.db.seal({ ...outcome, needs: data.approval?.needs }, `${KEYS.request(id)} outcome`),
@@ -268,6 +261,8 @@ export class Lifecycle {
       audit: auditLine(auditOf(data, settlement)),
     })
     if (refused) return refused
+    // A worker logs the end of its own attempt, of which it knows more.
+    if ('from' in right) this.log('info', `request ${status}`, { request: id, stack: head.stack, by, code: data.error?.code })
     await Promise.all([
       delivery && this.queues.deliver(delivery.id, delivery.due),
       this.deliveries.dispatch([...messages.filter(({ watches }) => !watches), ...(poked || [])]),
@@ -288,36 +283,6 @@ export class Lifecycle {
     if (simple || !['apply', 'destroy', 'rollback'].includes(action)) return latest
     return { ...latest, ...tally(await this.events.all(id), latest.changes, status === 'succeeded') }
   }
-}
-
-function auditOf(record: RequestRecord, { by, channel }: Settlement): Omit<AuditEntry, 'at'> {
-  const { id, stack, target, status, action, plan, changes, error } = record
-  const isDenied = error?.code === 'forbidden' || error?.code === 'policy_denied'
-  const tells = changes.length > 0 && action !== 'plan' && action !== 'check' && !by
-  return {
-    event: `request.${isDenied ? 'denied' : status}`,
-    by: by ?? record.requester,
-    channel: channel ?? record.channel,
-    stack,
-    target,
-    request: id,
-    plan: plan ?? undefined,
-    changes: tells ? changes.map(({ op, type, name }) => ({ op, type, name })) : undefined,
-    // Any other message may quote a target, and the log is not encrypted.
-    detail: isDenied ? error.message : error?.code,
-  }
-}
-
-function supersededBy(later: string, inSeries: boolean): Settlement & { error: Failure } {
-  const message = `the later request ${later} ${inSeries ? 'is for a newer commit' : 'has changed the stack'}`
-  return { status: 'expired', error: { code: 'superseded', message, resource: null } }
-}
-
-function endOf({ status, cancelled, started }: Overdue): Settlement {
-  if (cancelled) return { status: 'cancelled' }
-  if (status === 'awaiting_approval') return { status: 'expired' }
-  const message = started ? 'it did not finish within limits.run' : 'it was not begun within limits.queued'
-  return { status: started ? 'failed' : 'expired', error: { code: 'timed_out', message, resource: null } }
 }
 
 export function wrongStatus(status: Status, wanted: string): StackhandError {

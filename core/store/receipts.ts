@@ -1,7 +1,9 @@
 import { z } from 'zod'
+import { series } from '../observe/metrics.ts'
 import type { Database } from './database.ts'
 import { script } from './database.ts'
 import { KEYS } from './keys.ts'
+import type { Metrics } from './metrics.ts'
 
 export const receiptSchema = z.object({
   at: z.iso.datetime(),
@@ -29,8 +31,10 @@ call('PEXPIRE', a.key, ${KEPT_MS})
 /** What became of the latest deliveries to each hook. They hold no payload. */
 export class Receipts {
   private readonly db: Database
+  private readonly metrics: Metrics
 
-  constructor(db: Database) {
+  constructor(db: Database, metrics: Metrics) {
+    this.metrics = metrics
     this.db = db
   }
 
@@ -40,6 +44,7 @@ export class Receipts {
     const key = KEYS.receipts(`${rest.source}:${kind}`)
     const texts = { event: event?.slice(0, LONGEST_TEXT), reason: reason?.slice(0, LONGEST_TEXT) }
     const sealed = this.db.seal({ at: new Date().toISOString(), ...rest, ...texts }, key)
+    this.metrics.add({ [series('hook_deliveries_total', { source: rest.source, outcome: rest.outcome })]: 1 })
     await this.db.run(ADD, { key, sealed, most: MOST[kind] }).catch(() => {})
   }
 

@@ -44,6 +44,7 @@ end
 local function isOverdue() return (tonumber(call('ZSCORE', key.deadlines, a.id)) or math.huge) <= now() end
 local function join(stack)
   setDeadline(a.queuedMs)
+  call('HSET', request, 'joinedAt', whole(now()))
   call('SADD', key.lines, stack)
   -- A check that a change comes to wait for is given a job among the changes too.
   local wasAside = onlyChecks(stack)
@@ -102,6 +103,8 @@ export interface Started {
   fence: number
   attempt: number
   setbacks: Partial<Record<Setback, number>>
+  /** How long it was in its line, unless an attempt has begun since it joined that. */
+  waitedMs?: number
 }
 
 /** Starts an attempt and takes the lease, if the request is first in line and due, and nobody holds it. */
@@ -111,10 +114,15 @@ local due = stack and turn(stack)
 if not due or due.id ~= a.id or due.delay > 0 or isOverdue() then return false end
 local fence = takeLease(stack)
 if call('HGET', request, 'status') == 'running' then countSetback('died') end
-if call('HSETNX', request, 'started', 1) == 1 then setDeadline(a.runMs) end
+local waitedMs
+if call('HSETNX', request, 'started', 1) == 1 then
+  setDeadline(a.runMs)
+  waitedMs = now() - (tonumber(call('HGET', request, 'joinedAt')) or now())
+end
 append('history', a.attempt)
 announce('running')
-return { stack = stack, fence = fence, attempt = call('HINCRBY', request, 'attempts', 1), setbacks = setbacks() }
+local attempt = call('HINCRBY', request, 'attempts', 1)
+return { stack = stack, fence = fence, attempt = attempt, setbacks = setbacks(), waitedMs = waitedMs }
 `)
 
 /** Extends the lease, and says why the run has to stop, if it does. */
@@ -148,7 +156,8 @@ else
   local held = seen[1] == 'running' and call('EXISTS', key.lease(a.stack)) == 1
   if held or seen[1] ~= a.from.status or tonumber(seen[2]) ~= a.from.attempts then return { refused = seen[1] } end
 end
-call('HDEL', request, 'deadline', 'started', 'setbacks', 'retryAt', 'cause', 'held')
+call('HDEL', request, 'deadline', 'started', 'setbacks', 'retryAt', 'cause', 'held', 'joinedAt')
+for _, name in ipairs(a.counted) do call('HINCRBYFLOAT', key.metrics, name, 1) end
 call('ZREM', key.held, a.id)
 -- Approvals are for one plan, and are void once there is another.
 if a.expiresAt then call('HDEL', request, 'approved', 'approvals', 'decision') end

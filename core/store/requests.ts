@@ -22,6 +22,8 @@ export interface RequestHead {
   reason?: string
   callbackUrl?: string
   createdAt: string
+  /** The W3C `traceparent` of the span in which it was accepted. */
+  trace?: string
 }
 
 export type Outcome = Pick<

@@ -1,6 +1,7 @@
 import type { Redis } from 'ioredis'
 import type { NotifyRoute } from '../config/notify.ts'
 import type { Keyring } from '../keyring.ts'
+import type { Log } from '../log.ts'
 import { Admission } from './admission.ts'
 import { Audit } from './audit.ts'
 import { Checks } from './checks.ts'
@@ -16,6 +17,7 @@ import { Installation } from './installation.ts'
 import { Leases } from './leases.ts'
 import { Lifecycle } from './lifecycle.ts'
 import { Memos } from './memos.ts'
+import { Metrics } from './metrics.ts'
 import { Queues } from './queues.ts'
 import { Receipts } from './receipts.ts'
 import { Requests } from './requests.ts'
@@ -39,6 +41,7 @@ export interface Store {
   leases: Leases
   lifecycle: Lifecycle
   memos: Memos
+  metrics: Metrics
   receipts: Receipts
   requests: Requests
   stacks: Stacks
@@ -52,6 +55,7 @@ export function openStore(
   keyring: Keyring,
   onWork: () => void = () => {},
   notify: NotifyRoute[] = [],
+  log: Log = () => {},
 ): Store {
   const db = new Database(redis, keyring)
   const queues = new Queues(redis, onWork)
@@ -59,9 +63,11 @@ export function openStore(
   const deliveries = new Deliveries(db, queues)
   const fleet = new Fleet(db)
   const requests = new Requests(db, deliveries, fleet)
+  const stacks = new Stacks(db)
+  const metrics = new Metrics(db, fleet, stacks)
   return {
     db,
-    admission: new Admission(db, events, queues),
+    admission: new Admission(db, events, queues, log),
     audit: new Audit(db),
     checks: new Checks(db, queues),
     claims: new Claims(db),
@@ -73,11 +79,12 @@ export function openStore(
     freezes: new Freezes(db),
     installation: new Installation(db),
     leases: new Leases(db),
-    lifecycle: new Lifecycle(db, { requests, events, deliveries, queues }, notify),
-    receipts: new Receipts(db),
+    lifecycle: new Lifecycle(db, { requests, events, deliveries, queues, log }, notify),
+    receipts: new Receipts(db, metrics),
     memos: new Memos(db),
+    metrics,
     requests,
-    stacks: new Stacks(db),
+    stacks,
     tokens: new Tokens(db),
     async close() {
       events.close()

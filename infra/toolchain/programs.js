@@ -3,7 +3,7 @@ import { existsSync } from 'node:fs'
 import { join } from 'node:path'
 
 /**
- * @typedef {'node' | 'pulumi' | 'redis' | 'nomad' | 'consul' | 'seaweedfs' | 'etcd' | 'kubernetes-1.34' | 'kubernetes-1.21' | 'opentofu'} ProgramName
+ * @typedef {'node' | 'pulumi' | 'redis' | 'nomad' | 'consul' | 'seaweedfs' | 'etcd' | 'kubernetes-1.34' | 'kubernetes-1.21' | 'prometheus' | 'opentofu'} ProgramName
  *
  * @typedef {object} Program
  * @property {string} title
@@ -60,6 +60,12 @@ export const PROGRAMS = {
   },
   'kubernetes-1.34': kubernetes('1.34'),
   'kubernetes-1.21': kubernetes('1.21'),
+  prometheus: {
+    title: 'Prometheus',
+    commands: ['prometheus'],
+    conda: 'prometheus',
+    manual: 'Install Prometheus: "apt install prometheus" or "brew install prometheus"; only the tests need it',
+  },
   opentofu: {
     title: 'OpenTofu',
     commands: ['tofu'],

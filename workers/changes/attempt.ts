@@ -1,8 +1,11 @@
+import { SpanKind } from '@opentelemetry/api'
 import type { Config } from '../../core/config/schema.ts'
 import { milliseconds } from '../../core/duration.ts'
 import { asStackhandError, hasCode, StackhandError } from '../../core/errors.ts'
 import { describeFreeze, freezeOn } from '../../core/freeze.ts'
 import type { Log } from '../../core/log.ts'
+import { series } from '../../core/observe/metrics.ts'
+import { describeSpan, failSpan, inTrace, isTracing, pastSpan } from '../../core/observe/trace.ts'
 import type { Failure, Freeze, Status } from '../../core/record.ts'
 import { changesTarget } from '../../core/request.ts'
 import { isOutage } from '../../core/store/connection.ts'
@@ -21,6 +24,7 @@ import { OpenStack } from './open-stack.ts'
 import { Permits } from './permits.ts'
 import { givenUp, nextPause, refuseIfDeadly, retryAfter } from './retry.ts'
 import { type Run, startRun } from './run.ts'
+import { Stopwatch } from './stopwatch.ts'
 import type { Begun } from './work.ts'
 
 export interface Workshop extends Storage {
@@ -34,20 +38,56 @@ export interface Workshop extends Storage {
   leaving: AbortSignal
 }
 
+interface Performed {
+  status: Status
+  outcome: Outcome
+  freeze?: Freeze
+  isCheck: boolean
+  stackId?: string
+  followed(): Promise<void>
+}
+
 /** Runs a request if it is its turn. If this throws, the lease runs out and the request is tried again. */
 export async function attemptRequest(workshop: Workshop, target: Target, id: string): Promise<void> {
-  const { name, store, config, log, leaving } = workshop
-  const { limits } = config
-  const attempt = await store.lifecycle.begin(id, name, limits)
+  const { name, store, config } = workshop
+  const attempt = await store.lifecycle.begin(id, name, config.limits)
   if (!attempt) return
+  // A record that cannot be read is the attempt's to report.
+  const parent = isTracing() ? (await store.requests.read(id).catch(() => undefined))?.head.trace : undefined
+  const attributes = {
+    'stackhand.request': id,
+    'stackhand.stack': attempt.lease.stack,
+    'stackhand.target': target.name,
+    'stackhand.attempt': attempt.attempt,
+  }
+  const stopwatch = new Stopwatch()
+  await inTrace('attempt', parent, { kind: SpanKind.CONSUMER, attributes }, () => {
+    if (attempt.waitedMs !== undefined) {
+      stopwatch.add('queue', attempt.waitedMs)
+      pastSpan('queue', parent, attempt.waitedMs)
+    }
+    return seeThrough(workshop, target, id, attempt, stopwatch)
+  }).finally(() => store.metrics.add(stopwatch.samples(target.name)))
+}
+
+/** Performs an attempt, and stores what follows from how it went. */
+async function seeThrough(workshop: Workshop, target: Target, id: string, attempt: Attempt, stopwatch: Stopwatch): Promise<void> {
+  const { store, config, log, leaving } = workshop
+  const { limits } = config
+  const start = performance.now()
   const { lease } = attempt
-  const fields = { request: id, stack: lease.stack, attempt: attempt.attempt }
+  const fields = { request: id, stack: lease.stack, target: target.name, attempt: attempt.attempt }
+  log('info', 'request running', fields)
   const keeper = keepLease(store, id, lease, limits, leaving)
   try {
-    const { status, outcome, freeze, isCheck, followed } = await perform(workshop, target, id, attempt, keeper)
+    const { status, outcome, freeze, isCheck, stackId, followed } = await perform(workshop, target, id, attempt, keeper, stopwatch)
+    stopwatch.add('attempt', performance.now() - start)
+    describeSpan({ 'stackhand.status': status, 'stackhand.changes': outcome.changes.length })
+    if (outcome.error) failSpan(outcome.error.code)
     if (freeze) {
       const left = freeze.until ? Math.max(0, Date.parse(freeze.until) - Date.now()) : 0
       await store.lifecycle.hold(id, lease, describeFreeze(freeze), left + milliseconds(limits.queued))
+      log('info', 'request held by a freeze', fields)
       return
     }
     // A check that waited for its target would hold up the stack's line, and "unknown" is an answer too.
@@ -55,6 +95,7 @@ export async function attemptRequest(workshop: Workshop, target: Target, id: str
     const retry = outcome.error && !isAnswer && retryAfter(outcome.error, attempt, limits)
     if (retry) {
       await store.lifecycle.handBack(id, lease, retry)
+      store.metrics.add({ [series('retries_total', { target: target.name, cause: retry.setback })]: 1 })
       log('warn', `handed a request back: ${retry.cause}`, { ...fields, code: outcome.error?.code })
       return
     }
@@ -62,7 +103,7 @@ export async function attemptRequest(workshop: Workshop, target: Target, id: str
     const error = outcome.error && givenUp(outcome.error, attempt)
     const expiresAt = status === 'awaiting_approval' ? Date.now() + milliseconds(limits.approval) : undefined
     await store.lifecycle.finish(id, lease, { status, outcome: { ...outcome, error }, expiresAt })
-    log('info', `request ${status}`, { ...fields, code: error?.code })
+    log('info', `request ${status}`, { ...fields, stackId, code: error?.code, ms: stopwatch.ms })
   } catch (error) {
     if (!hasCode(error, 'lease_lost')) throw error
     log('warn', 'gave a request up: its lease had run out', fields)
@@ -77,7 +118,8 @@ async function perform(
   id: string,
   attempt: Attempt,
   { signal, confirm, outOfPatience }: LeaseKeeper,
-): Promise<{ status: Status; outcome: Outcome; freeze?: Freeze; isCheck: boolean; followed(): Promise<void> }> {
+  stopwatch: Stopwatch,
+): Promise<Performed> {
   const { store, config, log } = workshop
   const outcome = { ...NO_OUTCOME }
   let run: Run | undefined
@@ -96,6 +138,7 @@ async function perform(
       permits: new Permits(store, config),
       target,
       limits: config.limits,
+      stopwatch,
       signal,
       confirm,
     })
@@ -124,7 +167,7 @@ async function perform(
       resource,
       stack: trace,
     } = isOutage(thrown) ? redisUnavailable(thrown) : asStackhandError(thrown)
-    if (code === 'internal') log('error', clean(trace ?? message), { request: id })
+    if (code === 'internal') log('error', clean(trace ?? message), { request: id, stack: attempt.lease.stack })
     return { code, message: clean(message), resource: resource ?? null }
   }
 
@@ -138,5 +181,5 @@ async function perform(
   await Promise.allSettled([stack?.close(), run?.reported()])
   const result = { ...outcome, notes: run?.notes.map(clean) ?? [] }
   const followed = async (): Promise<void> => run && followUp(run, stack, status, result, config)
-  return { status, outcome: result, freeze, isCheck: run?.request.action === 'check', followed }
+  return { status, outcome: result, freeze, isCheck: run?.request.action === 'check', stackId: stack?.record.id, followed }
 }

@@ -98,7 +98,7 @@ export class OpenStack {
     const sidecar = { stack, revision: this.revision, claims: this.claimKeys() }
     const checkpoint = encodePublished(this.entries, sidecar, this.storage.cipher, store.db)
     await store.leases.confirm(lease)
-    await this.writer?.publish(checkpoint)
+    await this.run.stopwatch.time('publish', async () => this.writer?.publish(checkpoint))
     this.published = this.entries
     await this.save(stack, revision)
   }

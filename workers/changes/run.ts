@@ -10,6 +10,7 @@ import { packageOf, type ReadContext } from '../../stacks/resource.ts'
 import { poll } from '../targets/patience.ts'
 import type { Target } from '../targets/target.ts'
 import type { Permits } from './permits.ts'
+import type { Stopwatch } from './stopwatch.ts'
 
 const LONGEST_READ = '5m'
 
@@ -22,6 +23,7 @@ export interface RunDetails {
   permits: Permits
   target: Target
   limits: DocumentLimits
+  stopwatch: Stopwatch
   /** Fires, with the error to fail with, when the request is cancelled or the lease is lost. */
   signal: AbortSignal
   /** Extends the lease, and throws the signal's reason if the run must stop. */

@@ -7,6 +7,7 @@ import type { Workshop } from '../changes/attempt.ts'
 import { OpenStack } from '../changes/open-stack.ts'
 import { Permits } from '../changes/permits.ts'
 import { type Run, startRun } from '../changes/run.ts'
+import { Stopwatch } from '../changes/stopwatch.ts'
 import { keepObservations, observationsIn } from '../plan/observations.ts'
 import { makePlan, type Plan } from '../plan/planner.ts'
 import type { Target } from '../targets/target.ts'
@@ -19,7 +20,7 @@ export async function compareWithRevision(run: Run, stack: OpenStack): Promise<P
   if (!revision)
     throw new StackhandError('not_found', `stack "${record.name}" has no successful apply to check against`)
   await stack.recover()
-  return makePlan(run, record, stack.entries, revision.document, revision)
+  return run.stopwatch.time('plan', () => makePlan(run, record, stack.entries, revision.document, revision))
 }
 
 /**
@@ -51,6 +52,7 @@ async function find(workshop: Workshop, target: Target, name: string): Promise<F
     permits: new Permits(store, config),
     target,
     limits: config.limits,
+    stopwatch: new Stopwatch(),
     signal: leaving,
     confirm: async () => {},
   })

@@ -1,4 +1,5 @@
 import { asStackhandError, type StackhandError } from '../../core/errors.ts'
+import { currentScope, inSpan } from '../../core/observe/trace.ts'
 import type { Change, Op } from '../../core/record.ts'
 import type { Node } from '../../stacks/language/program.ts'
 import type { Run } from '../changes/run.ts'
@@ -92,12 +93,13 @@ export class Execution {
   }
 
   private handle<Result>(work: (step: Step) => Promise<Result>): (call: ResourceCall) => Promise<Result> {
+    const inScope = currentScope()
     return async ({ urn }) => {
       const step = this.layout.active.get(addressIn(urn))
       try {
         if (!step) throw notPlanned('on an unknown resource')
         this.run.signal.throwIfAborted()
-        return await work(step)
+        return await inScope(() => work(step))
       } catch (error) {
         this.failure ??= asStackhandError(error, step?.name)
         throw error

@@ -14,6 +14,8 @@ export interface StateBackend {
   readonly title: string
   /** Makes the backend if need be, and fails if it cannot be written. Gives the ID that tells it from any other. */
   prepare(): Promise<string>
+  /** The ID that it has now, without making anything. */
+  id(): Promise<string | undefined>
   list(): Promise<string[]>
   read(stack: string): Promise<string | undefined>
   /** Shuts out every earlier holder. Read only after this. `confirm` must throw if the lease is lost. */

@@ -34,6 +34,10 @@ export class FileBackend implements StateBackend {
     }
   }
 
+  id(): Promise<string | undefined> {
+    return readFile(join(this.root, LAYOUT.id), 'utf8').catch(unlessMissing)
+  }
+
   async list(): Promise<string[]> {
     return stacksAmong((await readdir(this.stacks).catch(unlessMissing)) ?? [])
   }

@@ -26,10 +26,14 @@ export class S3Backend implements StateBackend {
       await this.tryConditions()
       await this.bucket.put(LAYOUT.meta, META, undefined)
       await this.bucket.put(LAYOUT.id, newId('bkd'), undefined)
-      return (await this.bucket.get(LAYOUT.id))?.text ?? ''
+      return (await this.id()) ?? ''
     } catch (error) {
       throw new StackhandError('invalid_config', `state.backend: ${messageOf(error)}`)
     }
+  }
+
+  async id(): Promise<string | undefined> {
+    return (await this.bucket.get(LAYOUT.id))?.text
   }
 
   async list(): Promise<string[]> {

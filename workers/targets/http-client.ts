@@ -1,6 +1,8 @@
 import { createInterface } from 'node:readline'
+import { SpanKind } from '@opentelemetry/api'
 import { type Dispatcher, Pool } from 'undici'
 import { type ErrorCode, messageOf, StackhandError } from '../../core/errors.ts'
+import { describeSpan, failSpan, inSpan, isTracing } from '../../core/observe/trace.ts'
 import { type Call, type Query, type ReadApi, Refusal, type TargetSettings, type WriteApi } from '../../stacks/api.ts'
 import type { Answer, Dialect } from './dialects.ts'
 import { withRetries } from './patience.ts'
@@ -151,7 +153,22 @@ export class HttpClient implements ReadApi {
     return withRetries(async () => interpret(await this.request(call)), mayPass)
   }
 
-  private async request(
+  private request(...call: Parameters<HttpClient['exchange']>): Promise<Answer> {
+    if (!isTracing()) return this.exchange(...call)
+    const [{ method, path }] = call
+    // The rest of a path, like the query, may have been computed from a secret.
+    const area = path.split('/').slice(0, 3).join('/')
+    const attributes = { 'http.request.method': method, 'url.template': area, 'server.address': this.endpoint.url.hostname }
+    return inSpan(`${this.dialect.product} ${method} ${area}`, { kind: SpanKind.CLIENT, attributes }, async () => {
+      const answer = await this.exchange(...call)
+      describeSpan({ 'http.response.status_code': answer.status })
+      // "Not found" is the usual answer before a create.
+      if (answer.status >= 400 && answer.status !== 404) failSpan(String(answer.status))
+      return answer
+    })
+  }
+
+  private async exchange(
     { method, path, body, query, headers }: Call,
     options: Pick<Dispatcher.RequestOptions, 'signal' | 'headersTimeout' | 'bodyTimeout'> = {},
     consume?: (body: Dispatcher.ResponseData['body']) => Promise<string>,
