@@ -127,6 +127,8 @@ describe('within the limits', async () => {
       // BullMQ caps its stream of events.
       return own.filter((name) => !/^queue:[\w.]+:(meta|events|id|marker)$/.test(name)).sort()
     }
-    await expect.poll(lasting).toEqual(['audit-dropped', 'fence', 'installation', 'metrics', 'sequence', 'tokens', 'workers'])
+    await expect
+      .poll(lasting)
+      .toEqual(['audit-dropped', 'fence', 'installation', 'metrics', 'sequence', 'tokens', 'workers'])
   })
 })

@@ -72,7 +72,8 @@ export class Courier {
     for (const [share] of shares) this.count(share, 1)
     const at = new Date().toISOString()
     const result = await inTrace('callback', delivery.trace, { kind: SpanKind.CLIENT }, async () =>
- this.noted(delivery, await this.send(delivery, entry !== undefined))).finally(() => {
+      this.noted(delivery, await this.send(delivery, entry !== undefined)),
+    ).finally(() => {
       for (const [share] of shares) this.count(share, -1)
     })
     await this.deliveries.update(id, (now) => this.after(now, at, result, now.due !== delivery.due))
@@ -85,7 +86,8 @@ export class Courier {
 
   private noted({ id, type, url, body, failures }: Delivery, result: Result): Result {
     const { status, error, final } = result
-    const outcome = error === null ? 'delivered' : final || failures >= this.settings.retry.length ? 'failed' : 'retrying'
+    const outcome =
+      error === null ? 'delivered' : final || failures >= this.settings.retry.length ? 'failed' : 'retrying'
     const { id: request, stack } = JSON.parse(body).data ?? {}
     // Only the host: a receiver's path is often its secret.
     const host = URL.parse(url)?.hostname

@@ -68,7 +68,9 @@ export async function startWorker(settings: WorkerSettings): Promise<RunningWork
   }
   try {
     // Unlike the functions, a worker waits out an outage of Redis; its leases decide what it may still do then.
-    const store = owned(openStore(connect(redisUrl, { maxRetriesPerRequest: null }), keyring, undefined, config.notify, log))
+    const store = owned(
+      openStore(connect(redisUrl, { maxRetriesPerRequest: null }), keyring, undefined, config.notify, log),
+    )
     const courier = owned(new Courier(config.callbacks, store, settings.callbackSecret, log))
     const targets = Object.entries(config.targets).map(([name, target]) => owned(new Target(name, target, folder)))
     const backend = owned(await openBackend(config.state.backend, folder, settings.env))

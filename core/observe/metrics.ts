@@ -31,25 +31,37 @@ type Labels = Record<string, string>
 /** Values by series, such as `workers{target="prod"}`. */
 export type Samples = Record<string, number>
 
-/** Labels are names from the config and words of ours, so that nothing needs escaping and their number is bounded. */
+/** Labels are names from the config and words of ours, so that their number is bounded. */
 export function series(name: Name | `${Name}_${'bucket' | 'sum' | 'count'}`, labels: Labels = {}): string {
-  const pairs = Object.entries(labels).map(([label, value]) => `${label}="${value}"`)
+  const pairs = Object.entries(labels).map(([label, value]) => `${label}=${JSON.stringify(value)}`)
   return pairs.length > 0 ? `${name}{${pairs.join(',')}}` : name
 }
 
-/** What to add to the histogram for one phase. */
-export function phaseSamples(target: string, phase: Phase, seconds: number): Samples {
-  return histogram({ target, phase }, seconds, 1)
+function bucket(labels: Labels, most: number): string {
+  return series('phase_duration_seconds_bucket', { ...labels, le: most === Infinity ? '+Inf' : String(most) })
 }
 
-function histogram(labels: Labels, seconds: number, count: number): Samples {
-  const bucket = (le: string): string => series('phase_duration_seconds_bucket', { ...labels, le })
-  return {
-    ...Object.fromEntries(BUCKETS_S.map((most) => [bucket(String(most)), seconds <= most ? count : 0])),
-    [bucket('+Inf')]: count,
-    [series('phase_duration_seconds_sum', labels)]: seconds,
-    [series('phase_duration_seconds_count', labels)]: count,
+/** What to add for one phase. Only its own bucket, which keeps the write small; `accumulate` makes up for that. */
+export function phaseSamples(target: string, phase: Phase, seconds: number): Samples {
+  const labels = { target, phase }
+  const most = BUCKETS_S.find((bound) => seconds <= bound) ?? Infinity
+  return { [bucket(labels, most)]: 1, [series('phase_duration_seconds_sum', labels)]: seconds }
+}
+
+/** The histograms as Prometheus wants them, where each bucket includes those below it. */
+export function accumulate(stored: Samples, targets: string[]): Samples {
+  const samples: Samples = {}
+  for (const labels of targets.flatMap((target) => PHASES.map((phase) => ({ target, phase })))) {
+    let count = 0
+    for (const name of [...BUCKETS_S, Infinity].map((most) => bucket(labels, most))) {
+      count += stored[name] ?? 0
+      samples[name] = count
+    }
+    const sum = series('phase_duration_seconds_sum', labels)
+    samples[sum] = stored[sum] ?? 0
+    samples[series('phase_duration_seconds_count', labels)] = count
   }
+  return samples
 }
 
 /** Prometheus does not see a counter rise that first appears at 1, so those that alerts use start at 0. */
@@ -59,9 +71,10 @@ export function zeros(targets: string[]): Samples {
       series(name, { target }),
     ),
     ...['in_sync', 'drifted', 'unknown'].map((drift) => series('stacks', { target, drift })),
-    ...ACTIONS.flatMap((action) => FINAL_STATUSES.map((status) => series('requests_total', { target, action, status }))),
+    ...ACTIONS.flatMap((action) =>
+      FINAL_STATUSES.map((status) => series('requests_total', { target, action, status })),
+    ),
     series('retries_total', { target, cause: 'unreachable' }),
-    ...PHASES.flatMap((phase) => Object.keys(histogram({ target, phase }, 0, 0))),
   ])
   const outcomes = ['delivered', 'retrying', 'failed'].map((outcome) => series('callback_attempts_total', { outcome }))
   return Object.fromEntries([...names, ...outcomes].map((name) => [name, 0]))

@@ -240,7 +240,8 @@ export class Lifecycle {
       finishedAt: finishedAt ?? null,
       decision: decision ?? (isSetAside ? null : record.decision),
     }
-    const delivery = head.callbackUrl && this.deliveries.prepare(head.callbackUrl, `request.${status}`, data, head.trace)
+    const delivery =
+      head.callbackUrl && this.deliveries.prepare(head.callbackUrl, `request.${status}`, data, head.trace)
     const attempts = record.attempts.length
     const messages = messagesAboutRequest(this.deliveries, this.notify, data, head.callbackUrl)
     const { refused, turn, poked } = await this.db.run(SETTLE, {
@@ -262,7 +263,8 @@ export class Lifecycle {
     })
     if (refused) return refused
     // A worker logs the end of its own attempt, of which it knows more.
-    if ('from' in right) this.log('info', `request ${status}`, { request: id, stack: head.stack, by, code: data.error?.code })
+    if ('from' in right)
+      this.log('info', `request ${status}`, { request: id, stack: head.stack, by, code: data.error?.code })
     await Promise.all([
       delivery && this.queues.deliver(delivery.id, delivery.due),
       this.deliveries.dispatch([...messages.filter(({ watches }) => !watches), ...(poked || [])]),

@@ -1,4 +1,5 @@
-import { type Samples, series, zeros } from '../observe/metrics.ts'
+import { mapValues } from '../json.ts'
+import { accumulate, type Samples, series, zeros } from '../observe/metrics.ts'
 import { type Database, script } from './database.ts'
 import type { Fleet } from './fleet.ts'
 import { KEYS } from './keys.ts'
@@ -68,11 +69,14 @@ export class Metrics {
       this.stacks.names(),
     ])
     const stored = Object.keys(counters).flatMap((name) => /\{target="([^"]+)"/.exec(name)?.[1] ?? [])
-    const samples = zeros([...new Set([...targets, ...stored])])
+    const known = [...new Set([...targets, ...stored])]
+    const counted = mapValues(counters, Number)
+    const histograms = accumulate(counted, known)
+    // Twice: first for their order, then for their values.
+    const samples = { ...zeros(known), ...histograms, ...counted, ...histograms }
     const add = (name: string, amount: number): void => {
       samples[name] = (samples[name] ?? 0) + amount
     }
-    for (const [name, value] of Object.entries(counters)) add(name, Number(value))
     for (const { target, waiting, running, ms } of backlog.lines || []) {
       add(series('queue_depth', { target }), waiting)
       add(series('running_requests', { target }), running)

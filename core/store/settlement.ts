@@ -50,4 +50,3 @@ export function endOf({ status, cancelled, started }: Overdue): Settlement {
   const message = started ? 'it did not finish within limits.run' : 'it was not begun within limits.queued'
   return { status: started ? 'failed' : 'expired', error: { code: 'timed_out', message, resource: null } }
 }
-

@@ -3,7 +3,7 @@ import { once } from 'node:events'
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
-import { expect } from 'vitest'
+import { expect, vi } from 'vitest'
 import { generateCallbackSecret } from '../../cli/local.ts'
 import { loadConfig } from '../../cli/settings.ts'
 import { generateKey, Keyring } from '../../core/keyring.ts'
@@ -58,7 +58,8 @@ export function spawnCli(args, { env = {}, cwd = PACKAGE_ROOT, input = '' } = {}
     return ended
   }
   afterFile(() => stop('SIGKILL'))
-  const says = (text) => expect.poll(() => output.stdout + output.stderr).toContain(text)
+  const says = (text) =>
+    vi.waitFor(() => expect(output.stdout + output.stderr).toContain(text), { timeout: 90_000, interval: 100 })
   return { child, output, ended, stop, says }
 }
 

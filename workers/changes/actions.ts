@@ -132,7 +132,9 @@ async function planFor(work: Work): Promise<Plan> {
   const { run, stack, begun, intent } = work
   const data = run.request.repair ? stack.revision?.data : begun?.data
   const pinned = { data: data ?? {}, released: intent?.released ?? {} }
-  const plan = await run.stopwatch.time('plan', () => makePlan(run, stack.record, stack.entries, intent?.document ?? NOTHING, pinned))
+  const plan = await run.stopwatch.time('plan', () =>
+    makePlan(run, stack.record, stack.entries, intent?.document ?? NOTHING, pinned),
+  )
   refuseIfProtected(plan)
   announce(work, plan)
   return plan

@@ -71,7 +71,13 @@ export async function attemptRequest(workshop: Workshop, target: Target, id: str
 }
 
 /** Performs an attempt, and stores what follows from how it went. */
-async function seeThrough(workshop: Workshop, target: Target, id: string, attempt: Attempt, stopwatch: Stopwatch): Promise<void> {
+async function seeThrough(
+  workshop: Workshop,
+  target: Target,
+  id: string,
+  attempt: Attempt,
+  stopwatch: Stopwatch,
+): Promise<void> {
   const { store, config, log, leaving } = workshop
   const { limits } = config
   const start = performance.now()
@@ -80,7 +86,14 @@ async function seeThrough(workshop: Workshop, target: Target, id: string, attemp
   log('info', 'request running', fields)
   const keeper = keepLease(store, id, lease, limits, leaving)
   try {
-    const { status, outcome, freeze, isCheck, stackId, followed } = await perform(workshop, target, id, attempt, keeper, stopwatch)
+    const { status, outcome, freeze, isCheck, stackId, followed } = await perform(
+      workshop,
+      target,
+      id,
+      attempt,
+      keeper,
+      stopwatch,
+    )
     stopwatch.add('attempt', performance.now() - start)
     describeSpan({ 'stackhand.status': status, 'stackhand.changes': outcome.changes.length })
     if (outcome.error) failSpan(outcome.error.code)
@@ -181,5 +194,12 @@ async function perform(
   await Promise.allSettled([stack?.close(), run?.reported()])
   const result = { ...outcome, notes: run?.notes.map(clean) ?? [] }
   const followed = async (): Promise<void> => run && followUp(run, stack, status, result, config)
-  return { status, outcome: result, freeze, isCheck: run?.request.action === 'check', stackId: stack?.record.id, followed }
+  return {
+    status,
+    outcome: result,
+    freeze,
+    isCheck: run?.request.action === 'check',
+    stackId: stack?.record.id,
+    followed,
+  }
 }

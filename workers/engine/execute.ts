@@ -33,7 +33,9 @@ export async function execute(
     return { entries, changes: execution.changes(entries) }
   }
   const seed = layout.seed()
-  const { checkpoint, error } = await run.stopwatch.time('execute', () => pool.run(engineJob(seed, layout.registrations(), cipher), execution.host()))
+  const { checkpoint, error } = await run.stopwatch.time('execute', () =>
+    pool.run(engineJob(seed, layout.registrations(), cipher), execution.host()),
+  )
   let failure = execution.failure ?? (error === undefined ? undefined : engineFailure(error))
   const entries = layout.join(checkpoint ? decodeCheckpoint(checkpoint, cipher).entries : seed, execution.finished)
   if (!failure)

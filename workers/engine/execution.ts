@@ -181,10 +181,10 @@ export class Execution {
     this.plan.evaluation.setResource(desired.node, id, desired.inputs, outputs)
   }
 
-  private async reporting<Result>({ name }: Step, op: Op, work: () => Promise<Result>): Promise<Result> {
+  private async reporting<Result>({ name, resource }: Step, op: Op, work: () => Promise<Result>): Promise<Result> {
     this.run.report({ type: 'step', name, op, state: 'started' })
     try {
-      const result = await work()
+      const result = await inSpan(`${op} ${resource.type}`, { attributes: { 'stackhand.resource': name } }, work)
       this.run.report({ type: 'step', name, op, state: 'done' })
       return result
     } catch (error) {

@@ -158,7 +158,11 @@ export class HttpClient implements ReadApi {
     const [{ method, path }] = call
     // The rest of a path, like the query, may have been computed from a secret.
     const area = path.split('/').slice(0, 3).join('/')
-    const attributes = { 'http.request.method': method, 'url.template': area, 'server.address': this.endpoint.url.hostname }
+    const attributes = {
+      'http.request.method': method,
+      'url.template': area,
+      'server.address': this.endpoint.url.hostname,
+    }
     return inSpan(`${this.dialect.product} ${method} ${area}`, { kind: SpanKind.CLIENT, attributes }, async () => {
       const answer = await this.exchange(...call)
       describeSpan({ 'http.response.status_code': answer.status })
