@@ -1,16 +1,14 @@
-import { setTimeout as sleep } from 'node:timers/promises'
 import { hasCode, StackhandError } from '../core/errors.ts'
 import type { Properties } from '../core/json.ts'
 import type { RequestRecord } from '../core/record.ts'
 import { printable, renderChanges } from '../core/render.ts'
+import { runPatiently, sideBySide } from './bulk.ts'
 import type { Client } from './client.ts'
 import { EXIT, paint, print, printJson } from './terminal.ts'
 
 export type Verdict =
   | { stack: string; status: 'in_sync' | 'drifted'; changes: RequestRecord['changes']; request: string }
   | { stack: string; status: 'unknown'; cause: string; request?: string }
-
-const AT_ONCE = 16
 
 /** Checks the stacks side by side, and waits whenever the API asks for that. */
 export async function checkEach(
@@ -21,22 +19,16 @@ export async function checkEach(
 ): Promise<void> {
   async function check(stack: string): Promise<Verdict> {
     try {
-      const { id: request, status, changes, error } = await client.run({ ...fields, stack })
+      const { id: request, status, changes, error } = await runPatiently(client, { ...fields, stack })
       if (status !== 'succeeded')
         return { stack, status: 'unknown', cause: error?.message ?? `it was ${status}`, request }
       return { stack, status: changes.length > 0 ? 'drifted' : 'in_sync', changes, request }
     } catch (error) {
-      if (hasCode(error, 'rate_limited', 'queue_full'))
-        return sleep((error.retryAfter ?? 1) * 1000).then(() => check(stack))
       if (hasCode(error, 'forbidden', 'not_found')) return { stack, status: 'unknown', cause: error.message }
       throw error
     }
   }
-  const waiting = stacks.values()
-  const lane = async (): Promise<void> => {
-    for (const stack of waiting) hear(await check(stack))
-  }
-  await Promise.all(Array.from({ length: AT_ONCE }, lane))
+  await sideBySide(stacks, async (stack) => hear(await check(stack)))
 }
 
 export async function checkAll(

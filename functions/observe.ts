@@ -1,6 +1,6 @@
 import { SpanKind } from '@opentelemetry/api'
 import type { Next } from 'hono'
-import { routePath } from 'hono/route'
+import { matchedRoutes } from 'hono/route'
 import type { Access } from '../core/access/access.ts'
 import { StackhandError } from '../core/errors.ts'
 import { exposition } from '../core/observe/metrics.ts'
@@ -13,7 +13,8 @@ export function tracePosts(http: HttpContext, next: Next): Promise<void> {
   if (!isTracing() || http.req.method !== 'POST') return next()
   return inTrace('POST', http.req.header('traceparent'), { kind: SpanKind.SERVER }, async () => {
     await next()
-    const [route, { status }] = [routePath(http), http.res]
+    const { status } = http.res
+    const route = matchedRoutes(http).find(({ method }) => method === 'POST')?.path ?? '/*'
     const attributes = { 'http.request.method': 'POST', 'http.route': route, 'http.response.status_code': status }
     describeSpan(attributes, `POST ${route}`)
     if (status >= 500) failSpan(String(status))

@@ -14,7 +14,7 @@ const receiver = await listen((request, body, response) => {
 })
 const app = await startStackhand(
   {
-    targets: { test: target({ consul: { address: proxy.address } }) },
+    targets: { test: target({ consul: { address: proxy.address }, watch: false }) },
     callbacks: { allow: [receiver] },
     hooks: { ci: { scheme: 'bearer', secret: HOOK_SECRET, role: 'operator', request: 'payload' } },
   },
@@ -41,11 +41,9 @@ const secretChange = (stack) => ({
 
 test('one trace goes from the webhook, through the queue and each call to the target, to the callback', async () => {
   const [stack, trace, sender] = [fresh(), randomBytes(16).toString('hex'), randomBytes(8).toString('hex')]
-  const headers = { traceparent: `00-${trace}-${sender}-01`, 'content-type': 'application/json' }
+  const headers = { traceparent: `00-${trace}-${sender}-01` }
   proxy.calls.length = 0
-  const { status, body } = await apiClient(url, HOOK_SECRET).call('POST', '/hooks/ci', secretChange(stack), headers)
-  expect([status, body.error]).toEqual([202, undefined])
-  const [{ request }] = body.results
+  const { id: request } = await apiClient(url, app.adminToken).submit(secretChange(stack), headers)
   const create = 'attempt > execute > create consul:index/keys:Keys'
   const below = [
     'attempt',
@@ -54,12 +52,13 @@ test('one trace goes from the webhook, through the queue and each call to the ta
     `${create} > Consul GET /v1/kv`,
     `${create} > Consul PUT /v1/txn`,
     'attempt > plan',
+    'attempt > plan > Consul GET /v1/catalog',
     'attempt > plan > Consul GET /v1/kv',
     'attempt > publish',
     'callback',
     'queue',
   ]
-  const root = 'POST /hooks/:source'
+  const root = 'POST /v1/requests'
   await expect.poll(() => collector.paths(trace)).toEqual([root, ...below.map((path) => `${root} > ${path}`)])
   expect(await kv.get(`${stack}/a`)).toBe(VALUE)
 
@@ -80,6 +79,14 @@ test('one trace goes from the webhook, through the queue and each call to the ta
   const messages = ['request accepted', 'request running', 'request succeeded', 'callback delivered']
   expect(told.map(({ message }) => message).sort()).toEqual(messages.sort())
   for (const line of told) expect(line).toMatchObject({ level: 'info', stack, trace })
+})
+
+test('a hook without a traceparent begins a trace', async () => {
+  const stack = fresh()
+  await app.apply(stack, {})
+  const { body } = await apiClient(url, HOOK_SECRET).call('POST', '/hooks/ci', { stack, action: 'check' })
+  const traceOf = () => collector.spans.find((span) => span['stackhand.request'] === body.results[0].request)?.trace
+  await expect.poll(() => collector.paths(traceOf())).toContain('POST /hooks/:source > attempt > plan')
 })
 
 test('a failure marks its spans with a code, and no secret is traced or logged', async () => {

@@ -1,0 +1,26 @@
+import { setTimeout as sleep } from 'node:timers/promises'
+import { hasCode } from '../core/errors.ts'
+import type { RequestRecord } from '../core/record.ts'
+import type { Client } from './client.ts'
+
+const AT_ONCE = 16
+
+export async function sideBySide<Item>(items: Item[], work: (item: Item) => Promise<void>): Promise<void> {
+  const waiting = items.values()
+  const lane = async (): Promise<void> => {
+    for (const item of waiting) await work(item)
+  }
+  await Promise.all(Array.from({ length: AT_ONCE }, lane))
+}
+
+/** Runs a request, and waits whenever the API asks for that. */
+export async function runPatiently(client: Client, request: object): Promise<RequestRecord> {
+  for (;;) {
+    try {
+      return await client.run(request)
+    } catch (error) {
+      if (!hasCode(error, 'rate_limited', 'queue_full')) throw error
+      await sleep((error.retryAfter ?? 1) * 1000)
+    }
+  }
+}

@@ -1,0 +1,81 @@
+import { isPlainObject, mapValues } from '../../core/json.ts'
+import { type ReadApi, route } from '../../stacks/api.ts'
+import { jobQuery, type NomadJob } from '../../stacks/nomad/job/model.ts'
+import { askToParse } from '../../stacks/nomad/job/source.ts'
+import { declaredVariables } from '../../stacks/nomad/job/variables.ts'
+import type { JobFile } from './job-files.ts'
+
+/** A text that may describe a running job. */
+export interface Candidate {
+  origin: string
+  text: string
+  vars: Record<string, string>
+  /** Set if it is the user's own. */
+  file?: JobFile
+}
+
+interface Submission {
+  Source: string
+  VariableFlags: Record<string, string> | null
+  Variables: string
+}
+
+/** Nomad keeps the sources of this many versions, and a scaling or a revert may make a version without one. */
+const KEPT_VERSIONS = 6
+const SET_BY_NOMAD = ['Status', 'StatusDescription', 'Stable', 'Version', 'VersionTag', 'SubmitTime', 'NomadTokenID']
+const INDEXES = ['CreateIndex', 'ModifyIndex', 'JobModifyIndex']
+
+/** The best first: the user's own files, the source that Nomad kept, and the job as JSON. */
+export async function candidatesFor(api: ReadApi, job: NomadJob, files: JobFile[]): Promise<Candidate[]> {
+  const kept = await lastSubmission(api, job)
+  const vars = kept ? { ...(await variablesIn(api, kept)), ...kept.VariableFlags } : {}
+  const varsOf = (text: string): Record<string, string> =>
+    Object.fromEntries(Object.entries(vars).filter(([name]) => declaredVariables(text).includes(name)))
+  const own = files
+    .filter(({ id = job.ID }) => id === job.ID)
+    .flatMap((file) => {
+      const choices = Object.keys(varsOf(file.text)).length > 0 ? [varsOf(file.text), {}] : [{}]
+      return choices.map((some) => ({ origin: file.path, text: file.text, vars: some, file }))
+    })
+  return [
+    ...own,
+    ...(kept ? [{ origin: 'the source that Nomad kept', text: kept.Source, vars: varsOf(kept.Source) }] : []),
+    { origin: 'the running job, as JSON', text: `${JSON.stringify(declarable(job), null, 2)}\n`, vars: {} },
+  ]
+}
+
+async function lastSubmission(api: ReadApi, job: NomadJob): Promise<Submission | undefined> {
+  for (let version = job.Version; version >= 0 && version > job.Version - KEPT_VERSIONS; version--) {
+    const found = await api.find<Submission>(
+      route`/v1/job/${job.ID}/submission`,
+      { ...jobQuery(job), version },
+      /not found/,
+    )
+    if (found?.Source) return found
+  }
+  return undefined
+}
+
+/** The values in the `-var-file` of a submission. It is HCL, so Nomad is asked to read it, into a job's meta. */
+async function variablesIn(api: ReadApi, { Source, Variables }: Submission): Promise<Record<string, string>> {
+  const names = declaredVariables(Source).filter((name) => new RegExp(`^\\s*${name}\\s*=`, 'm').test(Variables))
+  if (names.length === 0) return {}
+  const meta = names.map((name) => `"${name}" = base64encode(jsonencode(var.${name}))`).join(', ')
+  const JobHCL = `${names.map((name) => `variable "${name}" {}\n`).join('')}job "values" {\n meta = { ${meta} }\n}`
+  const parsed = await askToParse(api, { JobHCL, Variables }).catch(() => undefined)
+  return mapValues(parsed?.Meta ?? {}, (encoded) => {
+    const value = JSON.parse(Buffer.from(encoded, 'base64').toString())
+    return typeof value === 'string' ? value : JSON.stringify(value)
+  })
+}
+
+function declarable(job: NomadJob): unknown {
+  const without = (value: object, names: string[]): object =>
+    Object.fromEntries(Object.entries(value).filter(([name, item]) => item !== null && !names.includes(name)))
+  const tidy = (value: unknown, name = ''): unknown => {
+    if (Array.isArray(value)) return value.map((item) => tidy(item))
+    if (!isPlainObject(value) || name === 'Config' || name === 'Policy') return value
+    return mapValues({ ...without(value, name === 'Scaling' ? ['ID', ...INDEXES] : []) }, tidy)
+  }
+  return tidy(without(job, [...SET_BY_NOMAD, ...INDEXES]))
+}
