@@ -27,31 +27,45 @@ export interface ServerSettings {
 const GRACE_MS = 1000
 const TICK_MS = 2000
 
-/** The API as a Node server. */
-export async function startServer(settings: ServerSettings): Promise<{ url: string; stop(): Promise<void> }> {
-  const { config, redisUrl, keyring, log, host, port } = settings
+interface Api {
+  fetch(request: Request): Response | Promise<Response>
+  close(): Promise<void>
+}
+
+/** The API on Node, with its Redis and its clock. */
+export async function openApi({ config, redisUrl, keyring, log }: Omit<ServerSettings, 'host' | 'port'>): Promise<Api> {
   for (const { setting, message } of await inspectRedis(redisUrl, keyring)) log('warn', message, { setting })
   const wake = (): void => void wakeWorkers(config, store, log)
   const store: Store = openStore(connectImpatiently(redisUrl), keyring, wake, config.notify, log)
   const app = createApp()
-  const fetch = (request: Request): Response | Promise<Response> =>
-    app.fetch(request, { config, log, store: () => store })
+  const ticking = repeat('the tick', TICK_MS, log, () => tick(config, store, log))
+  return {
+    fetch: (request) => app.fetch(request, { config, log, store: () => store }),
+    async close() {
+      ticking.close()
+      await store.close()
+    },
+  }
+}
+
+/** The API as a Node server. */
+export async function startServer(settings: ServerSettings): Promise<{ url: string; stop(): Promise<void> }> {
+  const { host, port } = settings
+  const { fetch, close } = await openApi(settings)
   const server = createAdaptorServer({ fetch, overrideGlobalObjects: false }) as Server
   try {
     await once(server.listen(port, host), 'listening')
   } catch (error) {
-    await store.close()
+    await close()
     throw cannotListen(host, port, error)
   }
-  const ticking = repeat('the tick', TICK_MS, log, () => tick(config, store, log))
   return {
     url: `http://${host.includes(':') ? `[${host}]` : host}:${(server.address() as AddressInfo).port}`,
     async stop() {
-      ticking.close()
       const cut = setTimeout(() => server.closeAllConnections(), GRACE_MS)
       await new Promise((resolve) => server.close(resolve))
       clearTimeout(cut)
-      await store.close()
+      await close()
     },
   }
 }

@@ -47,7 +47,7 @@ export async function demo(): Promise<void> {
   } finally {
     await stopAll()
   }
-  heading('Done, and everything is stopped. "npm start" gives you the same sandbox to try your own files on.')
+  heading('Done, and everything is stopped. "stackhand dev", or "npm start" in a checkout, gives you such a sandbox.')
 }
 
 async function tour(client: Client, { nomad, consul }: Sandbox, receiver: Receiver): Promise<void> {

@@ -1,10 +1,9 @@
 // Behind every npm script. It is JavaScript without dependencies because it runs before anything is installed,
 // possibly on a Node too old for the rest.
-import { spawn } from 'node:child_process'
-import { constants } from 'node:os'
 import { delimiter, dirname, join } from 'node:path'
 import { COMMAND, ensureBuild } from './build.js'
 import { ensureProgram, PACKAGE_ROOT, toolsFolder } from './ensure.js'
+import { handOver } from './hand-over.js'
 import { OFFLINE_ENV } from './offline.js'
 import { ensurePackages } from './packages.js'
 
@@ -26,17 +25,4 @@ try {
 } catch (error) {
   console.error(error instanceof Error ? error.message : error)
   process.exitCode = 1
-}
-
-/**
- * @param {string} command
- * @param {string[]} commandArgs
- * @param {import('node:child_process').SpawnOptions} options
- */
-function handOver(command, commandArgs, options) {
-  const child = spawn(command, commandArgs, { ...options, stdio: 'inherit' })
-  for (const signal of /** @type {const} */ (['SIGINT', 'SIGTERM', 'SIGHUP'])) {
-    process.on(signal, () => child.kill(signal))
-  }
-  child.on('exit', (code, signal) => process.exit(code ?? 128 + constants.signals[signal ?? 'SIGTERM']))
 }

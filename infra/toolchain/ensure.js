@@ -1,5 +1,6 @@
 import { existsSync, rmSync, writeFileSync } from 'node:fs'
 import { createRequire } from 'node:module'
+import { homedir } from 'node:os'
 import { dirname, join, resolve } from 'node:path'
 import { condaInstallers } from './conda.js'
 import { withInstallLock } from './lock.js'
@@ -17,8 +18,12 @@ export const PACKAGE_ROOT = dirname(createRequire(import.meta.url).resolve('#man
 /** Written last, so that an interrupted install is never used. */
 const COMPLETE = '.complete'
 
+/** An installed package's own folder may be read-only, and goes with each upgrade. */
 export function toolsFolder() {
-  return resolve(process.env.STACKHAND_TOOLS || join(PACKAGE_ROOT, '.tools'))
+  const { STACKHAND_TOOLS, XDG_CACHE_HOME } = process.env
+  if (STACKHAND_TOOLS) return resolve(STACKHAND_TOOLS)
+  const isCheckout = existsSync(join(PACKAGE_ROOT, 'cli/main.ts'))
+  return isCheckout ? join(PACKAGE_ROOT, '.tools') : resolve(XDG_CACHE_HOME || join(homedir(), '.cache'), 'stackhand')
 }
 
 /**
