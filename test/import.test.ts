@@ -1,8 +1,8 @@
-// JOBS=200 npm test -- import --testTimeout 1800000 is the full proof.
+// `npm run proof:import` runs the first test with 200 jobs.
 import { execFileSync } from 'node:child_process'
 import { globSync, mkdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
-import { describe, expect, test } from 'vitest'
+import { describe, expect, test, vi } from 'vitest'
 import { parse } from 'yaml'
 import { looksSecret } from '../cli/import/secrets.ts'
 import { ensureProgram } from '../infra/toolchain/ensure.js'
@@ -31,7 +31,15 @@ async function inhabit() {
     Meta: { owner: 'shop', empty: '' },
   })
   afterFile(async () => {
-    for (const { ID } of await jobs()) await nomad.delete(`/v1/job/${encodeURIComponent(ID)}${query}&purge=true`)
+    const isRunning = async ({ ID }) =>
+      (await nomad.get(`/v1/job/${encodeURIComponent(ID)}/allocations${query}`)).some(
+        ({ ClientStatus }) => ClientStatus === 'running',
+      )
+    // One by one: a Nomad that is stopped while it ends hundreds of tasks leaves some behind.
+    for (const job of await jobs()) {
+      await nomad.delete(`/v1/job/${encodeURIComponent(job.ID)}${query}`)
+      await vi.waitUntil(async () => !(await isRunning(job)), { timeout: 90_000 })
+    }
   })
   mkdirSync(join(cwd, name, 'deep'), { recursive: true })
   return {

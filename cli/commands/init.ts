@@ -47,7 +47,7 @@ export function init(options: ConfigOption & { target: string; force?: boolean }
     fresh.flatMap(([name, value]) => (known[name] ? [] : `${name}=${value}`)),
     0o600,
   )
-  addLines(join(folder, '.gitignore'), [KEYS_FILE, '.stackhand/'], 0o644)
+  addLines(join(folder, '.gitignore'), [KEYS_FILE, 'worker.env', '.stackhand/'], 0o644)
   const flag = options.config ? ` --config ${path}` : ''
   print(
     `wrote ${path}`,

@@ -2,6 +2,7 @@
 import { Hono } from 'hono'
 import { Keyring } from '../../core/keyring.ts'
 import { jsonLog, type Log } from '../../core/log.ts'
+import { startTracing } from '../../core/observe/tracing.ts'
 import { openApi } from '../../functions/node.ts'
 import { loadConfig } from '../settings.ts'
 
@@ -15,6 +16,7 @@ export interface AppOptions {
 export async function createApp(options: AppOptions = {}): Promise<{ app: Hono; close(): Promise<void> }> {
   const { config, env } = loadConfig(options, false)
   const [keyring, log] = [new Keyring(env.STACKHAND_KEY), options.log ?? jsonLog]
+  const tracing = await startTracing(env, log)
   const { fetch, close } = await openApi({ config, redisUrl: env.STACKHAND_REDIS_URL, keyring, log })
-  return { app: new Hono().all('*', (http) => fetch(http.req.raw)), close }
+  return { app: new Hono().all('*', (http) => fetch(http.req.raw)), close: () => close().then(tracing.flush) }
 }

@@ -3,7 +3,7 @@ import { existsSync } from 'node:fs'
 import { join } from 'node:path'
 
 /**
- * @typedef {'node' | 'pulumi' | 'redis' | 'nomad' | 'consul' | 'seaweedfs' | 'etcd' | 'kubernetes-1.34' | 'kubernetes-1.21' | 'prometheus' | 'opentofu'} ProgramName
+ * @typedef {'node' | 'pulumi' | 'redis' | 'nomad' | 'consul' | 'seaweedfs' | 'etcd' | 'kubernetes-1.34' | 'kubernetes-1.21' | 'prometheus' | 'kubectl' | 'compose' | 'opentofu'} ProgramName
  *
  * @typedef {object} Program
  * @property {string} title
@@ -65,6 +65,21 @@ export const PROGRAMS = {
     commands: ['prometheus'],
     conda: 'prometheus',
     manual: 'Install Prometheus: "apt install prometheus" or "brew install prometheus"; only the tests need it',
+  },
+  kubectl: {
+    title: 'kubectl',
+    commands: ['kubectl'],
+    conda: 'kubernetes-client=1.34',
+    manual: 'Install kubectl from https://kubernetes.io/docs/tasks/tools/; only the tests need it',
+  },
+  compose: {
+    title: 'Docker Compose',
+    commands: ['docker-compose'],
+    conda: 'docker-compose',
+    manual: 'Put docker-compose from https://github.com/docker/compose/releases on PATH; only the tests need it',
+    // The first version, which some systems still have under this name, reads another format.
+    accepts: (path) =>
+      spawnSync(path, ['config', '--help'], { encoding: 'utf8' }).stdout?.includes('--format') ?? false,
   },
   opentofu: {
     title: 'OpenTofu',

@@ -39,9 +39,10 @@ export const target = (changes = {}) => ({
 })
 
 /** The `stackhand` command as a child process, with no setting but those given. */
-export function spawnCli(args, { env = {}, cwd = PACKAGE_ROOT, input = '' } = {}) {
+export function spawnCli(args, { env = {}, cwd = PACKAGE_ROOT, input = '', program = undefined } = {}) {
   const { PATH, HOME, STACKHAND_TOOLS, NODE_COMPILE_CACHE } = process.env
-  const child = spawn(process.execPath, [env.HALT ? INSTRUMENTED : COMMAND, ...args], {
+  const [first, ...rest] = program ? [program] : [process.execPath, env.HALT ? INSTRUMENTED : COMMAND]
+  const child = spawn(first, [...rest, ...args], {
     cwd,
     env: { PATH, HOME, STACKHAND_TOOLS, NODE_COMPILE_CACHE, ...OFFLINE_ENV, ...env },
   })
