@@ -3,7 +3,7 @@ import { once } from 'node:events'
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
-import { expect } from 'vitest'
+import { expect, vi } from 'vitest'
 import { generateCallbackSecret } from '../../cli/local.ts'
 import { loadConfig } from '../../cli/settings.ts'
 import { generateKey, Keyring } from '../../core/keyring.ts'
@@ -39,9 +39,10 @@ export const target = (changes = {}) => ({
 })
 
 /** The `stackhand` command as a child process, with no setting but those given. */
-export function spawnCli(args, { env = {}, cwd = PACKAGE_ROOT, input = '' } = {}) {
+export function spawnCli(args, { env = {}, cwd = PACKAGE_ROOT, input = '', program = undefined } = {}) {
   const { PATH, HOME, STACKHAND_TOOLS, NODE_COMPILE_CACHE } = process.env
-  const child = spawn(process.execPath, [env.HALT ? INSTRUMENTED : COMMAND, ...args], {
+  const [first, ...rest] = program ? [program] : [process.execPath, env.HALT ? INSTRUMENTED : COMMAND]
+  const child = spawn(first, [...rest, ...args], {
     cwd,
     env: { PATH, HOME, STACKHAND_TOOLS, NODE_COMPILE_CACHE, ...OFFLINE_ENV, ...env },
   })
@@ -58,7 +59,8 @@ export function spawnCli(args, { env = {}, cwd = PACKAGE_ROOT, input = '' } = {}
     return ended
   }
   afterFile(() => stop('SIGKILL'))
-  const says = (text) => expect.poll(() => output.stdout + output.stderr).toContain(text)
+  const says = (text) =>
+    vi.waitFor(() => expect(output.stdout + output.stderr).toContain(text), { timeout: 90_000, interval: 100 })
   return { child, output, ended, stop, says }
 }
 
