@@ -53,7 +53,7 @@ export function stackhandSide({ url, token, receiver }: Rig): Side {
 /** The Automation API as its docs use it, with our own resource code as its provider. */
 export async function stockSide({ sandbox, own }: Rig): Promise<Side> {
   const { address, token } = sandbox.consul
-  const target = new Target('sandbox', { consul: { address, token } } as never, sandbox.folder)
+  const target = new Target('sandbox', { consul: { address, token }, approval: 'never' }, sandbox.folder)
   own({ stop: () => target.close() })
   const stock = await startStockPulumi(target, join(sandbox.folder, 'stock'), 'benchmark')
   own({ stop: async () => stock.stop() })

@@ -18,10 +18,13 @@ export async function readBody(request: Request, limits: Limits, whenEmpty = '')
   }
 }
 
-export async function readBytes({ body }: Request, limits: Limits): Promise<Buffer> {
+export async function readBytes(request: Request, limits: Limits): Promise<Buffer> {
+  // A server holds a body to its declared length, and gives it whole far more cheaply than as a stream.
+  const length = Number(request.headers.get('content-length'))
+  const isSmall = length > 0 && length <= limits.bodyBytes && !request.headers.has('transfer-encoding')
   const chunks: Uint8Array[] = []
   let size = 0
-  for await (const chunk of body ?? []) {
+  for await (const chunk of isSmall ? [new Uint8Array(await request.arrayBuffer())] : (request.body ?? [])) {
     size += chunk.length
     if (size <= limits.bodyBytes) chunks.push(chunk)
     // A sender that is cut off mid-way sees a broken connection instead of the reason, so we read on for a while.

@@ -39,10 +39,11 @@ describe('a schedule', () => {
 })
 
 test('calls are paced to their rate', async () => {
-  const [pace, started] = [pacer(200), performance.now()]
+  const pauses = []
+  const pace = pacer(200, { now: () => 1000, sleep: async (ms) => pauses.push(ms) })
   await Promise.all(Array.from({ length: 71 }, pace))
-  // Ten may go at once, and the other sixty take 300 ms. A slow machine only makes it longer.
-  expect(performance.now() - started).toBeGreaterThan(280)
+  // Eleven may go at once, and the other sixty follow 5 ms apart.
+  expect(pauses).toEqual(Array.from({ length: 60 }, (_, index) => 5 * (index + 1)))
 })
 
 describe('findings', () => {

@@ -42,7 +42,7 @@ export function conform<Schema extends z.ZodType>(
 type Report = (path: Path, message: string | (() => string)) => void
 
 function fit(shape: Shape, value: unknown, path: Path, report: Report): unknown {
-  const type = [shape.type ?? []].flat()[0]
+  const type = Array.isArray(shape.type) ? shape.type[0] : shape.type
   if (type === undefined || isPending(value)) return value
   if (type === 'object' && isPlainObject(value) && !isAsTyped(value)) return fitFields(shape, value, path, report)
   if (type === 'array' && Array.isArray(value)) {
@@ -65,12 +65,32 @@ function fitScalar(type: string, value: unknown): unknown {
   return type === 'number' && Number.isFinite(number) ? number : undefined
 }
 
+/** What `fitFields` would otherwise work out again for each value. */
+interface FieldIndex {
+  byLowerCase: Map<string, string>
+  /** Those that are required or have a default. */
+  needed: [string, Shape][]
+}
+
+const indexes = new WeakMap<Shape, FieldIndex>()
+
+function indexOf(shape: Shape): FieldIndex {
+  const known = indexes.get(shape)
+  if (known) return known
+  const fields = Object.entries(shape.properties ?? {})
+  const index = {
+    byLowerCase: new Map(fields.map(([name]) => [name.toLowerCase(), name])),
+    needed: fields.filter(([name, field]) => field.default !== undefined || shape.required?.includes(name)),
+  }
+  indexes.set(shape, index)
+  return index
+}
+
 function fitFields(shape: Shape, value: Properties, path: Path, report: Report): Properties {
-  const fields = shape.properties ?? {}
+  const { byLowerCase, needed } = indexOf(shape)
   const fitted = new Map<string, unknown>()
   for (const [written, item] of Object.entries(value)) {
-    const name =
-      (shape.anyCase && Object.keys(fields).find((f) => f.toLowerCase() === written.toLowerCase())) || written
+    const name = (shape.anyCase && byLowerCase.get(written.toLowerCase())) || written
     const field = childShape(shape, name)
     const here = [...path, name]
     if (!field) {
@@ -80,10 +100,10 @@ function fitFields(shape: Shape, value: Properties, path: Path, report: Report):
     else if (fitted.has(name)) report(here, `duplicate key "${written}"; case is ignored here`)
     else fitted.set(name, fit(field, item, here, report))
   }
-  for (const [name, field] of Object.entries(fields)) {
+  for (const [name, field] of needed) {
     if (fitted.has(name)) continue
     if (field.default !== undefined) fitted.set(name, fit(field, field.default, [...path, name], report))
-    else if (shape.required?.includes(name)) report([...path, name], 'is required')
+    else report([...path, name], 'is required')
   }
   return Object.fromEntries(fitted)
 }

@@ -23,7 +23,7 @@ const USUAL: Options = {
 
 /** A client that waits for as long as its options say. Each command reports its own failure. */
 export function connect(url: string | undefined, options: Options = {}): Redis {
-  return open(Redis, url, options)
+  return open(BatchingRedis, url, options)
 }
 
 /** A client for the functions, whose callers are better served by a quick 503 than by a long wait. */
@@ -31,7 +31,19 @@ export function connectImpatiently(url: string | undefined, options: Options = {
   return open(ImpatientRedis, url, { commandTimeout: 10_000, ...options })
 }
 
-class ImpatientRedis extends Redis {
+/** A write to a socket costs more than most commands, so all those of one turn of the event loop share one. */
+class BatchingRedis extends Redis {
+  override sendCommand(...[command, stream]: Parameters<Redis['sendCommand']>): unknown {
+    const socket = this.stream
+    if (this.status === 'ready' && !socket.writableCorked) {
+      socket.cork()
+      setImmediate(() => socket.uncork())
+    }
+    return super.sendCommand(command, stream)
+  }
+}
+
+class ImpatientRedis extends BatchingRedis {
   /** Counts ticks, because a plain timeout would blame Redis for the time that this process spent on a large body. */
   override sendCommand(...[command, stream]: Parameters<Redis['sendCommand']>): unknown {
     let ticks = 0

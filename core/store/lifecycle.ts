@@ -223,7 +223,7 @@ export class Lifecycle {
   /** Gives the status that the request turned out to have, if it was not the one expected. */
   private async settle(id: string, right: Right, settlement: Settlement): Promise<Status | undefined> {
     const { status, by, expiresAt } = settlement
-    const { record, head } = await this.requests.read(id)
+    const { record, head } = await this.requests.read(id, 'from' in right)
     const outcome = await this.outcomeOf(record, settlement)
     const at = new Date().toISOString()
     const finishedAt = isFinal(status) ? at : undefined

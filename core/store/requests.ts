@@ -90,7 +90,8 @@ export class Requests {
     return (await this.read(id)).record
   }
 
-  async read(id: string): Promise<{ record: RequestRecord; head: RequestHead }> {
+  /** Without `explains`, `waiting` is left null, which saves asking why. */
+  async read(id: string, explains = true): Promise<{ record: RequestRecord; head: RequestHead }> {
     const key = KEYS.request(id)
     const [
       v,
@@ -117,9 +118,10 @@ export class Requests {
       action: head.action,
       target: head.target,
       status: status as Status,
-      waiting: isSettled(status as Status)
-        ? null
-        : await this.waiting(id, head, held ? 'held' : (status as Status), cause),
+      waiting:
+        isSettled(status as Status) || !explains
+          ? null
+          : await this.waiting(id, head, held ? 'held' : (status as Status), cause),
       requester: head.principal.name,
       channel: head.channel,
       reason: head.reason ?? null,

@@ -116,10 +116,9 @@ export function resolveOptions(
   const fitted = conform(optionsSchema, reveal(value), problems, options.path)
   if (problems.count > before || hasUnknown(fitted)) return undefined
 
-  const inputs = fieldsOf(shapeOf(resource.inputs))
-  const known = { ignoreChanges: inputs, replaceOnChanges: inputs, additionalSecretOutputs: propertiesOf(resource) }
-  for (const [option, names] of Object.entries(known)) {
-    for (const [index, text] of fitted[option as keyof typeof known].entries()) {
+  for (const option of ['ignoreChanges', 'replaceOnChanges', 'additionalSecretOutputs'] as const) {
+    for (const [index, text] of fitted[option].entries()) {
+      const names = option === 'additionalSecretOutputs' ? propertiesOf(resource) : fieldsOf(shapeOf(resource.inputs))
       const [first] = parsePattern(text) ?? ['']
       const path = [...options.path, option, index]
       if (typeof first === 'symbol') continue

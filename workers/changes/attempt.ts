@@ -157,12 +157,12 @@ async function perform(
     })
     refuseIfDeadly(attempt)
     if (attempt.attempt > 1) await confirm()
-    if (await store.tokens.isRevoked(principal))
-      throw new StackhandError('forbidden', 'the token that sent it has been revoked')
-    freeze =
-      changesTarget(request) && !request.breakGlass
-        ? freezeOn(await store.freezes.current(config.freezes), request)
-        : undefined
+    const [isRevoked, freezes] = await Promise.all([
+      store.tokens.isRevoked(principal),
+      changesTarget(request) && !request.breakGlass ? store.freezes.current(config.freezes) : [],
+    ])
+    if (isRevoked) throw new StackhandError('forbidden', 'the token that sent it has been revoked')
+    freeze = freezeOn(freezes, request)
     if (freeze) return 'queued'
     stack = await OpenStack.open(run, workshop, request.action !== 'plan' && request.action !== 'check')
     const mayRetry = nextPause(attempt, config.limits) !== undefined

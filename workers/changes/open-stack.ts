@@ -143,7 +143,10 @@ export class OpenStack {
 
   private async load(): Promise<void> {
     const { store, request } = this.run
-    const state = await this.readState()
+    const [state, stored] = await Promise.all([
+      this.readState(),
+      this.isStored ? store.stacks.revision(this.record) : undefined,
+    ])
     this.entries = this.published = state?.entries ?? []
     for (const entry of this.entries) this.learnSecrets(entry)
     const { sidecar } = state ?? {}
@@ -152,7 +155,7 @@ export class OpenStack {
     if (sidecar && (this.isStored ? isAhead : this.entries.length > 0)) {
       ;[this.record, this.revision, this.unsaved] = [sidecar.stack, sidecar.revision, sidecar.revision]
       this.exists = true
-    } else if (this.isStored) this.revision = await store.stacks.revision(this.record)
+    } else this.revision = stored
     if (this.record.target !== request.target) {
       const message = `the stack is bound to the target "${this.record.target}", so it cannot run on "${request.target}"`
       throw new StackhandError('invalid_document', message)

@@ -1,7 +1,7 @@
 import { isTended, type Schedule, scheduleOf, type TargetDrift } from '../../core/drift/schedule.ts'
 import { milliseconds } from '../../core/duration.ts'
 import { messageOf } from '../../core/errors.ts'
-import { sameJson, unique } from '../../core/json.ts'
+import { sameJson } from '../../core/json.ts'
 import { repeat } from '../../core/repeat.ts'
 import type { Workshop } from '../changes/attempt.ts'
 import type { Target } from '../targets/target.ts'
@@ -88,7 +88,7 @@ export class Warden {
     const check = (stacks: string[], why: 'event' | 'sweep'): Promise<void> =>
       store.checks.add(this.target, stacks, why)
     const watch = patient && new Watch({ patient, gentle, check, log })
-    return { schedules, watch, place, unread: new Set(unique([...schedules.keys(), ...names])) }
+    return { schedules, watch, place, unread: new Set([...schedules.keys(), ...names]) }
   }
 
   private endShift(): void {

@@ -1,4 +1,4 @@
-import { link, mkdir, open, readdir, readFile, rename, rm, writeFile } from 'node:fs/promises'
+import { link, mkdir, open, readdir, readFile, rename, rm, rmdir, writeFile } from 'node:fs/promises'
 import { homedir } from 'node:os'
 import { join, resolve } from 'node:path'
 import { messageOf, StackhandError } from '../../core/errors.ts'
@@ -104,7 +104,8 @@ export class FileBackend implements StateBackend {
 }
 
 function removeFolder(folder: string): Promise<void> {
-  return rm(folder, { recursive: true, force: true, maxRetries: 3 })
+  // It is mostly empty, and then one call does.
+  return rmdir(folder).catch(() => rm(folder, { recursive: true, force: true, maxRetries: 3 }))
 }
 
 function isMissing(error: unknown): boolean {

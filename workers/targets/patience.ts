@@ -36,13 +36,16 @@ export function mayRepeatWrite({ repeatable = false }: Call, error: unknown): bo
 }
 
 /** Lets so many calls go in a second, and a twentieth of them at once, since timers are too coarse for less. */
-export function pacer(callsPerSecond: number): () => Promise<void> {
+export function pacer(
+  callsPerSecond: number,
+  clock = { now: () => performance.now(), sleep: (ms: number) => sleep(ms) },
+): () => Promise<void> {
   let next = 0
   return async () => {
-    const now = performance.now()
+    const now = clock.now()
     const turn = Math.max(next, now - 50)
     next = turn + 1000 / callsPerSecond
-    if (turn > now) await sleep(turn - now)
+    if (turn > now) await clock.sleep(turn - now)
   }
 }
 
