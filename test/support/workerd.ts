@@ -6,10 +6,11 @@ import { expect } from 'vitest'
 import { freePort } from '../../infra/sandbox/ports.ts'
 import { PACKAGE_ROOT } from '../../infra/toolchain/ensure.js'
 import { OFFLINE_ENV } from '../../infra/toolchain/offline.js'
+import { asEnvFile } from './deployment.ts'
 import { afterFile } from './stackhand.ts'
 
 /** The build writes the config beside `wrangler.toml`, so test files that run at once each need their own. */
-function projectIn(folder) {
+export function projectIn(folder) {
   const project = join(folder, 'project')
   mkdirSync(project)
   for (const name of readdirSync(PACKAGE_ROOT).filter((name) => !name.startsWith('.'))) {
@@ -20,9 +21,10 @@ function projectIn(folder) {
 }
 
 /** The Cloudflare entry on real workerd, built from `wrangler.toml`, sharing Redis and config with `app`. */
-export async function startWorkerd({ env, folder }) {
+export async function startWorkerd({ env, folder }, variables = {}, outside = {}) {
   const secrets = join(folder, 'worker.env')
-  writeFileSync(secrets, `STACKHAND_REDIS_URL=${env.STACKHAND_REDIS_URL}\nSTACKHAND_KEY=${env.STACKHAND_KEY}\n`)
+  const all = { STACKHAND_REDIS_URL: env.STACKHAND_REDIS_URL, STACKHAND_KEY: env.STACKHAND_KEY, ...variables }
+  writeFileSync(secrets, asEnvFile(all))
   const [port, inspector] = [await freePort(), await freePort()]
   const addresses = ['--ip', '127.0.0.1', '--port', port, '--inspector-ip', '127.0.0.1', '--inspector-port', inspector]
   const args = ['dev', '--local', ...addresses, '--env-file', secrets, '--persist-to', join(folder, 'wrangler')]
@@ -30,7 +32,7 @@ export async function startWorkerd({ env, folder }) {
     cwd: projectIn(folder),
     detached: true,
     stdio: ['ignore', 'pipe', 'pipe'],
-    env: { PATH: process.env.PATH, HOME: folder, STACKHAND_CONFIG: env.STACKHAND_CONFIG, ...OFFLINE_ENV },
+    env: { PATH: process.env.PATH, HOME: folder, STACKHAND_CONFIG: env.STACKHAND_CONFIG, ...OFFLINE_ENV, ...outside },
   })
   const exited = once(child, 'exit')
   afterFile(() => {

@@ -1,0 +1,13 @@
+# For a worker whose stacks manage these keys.
+key_prefix "apps/" {
+  policy = "write"
+}
+
+# Leave these out if no stack has a consul:Node, Service or CatalogEntry.
+node_prefix "apps-" {
+  policy = "write"
+}
+
+service_prefix "apps-" {
+  policy = "write"
+}
