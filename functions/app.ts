@@ -2,6 +2,8 @@ import { Hono } from 'hono'
 import { Access } from '../core/access/access.ts'
 import { auditingDenial } from '../core/access/caller.ts'
 import { StackhandError } from '../core/errors.ts'
+import { consoleRoutes } from './console/pages.ts'
+import { CHANNEL, principalOfSession } from './console/session.ts'
 import { errorResponse } from './failure.ts'
 import { receiveHook } from './hooks/receive.ts'
 import { principalOfJwt } from './oidc.ts'
@@ -12,6 +14,7 @@ import { driftRoutes } from './routes/drift.ts'
 import { freezeRoutes } from './routes/freezes.ts'
 import { hookDeliveriesRoute } from './routes/hooks.ts'
 import { identityRoutes } from './routes/identity.ts'
+import { overviewRoute } from './routes/overview.ts'
 import { requestRoutes } from './routes/requests.ts'
 import { stackRoutes } from './routes/stacks.ts'
 import { templateRoutes } from './routes/templates.ts'
@@ -23,11 +26,12 @@ export const ROUTES: Route[] = [
   ...templateRoutes,
   ...freezeRoutes,
   ...identityRoutes,
+  overviewRoute,
   auditRoute,
   hookDeliveriesRoute,
 ]
 
-/** The whole API. It holds no state, so that each entry can hand it the services in its own way. */
+/** The whole API, and the console. It holds no state, so that each entry can hand it the services in its own way. */
 export function createApp(): Hono<{ Bindings: Services }> {
   const app = new Hono<{ Bindings: Services }>({ strict: false })
   app.use(async (http, next) => {
@@ -50,6 +54,7 @@ export function createApp(): Hono<{ Bindings: Services }> {
   for (const route of ROUTES) app[route.method](route.path, (http) => serve(route, http))
   app.post('/hooks/:source', receiveHook)
 
+  app.route('/', consoleRoutes())
   app.all('*', async (http) => {
     if (http.req.path.startsWith('/v1/')) await authenticate(http)
     throw new StackhandError('not_found', `there is no route ${http.req.method} ${http.req.path}; see /openapi.json`)
@@ -59,7 +64,7 @@ export function createApp(): Hono<{ Bindings: Services }> {
 }
 
 async function serve(route: Route, http: HttpContext): Promise<Response> {
-  const { access, channel } = await authenticate(http)
+  const { access, channel } = await authenticate(http, route.streams)
   const [{ config }, store] = [http.env, http.env.store()]
   const param = (name: string): string => http.req.param(name) ?? ''
   const named = (prefix: string, name: string): string | undefined =>
@@ -75,9 +80,11 @@ async function serve(route: Route, http: HttpContext): Promise<Response> {
   })
 }
 
-async function authenticate(http: HttpContext): Promise<{ access: Access; channel: string }> {
+async function authenticate(http: HttpContext, isStream = false): Promise<{ access: Access; channel: string }> {
   const { config } = http.env
   const token = /^Bearer +(\S+)$/i.exec(http.req.header('authorization') ?? '')?.[1]
+  const signedIn = token ? undefined : await principalOfSession(http, isStream)
+  if (signedIn) return { access: new Access(signedIn, config), channel: CHANNEL }
   if (!token) throw new StackhandError('unauthorized', 'send a token as "Authorization: Bearer TOKEN"')
   const isJwt = token.includes('.')
   const principal = await (isJwt ? principalOfJwt(token, config) : http.env.store().tokens.principalOf(token))

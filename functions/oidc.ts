@@ -23,9 +23,8 @@ export async function principalOfJwt(jwt: string, { oidc, people }: Config): Pro
   const rule = issuer.principals.find((one) => Object.entries(one.claims).every(matches))
   if (rule) return { name: rule.name, roles: rule.roles, groups: rule.groups }
   const [id] = issuer.people ? valuesOf(claims, issuer.people.claim) : []
-  const isUnverified =
-    issuer.people?.is === 'email' && ![undefined, true, 'true'].includes(claims.email_verified as boolean)
-  const person = issuer.people && id && !isUnverified ? personWith(people, issuer.people.is, id) : undefined
+  const isDoubtful = issuer.people?.is === 'email' && isUnverified(claims)
+  const person = issuer.people && id && !isDoubtful ? personWith(people, issuer.people.is, id) : undefined
   if (!person) throw refused("its claims match no principal or person in stackhand's config")
   return { ...person, groups: valuesOf(claims, issuer.people?.groupsClaim ?? '') }
 }
@@ -68,7 +67,11 @@ async function discover({ issuer }: Issuer): Promise<string> {
   return keys ?? ''
 }
 
-function valuesOf(claims: JWTPayload, claim: string): string[] {
+export function isUnverified(claims: JWTPayload): boolean {
+  return ![undefined, true, 'true'].includes(claims.email_verified as boolean)
+}
+
+export function valuesOf(claims: JWTPayload, claim: string): string[] {
   const values = Object.hasOwn(claims, claim) ? [claims[claim]].flat() : []
   return values.filter((value) => ['string', 'number', 'boolean'].includes(typeof value)).map(String)
 }

@@ -1,5 +1,7 @@
 import { z } from 'zod'
 import type { Caller } from '../core/access/caller.ts'
+import { fitsAny } from '../core/access/glob.ts'
+import { targetsIn } from '../core/access/visibility.ts'
 import type { TemplateSource } from '../core/config/guards.ts'
 import { StackhandError } from '../core/errors.ts'
 import { suggest } from '../core/input/suggest.ts'
@@ -15,19 +17,20 @@ export const templateSchema = z.object({
   parameters: z.record(z.string(), parameterSchema),
   ttl: z.string().nullable(),
   maxTtl: z.string().nullable(),
+  targets: z.array(z.string()).describe('Those on which the caller may use it'),
 })
 
 export type TemplateView = z.output<typeof templateSchema>
 
 /** Those that the caller may use. */
 export function offeredTemplates(caller: Caller): TemplateView[] {
-  return offered(caller).map(viewOf)
+  return offered(caller).map((entry) => viewOf(entry, caller))
 }
 
 export function offeredTemplate(caller: Caller, wanted: string): TemplateView {
   const all = offered(caller)
   const found = all.find(([name]) => name === wanted)
-  if (found) return viewOf(found)
+  if (found) return viewOf(found, caller)
   const names = all.map(([name]) => name)
   throw new StackhandError('not_found', `there is no template "${wanted}"${suggest(wanted, names)}`)
 }
@@ -38,11 +41,12 @@ function offered({ config, access }: Caller): [string, TemplateSource][] {
   return Object.entries(config.templates).filter(([name]) => mayUse(name))
 }
 
-function viewOf([name, source]: [string, TemplateSource]): TemplateView {
+function viewOf([name, source]: [string, TemplateSource], { config, access }: Caller): TemplateView {
   const template = parseTemplate(source)
   const parameters = mapValues(openParameters(template), (one) =>
     one.secret ? { ...one, default: one.default && HIDDEN, choices: undefined } : one,
   )
   const { version, description, ttl = null, maxTtl = null } = template
-  return { name, version, description, parameters, ttl, maxTtl }
+  const grants = [...access.grants('plan'), ...access.grants('apply')].filter((grant) => fitsAny(grant.templates, name))
+  return { name, version, description, parameters, ttl, maxTtl, targets: targetsIn(grants, config) }
 }

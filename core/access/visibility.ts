@@ -1,3 +1,4 @@
+import type { Config } from '../config/schema.ts'
 import { StackhandError } from '../errors.ts'
 import { didYouMean } from '../input/suggest.ts'
 import type { RequestRecord } from '../record.ts'
@@ -5,6 +6,8 @@ import type { RequestHead } from '../store/requests.ts'
 import { placeOf, type StackRecord } from '../store/stacks.ts'
 import type { Store } from '../store/store.ts'
 import type { Access, Place } from './access.ts'
+import { fitsAny } from './glob.ts'
+import type { Grant } from './roles.ts'
 
 // What someone may not read is not found, so that they cannot tell whether it exists.
 
@@ -42,4 +45,15 @@ export async function visibleRequest(
   const { record, head } = await store.requests.read(id)
   if (!seesRequest(access, head)) throw new StackhandError('not_found', `there is no request "${id}"`)
   return { record, head, place: placeOfRequest(head) }
+}
+
+/** The targets that any of these grants covers. */
+export function targetsIn(grants: Grant[], { targets }: Pick<Config, 'targets'>): string[] {
+  return Object.keys(targets).filter((name) => grants.some((grant) => fitsAny(grant.targets, name)))
+}
+
+/** Whether the caller could read a stack of this name and owner, on some target. */
+export function mayRead(access: Access): (name: string, owner: string) => boolean {
+  const grants = access.grants('read')
+  return (name, owner) => grants.some(({ stacks, own }) => fitsAny(stacks, name) && (!own || owner === access.name))
 }

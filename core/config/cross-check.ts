@@ -36,6 +36,8 @@ export function crossCheck(config: Config, problems: Problems): void {
     }
   }
   for (const [name, { roles }] of Object.entries(config.people)) mustExist('role', roles, ['people', name, 'roles'])
+  for (const [group, roles] of Object.entries(config.console.oidc?.roles ?? {}))
+    mustExist('role', roles, ['console', 'oidc', 'roles', group])
   for (const [index, { principals }] of entriesOf(config.oidc)) {
     for (const [at, { roles }] of entriesOf(principals))
       mustExist('role', roles, ['oidc', index, 'principals', at, 'roles'])

@@ -70,8 +70,8 @@ function inLongForm(config: unknown): unknown {
 function isNeeded([section, target, block]: Path, credentials: Sources['credentials']): boolean {
   if (section === 'hooks') return isNeededByHooks(String(block), credentials)
   if (section === 'secrets') return Array.isArray(credentials) ? credentials.length > 0 : credentials
-  // Only the functions wake workers.
-  if (section === 'wake') return !Array.isArray(credentials)
+  // Only the functions wake workers and sign people in.
+  if (section === 'wake' || section === 'console') return !Array.isArray(credentials)
   if (section !== 'targets' || !PACKAGES.some((name) => name === block)) return true
   return Array.isArray(credentials) ? credentials.includes(String(target)) : credentials
 }

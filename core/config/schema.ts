@@ -1,6 +1,7 @@
 import { z } from 'zod'
 import { duration } from '../duration.ts'
 import { parseHttpUrl } from './allow-list.ts'
+import { consoleSchema } from './console.ts'
 import { guardSections } from './guards.ts'
 import { type Hooks, hooksSchema } from './hooks.ts'
 import { limitsSchema, retentionSchema } from './limits.ts'
@@ -52,6 +53,7 @@ export const configSchema = z.strictObject({
       retry: z.array(duration).default(['5s', '30s', '5m', '30m', '2h', '5h', '10h', '14h']),
     })
     .prefault({}),
+  console: consoleSchema.prefault({}),
   ...guardSections,
   limits: limitsSchema.prefault({}),
   retention: retentionSchema.prefault({}),

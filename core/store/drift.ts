@@ -45,6 +45,7 @@ if a.lease and not holds(a.lease) then return 'lease_lost' end
 if state == a.state then return true end
 if mark ~= a.mark or (a.unlessBusy and isBusy) then return false end
 call('SET', key.drift(a.stack), a.state)
+if a.isDrifted then call('HSET', key.drifted, a.stack, 1) else call('HDEL', key.drifted, a.stack) end
 if a.entry then
   call('HSET', key.driftHistory(a.id), a.number, a.entry)
   call('HDEL', key.driftHistory(a.id), a.number - ${HISTORY_KEPT})
@@ -93,6 +94,7 @@ export class Drift {
       mark,
       messages,
       state: this.db.seal(state, KEYS.drift(name)),
+      isDrifted: state.status === 'drifted',
       number: state.entries,
       entry: entry && this.db.seal(entry, KEYS.driftHistory(id)),
       audit: audit && auditLine(audit),

@@ -8,6 +8,7 @@ import { checkFormat, type Database, readVersioned } from './database.ts'
 import type { Deliveries } from './deliveries.ts'
 import type { Fleet } from './fleet.ts'
 import { KEYS } from './keys.ts'
+import { type RequestSieve, search, siftRequests } from './search.ts'
 
 /** What is fixed when a request is accepted, apart from its document. */
 export interface RequestHead {
@@ -45,11 +46,8 @@ export const NO_OUTCOME: Outcome = {
   revision: null,
 }
 
-export interface RequestFilter {
-  stack?: string
-  status?: Status
+export interface RequestFilter extends RequestSieve {
   action?: Action
-  requester?: string
   limit: number
   /** The `next` of the page before. */
   after?: string
@@ -69,8 +67,6 @@ const VIEWED = [
   'held',
   'approvals',
 ]
-/** A filter that matches little gives a short page with a `next`, rather than reading everything. */
-const MOST_SCANNED = 2000
 
 /** Reads requests. `Lifecycle` changes them. */
 export class Requests {
@@ -172,27 +168,13 @@ export class Requests {
   }
 
   /** Newest first. */
-  async list(
-    { stack, limit, after, ...wanted }: RequestFilter,
-    sees: (head: RequestHead) => boolean = () => true,
-  ): Promise<Page<RequestRecord>> {
-    const index = stack === undefined ? KEYS.requests : KEYS.requestsOf(stack)
+  list(wanted: RequestFilter, sees: (head: RequestHead) => boolean = () => true): Promise<Page<RequestRecord>> {
     const matches = (record: RequestRecord): boolean =>
       (['status', 'action', 'requester'] as const).every((field) => [undefined, record[field]].includes(wanted[field]))
-    const items: RequestRecord[] = []
-    let place = after
-    for (let scanned = 0; scanned < MOST_SCANNED; scanned += limit + 1) {
-      const from = place === undefined ? '+inf' : `(${place}`
-      const flat = await this.db.redis.zrevrangebyscore(index, from, '-inf', 'WITHSCORES', 'LIMIT', 0, limit + 1)
-      const records = await Promise.all(flat.filter((_, at) => at % 2 === 0).map((id) => this.unlessPruned(id)))
-      for (const [at, found] of records.entries()) {
-        if (items.length === limit) return { items, next: place ?? null }
-        if (found && sees(found.head) && matches(found.record)) items.push(found.record)
-        place = String(flat[at * 2 + 1])
-      }
-      if (records.length <= limit) return { items, next: null }
-    }
-    return { items, next: place ?? null }
+    return search(siftRequests(this.db, wanted), wanted, async (id) => {
+      const found = await this.unlessPruned(id)
+      return found && sees(found.head) && matches(found.record) ? found.record : undefined
+    })
   }
 
   private openApprovals(id: string, sealed: string | null | undefined): Approval[] {

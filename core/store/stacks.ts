@@ -14,6 +14,7 @@ import { type Database, fencedScript, type Lease, script } from './database.ts'
 import { POST_MESSAGES, type Prepared } from './deliveries.ts'
 import { openStack } from './drift.ts'
 import { KEYS } from './keys.ts'
+import { type StackSieve, search, siftStacks } from './search.ts'
 
 type Later = 'template' | 'expiresAt' | 'reads'
 
@@ -47,7 +48,6 @@ export interface Revision {
 
 /** The warning comes this long before the expiry, or a quarter of the time that is left if that is less. */
 const WARNING_MS = 3_600_000
-const MOST_SCANNED = 5000
 
 const SAVE = fencedScript<'too_many' | false>(`${NOTE_SAVED}
 local name = a.lease.stack
@@ -82,6 +82,7 @@ local name = a.lease.stack
 call('DEL', key.stack(name), key.revisions(a.id), key.readers(name), key.drift(name), key.driftHistory(a.id))
 for _, index in ipairs({ key.stacks, key.expiries, key.warnings, key.checksDue(a.target) }) do call('ZREM', index, name) end
 call('HDEL', key.owners, name)
+call('HDEL', key.drifted, name)
 for _, read in ipairs(a.reads) do call('SREM', key.readers(read), name) end
 noteSaved(a.target, name)
 `)
@@ -159,24 +160,16 @@ export class Stacks {
   }
 
   /** In order of name. A filter that matches little gives a short page with a `next`. */
-  async list(
+  list(
     limit: number,
     after?: string,
     wanted: (stack: StackRecord) => boolean = () => true,
+    sieve: StackSieve = {},
   ): Promise<Page<StackView>> {
-    const items: StackView[] = []
-    let last = after
-    for (let scanned = 0; scanned < MOST_SCANNED; scanned += limit + 1) {
-      const names = await this.db.redis.zrangebylex(KEYS.stacks, last ? `(${last}` : '-', '+', 'LIMIT', 0, limit + 1)
-      for (const stack of await Promise.all(names.map((name) => this.get(name)))) {
-        if (!stack || !wanted(stack)) continue
-        if (items.length === limit) return { items, next: items.at(-1)?.name ?? null }
-        items.push(viewOf(stack))
-      }
-      if (names.length <= limit) return { items, next: null }
-      last = names.at(-1)
-    }
-    return { items, next: last ?? null }
+    return search(siftStacks(this.db, sieve), { limit, after }, async (name) => {
+      const stack = await this.get(name)
+      return stack && wanted(stack) ? viewOf(stack) : undefined
+    })
   }
 
   /** With `mostStacks`, it is refused if its owner has that many already. */

@@ -19,6 +19,7 @@ import { Memos } from './memos.ts'
 import { Queues } from './queues.ts'
 import { Receipts } from './receipts.ts'
 import { Requests } from './requests.ts'
+import { Sessions } from './sessions.ts'
 import { Stacks } from './stacks.ts'
 import { Tokens } from './tokens.ts'
 
@@ -41,6 +42,7 @@ export interface Store {
   memos: Memos
   receipts: Receipts
   requests: Requests
+  sessions: Sessions
   stacks: Stacks
   tokens: Tokens
   close(): Promise<void>
@@ -77,6 +79,7 @@ export function openStore(
     receipts: new Receipts(db),
     memos: new Memos(db),
     requests,
+    sessions: new Sessions(db),
     stacks: new Stacks(db),
     tokens: new Tokens(db),
     async close() {

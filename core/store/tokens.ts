@@ -80,9 +80,13 @@ export class Tokens {
     if (!sealed && at < 0) return undefined
     const info = sealed ? this.open(hash, sealed) : readVersioned<TokenInfo>(plain[at] ?? '', KEYS.tokens)
     if (!sealed) await this.db.run(MOVE, { from: macs[at], to: hash, sealed: this.seal(hash, info) })
-    if (Date.parse(info.expiresAt ?? '') <= Date.now())
-      throw new StackhandError('unauthorized', `the token expired at ${info.expiresAt}`)
-    return { name: info.name, roles: info.roles, groups: info.groups, token: hash }
+    return unlessExpired(info, hash)
+  }
+
+  /** For a session, which keeps only the hash of the token that it began with. */
+  async principalOfHash(hash: string): Promise<Principal | undefined> {
+    const sealed = await this.db.redis.hget(KEYS.tokens, hash)
+    return sealed ? unlessExpired(this.open(hash, sealed), hash) : undefined
   }
 
   /** A token that has only expired since does not undo what it sent. */
@@ -131,6 +135,12 @@ export class Tokens {
   }
 }
 
-function hashOf(token: string): string {
+function unlessExpired({ name, roles, groups, expiresAt }: TokenInfo, hash: string): Principal {
+  if (Date.parse(expiresAt ?? '') <= Date.now())
+    throw new StackhandError('unauthorized', `the token expired at ${expiresAt}`)
+  return { name, roles, groups, token: hash }
+}
+
+export function hashOf(token: string): string {
   return createHash('sha256').update(token).digest('hex')
 }

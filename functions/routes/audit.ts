@@ -7,6 +7,8 @@ const time = z
   .string()
   .refine((text) => !Number.isNaN(Date.parse(text)), 'must be a date or time such as 2030-01-31T12:00:00Z')
 
+const SEARCHED = ['event', 'by', 'stack', 'request', 'token', 'detail'] as const
+
 export const auditRoute = defineRoute({
   method: 'get',
   path: '/v1/audit',
@@ -14,6 +16,7 @@ export const auditRoute = defineRoute({
   summary: 'Lists who did what, newest first',
   permission: 'audit',
   query: z.strictObject({
+    q: z.string().max(200).optional().describe('Part of the event, of any name in it, or of its detail'),
     stack: z.string().optional(),
     by: z.string().optional(),
     event: z.string().optional().describe('May hold `*`, as in `request.*`'),
@@ -30,12 +33,14 @@ export const auditRoute = defineRoute({
   response: pageOf(auditSchema),
   async handle({ http, store, access, query }) {
     const { limit, after, event = '*', since, until, format } = query
+    const text = query.q?.trim().toLowerCase()
     const seesAll = access.canEverywhere('audit')
     const sees = ({ stack, target }: AuditEntry): boolean =>
       seesAll || (stack !== undefined && access.can('audit', { stack, target: target ?? '*', owner: '' }))
     const matches = (entry: AuditEntry): boolean =>
       (['stack', 'by', 'request'] as const).every((field) => [undefined, entry[field]].includes(query[field])) &&
       fits(event, entry.event) &&
+      (!text || SEARCHED.some((field) => entry[field]?.toLowerCase().includes(text))) &&
       !(Date.parse(entry.at) < Date.parse(since ?? '') || Date.parse(entry.at) >= Date.parse(until ?? ''))
     const page = await store.audit.list(limit, after, (entry) => sees(entry) && matches(entry))
     if (format === 'json') return page

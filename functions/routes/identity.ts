@@ -14,19 +14,35 @@ const newToken = z.strictObject({
   expires: duration.optional().describe('Never by default'),
 })
 
+const meSchema = z.object({ name: z.string(), roles: names, groups: names, grants: z.array(grantSchema) })
+
+export type Me = z.output<typeof meSchema>
+
 export const identityRoutes = [
   defineRoute({
     method: 'get',
     path: '/v1/me',
     operation: 'whoAmI',
     summary: 'Says who the caller is and what they may do',
-    response: z.object({ name: z.string(), roles: names, groups: names, grants: z.array(grantSchema) }),
+    response: meSchema,
     handle: async ({ access }) => ({
       name: access.name,
       roles: access.roles,
       groups: access.groups,
       grants: access.grants(),
     }),
+  }),
+  defineRoute({
+    method: 'get',
+    path: '/v1/roles',
+    operation: 'listRoles',
+    summary: 'Lists the names of the roles that a token can have',
+    permission: 'tokens',
+    response: pageOf(z.string()),
+    async handle({ config, access }) {
+      demandEverywhere(access)
+      return { items: roleNames(config.roles), next: null }
+    },
   }),
   defineRoute({
     method: 'get',

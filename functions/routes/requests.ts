@@ -5,7 +5,9 @@ import { eventSchema, recordSchema, STATUSES } from '../../core/record.ts'
 import { ACTIONS, requestSchema } from '../../core/request.ts'
 import { submit } from '../../stacks/intake.ts'
 import { readBody } from '../body.ts'
+import { choicesOn, choicesSchema } from '../choices.ts'
 import { approve, cancel, reject } from '../decide.ts'
+import { briefRecord } from '../overview.ts'
 import { recordWhenReady, streamProgress } from '../progress.ts'
 import { checkedBody, defineRoute, pageOf, pageQuery } from '../route.ts'
 
@@ -38,14 +40,19 @@ export const requestRoutes = [
     operation: 'listRequests',
     summary: 'Lists requests, newest first',
     query: z.strictObject({
+      q: z.string().max(200).optional().describe("Part of the ID, or of the stack's or the requester's name"),
       stack: z.string().optional(),
       status: z.enum(STATUSES).optional(),
       action: z.enum(ACTIONS).optional(),
       requester: z.string().optional(),
+      brief: z.boolean().default(false).describe('Leaves out outputs and the diff of each change'),
       ...pageQuery,
     }),
     response: pageOf(recordSchema),
-    handle: ({ store, access, query }) => store.requests.list(query, (head) => seesRequest(access, head)),
+    async handle({ store, access, query: { q, brief, ...filter } }) {
+      const page = await store.requests.list({ ...filter, text: q?.trim() }, (head) => seesRequest(access, head))
+      return brief ? { ...page, items: page.items.map(briefRecord) } : page
+    },
   }),
   defineRoute({
     method: 'get',
@@ -58,6 +65,14 @@ export const requestRoutes = [
       await visibleRequest(store, access, param('id'))
       return recordWhenReady(http, store, param('id'))
     },
+  }),
+  defineRoute({
+    method: 'get',
+    path: '/v1/requests/:id/choices',
+    operation: 'getChoices',
+    summary: 'Says what the caller can do to a request now',
+    response: choicesSchema,
+    handle: async (call) => choicesOn(call, await visibleRequest(call.store, call.access, call.param('id'))),
   }),
   defineRoute({
     method: 'get',

@@ -1,7 +1,10 @@
 import { z } from 'zod'
-import { visibleStack } from '../../core/access/visibility.ts'
-import { revisionSchema, stackSchema } from '../../core/record.ts'
-import { placeOf, revisionView, viewOf } from '../../core/store/stacks.ts'
+import { mayRead, visibleStack } from '../../core/access/visibility.ts'
+import { StackhandError } from '../../core/errors.ts'
+import { driftStatus, recordSchema, revisionSchema, stackSchema } from '../../core/record.ts'
+import type { StackDocument } from '../../core/request.ts'
+import { placeOf, revisionView, type StackRecord, viewOf } from '../../core/store/stacks.ts'
+import { compareDocuments } from '../../stacks/compare-documents.ts'
 import { defineRoute, pageOf, pageQuery } from '../route.ts'
 
 export const stackRoutes = [
@@ -11,10 +14,31 @@ export const stackRoutes = [
     operation: 'listStacks',
     summary: 'Lists stacks by name',
     permission: 'read',
-    query: z.strictObject({ ...pageQuery, after: z.string().optional() }),
+    query: z.strictObject({
+      q: z.string().max(200).optional().describe('Part of the name'),
+      owner: z.string().optional(),
+      target: z.string().optional(),
+      template: z.string().optional(),
+      drift: driftStatus.optional(),
+      ...pageQuery,
+      after: z.string().optional(),
+    }),
     response: pageOf(stackSchema),
-    handle: ({ store, access, query }) =>
-      store.stacks.list(query.limit, query.after, (stack) => access.can('read', placeOf(stack))),
+    handle({ store, access, query: { q, owner, target, template, drift, limit, after } }) {
+      const is = (wanted: string | undefined, value: string | undefined): boolean => !wanted || wanted === value
+      const matches = (stack: StackRecord): boolean =>
+        is(owner, stack.owner) &&
+        is(target, stack.target) &&
+        is(template, stack.template?.name) &&
+        is(drift, stack.drift?.status ?? 'unknown') &&
+        access.can('read', placeOf(stack))
+      const couldRead = mayRead(access)
+      return store.stacks.list(limit, after, matches, {
+        text: q?.trim().toLowerCase(),
+        mayMatch: (name, itsOwner) => is(owner, itsOwner) && couldRead(name, itsOwner),
+        onlyDrifted: drift === 'drifted',
+      })
+    },
   }),
   defineRoute({
     method: 'get',
@@ -59,6 +83,25 @@ export const stackRoutes = [
     async handle({ store, access, param }) {
       const all = await store.stacks.revisions(await visibleStack(store, access, param('name')))
       return { items: all.map(revisionView), next: null }
+    },
+  }),
+  defineRoute({
+    method: 'get',
+    path: '/v1/stacks/:name/compare',
+    operation: 'compareRevisions',
+    summary: "Gives what differs between the documents of two of the stack's revisions",
+    permission: 'read',
+    query: z.strictObject({ from: z.int().min(1), to: z.int().min(1) }),
+    response: recordSchema.pick({ changes: true }),
+    async handle({ config, store, access, param, query }) {
+      const stack = await visibleStack(store, access, param('name'))
+      const documentOf = async (revision: number): Promise<StackDocument> => {
+        const found = await store.stacks.revision({ ...stack, revision })
+        if (found) return found.document
+        throw new StackhandError('not_found', `stack "${stack.name}" has no revision ${revision} that is kept`)
+      }
+      const [from, to] = [await documentOf(query.from), await documentOf(query.to)]
+      return { changes: compareDocuments(stack.name, from, to, config.limits) }
     },
   }),
 ]

@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto'
 import { existsSync, readdirSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
+import { bundleConsole } from './console.js'
 import { PACKAGE_ROOT, toolsFolder } from './ensure.js'
 import { withInstallLock } from './lock.js'
 
@@ -10,7 +11,7 @@ const ENTRIES = { stackhand: 'cli/main.ts', runner: 'workers/engine/runner-main.
 const SOURCES = ['cli', 'core', 'functions', 'infra', 'stacks', 'workers']
 
 /** Loaded only on demand. */
-const LEFT_OUT = ['@aws-sdk/*', '@kubernetes/client-node', 'openpgp', 'esbuild']
+const LEFT_OUT = ['@aws-sdk/*', '@kubernetes/client-node', 'openpgp', 'esbuild', '#console']
 
 /** @type {import('esbuild').Plugin} */
 const LOAD_LESS = {
@@ -38,6 +39,7 @@ export async function ensureBuild() {
   await withInstallLock(toolsFolder(), async () => {
     if (isCurrent()) return
     await bundle(ENTRIES, folder)
+    await bundleConsole(join(folder, 'console.js'))
     writeFileSync(stamp, wanted)
   })
 }

@@ -9,7 +9,8 @@ import { executables, runQuietly } from './shell.js'
  * @returns {import('./ensure.js').Installer[]}
  */
 export function condaInstallers(name) {
-  const specs = PROGRAMS[name].conda.split(' ')
+  const specs = PROGRAMS[name].conda?.split(' ')
+  if (!specs) return []
   return ['micromamba', 'mamba', 'conda', 'pixi'].flatMap((client) => {
     const [path] = executables([client])
     if (!path) return []

@@ -2,6 +2,7 @@ import { existsSync, rmSync, writeFileSync } from 'node:fs'
 import { createRequire } from 'node:module'
 import { dirname, join, resolve } from 'node:path'
 import { condaInstallers } from './conda.js'
+import { debianInstallers } from './debian.js'
 import { withInstallLock } from './lock.js'
 import { PROGRAMS } from './programs.js'
 import { releaseInstallers } from './releases.js'
@@ -46,7 +47,8 @@ export async function ensureProgram(name, installers) {
     withInstallLock(
       toolsFolder(),
       async () =>
-        findProgram(name) ?? install(name, installers ?? [...condaInstallers(name), ...releaseInstallers(name)]),
+        findProgram(name) ??
+        install(name, installers ?? [condaInstallers, debianInstallers, releaseInstallers].flatMap((of) => of(name))),
     )
   )
 }
@@ -72,6 +74,7 @@ async function install(name, installers) {
       failures.push(`From ${installer.source}: ${error instanceof Error ? error.message : error}`)
     }
   }
-  const advice = `${manual}. Or put micromamba, mamba, conda or pixi on PATH, and "${conda}" is installed for you.`
+  const orConda = conda ? ` Or put micromamba, mamba, conda or pixi on PATH, and "${conda}" is installed for you.` : ''
+  const advice = `${manual}.${orConda}`
   throw new Error([`${title} is needed and could not be installed.`, ...failures, advice].join('\n'))
 }

@@ -3,12 +3,13 @@ import { existsSync } from 'node:fs'
 import { join } from 'node:path'
 
 /**
- * @typedef {'node' | 'pulumi' | 'redis' | 'nomad' | 'consul' | 'seaweedfs' | 'etcd' | 'kubernetes-1.34' | 'kubernetes-1.21' | 'opentofu'} ProgramName
+ * @typedef {'node' | 'pulumi' | 'redis' | 'nomad' | 'consul' | 'seaweedfs' | 'etcd' | 'kubernetes-1.34' | 'kubernetes-1.21' | 'opentofu' | 'chromium'} ProgramName
  *
  * @typedef {object} Program
  * @property {string} title
  * @property {string[]} commands Names it may have on PATH, the preferred one first.
- * @property {string} conda The conda-forge packages, with spaces between them.
+ * @property {string} [conda] The conda-forge packages, with spaces between them.
+ * @property {{ package: string, path: string }} [debian] The Debian package, and where the program is in it.
  * @property {string} manual What to do when no installer works.
  * @property {(path: string) => boolean} [accepts] Whether a copy that was found is usable.
  */
@@ -57,6 +58,13 @@ export const PROGRAMS = {
     commands: ['etcd'],
     conda: 'etcd',
     manual: 'Install etcd: "apt install etcd-server" or "brew install etcd"',
+  },
+  chromium: {
+    title: 'Chromium',
+    commands: ['chromium-headless-shell', 'chromium', 'chromium-browser', 'google-chrome'],
+    debian: { package: 'chromium-headless-shell', path: 'usr/lib/chromium/chromium-headless-shell' },
+    manual: 'Put chromium or google-chrome on PATH; only the tests of the console need it',
+    accepts: (path) => spawnSync(path, ['--version']).status === 0,
   },
   'kubernetes-1.34': kubernetes('1.34'),
   'kubernetes-1.21': kubernetes('1.21'),

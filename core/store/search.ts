@@ -1,0 +1,117 @@
+import type { Redis } from 'ioredis'
+import type { Page, Status } from '../record.ts'
+import { type Database, script } from './database.ts'
+import { KEYS } from './keys.ts'
+
+// Opening a sealed record is what takes time, so each search first rules out what it can by the plain indexes.
+// One that matches little gives a short page with a `next`, rather than reading everything.
+
+const BATCH = 2000
+const OPENED_AT_ONCE = 250
+const MOST_SCANNED = 50_000
+const MOST_OPENED = 5000
+
+/** The next keys that may match, each with the `after` that would go on behind it. */
+export type Sift = (after: string | undefined, most: number) => Promise<{ found: [string, string][]; next?: string }>
+
+/** What can be told about a stack without opening it. */
+export interface StackSieve {
+  /** Part of the name. */
+  text?: string
+  mayMatch?(name: string, owner: string): boolean
+  onlyDrifted?: boolean
+}
+
+/** What can be told about a request without opening it. */
+export interface RequestSieve {
+  /** Part of the ID, or of the stack's or the requester's name. */
+  text?: string
+  stack?: string
+  status?: Status
+  requester?: string
+  /** Ends the search at the first request that was sent before this time, in ms. */
+  since?: number
+}
+
+const SIFT_REQUESTS = script<{ found: [id: string, place: string][] | false; next: string | false }>(`
+local flat = call('ZREVRANGEBYSCORE', a.index, a.from, '-inf', 'WITHSCORES', 'LIMIT', 0, ${BATCH})
+local found, next = {}, #flat == ${BATCH * 2} and flat[#flat]
+for at = 1, #flat, 2 do
+  local id = flat[at]
+  if a.since and tonumber(id:sub(5, -17), 36) < a.since then next = false break end
+  local is = call('HMGET', key.request(id), 'status', 'stack', 'caller')
+  if (not a.status or is[1] == a.status) and (not a.requester or not is[3] or is[3] == a.requester)
+    and (not a.text or table.concat({ id, is[2] or '', is[3] or '' }, '\\n'):lower():find(a.text:lower(), 1, true)) then
+    table.insert(found, { id, flat[at + 1] })
+    if #found == a.most then next = flat[at + 1] break end
+  end
+end
+return { found = #found > 0 and found, next = next }
+`)
+
+/** Newest first. */
+export function siftRequests(db: Database, { stack, text, status, requester, since }: RequestSieve): Sift {
+  const index = stack === undefined ? KEYS.requests : KEYS.requestsOf(stack)
+  return async (after, most) => {
+    const from = after === undefined ? '+inf' : `(${after}`
+    const { found, next } = await db.run(SIFT_REQUESTS, { index, from, most, text, status, requester, since })
+    return { found: found || [], next: next || undefined }
+  }
+}
+
+/** In order of name. */
+export function siftStacks({ redis }: Database, { text = '', mayMatch, onlyDrifted }: StackSieve): Sift {
+  return async (after = '', most) => {
+    const size = text || mayMatch ? BATCH : most
+    const batch = onlyDrifted
+      ? (await redis.hkeys(KEYS.drifted)).filter((name) => name > after).sort()
+      : await redis.zrangebylex(KEYS.stacks, after ? `(${after}` : '-', '+', 'LIMIT', 0, size)
+    const named = batch.filter((name) => name.includes(text))
+    const names = (await byOwner(redis, named, mayMatch)).slice(0, most)
+    const next = names.length === most ? names.at(-1) : !onlyDrifted && batch.length === size ? batch.at(-1) : undefined
+    return { found: names.map((name) => [name, name]), next }
+  }
+}
+
+/** The members of a sorted set up to a score, lowest first. `mayMatch` is for a set of stacks. */
+export function siftByScore(
+  { redis }: Database,
+  index: string,
+  upTo: number | '+inf' = '+inf',
+  mayMatch?: StackSieve['mayMatch'],
+): Sift {
+  return async (after = '0', most) => {
+    const batch = await redis.zrangebyscore(index, '-inf', upTo, 'LIMIT', after, BATCH)
+    const keys = (await byOwner(redis, batch, mayMatch)).slice(0, most)
+    const behind = (key = ''): string => String(Number(after) + batch.indexOf(key) + 1)
+    const last = keys.length === most ? keys.at(-1) : batch[BATCH - 1]
+    return { found: keys.map((key) => [key, behind(key)]), next: last && behind(last) }
+  }
+}
+
+/** One page of what `open` gives for the keys that pass the sieve. */
+export async function search<Item>(
+  sift: Sift,
+  { limit, after }: { limit: number; after?: string },
+  open: (key: string) => Promise<Item | undefined>,
+): Promise<Page<Item>> {
+  const items: Item[] = []
+  let [place, opened] = [after, 0]
+  for (let round = 0; round < MOST_SCANNED / BATCH && opened < MOST_OPENED; round++) {
+    const { found, next } = await sift(place, opened === 0 ? limit + 1 : OPENED_AT_ONCE)
+    for (const [at, item] of (await Promise.all(found.map(([key]) => open(key)))).entries()) {
+      if (item && items.length === limit) return { items, next: place ?? null }
+      if (item) items.push(item)
+      place = found[at]?.[1]
+    }
+    if (next === undefined) return { items, next: null }
+    ;[place, opened] = [next, opened + found.length]
+  }
+  return { items, next: place ?? null }
+}
+
+async function byOwner(redis: Redis, names: string[], mayMatch: StackSieve['mayMatch']): Promise<string[]> {
+  if (!mayMatch || names.length === 0) return names
+  const owners = await redis.hmget(KEYS.owners, ...names)
+  return names.filter((name, at) => !owners[at] || mayMatch(name, owners[at]))
+}

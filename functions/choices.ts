@@ -1,0 +1,37 @@
+import { z } from 'zod'
+import { mayAnswer, unmet } from '../core/access/approvals.ts'
+import type { Caller } from '../core/access/caller.ts'
+import { placeOfRequest } from '../core/access/visibility.ts'
+import { isAuthor } from '../core/identity.ts'
+import { isFinal, type RequestRecord } from '../core/record.ts'
+import type { RequestHead } from '../core/store/requests.ts'
+
+export const choicesSchema = z.object({
+  approve: z.boolean(),
+  reject: z.boolean(),
+  cancel: z.boolean(),
+  redeliver: z.boolean(),
+})
+
+export type Choices = z.output<typeof choicesSchema>
+
+/** What the caller can do to a request as it is now. Each route still checks for itself. */
+export async function choicesOn(
+  { config, store, access }: Caller,
+  { record, head }: { record: RequestRecord; head: RequestHead },
+): Promise<Choices> {
+  const { id, status, requester, approval, callback } = record
+  const [place, isOwn] = [placeOfRequest(head), requester === access.name]
+  const reject = status === 'awaiting_approval' && !isOwn && access.can('approve', place)
+  const given = reject ? await store.requests.approvals(id) : []
+  const open = unmet(approval?.needs ?? [], given, place, config)
+  const counts = open.length === 0 || open.some((need) => mayAnswer(access, need, place))
+  const hasHadSay =
+    isAuthor(access.name, head.principal, config.people) || given.some(({ by }) => by.name === access.name)
+  return {
+    approve: reject && counts && !hasHadSay,
+    reject,
+    cancel: !isFinal(status) && (isOwn || access.can('cancel', place)),
+    redeliver: Boolean(callback?.deliveries.length) && access.can('redeliver', place),
+  }
+}

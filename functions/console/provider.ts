@@ -1,0 +1,94 @@
+import * as oidc from 'openid-client'
+import type { SignInProvider } from '../../core/config/console.ts'
+import { isTrustworthy } from '../../core/config/guards.ts'
+import { messageOf, StackhandError } from '../../core/errors.ts'
+import { PRINCIPAL_NAME } from '../../core/identity.ts'
+import { unique } from '../../core/json.ts'
+import { isUnverified, valuesOf } from '../oidc.ts'
+
+const TIMEOUT_S = 5
+
+/** What ties the provider's answer to the browser that asked. */
+export interface Challenge {
+  state: string
+  nonce: string
+  verifier: string
+}
+
+export async function beginSignIn(
+  provider: SignInProvider,
+  callback: URL,
+): Promise<{ url: URL; challenge: Challenge }> {
+  const [state, nonce, verifier] = [oidc.randomState(), oidc.randomNonce(), oidc.randomPKCECodeVerifier()]
+  const url = oidc.buildAuthorizationUrl(await clientFor(provider), {
+    redirect_uri: callback.href,
+    scope: unique(['openid', ...provider.scopes]).join(' '),
+    code_challenge: await oidc.calculatePKCECodeChallenge(verifier),
+    code_challenge_method: 'S256',
+    state,
+    nonce,
+  })
+  return { url, challenge: { state, nonce, verifier } }
+}
+
+/** Trades the code in `callback` for who it is. The provider's tokens are not kept. */
+export async function finishSignIn(
+  provider: SignInProvider,
+  callback: URL,
+  challenge: Challenge,
+): Promise<{ email: string; groups: string[] }> {
+  const claims = await claimsFor(provider, await clientFor(provider), callback, challenge).catch((error) => {
+    throw refused(reasonOf(error))
+  })
+  const email = valuesOf(claims, provider.emailClaim)[0]?.toLowerCase()
+  if (!email?.includes('@')) throw refused(`the provider sent no address in the claim "${provider.emailClaim}"`)
+  if (isUnverified(claims)) throw refused(`the provider has not verified the address ${email}`)
+  if (!PRINCIPAL_NAME.test(email.replace(/[+']/g, '-'))) throw refused(`stackhand cannot use ${email} as a name`)
+  return { email, groups: valuesOf(claims, provider.groupsClaim) }
+}
+
+async function claimsFor(
+  { emailClaim, groupsClaim }: SignInProvider,
+  client: oidc.Configuration,
+  callback: URL,
+  { state, nonce, verifier }: Challenge,
+): Promise<Record<string, unknown>> {
+  const checks = { expectedState: state, expectedNonce: nonce, pkceCodeVerifier: verifier, idTokenExpected: true }
+  const tokens = await oidc.authorizationCodeGrant(client, callback, checks)
+  const claims = tokens.claims() as oidc.IDToken
+  // Many providers keep their ID tokens small, and tell the rest only when asked.
+  if ((emailClaim in claims && groupsClaim in claims) || !client.serverMetadata().userinfo_endpoint) return claims
+  return { ...(await oidc.fetchUserInfo(client, tokens.access_token, claims.sub)), ...claims }
+}
+
+async function clientFor({ issuer, clientId, clientSecret }: SignInProvider): Promise<oidc.Configuration> {
+  const authenticate: oidc.ClientAuth = (server, ...rest) => {
+    const takesBasic = server.token_endpoint_auth_methods_supported?.includes('client_secret_basic') ?? true
+    const method = !clientSecret ? oidc.None : takesBasic ? oidc.ClientSecretBasic : oidc.ClientSecretPost
+    return method(clientSecret)(server, ...rest)
+  }
+  // The config allows plain HTTP only on loopback.
+  const execute = [oidc.enableNonRepudiationChecks, ...(issuer.startsWith('http:') ? [oidc.allowInsecureRequests] : [])]
+  try {
+    const client = await oidc.discovery(new URL(issuer), clientId, {}, authenticate, { timeout: TIMEOUT_S, execute })
+    const { authorization_endpoint: authorization = '', token_endpoint: token = '' } = client.serverMetadata()
+    if (![authorization, token].every(isTrustworthy)) throw new Error('it names no https endpoints')
+    return client
+  } catch (error) {
+    const message = `the discovery document of ${issuer} cannot be used: ${reasonOf(error)}`
+    throw new StackhandError('issuer_unreachable', message)
+  }
+}
+
+function reasonOf(error: unknown): string {
+  if (error instanceof oidc.AuthorizationResponseError || error instanceof oidc.ResponseBodyError) {
+    return `the provider answered ${[error.error, error.error_description].filter(Boolean).join(': ')}`
+  }
+  if (error instanceof oidc.WWWAuthenticateChallengeError) return "the provider refuses stackhand's client ID or secret"
+  const cause = error instanceof Error && error.cause instanceof Error ? `: ${error.cause.message}` : ''
+  return messageOf(error) + cause
+}
+
+function refused(why: string): StackhandError {
+  return new StackhandError('unauthorized', why)
+}
