@@ -38,14 +38,18 @@ export function generateCallbackSecret(): string {
   return `whsec_${randomBytes(32).toString('base64')}`
 }
 
-export function sandboxConfig({ nomad, consul }: Pick<Sandbox, 'nomad' | 'consul'>, allow: string[]): Config {
+export function sandboxConfig(
+  { nomad, consul }: Pick<Sandbox, 'nomad' | 'consul'>,
+  allow: string[],
+  more: { policy?: Json; templates?: Record<string, Json> } = {},
+): Config {
   const sandbox = {
     nomad: { address: nomad.address, secretId: nomad.token },
     consul: { address: consul.address, token: consul.token },
   }
   const source = readFileSync(join(PACKAGE_ROOT, 'stacks/templates/preview.yaml'), 'utf8')
-  const templates = { preview: { source, fixed: { runtime: 'sandbox' } } }
-  const value: Json = { targets: { sandbox }, callbacks: { allow }, templates }
+  const templates = { preview: { source, fixed: { runtime: 'sandbox' } }, ...more.templates }
+  const value: Json = { targets: { sandbox }, callbacks: { allow }, ...more, templates }
   return resolveConfig({ value, lineOf: () => undefined }, { readFile: () => '', credentials: true })
 }
 

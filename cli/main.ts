@@ -65,6 +65,7 @@ program
   .addOption(
     new Option('--allow-callback <url>', 'for the sandbox; may be repeated').argParser(repeated).conflicts('config'),
   )
+  .option('--no-examples', 'leave the sandbox empty')
   .action(async (options) => (await import('./commands/dev.ts')).dev(options))
 configured(program, 'init', 'write a config and keys from NOMAD_ADDR, CONSUL_HTTP_ADDR and their kin')
   .option('--target <name>', 'what to call the cluster', 'main')

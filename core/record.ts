@@ -80,7 +80,15 @@ export const recordSchema = z.object({
 
 export const eventSchema = z.discriminatedUnion('type', [
   z.object({ type: z.literal('status'), at: time, status: z.enum(STATUSES) }),
-  z.object({ type: z.literal('plan'), at: time, changes: z.array(change) }),
+  z.object({
+    type: z.literal('plan'),
+    at: time,
+    changes: z.array(change),
+    sources: z
+      .array(change.pick({ name: true, diff: true }))
+      .optional()
+      .describe("How the text of each job file differs, where `changes` has only Nomad's reading of it"),
+  }),
   z.object({ type: z.literal('step'), at: time, name: z.string(), op, state: z.enum(['started', 'done', 'failed']) }),
   z.object({ type: z.literal('log'), at: time, name: z.string().optional(), message: z.string() }),
 ])

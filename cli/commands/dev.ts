@@ -1,6 +1,6 @@
 import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
 import { dirname, join } from 'node:path'
-import { StackhandError } from '../../core/errors.ts'
+import { messageOf, StackhandError } from '../../core/errors.ts'
 import { generateKey } from '../../core/keyring.ts'
 import type { Log } from '../../core/log.ts'
 import { printable } from '../../core/render.ts'
@@ -10,17 +10,20 @@ import { startSandbox } from '../../infra/sandbox/sandbox.ts'
 import type { Stoppable } from '../../infra/sandbox/server-process.ts'
 import { isAlive } from '../../workers/processes.ts'
 import { DEV_FILE, readEnvFile } from '../env-file.ts'
-import { generateCallbackSecret, type LocalSettings, sandboxConfig, startLocal } from '../local.ts'
+import { exampleSettings, makeExamples } from '../examples.ts'
+import { generateCallbackSecret, type Local, type LocalSettings, sandboxConfig, startLocal } from '../local.ts'
 import { type ConfigOption, type Env, loadConfig } from '../settings.ts'
 import { paint, print } from '../terminal.ts'
 import { untilStopped } from '../until-stopped.ts'
 
-type DevOptions = ConfigOption & { port?: number; allowCallback?: string[] }
+type DevOptions = ConfigOption & { port?: number; allowCallback?: string[]; examples?: boolean }
 
 interface Surroundings extends Stoppable {
   settings: Omit<LocalSettings, 'port' | 'log'>
   /** Worth showing, besides the API's address and token. */
   extras: Env
+  /** Fills it with examples, unless `signal` fires first. */
+  furnish?(local: Local, signal: AbortSignal): Promise<void>
 }
 
 const USUAL_PORT = 8700
@@ -38,7 +41,7 @@ const log: Log = (level, message, fields = {}) => {
 
 export async function dev(options: DevOptions): Promise<void> {
   const stopped = untilStopped()
-  const { settings, extras, stop } = options.config ? await ownCluster(options) : await sandboxed(options)
+  const { settings, extras, furnish, stop } = options.config ? await ownCluster(options) : await sandboxed(options)
   try {
     const port = options.port ?? ((await isFree(USUAL_PORT)) ? USUAL_PORT : 0)
     const local = await startLocal({ ...settings, port, log })
@@ -53,10 +56,14 @@ export async function dev(options: DevOptions): Promise<void> {
       )
       print(
         paint('strong', `stackhand is ready at ${local.url}; Ctrl-C stops it`),
+        `The console, signed in: ${local.url}/sign-in#token=${local.token}`,
         'Its commands find it from this folder. Elsewhere, and for other tools:',
         ...assignments({ ...access, ...extras }).map((line) => `  export ${line}`),
       )
+      const leaving = new AbortController()
+      void furnish?.(local, leaving.signal)
       await stopped
+      leaving.abort()
       print('stopping once any running change has finished or been handed back; Ctrl-C again stops at once')
     } finally {
       if (readEnvFile(DEV_FILE).STACKHAND_URL === local.url) rmSync(DEV_FILE)
@@ -67,7 +74,7 @@ export async function dev(options: DevOptions): Promise<void> {
   }
 }
 
-async function sandboxed({ allowCallback = [] }: DevOptions): Promise<Surroundings> {
+async function sandboxed({ allowCallback = [], examples }: DevOptions): Promise<Surroundings> {
   print('starting Redis, Consul and Nomad on loopback')
   const sandbox = await startSandbox()
   const { folder, redis, nomad, consul, stop } = sandbox
@@ -79,9 +86,15 @@ async function sandboxed({ allowCallback = [] }: DevOptions): Promise<Surroundin
     CONSUL_HTTP_TOKEN: consul.token,
     ...(allowCallback.length > 0 && { STACKHAND_CALLBACK_SECRET: callbackSecret }),
   }
+  const furnish: Surroundings['furnish'] = (local, signal) =>
+    makeExamples(local, consul, signal).then(
+      () => print('the example stacks are ready'),
+      (error) => void (signal.aborted || log('warn', `the examples are not complete: ${messageOf(error)}`)),
+    )
   try {
-    const config = sandboxConfig(sandbox, allowCallback)
-    return { settings: { config, folder, redisUrl: redis.url, key: generateKey(), callbackSecret }, extras, stop }
+    const config = sandboxConfig(sandbox, allowCallback, exampleSettings())
+    const settings = { config, folder, redisUrl: redis.url, key: generateKey(), callbackSecret }
+    return { settings, extras, furnish: examples ? furnish : undefined, stop }
   } catch (error) {
     await stop()
     throw error

@@ -20,6 +20,8 @@ export interface StackSieve {
   text?: string
   mayMatch?(name: string, owner: string): boolean
   onlyDrifted?: boolean
+  /** In ms. */
+  expiresBy?: number
 }
 
 /** What can be told about a request without opening it. */
@@ -60,15 +62,20 @@ export function siftRequests(db: Database, { stack, text, status, requester, sin
 }
 
 /** In order of name. */
-export function siftStacks({ redis }: Database, { text = '', mayMatch, onlyDrifted }: StackSieve): Sift {
+export function siftStacks({ redis }: Database, { text = '', mayMatch, onlyDrifted, expiresBy }: StackSieve): Sift {
+  // These indexes are in no useful order, but far shorter than the one of all names.
+  const few =
+    expiresBy !== undefined
+      ? redis.zrangebyscore(KEYS.expiries, '-inf', expiresBy)
+      : onlyDrifted && redis.hkeys(KEYS.drifted)
   return async (after = '', most) => {
     const size = text || mayMatch ? BATCH : most
-    const batch = onlyDrifted
-      ? (await redis.hkeys(KEYS.drifted)).filter((name) => name > after).sort()
+    const batch = few
+      ? (await few).filter((name) => name > after).sort()
       : await redis.zrangebylex(KEYS.stacks, after ? `(${after}` : '-', '+', 'LIMIT', 0, size)
     const named = batch.filter((name) => name.includes(text))
     const names = (await byOwner(redis, named, mayMatch)).slice(0, most)
-    const next = names.length === most ? names.at(-1) : !onlyDrifted && batch.length === size ? batch.at(-1) : undefined
+    const next = names.length === most ? names.at(-1) : !few && batch.length === size ? batch.at(-1) : undefined
     return { found: names.map((name) => [name, name]), next }
   }
 }

@@ -1,5 +1,6 @@
 import { z } from 'zod'
 import { mayRead, visibleStack } from '../../core/access/visibility.ts'
+import { duration, milliseconds } from '../../core/duration.ts'
 import { StackhandError } from '../../core/errors.ts'
 import { driftStatus, recordSchema, revisionSchema, stackSchema } from '../../core/record.ts'
 import type { StackDocument } from '../../core/request.ts'
@@ -20,12 +21,14 @@ export const stackRoutes = [
       target: z.string().optional(),
       template: z.string().optional(),
       drift: driftStatus.optional(),
+      expires: duration.optional().describe('Only those that expire within this time'),
       ...pageQuery,
       after: z.string().optional(),
     }),
     response: pageOf(stackSchema),
-    handle({ store, access, query: { q, owner, target, template, drift, limit, after } }) {
+    handle({ store, access, query: { q, owner, target, template, drift, expires, limit, after } }) {
       const is = (wanted: string | undefined, value: string | undefined): boolean => !wanted || wanted === value
+      const expiresBy = expires === undefined ? undefined : Date.now() + milliseconds(expires)
       const matches = (stack: StackRecord): boolean =>
         is(owner, stack.owner) &&
         is(target, stack.target) &&
@@ -37,6 +40,7 @@ export const stackRoutes = [
         text: q?.trim().toLowerCase(),
         mayMatch: (name, itsOwner) => is(owner, itsOwner) && couldRead(name, itsOwner),
         onlyDrifted: drift === 'drifted',
+        expiresBy,
       })
     },
   }),

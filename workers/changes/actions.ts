@@ -140,7 +140,8 @@ async function planFor(work: Work): Promise<Plan> {
 
 function announce(work: Work, { steps, changes }: Plan): void {
   work.outcome.plan = digestOf(work, steps)
-  work.run.report({ type: 'plan', changes })
+  const sources = steps.flatMap(({ name, source }) => (source?.length ? { name, diff: source } : []))
+  work.run.report({ type: 'plan', changes, ...(sources.length > 0 && { sources }) })
 }
 
 /** Plans, decides and executes. Gives nothing if the plan has to be approved first. */

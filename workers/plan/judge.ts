@@ -19,6 +19,8 @@ export interface Verdict {
   forced: boolean
   /** The places that differ and cannot be changed in place. */
   fixed: string[]
+  /** How the text differs, for a resource whose `diff` is the server's. */
+  source: Difference[]
 }
 
 /** The one diff: how a live object differs from what is desired. Without `entry`, it was read for `desired`. */
@@ -32,6 +34,7 @@ export async function judge(run: Run, desired: Desired, live: Live, entry?: Entr
   let found = compare(shapeOf(resource.inputs), liveInputs(resource, readFor, known, inputs.values), fromMarked(inputs))
   const inSource = ({ path }: Mismatch): boolean => resource.source?.includes(String(path[0])) ?? false
   let touched = found.map(({ path }) => path)
+  let source: Difference[] = []
 
   if (resource.diff && instance && !moved) {
     // Two texts may mean the same, and one text may no longer be what runs, so only the server can compare these.
@@ -44,12 +47,20 @@ export async function judge(run: Run, desired: Desired, live: Live, entry?: Entr
     const rest = found.filter((mismatch) => !inSource(mismatch))
     const extra = own.map((difference) => asMismatch(difference, { from: hide || mayBeReverted, to: hide }, run))
     touched = [...(own.length > 0 ? found : rest), ...extra].map(({ path }) => path)
+    if (own.length > 0 && !hide && !entry?.hadSecrets)
+      source = found.filter(inSource).map((one) => toDifference(one, run))
     found = [...extra, ...rest]
   }
   const fixed = found.filter(({ replaces }) => replaces).map(({ path }) => formatPath(path))
   const natural = moved || fixed.length > 0
   const forced = !natural && touched.some((path) => options.replaceOnChanges.some((pattern) => overlaps(pattern, path)))
-  return { diff: found.map((mismatch) => toDifference(mismatch, run)), replace: natural || forced, forced, fixed }
+  return {
+    diff: found.map((mismatch) => toDifference(mismatch, run)),
+    replace: natural || forced,
+    forced,
+    fixed,
+    source,
+  }
 }
 
 /** The diff of a resource that comes or goes whole. */

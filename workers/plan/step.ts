@@ -16,6 +16,8 @@ export interface Step {
   /** What the engine does. Nothing when the object is as it should be. */
   op: Op | undefined
   diff: Difference[]
+  /** How its job file's text differs. It is only for people to read. */
+  source?: Difference[]
   /** What the write means beyond its inputs, such as whom a certificate is for. */
   meaning?: Difference[]
   /** A new name or new options, which change only the state. */
@@ -89,7 +91,7 @@ async function chooseStep(run: Run, ownership: Ownership, declared: Declared, en
   if (instance && claims.some((claim) => !ownership.holds(resource, claim))) {
     await ownership.admit(desired, await resource.read(instance, context))
   }
-  const { diff, replace, forced } = await judge(run, desired, live, entry)
+  const { diff, replace, forced, source } = await judge(run, desired, live, entry)
   const op = replace ? 'replace' : diff.length > 0 ? 'update' : undefined
   if (op && resource.isForgotten) {
     const there = new Set(live.objects.map(({ claim }) => claim.key))
@@ -107,7 +109,7 @@ async function chooseStep(run: Run, ownership: Ownership, declared: Declared, en
   const overwrites = op && tellsOfEdits ? await overwrittenBy(diff, run, desired, live, entry) : undefined
   // With its place unknown, we cannot tell which of its parts will stay.
   const erases = resource.erases && (instance ? resource.erases(instance.inputs, live) : claimsOf(entry))
-  return { ...base, op, diff, deleteFirst, overwrites, erases: erases ?? [] }
+  return { ...base, op, diff, source, deleteFirst, overwrites, erases: erases ?? [] }
 }
 
 /** Stands in for an object that has done its work and been forgotten by the server, while nothing new is asked of it. */

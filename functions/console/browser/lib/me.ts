@@ -1,0 +1,20 @@
+import { createContext } from 'preact'
+import { useContext } from 'preact/hooks'
+import { fitsAny } from '../../../../core/access/glob.ts'
+import type { Permission } from '../../../../core/access/roles.ts'
+import type { StackView } from '../../../../core/record.ts'
+import type { Me } from '../../../routes/identity.ts'
+
+export const MeContext = createContext<Me>({ name: '', roles: [], groups: [], grants: [] })
+
+export const useMe = (): Me => useContext(MeContext)
+
+/** Whether to offer something, on this stack or on any. It is the API that decides. */
+export function useCan(stack?: StackView): (permission: Permission) => boolean {
+  const { name, grants } = useMe()
+  const covering = grants.filter(
+    ({ stacks, targets, own }) =>
+      !stack || (fitsAny(stacks, stack.name) && fitsAny(targets, stack.target) && (!own || stack.owner === name)),
+  )
+  return (permission) => covering.some(({ permissions }) => permissions.includes(permission))
+}

@@ -1,0 +1,57 @@
+import type { VNode } from 'preact'
+import type { AuditEntry } from '../../../../core/record.ts'
+import { printable, summarize } from '../../../../core/render.ts'
+import type { Filter } from '../parts/filters.tsx'
+import { RequestLink, StackLink } from '../parts/links.tsx'
+import { List } from '../parts/list.tsx'
+import { Page } from '../parts/page.tsx'
+import { Empty } from '../parts/states.tsx'
+import type { Column } from '../parts/table.tsx'
+import { Time } from '../parts/time.tsx'
+
+const FILTERS: Filter[] = [
+  { name: 'q', title: 'Search the log', type: 'search' },
+  { name: 'by', title: 'Who' },
+  { name: 'stack', title: 'Stack' },
+  { name: 'event', title: 'Event' },
+  { name: 'since', title: 'From', type: 'date' },
+  { name: 'until', title: 'Before', type: 'date' },
+]
+
+const COLUMNS: Column<AuditEntry>[] = [
+  {
+    title: 'Event',
+    kind: 'lead',
+    cell: ({ event, request }) => (request ? <RequestLink id={request}>{event}</RequestLink> : event),
+  },
+  { title: 'When', cell: ({ at }) => <Time at={at} form="exact" /> },
+  { title: 'By', kind: 'named', cell: ({ by }) => by },
+  { title: 'Through', kind: 'named', cell: ({ channel }) => channel },
+  { title: 'Stack', kind: 'named', cell: ({ stack }) => stack && <StackLink name={stack} /> },
+  { title: 'Detail', kind: 'long', cell: detailOf },
+]
+
+export function AuditPage(): VNode {
+  return (
+    <Page title="Audit log">
+      <List
+        path="/v1/audit"
+        filters={FILTERS}
+        columns={COLUMNS}
+        whenEmpty={<Empty title="Nothing has happened yet" />}
+        isLive
+      />
+    </Page>
+  )
+}
+
+function detailOf({ event, token, changes = [], detail }: AuditEntry): string {
+  const wasDone = event === 'request.succeeded' || event === 'request.failed'
+  const summary =
+    changes.length > 0 &&
+    summarize(
+      changes.map((change) => ({ ...change, diff: [] })),
+      wasDone,
+    )
+  return printable([token, summary, detail].filter(Boolean).join(' · '))
+}

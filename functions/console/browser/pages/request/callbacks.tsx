@@ -1,0 +1,60 @@
+import type { VNode } from 'preact'
+import type { DeliveryView, RequestRecord } from '../../../../../core/record.ts'
+import { printable } from '../../../../../core/render.ts'
+import { post, route } from '../../lib/api.ts'
+import { useAction } from '../../lib/use-action.ts'
+import { label } from '../../lib/words.ts'
+import { Badge, type Tone } from '../../parts/badge.tsx'
+import { Button } from '../../parts/button.tsx'
+import { Card } from '../../parts/page.tsx'
+import { Failure } from '../../parts/states.tsx'
+import { Time } from '../../parts/time.tsx'
+
+const TONES: Record<DeliveryView['status'], Tone> = { pending: 'warn', delivered: 'good', failed: 'bad' }
+
+interface CallbacksProps {
+  record: RequestRecord
+  mayResend: boolean | undefined
+  reload(): Promise<void>
+}
+
+export function Callbacks({ record: { id, callback }, mayResend, reload }: CallbacksProps): VNode | null {
+  const resending = useAction()
+  if (!callback) return null
+  const resend = (): Promise<void> => resending.run(() => post(route`/v1/requests/${id}/redeliver`).then(reload))
+  const aside = mayResend && (
+    <Button isBusy={resending.isBusy} onClick={resend}>
+      Resend the latest
+    </Button>
+  )
+  return (
+    <Card title="Callback" aside={aside}>
+      <Failure error={resending.error} />
+      <p class="body">
+        <code>{printable(callback.url)}</code>
+        {callback.deliveries.length === 0 && <span class="muted"> is told when the request ends.</span>}
+      </p>
+      <ul class="items">
+        {callback.deliveries.map(({ id: delivery, type, status, attempts, nextAttemptAt }) => (
+          <li key={delivery}>
+            <div>
+              <strong>{type}</strong>
+              {attempts.map(({ at, status: answer, error }, index) => (
+                <p key={index} class="muted">
+                  Attempt {index + 1}, <Time at={at} form="clock" />:{' '}
+                  {answer ? `answered ${answer}` : printable(error ?? 'no answer')}
+                </p>
+              ))}
+              {nextAttemptAt && (
+                <p class="muted">
+                  Next attempt: <Time at={nextAttemptAt} form="exact" />
+                </p>
+              )}
+            </div>
+            <Badge tone={TONES[status]}>{label(status)}</Badge>
+          </li>
+        ))}
+      </ul>
+    </Card>
+  )
+}

@@ -1,0 +1,81 @@
+import type { VNode } from 'preact'
+import { useState } from 'preact/hooks'
+import type { RequestRecord } from '../../../../../core/record.ts'
+import { summarize } from '../../../../../core/render.ts'
+import type { Choices } from '../../../../choices.ts'
+import { post, route } from '../../lib/api.ts'
+import { useMe } from '../../lib/me.ts'
+import { capital } from '../../lib/words.ts'
+import { Button } from '../../parts/button.tsx'
+import { Losses } from '../../parts/changes.tsx'
+import { Dialog } from '../../parts/dialog.tsx'
+
+type Verb = 'approve' | 'reject' | 'cancel'
+
+interface DecisionProps {
+  record: RequestRecord
+  choices: Choices | undefined
+  reload(): Promise<void>
+}
+
+/** The bar with what this person can decide, which stays in view while they read the plan. */
+export function Decision({ record, choices, reload }: DecisionProps): VNode {
+  const { name } = useMe()
+  // The record as it was at the click, so that a plan which changes behind the dialog is not the one approved.
+  const [asked, setAsked] = useState<{ verb: Verb; seen: RequestRecord }>()
+  const ask = (verb: Verb) => () => setAsked({ verb, seen: record })
+  const isOpen = record.status === 'awaiting_approval'
+  const hasApproved = record.approval?.given.some(({ by }) => by === name)
+  const waitsFor = choices?.approve ? 'your decision' : hasApproved ? 'more approvals' : "someone else's approval"
+  return (
+    <>
+      {choices && !record.finishedAt && (isOpen || choices.cancel) && (
+        <section class="decision" aria-label="Decision">
+          <p>{isOpen ? `It waits for ${waitsFor}.` : 'It is under way.'}</p>
+          {choices.cancel && <Button onClick={ask('cancel')}>Cancel request</Button>}
+          {isOpen && choices.reject && <Button onClick={ask('reject')}>Reject</Button>}
+          {isOpen && choices.approve && (
+            <Button kind="primary" onClick={ask('approve')}>
+              Approve
+            </Button>
+          )}
+        </section>
+      )}
+      {asked && <Confirm {...asked} reload={reload} onClose={() => setAsked(undefined)} />}
+    </>
+  )
+}
+
+interface ConfirmProps {
+  verb: Verb
+  seen: RequestRecord
+  reload(): Promise<void>
+  onClose(): void
+}
+
+function Confirm({ verb, seen: { id, action, stack, target, plan, changes }, reload, onClose }: ConfirmProps): VNode {
+  const decide = (): Promise<unknown> =>
+    post(route`/v1/requests/${id}/${verb}`, verb === 'approve' ? { plan } : {}).finally(reload)
+  const destroys = changes.some(({ op }) => op === 'delete' || op === 'replace')
+  return (
+    <Dialog
+      title={`${capital(verb)} the ${action} of ${stack}?`}
+      verb={verb === 'cancel' ? 'Cancel request' : capital(verb)}
+      kind={verb === 'approve' && !destroys ? 'primary' : 'danger'}
+      onConfirm={decide}
+      onClose={onClose}
+    >
+      {verb === 'approve' && (
+        <>
+          <Losses changes={changes} />
+          <p>
+            On {target}: {changes.length > 0 ? summarize(changes, false) : "only the stack's settings"}. Exactly this
+            plan runs; if it changes, it needs approval again.
+          </p>
+        </>
+      )}
+      {verb === 'reject' && <p>The request ends, and nothing is changed.</p>}
+      {verb === 'cancel' && <p>It stops at its next step. What it has done so far stays.</p>}
+    </Dialog>
+  )
+}

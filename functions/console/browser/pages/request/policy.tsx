@@ -1,0 +1,50 @@
+import type { VNode } from 'preact'
+import type { RequestRecord } from '../../../../../core/record.ts'
+import { printable } from '../../../../../core/render.ts'
+import { capital, count } from '../../lib/words.ts'
+import { Badge, type Tone } from '../../parts/badge.tsx'
+import { Card } from '../../parts/page.tsx'
+
+type Result = [tone: Tone, verdict: string, text: string]
+
+/** A plan waits for nobody, so it says in a note what an apply would need. */
+export const isNeed = (note: string): boolean => note.startsWith('an apply would need')
+
+export function Policy({ record }: { record: RequestRecord }): VNode | null {
+  const results = resultsOf(record)
+  if (results.length === 0) return null
+  return (
+    <Card title="Policy">
+      <ul class="items">
+        {results.map(([tone, verdict, text]) => (
+          <li key={text}>
+            <div>{printable(text)}</div>
+            <Badge tone={tone}>{verdict}</Badge>
+          </li>
+        ))}
+      </ul>
+    </Card>
+  )
+}
+
+function resultsOf(record: RequestRecord): Result[] {
+  const { action, status, error, approval, notes, breakGlass, decision, changes, settings } = record
+  if (error?.code === 'policy_denied') {
+    return error.message.split(/; (?=the rule ")/).map((denial) => ['bad', 'Denied', capital(denial)])
+  }
+  const wasJudged = approval || (status === 'succeeded' && action !== 'check' && changes.length + settings.length > 0)
+  if (!wasJudged) return []
+  const isOpen = status === 'awaiting_approval'
+  const needs = (approval?.needs ?? []).map(({ count: number, role, reason }): Result => {
+    const text = `${capital(reason)}: ${count(number, 'approval')}${role ? ` from the role ${role}` : ''}`
+    return [isOpen ? 'warn' : 'idle', 'Required', text]
+  })
+  const approvers = approval?.given.map(({ by }) => by) ?? (decision ? [decision.by] : [])
+  return [
+    ['good', 'Passed', 'No rule denies this plan'],
+    ...needs,
+    ...notes.filter(isNeed).map((note): Result => ['warn', 'Required', capital(note)]),
+    ...approvers.map((name): Result => ['good', 'Approved', `By ${name}`]),
+    ...(breakGlass ? [['bad', 'Glass broken', 'It passed freezes and approval'] satisfies Result] : []),
+  ]
+}

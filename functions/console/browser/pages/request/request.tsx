@@ -1,0 +1,119 @@
+import type { VNode } from 'preact'
+import type { RequestEvent, RequestRecord } from '../../../../../core/record.ts'
+import { printable } from '../../../../../core/render.ts'
+import type { Choices } from '../../../../choices.ts'
+import { route } from '../../lib/api.ts'
+import { isChanging } from '../../lib/progress.ts'
+import { useRequest } from '../../lib/use-request.ts'
+import { useResource } from '../../lib/use-resource.ts'
+import { capital } from '../../lib/words.ts'
+import { StatusBadge } from '../../parts/badge.tsx'
+import { StackLink } from '../../parts/links.tsx'
+import { hasSecrets, Outputs } from '../../parts/outputs.tsx'
+import { Card, Facts, Page } from '../../parts/page.tsx'
+import { titleOf } from '../../parts/request-rows.tsx'
+import { Loaded, Notice } from '../../parts/states.tsx'
+import { Time } from '../../parts/time.tsx'
+import { Callbacks } from './callbacks.tsx'
+import { Decision } from './decision.tsx'
+import { Plan } from './plan.tsx'
+import { isNeed, Policy } from './policy.tsx'
+import { Timeline } from './timeline.tsx'
+
+const UNDER: [string, string] = ['Requests', '/requests']
+
+export function RequestPage({ name: id }: { name: string }): VNode {
+  const { record, events } = useRequest(id)
+  const { data } = record
+  const badge = data && (
+    <span role="status">
+      <StatusBadge status={data.status} />
+    </span>
+  )
+  const lead = data && (
+    <>
+      {data.requester} asked <Time at={data.createdAt} />
+      {data.reason && `: “${printable(data.reason)}”`}
+    </>
+  )
+  return (
+    <Page title={data ? titleOf(data) : 'Request'} under={UNDER} badge={badge} lead={lead}>
+      <Loaded of={record}>{(found) => <Request record={found} events={events} reload={record.reload} />}</Loaded>
+    </Page>
+  )
+}
+
+function Request({
+  record,
+  events,
+  reload,
+}: {
+  record: RequestRecord
+  events: RequestEvent[]
+  reload(): Promise<void>
+}): VNode {
+  const { id, stack, target, status, channel, revision, outputs, deadline } = record
+  const { data: choices } = useResource<Choices>(route`/v1/requests/${id}/choices`, { reloadsOn: record })
+  const showsOutputs = status === 'succeeded' && isChanging(record) && Object.keys(outputs).length > 0
+  return (
+    <>
+      <Remarks record={record} />
+      <div class="columns">
+        <div class="flow">
+          {showsOutputs && (
+            <Outputs
+              values={outputs}
+              aside={hasSecrets(outputs) && <a href={route`/stacks/${stack}`}>Secrets are on the stack</a>}
+            />
+          )}
+          <Plan record={record} events={events} />
+          <Callbacks record={record} mayResend={choices?.redeliver} reload={reload} />
+        </div>
+        <div class="flow">
+          <Policy record={record} />
+          <Timeline record={record} events={events} />
+          <Card title="Details">
+            <Facts
+              of={{
+                Stack: <StackLink name={stack} />,
+                Target: target,
+                Revision: revision,
+                Through: channel,
+                'Times out': deadline && <Time at={deadline} />,
+                ID: <code>{id}</code>,
+              }}
+            />
+          </Card>
+        </div>
+      </div>
+      <Decision record={record} choices={choices} reload={reload} />
+    </>
+  )
+}
+
+function Remarks({ record: { error, waiting, notes } }: { record: RequestRecord }): VNode {
+  return (
+    <>
+      {error && (
+        <Notice
+          tone="bad"
+          title={error.resource ? `It stopped at ${printable(error.resource)}` : 'It did not go through'}
+        >
+          {printable(error.message)} <code>({error.code})</code>
+        </Notice>
+      )}
+      {waiting && waiting.reason !== 'next' && (
+        <Notice tone="warn" title="It is waiting">
+          {printable(capital(waiting.message))}
+        </Notice>
+      )}
+      {notes
+        .filter((note) => !isNeed(note))
+        .map((note) => (
+          <Notice key={note} tone="warn">
+            {printable(capital(note))}
+          </Notice>
+        ))}
+    </>
+  )
+}

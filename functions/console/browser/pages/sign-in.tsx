@@ -1,0 +1,69 @@
+import type { VNode } from 'preact'
+import { useEffect, useState } from 'preact/hooks'
+import type { SignInOptions } from '../../protocol.ts'
+import { post } from '../lib/api.ts'
+import { navigate, useLocation } from '../lib/location.ts'
+import { useAction } from '../lib/use-action.ts'
+import { useResource } from '../lib/use-resource.ts'
+import { Button } from '../parts/button.tsx'
+import { Field } from '../parts/field.tsx'
+import { useTitle } from '../parts/page.tsx'
+import { Failure, Notice } from '../parts/states.tsx'
+
+const LOOPBACK = ['127.0.0.1', 'localhost', '[::1]']
+
+export function SignIn({ next, onSignedIn }: { next: string; onSignedIn(): Promise<void> }): VNode {
+  useTitle('Sign in')
+  const { data: options, error } = useResource<SignInOptions>('/auth/options')
+  const [token, setToken] = useState('')
+  const action = useAction()
+  const signIn = (given: string): Promise<void> =>
+    action.run(() => post('/auth/token', { token: given }).then(onSignedIn))
+
+  const linked = new URLSearchParams(useLocation().hash.slice(1)).get('token')
+  useEffect(() => {
+    if (!linked) return
+    navigate(location.pathname + location.search, { replace: true })
+    // That is for `stackhand dev`. Elsewhere, a link could sign someone in as its sender.
+    if (LOOPBACK.includes(location.hostname)) void signIn(linked)
+  }, [linked])
+
+  function submit(event: Event): void {
+    event.preventDefault()
+    void signIn(token)
+  }
+  const oidc = options?.oidc
+  return (
+    <main class="door">
+      <form class="card flow" onSubmit={submit}>
+        <img src="/assets/icon.svg" alt="" width="36" height="36" />
+        <h1>Sign in to stackhand</h1>
+        <Failure error={error} />
+        {options?.problem && (
+          <Notice tone="bad" title="The sign-in failed">
+            {options.problem}
+          </Notice>
+        )}
+        {oidc && (
+          <>
+            <a class="button primary" href={`${oidc.url}?${new URLSearchParams({ next })}`}>
+              Sign in with {oidc.label}
+            </a>
+            <p class="or">or</p>
+          </>
+        )}
+        <Field
+          label="API token"
+          kind="password"
+          value={token}
+          onChange={setToken}
+          error={action.error && (action.error.status === 400 ? 'Paste a token here' : action.error.message)}
+          hint="An admin makes one under Tokens, or with “stackhand token create”."
+        />
+        <Button kind={oidc ? 'plain' : 'primary'} isBusy={action.isBusy}>
+          Sign in with the token
+        </Button>
+      </form>
+    </main>
+  )
+}

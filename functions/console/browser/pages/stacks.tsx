@@ -1,0 +1,49 @@
+import type { VNode } from 'preact'
+import type { StackView } from '../../../../core/record.ts'
+import { useCan } from '../lib/me.ts'
+import { DRIFT_TONES, DriftBadge } from '../parts/badge.tsx'
+import type { Filter } from '../parts/filters.tsx'
+import { StackLink } from '../parts/links.tsx'
+import { List } from '../parts/list.tsx'
+import { Page } from '../parts/page.tsx'
+import { Empty } from '../parts/states.tsx'
+import type { Column } from '../parts/table.tsx'
+import { Time } from '../parts/time.tsx'
+
+const FILTERS: Filter[] = [
+  { name: 'q', title: 'Search by name', type: 'search' },
+  { name: 'owner', title: 'Owner' },
+  { name: 'target', title: 'Target' },
+  { name: 'template', title: 'Template' },
+  { name: 'drift', title: 'Drift', choices: Object.keys(DRIFT_TONES) },
+  { name: 'expires', title: 'Expiry', choices: ['1h', '1d', '7d'], prefix: 'Within ' },
+]
+
+const COLUMNS: Column<StackView>[] = [
+  { title: 'Stack', kind: 'lead', cell: ({ name }) => <StackLink name={name} /> },
+  { title: 'Drift', cell: ({ drift }) => <DriftBadge drift={drift} /> },
+  { title: 'Owner', kind: 'named', cell: ({ owner }) => owner },
+  { title: 'Target', kind: 'named', cell: ({ target }) => target },
+  { title: 'Template', kind: 'named', cell: ({ template }) => template?.name },
+  { title: 'Resources', kind: 'named', cell: ({ resources }) => String(resources.length) },
+  { title: 'Expires', kind: 'named', cell: ({ expiresAt }) => expiresAt && <Time at={expiresAt} /> },
+  { title: 'Changed', kind: 'named', cell: ({ updatedAt }) => <Time at={updatedAt} /> },
+]
+
+export function StacksPage(): VNode {
+  const empty = <Empty title="No stacks yet">A stack is a set of resources that are made and removed together.</Empty>
+  return (
+    <Page title="Stacks" actions={<NewStack />}>
+      <List path="/v1/stacks" filters={FILTERS} columns={COLUMNS} whenEmpty={empty} isLive />
+    </Page>
+  )
+}
+
+export function NewStack(): VNode | null {
+  if (!useCan()('apply')) return null
+  return (
+    <a class="button primary" href="/catalog">
+      New stack
+    </a>
+  )
+}

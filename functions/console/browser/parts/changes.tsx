@@ -1,0 +1,79 @@
+import type { VNode } from 'preact'
+import { useState } from 'preact/hooks'
+import { shortType } from '../../../../core/pulumi.ts'
+import type { Change, Op } from '../../../../core/record.ts'
+import { printable } from '../../../../core/render.ts'
+import type { Step, StepState } from '../lib/progress.ts'
+import { capital, count } from '../lib/words.ts'
+import { Badge, type Tone } from './badge.tsx'
+import { Button } from './button.tsx'
+import { Diff } from './diff.tsx'
+import { Notice } from './states.tsx'
+
+const SIGNS: Record<Op, string> = { create: '+', import: '=', update: '~', replace: '±', delete: '−' }
+
+export const STEP_LOOKS: Record<StepState, [Tone, string]> = {
+  pending: ['idle', 'Waiting'],
+  started: ['busy', 'In progress'],
+  done: ['good', 'Done'],
+  failed: ['bad', 'Failed'],
+  skipped: ['idle', 'Not done'],
+}
+
+const AT_ONCE = 100
+const MOST_NAMED = 10
+
+const destroys = ({ op }: Change): boolean => op === 'delete' || op === 'replace'
+
+/** A plan, with what destroys first. `opensAll` is for someone who has to read all of it. */
+export function Changes({ steps, opensAll = false }: { steps: Step[]; opensAll?: boolean }): VNode {
+  const [most, setMost] = useState(AT_ONCE)
+  const sorted = [...steps.filter(destroys), ...steps.filter((step) => !destroys(step))]
+  return (
+    <div class="changes">
+      {sorted.slice(0, most).map((step) => (
+        <Row key={`${step.op} ${step.type} ${step.name}`} step={step} startsOpen={opensAll || step.op !== 'create'} />
+      ))}
+      {sorted.length > most && (
+        <div class="body">
+          <Button onClick={() => setMost(most + AT_ONCE)}>Show more ({sorted.length - most} left)</Button>
+        </div>
+      )}
+    </div>
+  )
+}
+
+function Row({ step, startsOpen }: { step: Step; startsOpen: boolean }): VNode {
+  const { op, name, type, diff, overwritesEdit, state, logs = [], source = [] } = step
+  const [chosen, setChosen] = useState<boolean>()
+  const isOpen = chosen ?? startsOpen
+  const shownLogs = isOpen ? logs : state === 'started' ? logs.slice(-1) : []
+  return (
+    <div class={`change ${op}`}>
+      <button type="button" aria-expanded={isOpen} onClick={() => setChosen(!isOpen)}>
+        <span class="op">
+          <span aria-hidden="true">{SIGNS[op]}</span> {capital(op)}
+        </span>
+        <span class="what">
+          <strong>{printable(name)}</strong> <span class="muted">{shortType(type)}</span>{' '}
+          {overwritesEdit && <Badge tone="warn">Overwrites a manual edit</Badge>}
+        </span>
+        {state && <Badge tone={STEP_LOOKS[state][0]}>{STEP_LOOKS[state][1]}</Badge>}
+      </button>
+      {isOpen && op === 'replace' && <p class="caution">It is deleted and made anew; what it holds is lost.</p>}
+      {isOpen && diff.length > 0 && <Diff diff={[...diff, ...source]} />}
+      {shownLogs.length > 0 && <pre class="logs">{printable(shownLogs.join('\n'))}</pre>}
+    </div>
+  )
+}
+
+/** Names what a plan would destroy, for whoever is about to let it run. */
+export function Losses({ changes }: { changes: Change[] }): VNode | null {
+  const parts = (['delete', 'replace'] as const).flatMap((op) => {
+    const names = changes.filter((change) => change.op === op).map(({ name }) => printable(name))
+    const rest = names.length > MOST_NAMED ? ` and ${names.length - MOST_NAMED} more` : ''
+    const list = `${names.slice(0, MOST_NAMED).join(', ')}${rest}`
+    return names.length > 0 ? `${op}s ${count(names.length, 'resource')} (${list})` : []
+  })
+  return parts.length > 0 ? <Notice tone="bad" title={`This ${parts.join(' and ')}`} /> : null
+}

@@ -1,0 +1,58 @@
+import type { ComponentChildren, VNode } from 'preact'
+import { printable } from '../../../../core/render.ts'
+import { HIDDEN } from '../../../../core/secrets.ts'
+import { Copy } from './button.tsx'
+import { Card } from './page.tsx'
+
+type Values = Record<string, unknown>
+
+export const hasSecrets = (values: Values): boolean => JSON.stringify(values).includes(JSON.stringify(HIDDEN))
+
+export function Outputs({
+  values,
+  aside,
+  children,
+}: {
+  values: Values
+  aside?: ComponentChildren
+  children?: ComponentChildren
+}): VNode {
+  const entries = Object.entries(values)
+  const all = entries.length > 0 && (
+    <Copy text={JSON.stringify(values, null, 2)} what="all outputs as JSON">
+      Copy all
+    </Copy>
+  )
+  return (
+    <Card
+      title="Outputs"
+      aside={
+        <>
+          {aside}
+          {all}
+        </>
+      }
+    >
+      {entries.length === 0 && <p class="body muted">This stack has no outputs.</p>}
+      <dl class="outputs">
+        {entries.map(([name, value]) => {
+          const text = typeof value === 'string' ? value : JSON.stringify(value, null, 2)
+          return (
+            <div key={name}>
+              <dt>{printable(name)}</dt>
+              {value === HIDDEN ? (
+                <dd class="muted">•••••••• secret</dd>
+              ) : (
+                <dd>
+                  <code>{printable(text)}</code>
+                  <Copy text={text} what={name} />
+                </dd>
+              )}
+            </div>
+          )
+        })}
+      </dl>
+      {children}
+    </Card>
+  )
+}
