@@ -3,9 +3,14 @@ import { print } from '../cli/terminal.ts'
 import { suggest } from '../core/input/suggest.ts'
 import { benchChanges } from './changes.ts'
 import { benchDrift } from './drift.ts'
+import { benchLists } from './lists.ts'
 import { type Rig, withRig } from './rig.ts'
 
-const PARTS: Record<string, (rig: Rig) => Promise<void>> = { changes: benchChanges, drift: benchDrift }
+const PARTS: Record<string, (rig: Rig) => Promise<void>> = {
+  changes: benchChanges,
+  drift: benchDrift,
+  lists: benchLists,
+}
 
 const named = process.argv.slice(2)
 print(`On ${availableParallelism()} cores (${cpus()[0]?.model}), Node ${process.version}`)

@@ -14,6 +14,7 @@ import { callJson } from '../infra/sandbox/server-process.ts'
 export interface Rig {
   sandbox: Sandbox
   config: Config
+  url: string
   client: Client
   store: Store
   receiver: Receiver
@@ -35,7 +36,15 @@ export async function withRig<Result>(work: (rig: Rig) => Promise<Result>): Prom
   const consul: Rig['consul'] = (path, init) =>
     callJson(address + path, { ...init, headers: { 'x-consul-token': token } })
   try {
-    return await work({ sandbox, config, client: new Client(local.url, local.token), store, receiver, consul })
+    return await work({
+      sandbox,
+      config,
+      url: local.url,
+      client: new Client(local.url, local.token),
+      store,
+      receiver,
+      consul,
+    })
   } finally {
     await store.close()
     for (const part of [local, receiver, redis, sandbox]) await part.stop()

@@ -31,7 +31,8 @@ export function lifetimeOf(
   const from = stack?.expiresAt ?? undefined
   if (ttl === undefined || (ttl === null && !from && !limit)) return {}
   if (limit && (ttl === null || milliseconds(ttl) > milliseconds(limit.most))) {
-    throw new StackhandError('forbidden', `${limit.by} allows a ttl of at most ${limit.most}`)
+    const message = `${limit.by} allows a ttl of at most ${limit.most}`
+    throw new StackhandError('forbidden', message, { problems: [{ path: 'ttl', message }] })
   }
   if (ttl === null)
     return { change: { expiresAt: null, difference: { path: 'ttl', from, to: null }, isEarlier: false } }

@@ -69,8 +69,13 @@ test('every route lets in just the built-in roles that it should', async () => {
     freeze: 'admin operator',
     liftFreeze: 'admin operator',
     getTemplate: everyone,
+    getOverview: everyone,
+    getChoices: everyone,
+    compareRevisions: everyone,
     listHookDeliveries: 'admin',
-    ...Object.fromEntries(['listTokens', 'createToken', 'revokeTokens', 'listAudit'].map((name) => [name, 'admin'])),
+    ...Object.fromEntries(
+      ['listTokens', 'createToken', 'revokeTokens', 'listRoles', 'listAudit'].map((name) => [name, 'admin']),
+    ),
     ...Object.fromEntries(
       'listRequests getRequest followRequest listStacks getStack getOutputs listRevisions listTemplates listFreezes whoAmI listDrift getDrift listDriftHistory getDriftPatch'
         .split(' ')

@@ -241,6 +241,22 @@ describe.each([
     expect([status, headers.has('retry-after'), await countFor(s)]).toEqual([503, true, 0])
   })
 
+  test('the console is served, and its sign-in gives a session', async () => {
+    const page = await fetch(`${url}/requests/any`)
+    expect(page.headers.get('content-security-policy')).toContain("default-src 'none'; script-src 'self'")
+    const [, script] = /<script type="module" src="(.*?)"/.exec(await page.text())
+    const served = await fetch(url + script)
+    expect(await served.text()).toContain('Sign in to stackhand')
+    expect((await fetch(url + script, { headers: { 'if-none-match': served.headers.get('etag') } })).status).toBe(304)
+
+    const [{ call }, ours] = [apiClient(url), { 'x-stackhand-console': '1' }]
+    const { headers } = await call('POST', '/auth/token', { token: app.adminToken }, ours)
+    const session = { ...ours, cookie: headers.get('set-cookie').split(';')[0] }
+    expect((await call('GET', '/v1/me', undefined, session)).body.name).toBe('admin')
+    await call('POST', '/auth/logout', {}, session)
+    expect((await call('GET', '/v1/me', undefined, session)).status).toBe(401)
+  })
+
   test('OpenAPI describes every route and resource', async () => {
     const { paths, components } = await api.get('/openapi.json')
     for (const { method, path } of ROUTES) expect(paths[path.replace(/:(\w+)/, '{$1}')][method].responses).toBeDefined()

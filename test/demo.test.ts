@@ -2,7 +2,7 @@ import { execFileSync } from 'node:child_process'
 import { readdirSync } from 'node:fs'
 import { resolve } from 'node:path'
 import { expect, test } from 'vitest'
-import { scratchFolder, spawnCli } from './support/stackhand.ts'
+import { apiClient, scratchFolder, spawnCli } from './support/stackhand.ts'
 
 /** Every process, with its environment, in which a sandbox's folder shows. */
 const processesUnder = (folder) =>
@@ -23,6 +23,15 @@ test('the demo and a dev sandbox run side by side, and leave no process or file'
   expect([code, stderr]).toEqual([0, ''])
   expect(stdout.match(/verified the signature of request.succeeded/g)).toHaveLength(4)
   expect(stdout).toContain('~ jobspec.TaskGroups.web.Count: "1" -> "2"')
+
+  await dev.says('the example stacks are ready')
+  const [, url, token] = /signed in: (\S+)\/sign-in#token=(\S+)/.exec(dev.output.stdout)
+  expect(await apiClient(url, token).get('/v1/overview')).toMatchObject({
+    toApprove: { items: [{ stack: 'example.orders' }] },
+    failed: { items: [{ stack: 'example.more-flags' }] },
+    drifted: { items: [{ name: 'example.flags' }] },
+    expiring: { items: [{ name: 'example.preview' }] },
+  })
 
   expect((await dev.stop('SIGINT')).code).toBe(0)
   await expect.poll(() => processesUnder(TMPDIR)).toEqual([])

@@ -18,7 +18,13 @@ export async function startBrowser() {
   return async function visit({ onTestFinished }, url, { token, viewport = DESK, colorScheme = 'light' } = {}) {
     const { origin } = new URL(url)
     const permissions = ['clipboard-read', 'clipboard-write']
-    const context = await browser.newContext({ baseURL: origin, viewport, colorScheme, permissions })
+    const context = await browser.newContext({
+      baseURL: origin,
+      viewport,
+      colorScheme,
+      permissions,
+      reducedMotion: 'reduce',
+    })
     context.setDefaultTimeout(90_000)
     const faults = []
     context.on('weberror', (thrown) => faults.push(thrown.error().message))

@@ -14,7 +14,7 @@ const FILTERS: Filter[] = [
   { name: 'by', title: 'Who' },
   { name: 'stack', title: 'Stack' },
   { name: 'event', title: 'Event' },
-  { name: 'since', title: 'From', type: 'date' },
+  { name: 'since', title: 'From (UTC)', type: 'date' },
   { name: 'until', title: 'Before', type: 'date' },
 ]
 

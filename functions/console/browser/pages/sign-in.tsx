@@ -5,6 +5,7 @@ import { post } from '../lib/api.ts'
 import { navigate, useLocation } from '../lib/location.ts'
 import { useAction } from '../lib/use-action.ts'
 import { useResource } from '../lib/use-resource.ts'
+import { capital } from '../lib/words.ts'
 import { Button } from '../parts/button.tsx'
 import { Field } from '../parts/field.tsx'
 import { useTitle } from '../parts/page.tsx'
@@ -57,7 +58,7 @@ export function SignIn({ next, onSignedIn }: { next: string; onSignedIn(): Promi
           kind="password"
           value={token}
           onChange={setToken}
-          error={action.error && (action.error.status === 400 ? 'Paste a token here' : action.error.message)}
+          error={action.error && (action.error.status === 400 ? 'Paste a token here' : capital(action.error.message))}
           hint="An admin makes one under Tokens, or with “stackhand token create”."
         />
         <Button kind={oidc ? 'plain' : 'primary'} isBusy={action.isBusy}>

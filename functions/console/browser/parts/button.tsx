@@ -46,7 +46,7 @@ export function Copy({ text, what, children = 'Copy' }: { text: string; what: st
   }
   return (
     <>
-      <Button kind="quiet" label={`Copy ${what}`} onClick={copy}>
+      <Button kind="quiet" label={result ? `${result}: ${what}` : `Copy ${what}`} onClick={copy}>
         {result || children}
       </Button>
       <span class="unseen" aria-live="polite">

@@ -60,7 +60,9 @@ function Row({ step, startsOpen }: { step: Step; startsOpen: boolean }): VNode {
         </span>
         {state && <Badge tone={STEP_LOOKS[state][0]}>{STEP_LOOKS[state][1]}</Badge>}
       </button>
-      {isOpen && op === 'replace' && <p class="caution">It is deleted and made anew; what it holds is lost.</p>}
+      {isOpen && op === 'replace' && (
+        <p class="caution">It cannot be changed in place, so it is deleted and a new one is made.</p>
+      )}
       {isOpen && diff.length > 0 && <Diff diff={[...diff, ...source]} />}
       {shownLogs.length > 0 && <pre class="logs">{printable(shownLogs.join('\n'))}</pre>}
     </div>

@@ -14,16 +14,19 @@ export function Diff({ diff }: { diff: Difference[] }): VNode {
         const isLong = before.includes('\n') || after.includes('\n')
         return (
           <div key={at} class={isLong ? 'long' : undefined}>
-            <dt>{printable(path)}</dt>
+            <dt>
+              {printable(path)
+                .split(/(?=[.[])/)
+                .flatMap((step, index) => [step, <wbr key={index} />])}
+            </dt>
             <dd>
               {isLong ? (
                 <Lines from={before} to={after} />
               ) : (
                 <>
                   {from !== undefined && <del>{shown(from)}</del>}
-                  {from !== undefined && to !== undefined && <span class="muted"> → </span>}
+                  {from !== undefined && to !== undefined && ' '}
                   {to !== undefined && <ins>{shown(to)}</ins>}
-                  {to === undefined && <span class="muted"> removed</span>}
                 </>
               )}
             </dd>

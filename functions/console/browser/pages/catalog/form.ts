@@ -51,7 +51,9 @@ export function fieldsOf({ name, parameters, targets, ttl, maxTtl }: TemplateVie
 
 function fieldFor(name: string, parameter: Parameter, { groups, grants }: Me): FormField {
   const { type, description, default: usual, choices, secret, min, max } = parameter
-  const range = [min !== undefined && `from ${min}`, max !== undefined && `up to ${max}`].filter(Boolean).join(' ')
+  const range = [min !== undefined && `from ${min}`, max !== undefined && `${min === undefined ? 'up ' : ''}to ${max}`]
+    .filter(Boolean)
+    .join(' ')
   const mayNameAnyTeam = grants.some(({ permissions }) => permissions.includes('resources'))
   const teams = type === 'team' && groups.length > 0 && !mayNameAnyTeam ? groups : undefined
   const offered = choices ?? teams ?? (type === 'boolean' ? ['true', 'false'] : undefined)
@@ -93,13 +95,15 @@ export function requestOf({ name, parameters, targets }: TemplateView, values: V
 export function errorsOf(
   error: ApiError | undefined,
   fields: FormField[],
+  values: Values,
 ): { byField: Map<string, string>; general?: { message: string } } {
   if (error?.code === 'stale_revision') return { byField: new Map([['stack', 'A stack of this name exists already']]) }
   const { problems = [] } = error ?? {}
   const isOnField = ({ path }: { path: string }): boolean => fields.some((field) => field.path === path)
-  // The field's hint has the description that follows.
-  const shorten = (message: string): string => capital(message.replace(/^is required: .*/s, 'is required'))
-  const byField = new Map(problems.filter(isOnField).map(({ path, message }) => [path, shorten(message)]))
+  const byField = new Map(problems.filter(isOnField).map(({ path, message }) => [path, capital(message)]))
+  // The API looks at parameters only once the name is right, and nobody should have to come back for each.
+  const missing = byField.size > 0 ? fields.filter(({ path, isOptional }) => !isOptional && !values[path]) : []
+  for (const { path } of missing) byField.set(path, 'This is required')
   const others = problems.filter((problem) => !isOnField(problem)).map(({ path, message }) => `${path}: ${message}`)
   return { byField, general: others.length > 0 ? { message: others.join('; ') } : byField.size > 0 ? undefined : error }
 }

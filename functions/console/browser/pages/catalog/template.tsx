@@ -31,7 +31,7 @@ function TemplateForm({ template }: { template: TemplateView }): VNode {
   const [plan, setPlan] = useState<string>()
   const [planning, form] = [useAction(), useRef<HTMLFormElement>(null)]
   const request = requestOf(template, values)
-  const { byField, general } = errorsOf(planning.error, fields)
+  const { byField, general } = errorsOf(planning.error, fields, asked)
   useLayoutEffect(() => form.current?.querySelector<HTMLElement>('[aria-invalid=true]')?.focus(), [planning.error])
 
   function preview(event: Event): void {

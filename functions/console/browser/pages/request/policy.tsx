@@ -28,7 +28,7 @@ export function Policy({ record }: { record: RequestRecord }): VNode | null {
 }
 
 function resultsOf(record: RequestRecord): Result[] {
-  const { action, status, error, approval, notes, breakGlass, decision, changes, settings } = record
+  const { action, status, error, approval, notes, breakGlass, changes, settings } = record
   if (error?.code === 'policy_denied') {
     return error.message.split(/; (?=the rule ")/).map((denial) => ['bad', 'Denied', capital(denial)])
   }
@@ -39,7 +39,7 @@ function resultsOf(record: RequestRecord): Result[] {
     const text = `${capital(reason)}: ${count(number, 'approval')}${role ? ` from the role ${role}` : ''}`
     return [isOpen ? 'warn' : 'idle', 'Required', text]
   })
-  const approvers = approval?.given.map(({ by }) => by) ?? (decision ? [decision.by] : [])
+  const approvers = approval?.given.map(({ by }) => by) ?? []
   return [
     ['good', 'Passed', 'No rule denies this plan'],
     ...needs,

@@ -32,7 +32,7 @@ export function RequestPage({ name: id }: { name: string }): VNode {
   )
   const lead = data && (
     <>
-      {data.requester} asked <Time at={data.createdAt} />
+      On {data.target}, asked by {data.requester} <Time at={data.createdAt} />
       {data.reason && `: “${printable(data.reason)}”`}
     </>
   )

@@ -14,7 +14,9 @@ interface Moment {
 }
 
 export function Timeline({ record, events }: { record: RequestRecord; events: RequestEvent[] }): VNode {
-  const moments = [...approvalsOf(record), ...events.flatMap((event) => momentOf(event, record))]
+  const given = record.approval?.given ?? []
+  const approvals = given.map(({ by, at }): Moment => ({ at, tone: 'good', text: `Approved by ${by}` }))
+  const moments = [...approvals, ...events.flatMap((event) => momentOf(event, record))]
   return (
     <Card title="Timeline">
       {events.length === 0 ? (
@@ -42,10 +44,4 @@ function momentOf(event: RequestEvent, { decision }: RequestRecord): Moment[] {
   if (event.type !== 'status') return []
   const by = decision && (event.status === 'rejected' || event.status === 'cancelled') ? ` by ${decision.by}` : ''
   return [{ at, tone: STATUS_TONES[event.status], text: label(event.status) + by }]
-}
-
-/** Once a request has gone on, its record names only who had the last word. */
-function approvalsOf({ approval, decision, status }: RequestRecord): Moment[] {
-  const last = decision && status !== 'rejected' && status !== 'cancelled' ? [decision] : []
-  return (approval?.given ?? last).map(({ by, at }) => ({ at, tone: 'good', text: `Approved by ${by}` }))
 }

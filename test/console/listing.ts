@@ -1,0 +1,91 @@
+import { beforeAll, expect, test } from 'vitest'
+import { firstState } from '../../core/drift/state.ts'
+import { button, expectUsable, field, link, PHONE, shows } from '../support/browser.ts'
+
+/** More than a search reads at once. */
+const COUNT = 2100
+const nameOf = (at) => `fleet-${String(at).padStart(4, '0')}`
+const range = (from, to) => Array.from({ length: to - from }, (_, at) => from + at)
+
+export function listing({ app, open }) {
+  const { store } = app
+  const names = (page) => page.locator('td.lead').allInnerTexts()
+
+  // These are records only, which is all that lists read, so no worker may act on them.
+  beforeAll(async () => {
+    await app.stopWorker()
+    const at = new Date().toISOString()
+    const common = { target: 'test', revision: 1, resources: [], outputs: { values: {}, secrets: [] }, settings: {} }
+    const save = (number) => {
+      const [name, owner] = [nameOf(number), number % 1000 === 50 ? 'rare-owner' : 'usual-owner']
+      const expiresAt = number === 7 ? new Date(Date.now() + 1_800_000).toISOString() : null
+      const stack = { ...common, id: name, name, owner, expiresAt, createdAt: at, updatedAt: at }
+      return store.leases.holding(name, (lease) => store.stacks.save(lease, stack))
+    }
+    await Promise.all(range(0, COUNT).map(save))
+    const name = nameOf(2090)
+    await store.drift.write(await store.drift.look(name), { state: { ...firstState(name), status: 'drifted' } })
+  })
+
+  test('stacks are searched, filtered and paged, and the address holds all of that', async (context) => {
+    const page = await open(context, '/stacks', { token: app.adminToken })
+    const expectNames = (numbers) => expect.poll(() => names(page), { interval: 50 }).toEqual(numbers.map(nameOf))
+    await field(page, 'Search by name').fill('FLEET-20')
+    await expectNames(range(2000, 2050))
+    await button(page, 'Next').click()
+    await expectNames(range(2050, 2100))
+    expect([new URL(page.url()).search, await button(page, 'Next').isDisabled()]).toEqual([
+      '?q=FLEET-20&after=fleet-2049',
+      true,
+    ])
+    await page.reload()
+    await expectNames(range(2050, 2100))
+    await button(page, 'Previous').click()
+    await expectNames(range(2000, 2050))
+    await field(page, 'Drift').selectOption('Drifted')
+    await expectNames([2090])
+    await expectUsable(page)
+    await link(page, 'Clear').click()
+    await field(page, 'Owner').fill('rare-owner')
+    await expectNames([50, 1050, 2050])
+    await page.goto('/stacks?expires=1h')
+    await expectNames([7])
+    await page.goto('/stacks?drift=sideways')
+    await shows(page.getByRole('alert'), /drift: .*in_sync/)
+  })
+
+  test('paging loses and repeats nothing, and shows only what one may read', async () => {
+    const all = async (client, path, after = '') => {
+      const { items, next } = await client.get(path + after)
+      return next ? [...items, ...(await all(client, path, `&after=${next}`))] : items
+    }
+    const namesFor = async (client, path) => (await all(client, path)).map(({ name }) => name)
+    expect(await namesFor(app, '/v1/stacks?q=fleet&limit=200')).toEqual(range(0, COUNT).map(nameOf))
+    const owner = await app.as('rare-owner', 'requester')
+    expect(await namesFor(owner, '/v1/stacks?limit=1')).toEqual([50, 1050, 2050].map(nameOf))
+    const { drifted, expiring, failed, underWay } = await owner.get('/v1/overview')
+    expect([drifted, expiring, failed, underWay]).toEqual(Array(4).fill({ items: [], more: false }))
+    expect((await owner.call('GET', `/v1/stacks/${nameOf(1)}/compare?from=1&to=1`)).status).toBe(404)
+  })
+
+  test('requests and the audit log are searched on a phone', async (context) => {
+    const sender = await app.as('list-sender', 'operator')
+    for (const action of ['check', 'destroy']) await sender.submit({ stack: nameOf(3), action })
+    const page = await open(context, '/requests?q=list-send', { token: sender.token, viewport: PHONE })
+    await expect.poll(() => names(page)).toEqual(['Destroy fleet-0003', 'Check fleet-0003'])
+    await field(page, 'Action').selectOption('Check')
+    await expect.poll(() => names(page)).toEqual(['Check fleet-0003'])
+    await expectUsable(page)
+    await field(page, 'Status').selectOption('Failed')
+    await shows(page.getByRole('main'), 'Nothing matches')
+
+    const admin = await open(context, '/audit', { token: app.adminToken, viewport: PHONE, colorScheme: 'dark' })
+    await field(admin, 'Search the log').fill('List-Sender')
+    await expect
+      .poll(() => names(admin))
+      .toEqual(['session.started', 'request.destroy', 'request.check', 'token.created'])
+    await expectUsable(admin)
+    await admin.goto('/no/such/page')
+    await shows(admin.getByRole('main'), 'Page not found')
+  })
+}

@@ -1,0 +1,58 @@
+import { button, field, link, startBrowser } from '../support/browser.ts'
+import { startIdentityProvider } from '../support/identity-provider.ts'
+import { listen, startProxy } from '../support/listeners.ts'
+import { consul, nomad } from '../support/servers.ts'
+import { startStackhand, target } from '../support/stackhand.ts'
+import { keysTemplate, shipped } from '../support/templates.ts'
+
+/** Text that would do something if it were taken for HTML, or for a shell's. */
+export const MARKUP = `<img src=x onerror="alert(1)"> it's $(echo run) \`echo run\` & "more"`
+
+export async function startScene() {
+  const provider = await startIdentityProvider({
+    developer: { groups: ['developers', 'shop'] },
+    reviewer: { groups: ['reviewers'] },
+    lead: { groups: [] },
+    stranger: { groups: ['elsewhere'] },
+    unverified: { groups: ['developers'], email_verified: false },
+  })
+  const proxies = { consul: await startProxy(consul.address), nomad: await startProxy(nomad.address) }
+  const receiver = { status: 204, calls: [] }
+  receiver.url = await listen(({ headers }, _body, response) => {
+    receiver.calls.push(headers['webhook-id'])
+    response.writeHead(receiver.status).end()
+  })
+  const everyKind = {
+    team: { type: 'team' },
+    text: { type: 'text' },
+    size: { type: 'name', choices: ['small', 'large'] },
+    public: { type: 'boolean', default: 'false' },
+    password: { type: 'text', secret: true },
+  }
+  const roles = { developers: ['requester'], reviewers: ['approver'] }
+  const proxied = { consul: { address: proxies.consul.address }, nomad: { address: proxies.nomad.address } }
+  const [app, visit] = await Promise.all([
+    startStackhand({
+      targets: { test: target({ ...proxied, watch: false }), guarded: target({ approval: 'always' }) },
+      templates: { preview: shipped('preview', { runtime: 'sandbox' }), note: keysTemplate(everyKind) },
+      policy: [{ name: 'no forbidden stacks', when: "stack.startsWith('forbidden')", deny: 'pick another name' }],
+      people: { 'shop-lead': { roles: ['viewer'], email: 'lead@example.test' } },
+      callbacks: { allow: [receiver.url], retry: [] },
+      console: { oidc: { ...provider.settings, label: 'the provider', roles } },
+    }),
+    startBrowser(),
+  ])
+  await provider.admit(app.url)
+
+  const open = (context, path, options = {}) => visit(context, app.url + path, options)
+  /** Opens a page, and signs in through the provider from there. */
+  async function openAs(context, account, path, options = {}) {
+    const page = await open(context, path, options)
+    await link(page, 'Sign in with the provider').click()
+    await field(page, 'Account').fill(account)
+    await button(page, 'Log in').click()
+    await page.waitForURL(`${app.url}/**`)
+    return page
+  }
+  return { app, open, openAs, proxies, receiver }
+}

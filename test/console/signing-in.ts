@@ -1,0 +1,136 @@
+import { gzipSync } from 'node:zlib'
+import { expect, test } from 'vitest'
+import { KEYS } from '../../core/store/keys.ts'
+import { hashOf } from '../../core/store/tokens.ts'
+import { principalOfLogin } from '../../functions/console/session.ts'
+import { button, clipboard, confirm, expectUsable, field, link, PHONE, shows } from '../support/browser.ts'
+import { listen } from '../support/listeners.ts'
+import { fresh } from '../support/servers.ts'
+import { apiClient } from '../support/stackhand.ts'
+
+const OURS = { 'x-stackhand-console': '1' }
+
+export function signingIn({ app, open, openAs }) {
+  const { call } = apiClient(app.url)
+
+  test('a token signs in by keyboard, stays out of reach of scripts, and signs out', async (context) => {
+    const { token } = await app.as(fresh(), 'viewer')
+    const page = await open(context, '/stacks?q=none', { viewport: PHONE, colorScheme: 'dark' })
+    await field(page, 'API token').fill('sh_wrong')
+    await page.keyboard.press('Enter')
+    await shows(page.locator('form'), 'The token is unknown or revoked')
+    await expectUsable(page)
+    await field(page, 'API token').fill(token)
+    await page.keyboard.press('Enter')
+    await shows(page.getByRole('main'), 'Nothing matches')
+    expect(await page.getByRole('navigation').getByRole('link').allInnerTexts()).toEqual([
+      'Overview',
+      'Catalog',
+      'Stacks',
+      'Requests',
+    ])
+
+    const [cookie] = await page.context().cookies()
+    expect(cookie).toMatchObject({ httpOnly: true, sameSite: 'Strict' })
+    expect(await page.evaluate(() => [document.cookie, localStorage.length, sessionStorage.length])).toEqual(['', 0, 0])
+    const key = KEYS.session(hashOf(cookie.value))
+    expect(await app.store.db.redis.pttl(key)).toBeGreaterThan(0)
+    await button(page, 'Sign out').click()
+    await field(page, 'API token').waitFor()
+    expect([await page.context().cookies(), await app.store.db.redis.exists(key)]).toEqual([[], 0])
+    expect(app.logs.join()).not.toContain(token)
+  })
+
+  test("the sandbox's link signs in, and a token that is made there works until it is revoked", async (context) => {
+    const [name, page] = [fresh(), await open(context, `/sign-in?next=//localhost:1#token=${app.adminToken}`)]
+    await page.waitForURL(`${app.url}/`)
+    await link(page, 'Tokens').click()
+    await button(page, 'New token').click()
+    await field(page, 'Name').fill('not a name')
+    await field(page, 'viewer').check()
+    await button(page, 'Make the token').click()
+    await shows(page.getByRole('dialog'), "a token's name must be")
+    await expectUsable(page)
+    await field(page, 'Name').fill(name)
+    await button(page, 'Make the token').click()
+    await button(page, 'Copy the token').click()
+    await expect.poll(() => clipboard(page)).toMatch(/^sh_/)
+    await expectUsable(page)
+
+    const theirs = await open(context, '/tokens', { token: await clipboard(page) })
+    await shows(theirs.getByRole('main'), `Not permitted\n"${name}" lacks the permission "tokens"`)
+    await confirm(page, `Revoke ${name}`, 'Revoke')
+    await button(page, `Revoke ${name}`).waitFor({ state: 'detached' })
+    await link(theirs, 'Requests').click()
+    await shows(theirs.getByRole('main'), 'Sign in to stackhand')
+  })
+
+  test.for([
+    ['stranger', 'stranger@example.test is in no group that has a role here'],
+    ['unverified', 'the provider has not verified the address'],
+    ['nobody', 'the provider answered access_denied'],
+  ])('the provider does not let in the account %s', async ([account, why], context) => {
+    const page = await openAs(context, account, '/')
+    await shows(page.getByRole('alert'), why)
+    expect(await page.context().cookies(app.url)).toEqual([])
+  })
+
+  test('groups give roles, and someone who is listed keeps their name', () => {
+    const { config } = app.configure({})
+    const login = {
+      issuer: config.console.oidc.issuer,
+      email: 'lead@example.test',
+      groups: ['reviewers', 'constructor'],
+    }
+    expect(principalOfLogin(login, config)).toMatchObject({ name: 'shop-lead', roles: ['viewer', 'approver'] })
+    expect(principalOfLogin({ ...login, groups: [] }, config)).toMatchObject({ name: 'shop-lead', listed: true })
+    expect(principalOfLogin({ ...login, issuer: 'https://earlier.example.test' }, config)).toBeUndefined()
+  })
+
+  test("the provider's answer counts only in the browser that asked", async () => {
+    const manually = (path, cookie = '') => fetch(app.url + path, { redirect: 'manual', headers: { cookie } })
+    const cookieIn = (response) => response.headers.get('set-cookie').split(';')[0]
+    const begun = await manually('/auth/login?next=//localhost:1')
+    const asked = new URL(begun.headers.get('location'))
+    expect(asked.searchParams.get('code_challenge_method')).toBe('S256')
+    for (const [cookie, why] of [
+      ['', 'began in another browser'],
+      [cookieIn(begun), '"state"'],
+    ]) {
+      const back = await manually(`/auth/callback?code=any&state=another&iss=${asked.origin}`, cookie)
+      expect(back.headers.get('location')).toBe('/sign-in?next=%2F')
+      expect((await (await manually('/auth/options', cookieIn(back))).json()).problem).toContain(why)
+    }
+  })
+
+  test('a form on a neighbouring origin cannot use the session', async (context) => {
+    const name = fresh()
+    await app.as(name, 'viewer')
+    const neighbour = await listen((_request, _body, response) => {
+      const form = `<form method="post" action="${app.url}/v1/tokens/${name}/revoke"><button>Send</button></form>`
+      response.setHeader('content-type', 'text/html').end(form)
+    })
+    const page = await open(context, '/', { token: app.adminToken })
+    await page.goto(neighbour)
+    const [answer] = await Promise.all([page.waitForResponse('**/revoke'), button(page, 'Send').click()])
+    expect([answer.status(), await answer.request().headerValue('cookie')]).toEqual([403, expect.any(String)])
+    expect((await app.store.tokens.list()).map((token) => token.name)).toContain(name)
+    expect((await call('POST', '/auth/token', { token: app.adminToken })).status).toBe(403)
+  })
+
+  test('behind TLS the cookie is Secure, and bound to its host', async () => {
+    const { headers } = await call(
+      'POST',
+      '/auth/token',
+      { token: app.adminToken },
+      { ...OURS, 'x-forwarded-proto': 'https' },
+    )
+    expect(headers.get('set-cookie')).toMatch(/^__Host-stackhand-session=.*; Secure/)
+  })
+
+  test('the script is under 100 KB compressed', async () => {
+    const script = await fetch(`${app.url}/assets/console.js`)
+    expect(script.headers.get('content-encoding')).toBe('gzip')
+    expect(gzipSync(await script.bytes()).length).toBeLessThan(100_000)
+  })
+}
