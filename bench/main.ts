@@ -4,6 +4,7 @@ import { suggest } from '../core/input/suggest.ts'
 import { benchChanges } from './changes.ts'
 import { benchDrift } from './drift.ts'
 import { benchIntake } from './intake.ts'
+import { benchLists } from './lists.ts'
 import { benchMemory } from './memory.ts'
 import { type Rig, withRig } from './rig.ts'
 import { benchSizes } from './sizes.ts'
@@ -16,6 +17,7 @@ const PARTS: Record<string, (rig: Rig) => Promise<void>> = {
   intake: benchIntake,
   memory: benchMemory,
   drift: benchDrift,
+  lists: benchLists,
 }
 
 const named = process.argv.slice(2)

@@ -21,6 +21,7 @@ import { Metrics } from './metrics.ts'
 import { Queues } from './queues.ts'
 import { Receipts } from './receipts.ts'
 import { Requests } from './requests.ts'
+import { Sessions } from './sessions.ts'
 import { Stacks } from './stacks.ts'
 import { Tokens } from './tokens.ts'
 
@@ -44,6 +45,7 @@ export interface Store {
   metrics: Metrics
   receipts: Receipts
   requests: Requests
+  sessions: Sessions
   stacks: Stacks
   tokens: Tokens
   close(): Promise<void>
@@ -84,6 +86,7 @@ export function openStore(
     memos: new Memos(db),
     metrics,
     requests,
+    sessions: new Sessions(db),
     stacks,
     tokens: new Tokens(db),
     async close() {
