@@ -1,6 +1,6 @@
 import { z } from 'zod'
 import { driftSettings } from './drift/schedule.ts'
-import { ERROR_STATUS, type ErrorCode } from './errors.ts'
+import { ERROR_CODES, type ErrorCode } from './error-codes.ts'
 import { ACTIONS } from './request.ts'
 
 export const FINAL_STATUSES = ['succeeded', 'failed', 'rejected', 'cancelled', 'expired'] as const
@@ -19,7 +19,7 @@ export function isSettled(status: Status): boolean {
 const time = z.iso.datetime()
 const values = z.record(z.string(), z.unknown())
 const op = z.enum(['create', 'update', 'replace', 'delete', 'import'])
-const code = z.enum(Object.keys(ERROR_STATUS) as ErrorCode[])
+const code = z.enum(Object.keys(ERROR_CODES) as ErrorCode[])
 
 const difference = z.object({ path: z.string(), from: z.unknown().optional(), to: z.unknown().optional() })
 const change = z.object({

@@ -1,4 +1,5 @@
-import { ERROR_STATUS, StackhandError } from '../core/errors.ts'
+import { statusOf } from '../core/error-codes.ts'
+import { StackhandError } from '../core/errors.ts'
 import type { Log } from '../core/log.ts'
 import { isOutage } from '../core/store/connection.ts'
 
@@ -9,7 +10,7 @@ export function errorResponse(thrown: Error, log: Log): Response {
     ...(code === 'unauthorized' && { 'www-authenticate': 'Bearer' }),
     ...(retryAfter && { 'retry-after': String(retryAfter) }),
   }
-  return Response.json({ error: { code, message, problems } }, { status: ERROR_STATUS[code], headers })
+  return Response.json({ error: { code, message, problems } }, { status: statusOf(code), headers })
 }
 
 /** What a caller may be told. The rest goes to the log. */

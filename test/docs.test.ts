@@ -1,11 +1,14 @@
-import { readFileSync } from 'node:fs'
+import { existsSync, readdirSync, readFileSync } from 'node:fs'
+import { dirname, join } from 'node:path'
 import { expect, test } from 'vitest'
-import { ERROR_STATUS } from '../core/errors.ts'
 import { KEYS } from '../core/store/keys.ts'
-import { ROUTES } from '../functions/app.ts'
 import { DATA_SOURCES, RESOURCES } from '../stacks/catalog.ts'
 import { fieldsToChange } from './conformance/fields.ts'
-import { casesFor, resourceReference } from './support/resource-reference.ts'
+import { apiBlocks, errorBlocks } from './reference/api.ts'
+import { cliBlocks } from './reference/cli.ts'
+import { configBlocks, SETTINGS } from './reference/config.ts'
+import { withBlocks } from './reference/markdown.ts'
+import { casesFor, resourceReference } from './reference/resources.ts'
 
 const missingFrom = (page, names) => names.filter((name) => !readFileSync(`docs/${page}`, 'utf8').includes(name))
 
@@ -23,10 +26,34 @@ test('every type has a case, and between them they change every input of a resou
   }
 })
 
-test('every error code and route is documented', () => {
-  const codes = Object.keys(ERROR_STATUS).map((code) => `\`${code}\``)
-  const routes = ROUTES.map(({ method, path }) => `\`${method.toUpperCase()} ${path}\``)
-  expect(missingFrom('api.md', [...codes, ...routes])).toEqual([])
+test.for([
+  ['api.md', apiBlocks],
+  ['cli.md', cliBlocks],
+  ['config.md', configBlocks],
+  ['errors.md', errorBlocks],
+])('the tables in %s match the code', async ([page, blocks]) => {
+  await expect(withBlocks(readFileSync(`docs/${page}`, 'utf8'), blocks())).toMatchFileSnapshot(`../docs/${page}`)
+})
+
+test('every setting has a meaning', () => {
+  expect(SETTINGS.filter(({ shape }) => !shape.description).map(({ path }) => path)).toEqual([])
+})
+
+test('every link leads to a file, and to a heading in it', () => {
+  const pages = ['README.md', ...readdirSync('docs').flatMap((name) => (name.endsWith('.md') ? `docs/${name}` : []))]
+  const anchorOf = ([, title]) =>
+    title
+      .toLowerCase()
+      .replace(/[^\w -]/g, '')
+      .replaceAll(' ', '-')
+  const anchorsIn = (file) => [...readFileSync(file, 'utf8').matchAll(/^#+ (.*)/gm)].map(anchorOf)
+  const broken = pages.flatMap((page) =>
+    [...readFileSync(page, 'utf8').matchAll(/\]\((?!https:)([^)#]*)#?([^)]*)\)/g)].flatMap(([link, path, anchor]) => {
+      const file = path ? join(dirname(page), path) : page
+      return existsSync(file) && (!anchor || anchorsIn(file).includes(anchor)) ? [] : `${page} ${link}`
+    }),
+  )
+  expect(broken).toEqual([])
 })
 
 test('every Redis key is documented', () => {

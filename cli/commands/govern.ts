@@ -33,8 +33,8 @@ export function addGoverningCommands(program: Command): void {
   })
 
   command('freeze', 'hold all changes on a target or a stack; without either, list the freezes')
-    .option('--target <name>')
-    .option('--stack <name>')
+    .option('--target <name>', 'hold every stack on it')
+    .option('--stack <name>', 'hold this one')
     .option('--reason <text>', 'which whoever is held will see')
     .option('--for <duration>', 'until it is lifted, by default')
     .action(async ({ json, ...wanted }) => {
@@ -55,12 +55,12 @@ export function addGoverningCommands(program: Command): void {
   program
     .command('audit')
     .description('show who did what, newest first')
-    .option('--stack <name>')
-    .option('--by <name>')
+    .option('--stack <name>', 'only about this stack')
+    .option('--by <name>', 'only by this principal')
     .option('--event <pattern>', 'such as request.approved, or "token.*"')
-    .option('--request <id>')
-    .option('--since <time>')
-    .option('--until <time>')
+    .option('--request <id>', 'only about this request')
+    .option('--since <time>', 'a date, or a time such as 2030-01-01T12:00:00Z')
+    .option('--until <time>', 'likewise')
     .option('--limit <number>', 'the default is 50, and with --jsonl all')
     .option('--jsonl', 'export as JSON Lines')
     .action(showAudit)

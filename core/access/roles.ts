@@ -33,18 +33,18 @@ const pattern = z
 const none = z.array(pattern).default([])
 
 export const grantSchema = z.strictObject({
-  permissions: z.array(z.enum(PERMISSIONS)).min(1),
-  stacks: z.array(pattern).min(1),
-  targets: z.array(pattern).default(['*']),
-  own: z.boolean().default(false),
-  templates: none,
-  set: none,
-  types: none,
-  nomadNamespaces: none,
-  consulPrefixes: none,
-  secrets: none,
-  maxTtl: duration.optional(),
-  maxStacks: z.int().min(0).optional(),
+  permissions: z.array(z.enum(PERMISSIONS)).min(1).describe('What it allows'),
+  stacks: z.array(pattern).min(1).describe('On which stack names'),
+  targets: z.array(pattern).default(['*']).describe('On which targets'),
+  own: z.boolean().default(false).describe('Only on stacks that the principal created'),
+  templates: none.describe('The templates that it may use'),
+  set: none.describe('The parameters or variables that `set` may change'),
+  types: none.describe('For `resources` and `data`: short types, such as `consul:Keys` or `nomad:get*`'),
+  nomadNamespaces: none.describe('For the same: the namespaces that they may name'),
+  consulPrefixes: none.describe('For the same: the key paths that they may name'),
+  secrets: none.describe('The named secrets that it may use'),
+  maxTtl: duration.optional().describe('How long a new stack lives at most'),
+  maxStacks: z.int().min(0).optional().describe('How many stacks the principal may own'),
 })
 
 export type Grant = z.output<typeof grantSchema>

@@ -13,11 +13,11 @@ const patterns = z.array(z.string().min(1)).min(1).default(['*'])
 const time = z.iso.datetime({ offset: true, error: 'must be a time such as 2030-12-24T00:00:00Z' })
 
 const person = z.strictObject({
-  roles: names,
-  groups,
-  slack: z.string().optional(),
-  github: z.string().optional(),
-  email: z.string().optional(),
+  roles: names.describe('Built in, or from `roles`'),
+  groups: groups.describe('Their teams'),
+  slack: z.string().optional().describe('Their member ID'),
+  github: z.string().optional().describe('Their user ID, or login'),
+  email: z.string().optional().describe('As their issuer, or their commits, give it'),
 })
 
 /** Keys come over TLS, unless they come from this machine. */
@@ -30,26 +30,31 @@ const keyUrl = z.string().refine(isTrustworthy, 'must be an https URL')
 
 const issuer = z
   .strictObject({
-    issuer: keyUrl,
-    audience: z.string().min(1),
-    jwksUrl: keyUrl.optional(),
+    issuer: keyUrl.describe('As in the claim `iss`'),
+    audience: z.string().min(1).describe('As in the claim `aud`'),
+    jwksUrl: keyUrl.optional().describe('Found by discovery, if left out'),
     principals: z
       .array(
         z.strictObject({
-          name: z.string().regex(PRINCIPAL_NAME, PRINCIPAL_RULE),
+          name: z.string().regex(PRINCIPAL_NAME, PRINCIPAL_RULE).describe('Who a JWT with these claims is'),
           claims: z
             .record(z.string(), z.string())
             .refine(
               (claims) => Object.values(claims).some((pattern) => /[^*]/.test(pattern)),
               'needs a claim to match, or anyone whom the issuer knows would get in',
-            ),
-          roles: names,
-          groups,
+            )
+            .describe('All have to match; a value may hold `*`'),
+          roles: names.describe('Built in, or from `roles`'),
+          groups: groups.describe('Its teams'),
         }),
       )
       .default([]),
     people: z
-      .strictObject({ claim: z.string().min(1), is: z.enum(IDENTITIES), groupsClaim: z.string().optional() })
+      .strictObject({
+        claim: z.string().min(1).describe('Finds the person under `people`'),
+        is: z.enum(IDENTITIES).describe("The person's field that has the claim's value"),
+        groupsClaim: z.string().optional().describe('The claim that lists their teams'),
+      })
       .optional(),
   })
   .refine(
@@ -59,23 +64,28 @@ const issuer = z
 
 const rule = z
   .strictObject({
-    name: z.string().min(1),
-    when: z.string().min(1),
-    deny: z.string().min(1).optional(),
-    approvals: z.strictObject({ count: z.int().min(1).default(1), role: z.string().optional() }).optional(),
+    name: z.string().min(1).describe('Shown in records and the audit log'),
+    when: z.string().min(1).describe('CEL, tried on each plan that changes something'),
+    deny: z.string().min(1).optional().describe('Refuses the request with this message'),
+    approvals: z
+      .strictObject({
+        count: z.int().min(1).default(1).describe('How many approvers it waits for'),
+        role: z.string().optional().describe('Whose approvals count'),
+      })
+      .optional(),
   })
   .refine(({ deny, approvals }) => !deny !== !approvals, 'needs either "deny" with a message, or "approvals"')
 
 const freeze = z
   .strictObject({
-    reason: z.string().min(1),
-    targets: patterns,
-    stacks: patterns,
-    from: time.optional(),
-    until: time.optional(),
-    cron: z.string().optional(),
-    for: duration.optional(),
-    timezone: z.string().default('UTC'),
+    reason: z.string().min(1).describe('Shown on each request that it holds'),
+    targets: patterns.describe('Names, which may hold `*`'),
+    stacks: patterns.describe('Names, which may hold `*`'),
+    from: time.optional().describe('A time with its offset'),
+    until: time.optional().describe('A time with its offset'),
+    cron: z.string().optional().describe('When it begins, each time'),
+    for: duration.optional().describe('How long it then lasts'),
+    timezone: z.string().default('UTC').describe('Of the cron line'),
   })
   .refine(
     (entry) => (entry.cron ? entry.for && !entry.from && !entry.until : !entry.for),
@@ -86,7 +96,10 @@ const freeze = z
     message: 'is not after "from"',
   })
 
-const template = z.strictObject({ source: z.string().min(1), fixed: z.record(z.string(), z.string()).default({}) })
+const template = z.strictObject({
+  source: z.string().min(1).describe("The template's text; `NAME: { file: PATH }` is short for this"),
+  fixed: z.record(z.string(), z.string()).default({}).describe('Parameters that no request can give'),
+})
 
 /** The sections of the config that say who may do what. */
 export const guardSections = {
@@ -96,7 +109,7 @@ export const guardSections = {
   policy: z.array(rule).default([]),
   freezes: z.array(freeze).default([]),
   templates: z.record(plainName, template).default({}),
-  secrets: z.record(plainName, z.string()).default({}),
+  secrets: z.record(plainName, z.string()).default({}).describe('What `fn::namedSecret` gives. Only workers read them'),
 }
 
 export type Issuer = z.output<typeof issuer>

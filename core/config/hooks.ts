@@ -11,61 +11,71 @@ const expression = z.string().min(1)
 const longSecret = z.string().min(16, 'must be at least 16 characters; make one with "openssl rand -hex 32"')
 
 const slack = z.strictObject({
-  signingSecret: secret,
-  previousSigningSecret: secret.optional(),
-  botToken: secret,
-  team: z.string().regex(/^[TE][A-Z0-9]+$/, "must be the workspace's ID, such as T0123ABCD"),
-  apiUrl: apiUrl.default('https://slack.com/api/'),
+  signingSecret: secret.describe("From the app's Basic Information"),
+  previousSigningSecret: secret.optional().describe('Accepted too, during a rotation'),
+  botToken: secret.describe('Begins with `xoxb-`'),
+  team: z
+    .string()
+    .regex(/^[TE][A-Z0-9]+$/, "must be the workspace's ID, such as T0123ABCD")
+    .describe("The workspace's ID, or a Grid's"),
+  apiUrl: apiUrl.default('https://slack.com/api/').describe('Differs for GovSlack'),
   accessHelp: z.string().max(500).optional().describe('Told to whoever is not listed under people'),
 })
 
 const mapping = {
-  path: z.string().min(1),
-  stack: z.string().min(1),
-  target: z.string().optional(),
+  path: z.string().min(1).describe("A request file, from the repository's root. One `*` may stand for `{name}`"),
+  stack: z.string().min(1).describe("Overrides the file's"),
+  target: z.string().optional().describe("Overrides the file's"),
   values: z.record(z.string(), z.string()).default({}).describe("Override the file's variables or parameters"),
-  role: z.string().optional(),
-  unmergedRole: z.string().optional(),
+  role: z.string().optional().describe("Overrides the repository's"),
+  unmergedRole: z.string().optional().describe("Overrides the repository's"),
 }
 
 const repository = z.strictObject({
   id: z.int().optional().describe('Keeps another repository from inheriting the name'),
-  branch: z.string().min(1).default('main'),
-  role: z.string(),
-  unmergedRole: z.string().optional(),
-  groups,
+  branch: z.string().min(1).default('main').describe('Pushes to it are applied'),
+  role: z.string().describe('Of merged code'),
+  unmergedRole: z
+    .string()
+    .optional()
+    .describe('Of unmerged code. If left out, `role` less `data`, `import`, `reveal` and named secrets'),
+  groups: groups.describe('Its teams'),
   stacks: z.array(z.strictObject(mapping)).default([]),
-  previews: z.array(z.strictObject({ ...mapping, ttl: duration.optional() })).default([]),
+  previews: z
+    .array(z.strictObject({ ...mapping, ttl: duration.optional().describe('How long a preview lives') }))
+    .default([]),
 })
 
 const github = z.strictObject({
-  webhookSecret: secret,
-  previousWebhookSecret: secret.optional(),
-  apiUrl: apiUrl.default('https://api.github.com'),
-  app: z.strictObject({ id: z.int(), privateKey: secret }).optional(),
-  token: secret.optional(),
+  webhookSecret: secret.describe('Signs deliveries'),
+  previousWebhookSecret: secret.optional().describe('Accepted too, during a rotation'),
+  apiUrl: apiUrl.default('https://api.github.com').describe('Ends in `/api/v3` for Enterprise Server'),
+  app: z
+    .strictObject({ id: z.int().describe("The App's ID"), privateKey: secret.describe('Its key, as PEM') })
+    .optional(),
+  token: secret.optional().describe('In the place of `app`'),
   repositories: z.record(z.string().regex(/^[\w.-]+\/[\w.-]+$/, 'must be OWNER/NAME'), repository),
 })
 
 const source = z.strictObject({
-  scheme: z.enum(['standard', 'hmac', 'bearer', 'gitlab']),
-  secret: longSecret,
-  previousSecret: longSecret.optional(),
+  scheme: z.enum(['standard', 'hmac', 'bearer', 'gitlab']).describe('How a delivery is verified'),
+  secret: longSecret.describe('At least 16 characters'),
+  previousSecret: longSecret.optional().describe('Accepted too, during a rotation'),
   hmac: z
     .strictObject({
-      header,
-      algorithm: z.enum(['sha1', 'sha256', 'sha512']).default('sha256'),
-      encoding: z.enum(['hex', 'base64']).default('hex'),
-      prefix: z.string().default(''),
+      header: header.describe('Holds the signature'),
+      algorithm: z.enum(['sha1', 'sha256', 'sha512']).default('sha256').describe('Its hash'),
+      encoding: z.enum(['hex', 'base64']).default('hex').describe('How it is written'),
+      prefix: z.string().default('').describe('What stands before it, such as `sha256=`'),
       timestampHeader: header.optional().describe('Then what is signed is TIMESTAMP.BODY'),
     })
     .optional(),
-  role: z.string(),
-  groups,
-  each: expression.optional(),
-  when: expression.optional(),
-  key: expression.optional(),
-  request: expression,
+  role: z.string().describe('Of its requests'),
+  groups: groups.describe('Its teams'),
+  each: expression.optional().describe('CEL: a list, each item of which makes its own request'),
+  when: expression.optional().describe('CEL: whether to act'),
+  key: expression.optional().describe('CEL: what makes two deliveries the same'),
+  request: expression.describe('CEL: the request'),
 })
 
 export const hooksSchema = z.object({ slack: slack.optional(), github: github.optional() }).catchall(source)

@@ -18,13 +18,17 @@ const allowedUrl = z.string().refine((text) => {
 }, 'must be an http or https URL without a password, query or wildcard, such as https://ci.example.com/hooks/')
 
 const wake = z.strictObject({
-  url: z.string().refine((text) => parseHttpUrl(text) !== undefined, 'must be an http or https URL without a password'),
-  targets: z.array(z.string()).min(1).optional(),
+  url: z
+    .string()
+    .refine((text) => parseHttpUrl(text) !== undefined, 'must be an http or https URL without a password')
+    .describe('Is sent a POST when a worker is needed'),
+  targets: z.array(z.string()).min(1).optional().describe('All, if left out'),
   headers: z
     .record(z.string().regex(/^[\w-]+$/), z.string().regex(/^[\x20-\x7e]*$/, 'must be one line of printable ASCII'))
-    .default({}),
-  body: z.string().optional(),
-  every: duration.default('30s'),
+    .default({})
+    .describe('Such as a token'),
+  body: z.string().optional().describe('`{"type":"worker.wanted","data":{"targets":[…]}}`, if left out'),
+  every: duration.default('30s').describe('How long to wait for the worker before calling again'),
 })
 
 export const configSchema = z.strictObject({
@@ -34,13 +38,15 @@ export const configSchema = z.strictObject({
       const url = parseHttpUrl(text)
       return url?.href === `${url?.origin}/`
     }, 'must be an http or https URL without a path, such as https://stackhand.example.com')
-    .optional(),
+    .optional()
+    .describe('Where people reach the console, for links and sign-in'),
   state: z
     .strictObject({
       backend: z
         .string()
         .regex(/^(file|s3):\/\/./, 'must be a file:// or s3:// URL')
-        .default('file://.stackhand/state'),
+        .default('file://.stackhand/state')
+        .describe('A `file://` or `s3://` URL, as Pulumi writes it'),
     })
     .prefault({}),
   targets: z
@@ -48,9 +54,12 @@ export const configSchema = z.strictObject({
     .refine((targets) => Object.keys(targets).length > 0, 'needs at least one target'),
   callbacks: z
     .strictObject({
-      allow: z.array(allowedUrl).default([]),
-      timeout: duration.default('15s'),
-      retry: z.array(duration).default(['5s', '30s', '5m', '30m', '2h', '5h', '10h', '14h']),
+      allow: z.array(allowedUrl).default([]).describe('Origins with a path prefix. No other callback URL is called'),
+      timeout: duration.default('15s').describe('Of one attempt'),
+      retry: z
+        .array(duration)
+        .default(['5s', '30s', '5m', '30m', '2h', '5h', '10h', '14h'])
+        .describe('The pauses between attempts'),
     })
     .prefault({}),
   console: consoleSchema.prefault({}),

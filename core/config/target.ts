@@ -15,51 +15,58 @@ const headerValue = z.string().regex(/^[\x20-\x7e]*$/, 'must be one line of prin
 const cluster = z.string().min(1).optional().describe('Names the cluster for claims, so that its address may change')
 
 const connection = {
-  address,
+  address: address.describe("The API's URL"),
   cluster,
   httpAuth: z.string().optional().describe('user:password for a proxy in front of the server'),
-  headers: z.array(z.strictObject({ name: z.string().regex(/^[\w-]+$/), value: headerValue })).optional(),
-  tlsServerName: z.string().optional(),
-  caFile: z.string().optional(),
-  caPath: z.string().optional(),
-  caPem: z.string().optional(),
-  certFile: z.string().optional(),
-  certPem: z.string().optional(),
-  keyFile: z.string().optional(),
-  keyPem: z.string().optional(),
+  headers: z
+    .array(z.strictObject({ name: z.string().regex(/^[\w-]+$/), value: headerValue }))
+    .optional()
+    .describe('Sent with each call'),
+  tlsServerName: z.string().optional().describe('The name in its certificate, if that is not the host'),
+  caFile: z.string().optional().describe("The path of a private CA's certificate"),
+  caPath: z.string().optional().describe('A folder of such files'),
+  caPem: z.string().optional().describe('Such a certificate as text'),
+  certFile: z.string().optional().describe("The path of the worker's client certificate"),
+  certPem: z.string().optional().describe('That as text'),
+  keyFile: z.string().optional().describe('The path of its key'),
+  keyPem: z.string().optional().describe('That as text'),
 }
 
 const nomadSettings = z.strictObject({
   ...connection,
-  secretId: headerValue.optional(),
-  region: z.string().optional(),
-  skipVerify: z.boolean().optional(),
+  secretId: headerValue.optional().describe('The ACL token'),
+  region: z.string().optional().describe("The server's own, if left out"),
+  skipVerify: z.boolean().optional().describe('Accepts any certificate'),
 })
 
 const consulSettings = z.strictObject({
   ...connection,
-  token: headerValue.optional(),
-  scheme: z.enum(['http', 'https']).optional(),
-  datacenter: z.string().optional(),
-  namespace: z.string().optional(),
-  insecureHttps: z.boolean().optional(),
+  token: headerValue.optional().describe('The ACL token'),
+  scheme: z.enum(['http', 'https']).optional().describe('For an address that has none'),
+  datacenter: z.string().optional().describe("The agent's own, if left out"),
+  namespace: z.string().optional().describe('For resources that name none; Enterprise only'),
+  insecureHttps: z.boolean().optional().describe('Accepts any certificate'),
 })
 
 const kubernetesSettings = z.strictObject({
   kubeconfig: z.string().min(1).describe('A path, or the text of the file'),
-  context: z.string().min(1).optional(),
+  context: z.string().min(1).optional().describe("The file's current one, if left out"),
   cluster,
   approveSigners: z
     .array(z.string().regex(/^[^*/]+\/[^*]+$/, 'must be the whole name of a signer, such as example.com/clients'))
-    .default([]),
+    .default([])
+    .describe('The signers whose requests a stack may approve'),
 })
 
 const personalLogin = refused("is a person's login, which a worker does not use; give a service account's key as token")
 
 const cplnSettings = z.strictObject({
-  org: z.string().regex(/^[a-z0-9][a-z0-9-]*$/, "must be the organization's name"),
-  token: headerValue.min(1),
-  endpoint: address.default('https://api.cpln.io'),
+  org: z
+    .string()
+    .regex(/^[a-z0-9][a-z0-9-]*$/, "must be the organization's name")
+    .describe("The organization's name"),
+  token: headerValue.min(1).describe("A service account's key"),
+  endpoint: address.default('https://api.cpln.io').describe("The API's URL"),
   cluster,
   caFile: connection.caFile,
   caPem: connection.caPem,
@@ -72,8 +79,8 @@ export const target = z.strictObject({
   consul: consulSettings.optional(),
   kubernetes: kubernetesSettings.optional(),
   cpln: cplnSettings.optional(),
-  approval: z.enum(['never', 'destructive', 'always']).default('never'),
-  watch: z.boolean().default(true),
+  approval: z.enum(['never', 'destructive', 'always']).default('never').describe('Which plans wait for an approver'),
+  watch: z.boolean().default(true).describe("Follows the target's events, to see drift at once"),
   drift: targetDrift.prefault({}),
 })
 

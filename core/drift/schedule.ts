@@ -32,9 +32,9 @@ export const driftSettings = z.strictObject({
 export const targetDrift = z.strictObject({
   schedule,
   timezone,
-  concurrency: z.int().min(1).max(64).default(8),
-  callsPerSecond: z.int().min(1).default(1000),
-  unknownAfter: duration.default('5m'),
+  concurrency: z.int().min(1).max(64).default(8).describe('Checks at once, and connections to each server, per worker'),
+  callsPerSecond: z.int().min(1).default(1000).describe('Calls by checks, per worker'),
+  unknownAfter: duration.default('5m').describe('How long `unknown` lasts before it is reported'),
 })
 
 export type DriftSettings = z.output<typeof driftSettings>

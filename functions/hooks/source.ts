@@ -1,7 +1,8 @@
 import { Access } from '../../core/access/access.ts'
 import { auditingDenial } from '../../core/access/caller.ts'
 import type { Source } from '../../core/config/hooks.ts'
-import { ERROR_STATUS, hasCode, StackhandError } from '../../core/errors.ts'
+import { statusOf } from '../../core/error-codes.ts'
+import { hasCode, StackhandError } from '../../core/errors.ts'
 import { type Mapped, mapPayload, principalOfSource } from '../../core/hooks/mapping.ts'
 import { payloadsOf } from '../../core/hooks/payload.ts'
 import { submit } from '../../stacks/intake.ts'
@@ -55,8 +56,6 @@ function answer(all: Result[]): Response {
     return Response.json({ results }, { status: all.some(({ outcome }) => outcome === 'accepted') ? 202 : 200 })
   const { code, message, problems, retryAfter } = error
   // Alertmanager tries again after a 5xx, but takes a 429 as final.
-  const init = passing
-    ? { status: 503, headers: { 'retry-after': String(retryAfter) } }
-    : { status: ERROR_STATUS[code] }
+  const init = passing ? { status: 503, headers: { 'retry-after': String(retryAfter) } } : { status: statusOf(code) }
   return Response.json({ error: { code, message, problems }, results }, init)
 }

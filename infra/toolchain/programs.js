@@ -3,7 +3,7 @@ import { existsSync } from 'node:fs'
 import { join } from 'node:path'
 
 /**
- * @typedef {'node' | 'pulumi' | 'redis' | 'nomad' | 'consul' | 'seaweedfs' | 'etcd' | 'kubernetes-1.34' | 'kubernetes-1.21' | 'prometheus' | 'kubectl' | 'compose' | 'opentofu' | 'chromium'} ProgramName
+ * @typedef {'node' | 'pulumi' | 'redis' | 'nomad' | 'consul' | 'seaweedfs' | 'etcd' | 'kubernetes-1.34' | 'kubernetes-1.21' | 'prometheus' | 'kubectl' | 'compose' | 'curl' | 'opentofu' | 'chromium'} ProgramName
  *
  * @typedef {object} Program
  * @property {string} title
@@ -89,6 +89,7 @@ export const PROGRAMS = {
     accepts: (path) =>
       spawnSync(path, ['config', '--help'], { encoding: 'utf8' }).stdout?.includes('--format') ?? false,
   },
+  curl: { title: 'curl', commands: ['curl'], conda: 'curl', manual: 'Install curl; only the tests need it' },
   opentofu: {
     title: 'OpenTofu',
     commands: ['tofu'],

@@ -7,6 +7,7 @@ import { DATA_SOURCE_CASES } from '../conformance/data-source-cases.ts'
 import { KUBERNETES_CASES } from '../conformance/kubernetes-cases.ts'
 import { NOMAD_CASES } from '../conformance/nomad-cases.ts'
 import { VOLUME_CASES } from '../conformance/volume-cases.ts'
+import { typeOf } from './markdown.ts'
 
 const INTRODUCTION = `# Resources and data sources
 
@@ -56,15 +57,6 @@ function testedOn() {
     ...rows,
     '',
   ].join('\n')
-}
-
-function typeOf(shape) {
-  if (shape.enum) return shape.enum.map((choice) => `\`${choice}\``).join(', ')
-  if (shape.compare === 'duration') return 'duration'
-  if (shape.compare === 'bytes') return 'size'
-  if (!shape.type) return 'any'
-  if (shape.type === 'array') return `${shape.compare === 'set' ? 'set' : 'list'} of ${typeOf(shape.items)}`
-  return shape.type === 'object' && !shape.properties ? `map of ${typeOf(shape.additionalProperties)}` : shape.type
 }
 
 function rows(shape, isResource, prefix = '') {

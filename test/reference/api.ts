@@ -1,0 +1,28 @@
+import { ANSWERED, RECORDED } from '../../core/error-codes.ts'
+import { shapeOf } from '../../core/input/shape.ts'
+import { requestSchema } from '../../core/request.ts'
+import { ROUTES } from '../../functions/app.ts'
+import { code, table } from './markdown.ts'
+
+const PAGING = ['limit', 'after']
+
+function takes({ query, body }) {
+  const fields = (schema) => Object.keys(shapeOf(schema).properties)
+  const parameters = query ? fields(query).filter((name) => !PAGING.includes(name)) : []
+  if (body === requestSchema) return 'A [request](documents.md)'
+  return body ? code(`{ ${fields(body).join(', ')} }`) : parameters.map(code).join(', ')
+}
+
+export function apiBlocks() {
+  const rows = ROUTES.map((route) => {
+    const { method, path, permission, summary } = route
+    return [code(`${method.toUpperCase()} ${path}`), permission && code(permission), summary, takes(route)]
+  })
+  return { routes: table(['Route', 'Permission', 'Does', 'Body or query'], rows) }
+}
+
+export function errorBlocks() {
+  const answered = Object.entries(ANSWERED).map(([name, [status, meaning]]) => [code(name), status, meaning])
+  const recorded = Object.entries(RECORDED).map(([name, [, meaning]]) => [code(name), meaning])
+  return { answered: table(['Code', 'Status', 'Meaning'], answered), recorded: table(['Code', 'Meaning'], recorded) }
+}
