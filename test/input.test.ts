@@ -188,7 +188,7 @@ describe('the config', () => {
   test('a notify route needs a known event and an allowed URL', () => {
     const route = (text) => problemsOf(() => load(`targets: { a: {} }\nnotify:\n  - ${text}`))
     expect(route('{ events: [stack.drift], url: "https://x.example" }')).toEqual([
-      expect.stringContaining('must match one of stack.drifted'),
+      expect.stringMatching(/must match one of request.awaiting_approval, .*stack.drifted/),
     ])
     expect(route('{ events: ["stack.*"], url: "https://x.example" }')).toEqual([
       'line 3: notify[0].url: is not under any entry of callbacks.allow',

@@ -1,7 +1,7 @@
 import { z } from 'zod'
 import { duration } from '../duration.ts'
 
-export const PERMISSIONS = [
+const PERMISSIONS = [
   'read',
   'plan',
   'check',

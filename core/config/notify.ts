@@ -2,7 +2,7 @@ import { z } from 'zod'
 import { fitsAny } from '../access/glob.ts'
 import { parseHttpUrl } from './allow-list.ts'
 
-export const EVENTS = [
+const EVENTS = [
   ...['awaiting_approval', 'succeeded', 'failed', 'rejected', 'cancelled', 'expired'].map((name) => `request.${name}`),
   ...['drifted', 'in_sync', 'unknown', 'repair_stopped', 'expiring'].map((name) => `stack.${name}`),
 ]

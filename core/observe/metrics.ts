@@ -1,7 +1,7 @@
 import { FINAL_STATUSES } from '../record.ts'
 import { ACTIONS } from '../request.ts'
 
-export const PHASES = ['queue', 'plan', 'execute', 'publish', 'attempt'] as const
+const PHASES = ['queue', 'plan', 'execute', 'publish', 'attempt'] as const
 export type Phase = (typeof PHASES)[number]
 
 const BUCKETS_S = [0.01, 0.05, 0.25, 0.5, 1, 2.5, 10, 30, 120, 600, 3600]

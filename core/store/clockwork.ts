@@ -7,7 +7,7 @@ import { KEYS } from './keys.ts'
 import type { Store } from './store.ts'
 
 /** Who asks when a stack's time is up. No token or person can have this name. */
-export const THE_CLOCK: Principal = { name: '(expiry)', roles: [] }
+const THE_CLOCK: Principal = { name: '(expiry)', roles: [] }
 
 /** A destroy that fails is asked for again this much later. */
 const AGAIN_AFTER_MS = 3_600_000

@@ -99,7 +99,7 @@ export function namesObject(shape: Shape | undefined): boolean {
   return shape.naming === true || [shape.items, ...Object.values(shape.properties ?? {})].some(namesObject)
 }
 
-export function unknownFields(shape: Shape): Properties {
+function unknownFields(shape: Shape): Properties {
   const secret = new Secret(UNKNOWN)
   return Object.fromEntries(fieldsOf(shape).map((name) => [name, shape.properties?.[name]?.secret ? secret : UNKNOWN]))
 }

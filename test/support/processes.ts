@@ -1,14 +1,14 @@
 import { execFileSync } from 'node:child_process'
 
 /** Every process that is not a zombie. */
-export function processes() {
+function processes() {
   const lines = execFileSync('ps', ['-A', '-o', 'pid=,ppid=,stat='], { encoding: 'utf8' }).trim().split('\n')
   return lines
     .map((line) => line.trim().split(/\s+/))
     .flatMap(([pid, parent, state]) => (state.startsWith('Z') ? [] : { pid: Number(pid), parent: Number(parent) }))
 }
 
-export const childrenOf = (pid, all = processes()) => all.flatMap((one) => (one.parent === pid ? one.pid : []))
+const childrenOf = (pid, all = processes()) => all.flatMap((one) => (one.parent === pid ? one.pid : []))
 
 /** A worker's runners, and their engines. */
 export function familyOf(pid) {
