@@ -11,7 +11,7 @@ const hub = await gitHubDouble()
 const STRANGER = { id: 104, login: 'helper' }
 const run = fresh('gh')
 const repositories = {}
-const names = Array.from({ length: 16 }, (_, index) => `${run}-${index}`)
+const names = Array.from({ length: 20 }, (_, index) => `${run}-${index}`)
 for (const name of names) {
   repositories[`example/${name}`] = {
     id: Object.keys(repositories).length + 1,
@@ -226,6 +226,27 @@ describe('a pull request', () => {
     expect((await reviewer.approve(record)).body.status).toBe('succeeded')
     await concludes(repo, repo.tip, 'success')
     await pull.shows('approved by reviewer')
+  })
+
+  test('cannot be approved by who pushed to it, even once a later merge has taken its place', async () => {
+    const { repo, name, open } = await started({ 'stacks/web.yaml': file('one') })
+    const [path, stack] = ['apps/shop/stack.yaml', `${name}.shop-prod`]
+    const first = await open({ [path]: file('one') })
+    await deliver(first.push({ [path]: file('amended') }, { pusher: STRANGER }))
+    // Its merge is not delivered, and is found with the next push.
+    first.merge()
+    await deliver(repo.push({ 'README.md': 'later' }))
+    await first.shows(`apply of \`${stack}\`: awaiting approval`)
+    expect((await helper.approve(await waiting(stack))).status).toBe(403)
+
+    await deliver(repo.push({ [path]: `${file('amended')}# A comment\n` }, { by: OUTSIDER }))
+    await expect.poll(() => repo.checkOn(repo.tip)?.output.title).toBe('Waiting for approval')
+    const record = await waiting(stack)
+    for (const person of [author, helper]) expect((await person.approve(record)).status).toBe(403)
+    expect((await reviewer.approve(record)).body.status).toBe('succeeded')
+
+    await deliver(repo.push({ [path]: file('next') }, { by: OUTSIDER }))
+    expect((await helper.approve(await waiting(stack))).body.status).toBe('succeeded')
   })
 
   test('has a preview that is made, updated and destroyed, unless the name is taken', async () => {

@@ -38,6 +38,8 @@ export interface Branch extends Counted {
   head?: string
   /** The commit that is being sent. */
   next?: string
+  /** The stacks whose latest change is not known to be applied, with who wrote it. */
+  unapplied?: { stack: string; request?: string; authors: string[] }[]
 }
 
 export type BranchNews =
@@ -104,6 +106,12 @@ export function commitErrand({ repository, epoch, round }: Branch, sha: string, 
     state: { kind: 'commit', repository, sha, runs },
     watches: requestsOf(runs),
   }
+}
+
+/** Those who have pushed to a pull request, which its commits need not tell. */
+export function pushersOf(state: Pull, inbox: PullNews[]): Account[] {
+  const all = [...state.pushers, ...inbox.flatMap((news) => (news.kind === 'change' && news.pusher) || [])]
+  return [...new Map(all.map((account) => [account.id, account])).values()]
 }
 
 export function requestsOf(runs: Run[]): string[] {

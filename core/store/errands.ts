@@ -79,6 +79,16 @@ export class Errands {
     return { hold, state: this.db.open(taken.state, KEYS.errand(id)), inbox, failures: taken.failures }
   }
 
+  /** An errand as it is, without taking it. The inbox is read first, so news that is handled meanwhile is not missed. */
+  async peek<State, News>({ id, state }: Errand<State & object>): Promise<{ state: State; inbox: News[] }> {
+    const inbox = await this.db.redis.lrange(KEYS.inbox(id), 0, -1)
+    const sealed = await this.db.redis.hget(KEYS.errand(id), 'state')
+    return {
+      state: sealed ? this.db.open(sealed, KEYS.errand(id)) : state,
+      inbox: inbox.map((news) => this.db.open<News>(news, KEYS.inbox(id))),
+    }
+  }
+
   async renew(hold: Hold, ms: number): Promise<void> {
     await this.db.run(RENEW, { ...hold, ms })
   }

@@ -16,6 +16,7 @@ interface Comparison {
   status: 'ahead' | 'behind' | 'diverged' | 'identical'
   merge_base_commit: { sha: string }
   commits: {
+    sha: string
     author: Account | null
     parents: unknown[]
     commit: { author: { email?: string } | null; message: string }
@@ -26,6 +27,8 @@ export interface Span {
   status: Comparison['status']
   /** The last commit that both sides have. */
   fork: string
+  /** Oldest first. */
+  commits: string[]
   authors: string[]
 }
 
@@ -42,7 +45,12 @@ async function compare({ github }: Site, from: string, to: string): Promise<Span
   let span: Span | undefined
   const pages = github.pages<Comparison>('compare/{from}...{to}', { from, to }, ({ commits }) => commits.length)
   for await (const { status, merge_base_commit: base, commits } of pages) {
-    span = { status, fork: base.sha, authors: unique([...(span?.authors ?? []), ...commits.flatMap(authorsOf)]) }
+    span = {
+      status,
+      fork: base.sha,
+      commits: [...(span?.commits ?? []), ...commits.map(({ sha }) => sha)],
+      authors: unique([...(span?.authors ?? []), ...commits.flatMap(authorsOf)]),
+    }
   }
   return span
 }

@@ -1,4 +1,4 @@
-import { type Pull, type PullNews, type Run, requestsOf } from '../../core/github/errands.ts'
+import { type Pull, type PullNews, pushersOf, type Run, requestsOf } from '../../core/github/errands.ts'
 import type { Turn } from '../errands/turn.ts'
 import { obey } from './commands.ts'
 import type { PullRequest } from './history.ts'
@@ -15,10 +15,7 @@ export async function followPull(site: Site, turn: Turn<Pull, PullNews>): Promis
     return save({ handled, watches: requestsOf(runs) })
   }
   if (inbox.length > 0) {
-    for (const news of inbox) {
-      const pusher = news.kind === 'change' && news.pusher
-      if (pusher && !state.pushers.some(({ id }) => id === pusher.id)) state.pushers.push(pusher)
-    }
+    state.pushers = pushersOf(state, inbox)
     const pull = await site.github.call<PullRequest>('GET', 'pulls/{number}', { number: state.number })
     const proposal = new Proposal(site, state, pull)
     if (await catchUp(proposal)) await endRound(0)
