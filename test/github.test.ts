@@ -330,6 +330,26 @@ describe('the branch', () => {
     await becomes(web, '1')
   })
 
+  test("is looked at again, like a pull request, when a delivery is ahead of GitHub's API", async () => {
+    const { repo, name, open, web } = await started()
+    const answerOnce = (path, body) => {
+      hub.fault = (call) => {
+        if (call !== `GET /repos/example/${name}/${path}`) return undefined
+        hub.fault = undefined
+        return { status: 200, body }
+      }
+    }
+    answerOnce('git/ref/heads/release/live', { object: { sha: repo.tip } })
+    await deliver(repo.push({ 'stacks/web.yaml': file('one') }))
+    await becomes(web, 'one')
+
+    const pull = await open({ 'stacks/web.yaml': file('two') })
+    await pull.shows('-> "two"')
+    answerOnce('pulls/1', { ...structuredClone(pull.data), updated_at: '2020-01-01T00:00:00Z' })
+    await deliver(pull.push({ 'stacks/web.yaml': file('three') }))
+    await pull.shows('-> "three"')
+  })
+
   test('asks for approval before it destroys a stack whose file is gone, and drops that when it is back', async () => {
     const { repo, web } = await started({ 'stacks/web.yaml': file('one') })
     await deliver(repo.push({ 'stacks/web.yaml': null }))

@@ -73,7 +73,7 @@ export interface Command {
   by: Account
 }
 
-export type PullNews = { kind: 'change'; pusher?: Account } | Command | { kind: 'merged'; runs: Run[] }
+export type PullNews = { kind: 'change'; at?: string; pusher?: Account } | Command | { kind: 'merged'; runs: Run[] }
 
 /** The check on a commit of the branch. */
 export interface Commit {

@@ -25,7 +25,7 @@ const eventSchema = z
     deleted: z.boolean(),
     forced: z.boolean(),
     number: z.int(),
-    pull_request: z.object({}),
+    pull_request: z.object({ updated_at: z.string().optional() }),
     issue: z.object({ number: z.int(), pull_request: z.object({}).nullish() }),
     comment: z.object({ id: z.int(), body: z.string(), created_at: z.string(), user: account }),
   })
@@ -72,7 +72,11 @@ function meaningOf(payload: Event, settings: GitHubSettings): Meaning {
     const event = `${name}#${number}: ${action}`
     if (!PULL_ACTIONS.includes(action)) return { event, ignored: 'this changes no commit' }
     const pusher = action === 'synchronize' ? sender : undefined
-    return { event, errand: pullErrand(name, number), news: { kind: 'change', pusher } }
+    return {
+      event,
+      errand: pullErrand(name, number),
+      news: { kind: 'change', at: payload.pull_request.updated_at, pusher },
+    }
   }
   if (!issue || !comment) return { event: name, ignored: 'it is no push, pull request or comment' }
   const event = `${name}#${issue.number}: comment ${action}`

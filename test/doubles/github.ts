@@ -82,7 +82,8 @@ function repositoryOf(name, id, branch) {
         base: { sha: repo.tip, ref: base, repo: { id } },
       }
       repo.pulls.push(data)
-      const changed = (action, sender = by) => event(sender, { action, number, pull_request: data })
+      const changed = (action, sender = by) =>
+        event(sender, { action, number, pull_request: Object.assign(data, { updated_at: now() }) })
       const ours = () => repo.comments.filter((one) => one.number === number && one.user === BOT && !one.isDeleted)
       return {
         number,

@@ -58,7 +58,10 @@ export class ErrandRunner<State extends object = object, News = unknown> {
     if (quietMs > 0) return { failures, retryMs: quietMs, quietMs }
     try {
       const save = (progress = {}): Promise<void> => store.errands.save(hold, state, progress)
-      return { failures: 0, forget: (await this.handle({ config, store, hold, state, inbox, save })) === 'over' }
+      return {
+        failures: 0,
+        forget: (await this.handle({ config, store, hold, state, inbox, failures, save })) === 'over',
+      }
     } catch (error) {
       if (hasCode(error, 'lease_lost')) throw error
       return this.after(error, failures)

@@ -10,6 +10,8 @@ export interface Turn<State, News = never> {
   /** To be changed in place, and then saved. */
   state: State
   inbox: News[]
+  /** How many turns in a row have failed before this one. */
+  failures: number
   /** With `handled`, that many of the inbox are done with. `watches` are requests whose changes poke it from now on. */
   save(progress?: { handled?: number; watches?: string[] }): Promise<void>
 }

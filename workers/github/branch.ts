@@ -12,7 +12,7 @@ import { ServiceError, unless } from '../../core/hooks/service-error.ts'
 import { unique } from '../../core/json.ts'
 import type { Turn } from '../errands/turn.ts'
 import { type Feed, feedsAt, touched } from './feeds.ts'
-import { namesOf, type PullRequest, spanOf, tipOf } from './history.ts'
+import { namesOf, type PullRequest, spanOf, tipOf, waitForApi } from './history.ts'
 import { type Occasion, send } from './send.ts'
 import type { Site } from './site.ts'
 
@@ -32,6 +32,8 @@ export async function followBranch(site: Site, turn: Turn<Branch, BranchNews>): 
   const tip = await tipOf(site)
   state.head ??= pushes.length > 0 ? await earliest(site, pushes) : tip
   if (tip !== state.head) await advance(site, turn, tip, pushes)
+  const isForcedBack = pushes.some(({ after, isForced }) => isForced && after === tip)
+  if (!isForcedBack && pushes.some(({ before }) => before === tip)) waitForApi(turn, `the latest push to ${site.name}`)
   for (const news of inbox) {
     if (news.kind === 'retry') await retry(site, state, tip, news)
     await save({ handled: 1 })

@@ -1,12 +1,14 @@
 import type { Account } from '../../core/github/errands.ts'
-import { unless } from '../../core/hooks/service-error.ts'
+import { ServiceError, unless } from '../../core/hooks/service-error.ts'
 import { unique } from '../../core/json.ts'
+import type { Turn } from '../errands/turn.ts'
 import type { Site } from './site.ts'
 
 export interface PullRequest {
   number: number
   state: 'open' | 'closed'
   merged_at: string | null
+  updated_at: string
   user: Account | null
   head: { sha: string; repo: { id: number } | null }
   base: { sha: string; ref: string; repo: { id: number } }
@@ -30,6 +32,14 @@ export interface Span {
   /** Oldest first. */
   commits: string[]
   authors: string[]
+}
+
+const MOST_WAITS = 2
+
+/** A delivery can come before the API shows what it tells of. It may also be just late, so the wait has an end. */
+export function waitForApi({ config, failures }: Pick<Turn<unknown>, 'config' | 'failures'>, what: string): void {
+  if (failures >= Math.min(MOST_WAITS, config.callbacks.retry.length)) return
+  throw new ServiceError(`GitHub's API does not show ${what} yet`)
 }
 
 export async function tipOf({ github, repository: { branch } }: Site): Promise<string> {

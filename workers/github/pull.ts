@@ -1,7 +1,7 @@
 import { type Pull, type PullNews, pushersOf, type Run, requestsOf } from '../../core/github/errands.ts'
 import type { Turn } from '../errands/turn.ts'
 import { obey } from './commands.ts'
-import type { PullRequest } from './history.ts'
+import { type PullRequest, waitForApi } from './history.ts'
 import { isFork, Proposal } from './proposal.ts'
 import { reportPull } from './report.ts'
 import type { Site } from './site.ts'
@@ -17,6 +17,9 @@ export async function followPull(site: Site, turn: Turn<Pull, PullNews>): Promis
   if (inbox.length > 0) {
     state.pushers = pushersOf(state, inbox)
     const pull = await site.github.call<PullRequest>('GET', 'pulls/{number}', { number: state.number })
+    if (inbox.some((news) => news.kind === 'change' && Date.parse(news.at ?? '') > Date.parse(pull.updated_at))) {
+      waitForApi(turn, `the latest change to ${site.name}#${state.number}`)
+    }
     const proposal = new Proposal(site, state, pull)
     if (await catchUp(proposal)) await endRound(0)
     for (const news of inbox) {
