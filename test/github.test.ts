@@ -366,6 +366,17 @@ describe('the branch', () => {
     expect(await kv.get(`${web}/text`)).toBeUndefined()
   })
 
+  test('destroys nothing on another target than the config names', async () => {
+    const { repo, web } = await started()
+    const made = await app.run({ stack: web, target: 'prod', template: 'note', parameters: { text: 'mine' } })
+    await reviewer.approve(made)
+    for (const content of [file('ours'), null]) {
+      await deliver(repo.push({ 'stacks/web.yaml': content }))
+      await expect.poll(() => repo.checkOn(repo.tip)?.output.summary).toContain('is bound to "prod"')
+    }
+    expect(await requestsOf(web)).toHaveLength(1)
+  })
+
   test('loses and doubles nothing when GitHub fails half-way or asks for a pause', async () => {
     const { repo, name } = await started({ 'stacks/a.yaml': file('1'), 'stacks/b.yaml': file('1') })
     let blobs = 0

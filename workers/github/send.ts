@@ -47,7 +47,7 @@ export async function send(
     const fields = { ...order, reason: origin }
     const body =
       order.action === 'destroy'
-        ? { value: { stack, ...fields }, lineOf: () => undefined }
+        ? { value: { stack, ...(feed.target && { target: feed.target }), ...fields }, lineOf: () => undefined }
         : await requestAt(site, sha, feed, fields)
     const submission = { parse: () => body, access, channel: 'github', once, needsApproval, origin, hold }
     const request = await auditingDenial(
