@@ -406,7 +406,10 @@ test('what is not ours to act on is ignored with the reason, and a reused name i
   const { repo, open, web } = await started()
   const push = repo.push({ 'stacks/web.yaml': file('x') })
   const pull = await open({ 'stacks/web.yaml': file('y') }, { base: 'other' })
+  const old = pull.comment('/stackhand apply')
+  old.comment.created_at = new Date(Date.now() - 8 * 86_400_000).toISOString()
   for (const [payload, reason] of [
+    [old, 'over 7 days old'],
     [{ ...push, ref: 'refs/tags/release/live' }, 'only release/live is applied'],
     [{ ...push, deleted: true }, 'destroys nothing'],
     [{ ...push, repository: { id: 1, full_name: 'example/unknown' } }, 'not under hooks.github.repositories'],

@@ -7,7 +7,7 @@ import type { Errand } from '../../core/store/errands.ts'
 import type { Delivery } from './delivery.ts'
 import { verifyGitHub } from './verify.ts'
 
-/** GitHub itself delivers again for 3 days. A later replay does no harm, since it only makes a worker look. */
+/** GitHub itself delivers again for 3 days. A later replay only makes a worker look, unless it is a command. */
 const SEEN_MS = 7 * 86_400_000
 const PULL_ACTIONS = ['opened', 'synchronize', 'reopened', 'closed', 'edited']
 
@@ -85,6 +85,7 @@ function meaningOf(payload: Event, settings: GitHubSettings): Meaning {
   if (!issue.pull_request || action !== 'created' || slash !== '/stackhand') {
     return { event, ignored: 'it is no new comment on a pull request that starts with /stackhand' }
   }
+  if (Date.now() - Date.parse(comment.created_at) > SEEN_MS) return { event, ignored: 'the command is over 7 days old' }
   const news = { kind: 'command' as const, words, comment: comment.id, at: comment.created_at, by: comment.user }
   return { event, errand: pullErrand(name, issue.number), news }
 }
