@@ -27,6 +27,7 @@ for (const name of names) {
         unmergedRole: 'viewer',
       },
       { path: 'apps/*/stack.yaml', stack: `${name}.{name}-prod`, target: 'prod' },
+      { path: 'guarded.yaml', stack: `${name}.guarded`, target: 'prod' },
     ],
     previews: [
       { path: 'preview.yaml', stack: `${name}.pr-{number}`, target: 'test', ttl: '3d', values: { text: '{sha}' } },
@@ -164,7 +165,7 @@ describe('a pull request', () => {
   })
 
   test('is applied on request by a writer, for the planned commit only', async () => {
-    const { open, web } = await started({ 'stacks/web.yaml': file('one') })
+    const { repo, open, web } = await started({ 'stacks/web.yaml': file('one') })
     const pull = await open({ 'stacks/web.yaml': file('two') })
     await pull.shows('/stackhand apply')
     const planned = pull.data.head.sha
@@ -187,6 +188,7 @@ describe('a pull request', () => {
     await pull.shows('the stack is at revision 2, not 1')
     await deliver(pull.comment('/Stackhand  PLAN\r\nplease'))
     await pull.shows('"meanwhile" -> "three"')
+    await concludes(repo, pull.data.head.sha, 'success')
     const command = pull.comment('`/stackhand apply`')
     await deliver(command, command)
     await becomes(web, 'three')
@@ -198,6 +200,17 @@ describe('a pull request', () => {
     expect(items.map(({ detail }) => detail).join()).toContain(
       `#1 at ${pull.data.head.sha.slice(0, 12)}, asked by reviewer`,
     )
+  })
+
+  test('whose apply was rejected fails its check, until it is planned again', async () => {
+    const { repo, name, open } = await started()
+    const pull = await open({ 'guarded.yaml': file('one') })
+    await pull.shows('/stackhand apply')
+    await deliver(pull.comment('/stackhand apply'))
+    await app.call('POST', `/v1/requests/${(await waiting(`${name}.guarded`)).id}/reject`)
+    await concludes(repo, pull.data.head.sha, 'failure')
+    await deliver(pull.comment('/stackhand plan'))
+    await concludes(repo, pull.data.head.sha, 'success')
   })
 
   test('is not applied over what the branch has changed since', async () => {
@@ -293,6 +306,8 @@ describe('a pull request', () => {
     await deliver(pull.push({ 'stacks/web.yaml': file('sneaky') }))
     await pull.shows(`/stackhand plan ${pull.data.head.sha.slice(0, 12)}`)
     expect([(await requestsOf(web)).length, (await requestsOf(`${name}.pr-1`)).length]).toEqual([1, 1])
+    await deliver(pull.set('closed'))
+    await concludes(repo, pull.data.head.sha, 'failure')
   })
 
   test('whose merge failed is applied again on request', async () => {

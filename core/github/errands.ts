@@ -15,6 +15,8 @@ export interface Run {
   request?: string
   problems?: string[]
   note?: string
+  /** It is from a fork, and nobody has asked for its plan. */
+  isUnasked?: true
 }
 
 interface Counted {

@@ -52,7 +52,12 @@ export class Proposal {
     const { touches } = await this.survey()
     await this.startOver('unasked')
     const { sha } = this.pull.head
-    this.state.plans = touches.map(({ feed: { stack } }) => ({ stack, sha, note: 'It is not planned yet.' }))
+    this.state.plans = touches.map(({ feed: { stack } }) => ({
+      stack,
+      sha,
+      note: 'It is not planned yet.',
+      isUnasked: true,
+    }))
   }
 
   /** Applies what was planned, unless a stack has changed since. One that is applied or on its way is left alone. */

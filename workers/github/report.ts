@@ -31,9 +31,15 @@ export async function reportPull(site: Site, state: Pull, save: Save): Promise<v
   }
   const check = async (): Promise<void> => {
     if (!sha || (phase !== 'open' && phase !== 'unasked' && state.check?.isComplete !== false)) return
-    const current = [...plans, ...applies, ...previews].filter((run) => run.sha === sha)
-    const isUnasked = phase === 'unasked' && plans.length > 0
-    const verdict: Verdict = isUnasked ? { state: 'pending', title: 'Waiting for /stackhand plan' } : verdictOn(current)
+    const counted = [...plans, ...applies.filter((apply) => counts(apply, plans)), ...previews]
+    // A check belongs to its commit, which another pull request may have too, so closing this one must not pass it.
+    const unplanned: Verdict =
+      phase === 'unasked'
+        ? { state: 'pending', title: 'Waiting for /stackhand plan' }
+        : { state: 'failure', title: 'It was never planned' }
+    const verdict = plans.some(({ isUnasked }) => isUnasked)
+      ? unplanned
+      : verdictOn(counted.filter((run) => run.sha === sha))
     state.check = await keepCheck(site, sha, state.check, verdict, text)
   }
   const results = await Promise.allSettled([comment(), check()])
@@ -73,6 +79,12 @@ function adviceOn(
 }
 
 const isOpen = ({ record }: Shown): boolean => record !== undefined && !isFinal(record.status)
+
+/** One that was refused, or ended before the latest plan, would block the merge with no way out but a new commit. */
+function counts(apply: Shown, plans: Shown[]): boolean {
+  const plannedAt = plans.find(({ stack }) => stack === apply.stack)?.record?.createdAt ?? ''
+  return apply.record !== undefined && (isOpen(apply) || apply.record.createdAt >= plannedAt)
+}
 
 function verdictOn(runs: Shown[]): Verdict {
   const [open, failed] = [runs.filter(isOpen), runs.filter(hasFailed)]
