@@ -193,13 +193,14 @@ describe('a pull request', () => {
     await deliver(command, command)
     await becomes(web, 'three')
     await pull.shows('succeeded, 1 updated')
+    const applied = pull.data.head.sha
+    await deliver(pull.push({ 'stacks/web.yaml': file('one') }))
+    await pull.shows('a merge does not undo that')
     await deliver(pull.set('closed'))
     await pull.shows('closed without a merge')
     expect((await requestsOf(web)).filter(({ action }) => action === 'apply')).toHaveLength(3)
     const { items } = await app.get(`/v1/audit?stack=${web}`)
-    expect(items.map(({ detail }) => detail).join()).toContain(
-      `#1 at ${pull.data.head.sha.slice(0, 12)}, asked by reviewer`,
-    )
+    expect(items.map(({ detail }) => detail).join()).toContain(`#1 at ${applied.slice(0, 12)}, asked by reviewer`)
   })
 
   test('whose apply was rejected fails its check, until it is planned again', async () => {

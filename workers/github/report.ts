@@ -68,11 +68,12 @@ function adviceOn(
       commands && `Nothing from a fork runs unasked. With write permission, read the change and comment ${commands}.`
     )
   }
-  if (
-    phase === 'closed' &&
-    applies.some(({ record }) => record && record.changes.length > 0 && record.attempts.length > 0)
-  ) {
+  const made = applies.filter(({ record }) => record && record.changes.length > 0 && record.attempts.length > 0)
+  if (phase === 'closed' && made.length > 0) {
     return '⚠️ This was closed without a merge. What was applied from it stays until the branch changes those stacks.'
+  }
+  if (made.some(({ stack }) => !plans.some((plan) => plan.stack === stack))) {
+    return '⚠️ This no longer changes a stack that was applied from it, so a merge does not undo that.'
   }
   if (!isPlanned || !plans.some(({ request }) => request) || applies.some((run) => run.sha === sha)) return undefined
   return `A merge applies this. To apply it first, comment \`/stackhand apply ${commit}\`.`
