@@ -203,7 +203,7 @@ test('a check and a drift alert show what differs, with Repair and Snooze', asyn
 test("a route's message follows a request from the API; users' text stays text, and a long plan is cut", async () => {
   const [stack, nasty] = [fresh('watched'), '<!channel> <@U0CALL> *bold* ``` <https://evil.example|click> \u202e']
   const subkeys = Object.fromEntries(Array.from({ length: 400 }, (_, index) => [`key${index}`, nasty]))
-  const request = { stack, target: 'prod', reason: nasty, resources: { keys: prefix(`${stack}/`, subkeys) } }
+  const request = { stack, target: 'prod', reason: nasty.repeat(25), resources: { keys: prefix(`${stack}/`, subkeys) } }
   const [{ id }, unrouted] = [await app.run(request), await app.run({ ...request, stack: fresh() })]
   const message = await slack.shows(id, 'awaiting approval')
   const page = `https://stackhand.example.com/requests/${id}`

@@ -15,7 +15,8 @@ export type Click = 'approve' | 'reject' | 'cancel' | 'repair' | 'snooze' | 'des
 
 const SECTION = 3000
 const FENCE = '```'
-const MOST_SECTIONS = 4
+/** Slack refuses a message whose blocks come to about 13,000 characters of JSON, though it documents no such limit. */
+const MOST_CODE_BYTES = 8000
 const LONGEST_LINE = 500
 
 export function plain(text: string, most = SECTION): PlainTextElement {
@@ -47,12 +48,13 @@ export function buttons(...elements: Button[]): KnownBlock[] {
 /** Lines in fixed width. If anything has to be cut, it says so, with `whole` for where to see it all. */
 export function code(lines: string[], whole: { url?: string; command?: string } = {}): KnownBlock[] {
   const sections: string[] = []
-  let [shown, isShortened] = [0, false]
+  let [shown, bytes, isShortened] = [0, 0, false]
   for (const line of lines.map(printable)) {
     // Nothing else ends a block of code. The longest escape takes six characters, so any line fits in a section.
     const text = `${escaped(shorten(line, LONGEST_LINE - 2)).replaceAll('`', unicodeEscape)}\n`
     const fits = (sections.at(-1)?.length ?? SECTION) + text.length <= SECTION - 2 * FENCE.length - 1
-    if (!fits && sections.length === MOST_SECTIONS) break
+    bytes += Buffer.byteLength(JSON.stringify(text))
+    if (bytes > MOST_CODE_BYTES) break
     sections.push((fits ? sections.pop() : '') + text)
     isShortened ||= line.length > LONGEST_LINE - 2
     shown++

@@ -1,5 +1,5 @@
 import type { Button, KnownBlock } from '@slack/web-api'
-import { changeLines, pageOf, signOf, storyOf } from '../hooks/story.ts'
+import { changeLines, pageOf, shorten, signOf, storyOf } from '../hooks/story.ts'
 import { type Change, isFinal, type RequestEvent, type RequestRecord } from '../record.ts'
 import { describeResult, summarize } from '../render.ts'
 import type { StackRecord } from '../store/stacks.ts'
@@ -7,6 +7,7 @@ import { button, buttons, code, context, header, type Message, section } from '.
 import type { Notice } from './errands.ts'
 
 export const SNOOZE_FOR = '4h'
+const LONGEST_REASON = 500
 
 type Drifted = Pick<StackRecord, 'id' | 'name' | 'revision'>
 
@@ -33,7 +34,7 @@ export function aboutRequest(
     text: [title, summary].filter(Boolean).join(', '),
     blocks: [
       header(`${signOf(record)} ${title}`),
-      ...[state, reason && `Reason: ${reason}`].flatMap((line) => (line ? section(line) : [])),
+      ...[state, reason && `Reason: ${shorten(reason, LONGEST_REASON)}`].flatMap((line) => (line ? section(line) : [])),
       ...code(storyOf(record, changes), { url, command: `stackhand logs ${id}` }),
       ...(drifted ? driftButtons(drifted) : buttons(...decisionsOn(record))),
       context(facts.filter(Boolean).join(' · '), { url, label: 'Open' }),

@@ -80,6 +80,9 @@ export async function slackDouble() {
   }
   const refusal = ({ text = '', blocks }) => {
     if (text.length > 4000) return fail('msg_too_long', text.length)
+    // Undocumented; see slackapi/bolt-js#2509.
+    const size = Buffer.byteLength(JSON.stringify(blocks))
+    if (size > 13_000) return fail('msg_blocks_too_long', size)
     return faultsIn(blocks).length > 0 ? fail('invalid_blocks', faultsIn(blocks)) : undefined
   }
   const METHODS = {
