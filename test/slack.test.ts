@@ -181,6 +181,7 @@ test('a button counts only for the plan that it was shown with, and never for th
 test('a freeze holds a change until it is lifted', async () => {
   const stack = await made()
   expect(textOf(await developer.type(`freeze ${stack} sale`))).toContain('lacks the permission "freeze"')
+  expect(textOf(await oncall.type(`freeze ${stack} --target test sale`))).toContain('not both')
   const frozen = await oncall.type(`freeze ${stack} --for 1h the sale is on`)
   expect(frozen.response_type).toBe('in_channel')
   const held = await run(developer, `set ${stack} size=2`, 'the sale is on')

@@ -142,6 +142,10 @@ const COMMANDS: Record<string, Command> = {
     options: ['target', 'for', 'reason'],
     async run(visit, { args, options }) {
       if (args.length + Object.keys(options).length === 0) return listFreezes(visit)
+      // It would be taken for the reason, and the whole target frozen.
+      if (options.target !== undefined && args[0] && (await isStack(visit, args[0]))) {
+        throw unclear('name a stack or a --target, not both; a reason that starts with a stack goes in --reason "…"')
+      }
       const place = options.target === undefined ? await placeNamed(visit, args.shift() ?? '') : {}
       if (!options.reason && args.length === 0) throw unclear('say why, after the name')
       const fields = checked(freezing, { reason: args.join(' '), ...place, ...options })
@@ -200,6 +204,11 @@ function withSecrets(values: Record<string, string>): Properties {
 async function firstTime<Result>({ store, key }: Visit, work: () => Promise<Result>): Promise<Result> {
   if (await store.receipts.isFirst(key, REPLAY_WINDOW_MS)) return work()
   throw unclear('this very command has come before')
+}
+
+async function isStack({ store, access }: Visit, name: string): Promise<boolean> {
+  const stack = await store.stacks.get(name)
+  return stack ? access.can('read', placeOf(stack)) : false
 }
 
 /** A stack's name wins over a target's, which --target can still name. */
