@@ -11,7 +11,7 @@ const hub = await gitHubDouble()
 const STRANGER = { id: 104, login: 'helper' }
 const run = fresh('gh')
 const repositories = {}
-const names = Array.from({ length: 16 }, (_, index) => `${run}-${index}`)
+const names = Array.from({ length: 20 }, (_, index) => `${run}-${index}`)
 for (const name of names) {
   repositories[`example/${name}`] = {
     id: Object.keys(repositories).length + 1,
@@ -27,6 +27,7 @@ for (const name of names) {
         unmergedRole: 'viewer',
       },
       { path: 'apps/*/stack.yaml', stack: `${name}.{name}-prod`, target: 'prod' },
+      { path: 'guarded.yaml', stack: `${name}.guarded`, target: 'prod' },
     ],
     previews: [
       { path: 'preview.yaml', stack: `${name}.pr-{number}`, target: 'test', ttl: '3d', values: { text: '{sha}' } },
@@ -164,7 +165,7 @@ describe('a pull request', () => {
   })
 
   test('is applied on request by a writer, for the planned commit only', async () => {
-    const { open, web } = await started({ 'stacks/web.yaml': file('one') })
+    const { repo, open, web } = await started({ 'stacks/web.yaml': file('one') })
     const pull = await open({ 'stacks/web.yaml': file('two') })
     await pull.shows('/stackhand apply')
     const planned = pull.data.head.sha
@@ -187,17 +188,30 @@ describe('a pull request', () => {
     await pull.shows('the stack is at revision 2, not 1')
     await deliver(pull.comment('/Stackhand  PLAN\r\nplease'))
     await pull.shows('"meanwhile" -> "three"')
+    await concludes(repo, pull.data.head.sha, 'success')
     const command = pull.comment('`/stackhand apply`')
     await deliver(command, command)
     await becomes(web, 'three')
     await pull.shows('succeeded, 1 updated')
+    const applied = pull.data.head.sha
+    await deliver(pull.push({ 'stacks/web.yaml': file('one') }))
+    await pull.shows('a merge does not undo that')
     await deliver(pull.set('closed'))
     await pull.shows('closed without a merge')
     expect((await requestsOf(web)).filter(({ action }) => action === 'apply')).toHaveLength(3)
     const { items } = await app.get(`/v1/audit?stack=${web}`)
-    expect(items.map(({ detail }) => detail).join()).toContain(
-      `#1 at ${pull.data.head.sha.slice(0, 12)}, asked by reviewer`,
-    )
+    expect(items.map(({ detail }) => detail).join()).toContain(`#1 at ${applied.slice(0, 12)}, asked by reviewer`)
+  })
+
+  test('whose apply was rejected fails its check, until it is planned again', async () => {
+    const { repo, name, open } = await started()
+    const pull = await open({ 'guarded.yaml': file('one') })
+    await pull.shows('/stackhand apply')
+    await deliver(pull.comment('/stackhand apply'))
+    await app.call('POST', `/v1/requests/${(await waiting(`${name}.guarded`)).id}/reject`)
+    await concludes(repo, pull.data.head.sha, 'failure')
+    await deliver(pull.comment('/stackhand plan'))
+    await concludes(repo, pull.data.head.sha, 'success')
   })
 
   test('is not applied over what the branch has changed since', async () => {
@@ -226,6 +240,27 @@ describe('a pull request', () => {
     expect((await reviewer.approve(record)).body.status).toBe('succeeded')
     await concludes(repo, repo.tip, 'success')
     await pull.shows('approved by reviewer')
+  })
+
+  test('cannot be approved by who pushed to it, even once a later merge has taken its place', async () => {
+    const { repo, name, open } = await started({ 'stacks/web.yaml': file('one') })
+    const [path, stack] = ['apps/shop/stack.yaml', `${name}.shop-prod`]
+    const first = await open({ [path]: file('one') })
+    await deliver(first.push({ [path]: file('amended') }, { pusher: STRANGER }))
+    // Its merge is not delivered, and is found with the next push.
+    first.merge()
+    await deliver(repo.push({ 'README.md': 'later' }))
+    await first.shows(`apply of \`${stack}\`: awaiting approval`)
+    expect((await helper.approve(await waiting(stack))).status).toBe(403)
+
+    await deliver(repo.push({ [path]: `${file('amended')}# A comment\n` }, { by: OUTSIDER }))
+    await expect.poll(() => repo.checkOn(repo.tip)?.output.title).toBe('Waiting for approval')
+    const record = await waiting(stack)
+    for (const person of [author, helper]) expect((await person.approve(record)).status).toBe(403)
+    expect((await reviewer.approve(record)).body.status).toBe('succeeded')
+
+    await deliver(repo.push({ [path]: file('next') }, { by: OUTSIDER }))
+    expect((await helper.approve(await waiting(stack))).body.status).toBe('succeeded')
   })
 
   test('has a preview that is made, updated and destroyed, unless the name is taken', async () => {
@@ -272,6 +307,8 @@ describe('a pull request', () => {
     await deliver(pull.push({ 'stacks/web.yaml': file('sneaky') }))
     await pull.shows(`/stackhand plan ${pull.data.head.sha.slice(0, 12)}`)
     expect([(await requestsOf(web)).length, (await requestsOf(`${name}.pr-1`)).length]).toEqual([1, 1])
+    await deliver(pull.set('closed'))
+    await concludes(repo, pull.data.head.sha, 'failure')
   })
 
   test('whose merge failed is applied again on request', async () => {
@@ -309,6 +346,26 @@ describe('the branch', () => {
     await becomes(web, '1')
   })
 
+  test("is looked at again, like a pull request, when a delivery is ahead of GitHub's API", async () => {
+    const { repo, name, open, web } = await started()
+    const answerOnce = (path, body) => {
+      hub.fault = (call) => {
+        if (call !== `GET /repos/example/${name}/${path}`) return undefined
+        hub.fault = undefined
+        return { status: 200, body }
+      }
+    }
+    answerOnce('git/ref/heads/release/live', { object: { sha: repo.tip } })
+    await deliver(repo.push({ 'stacks/web.yaml': file('one') }))
+    await becomes(web, 'one')
+
+    const pull = await open({ 'stacks/web.yaml': file('two') })
+    await pull.shows('-> "two"')
+    answerOnce('pulls/1', { ...structuredClone(pull.data), updated_at: '2020-01-01T00:00:00Z' })
+    await deliver(pull.push({ 'stacks/web.yaml': file('three') }))
+    await pull.shows('-> "three"')
+  })
+
   test('asks for approval before it destroys a stack whose file is gone, and drops that when it is back', async () => {
     const { repo, web } = await started({ 'stacks/web.yaml': file('one') })
     await deliver(repo.push({ 'stacks/web.yaml': null }))
@@ -323,6 +380,17 @@ describe('the branch', () => {
     expect((await author.approve(second)).status).toBe(403)
     await reviewer.approve(second)
     expect(await kv.get(`${web}/text`)).toBeUndefined()
+  })
+
+  test('destroys nothing on another target than the config names', async () => {
+    const { repo, web } = await started()
+    const made = await app.run({ stack: web, target: 'prod', template: 'note', parameters: { text: 'mine' } })
+    await reviewer.approve(made)
+    for (const content of [file('ours'), null]) {
+      await deliver(repo.push({ 'stacks/web.yaml': content }))
+      await expect.poll(() => repo.checkOn(repo.tip)?.output.summary).toContain('is bound to "prod"')
+    }
+    expect(await requestsOf(web)).toHaveLength(1)
   })
 
   test('loses and doubles nothing when GitHub fails half-way or asks for a pause', async () => {
@@ -354,7 +422,10 @@ test('what is not ours to act on is ignored with the reason, and a reused name i
   const { repo, open, web } = await started()
   const push = repo.push({ 'stacks/web.yaml': file('x') })
   const pull = await open({ 'stacks/web.yaml': file('y') }, { base: 'other' })
+  const old = pull.comment('/stackhand apply')
+  old.comment.created_at = new Date(Date.now() - 8 * 86_400_000).toISOString()
   for (const [payload, reason] of [
+    [old, 'over 7 days old'],
     [{ ...push, ref: 'refs/tags/release/live' }, 'only release/live is applied'],
     [{ ...push, deleted: true }, 'destroys nothing'],
     [{ ...push, repository: { id: 1, full_name: 'example/unknown' } }, 'not under hooks.github.repositories'],

@@ -181,6 +181,7 @@ test('a button counts only for the plan that it was shown with, and never for th
 test('a freeze holds a change until it is lifted', async () => {
   const stack = await made()
   expect(textOf(await developer.type(`freeze ${stack} sale`))).toContain('lacks the permission "freeze"')
+  expect(textOf(await oncall.type(`freeze ${stack} --target test sale`))).toContain('not both')
   const frozen = await oncall.type(`freeze ${stack} --for 1h the sale is on`)
   expect(frozen.response_type).toBe('in_channel')
   const held = await run(developer, `set ${stack} size=2`, 'the sale is on')
@@ -203,7 +204,7 @@ test('a check and a drift alert show what differs, with Repair and Snooze', asyn
 test("a route's message follows a request from the API; users' text stays text, and a long plan is cut", async () => {
   const [stack, nasty] = [fresh('watched'), '<!channel> <@U0CALL> *bold* ``` <https://evil.example|click> \u202e']
   const subkeys = Object.fromEntries(Array.from({ length: 400 }, (_, index) => [`key${index}`, nasty]))
-  const request = { stack, target: 'prod', reason: nasty, resources: { keys: prefix(`${stack}/`, subkeys) } }
+  const request = { stack, target: 'prod', reason: nasty.repeat(25), resources: { keys: prefix(`${stack}/`, subkeys) } }
   const [{ id }, unrouted] = [await app.run(request), await app.run({ ...request, stack: fresh() })]
   const message = await slack.shows(id, 'awaiting approval')
   const page = `https://stackhand.example.com/requests/${id}`

@@ -15,6 +15,8 @@ export interface Run {
   request?: string
   problems?: string[]
   note?: string
+  /** It is from a fork, and nobody has asked for its plan. */
+  isUnasked?: true
 }
 
 interface Counted {
@@ -38,6 +40,8 @@ export interface Branch extends Counted {
   head?: string
   /** The commit that is being sent. */
   next?: string
+  /** The stacks whose latest change is not known to be applied, with who wrote it. */
+  unapplied?: { stack: string; request?: string; authors: string[] }[]
 }
 
 export type BranchNews =
@@ -71,7 +75,7 @@ export interface Command {
   by: Account
 }
 
-export type PullNews = { kind: 'change'; pusher?: Account } | Command | { kind: 'merged'; runs: Run[] }
+export type PullNews = { kind: 'change'; at?: string; pusher?: Account } | Command | { kind: 'merged'; runs: Run[] }
 
 /** The check on a commit of the branch. */
 export interface Commit {
@@ -104,6 +108,12 @@ export function commitErrand({ repository, epoch, round }: Branch, sha: string, 
     state: { kind: 'commit', repository, sha, runs },
     watches: requestsOf(runs),
   }
+}
+
+/** Those who have pushed to a pull request, which its commits need not tell. */
+export function pushersOf(state: Pull, inbox: PullNews[]): Account[] {
+  const all = [...state.pushers, ...inbox.flatMap((news) => (news.kind === 'change' && news.pusher) || [])]
+  return [...new Map(all.map((account) => [account.id, account])).values()]
 }
 
 export function requestsOf(runs: Run[]): string[] {

@@ -7,7 +7,7 @@ import type { Errand } from '../../core/store/errands.ts'
 import type { Delivery } from './delivery.ts'
 import { verifyGitHub } from './verify.ts'
 
-/** GitHub itself delivers again for 3 days. A later replay does no harm, since it only makes a worker look. */
+/** GitHub itself delivers again for 3 days. A later replay only makes a worker look, unless it is a command. */
 const SEEN_MS = 7 * 86_400_000
 const PULL_ACTIONS = ['opened', 'synchronize', 'reopened', 'closed', 'edited']
 
@@ -25,7 +25,7 @@ const eventSchema = z
     deleted: z.boolean(),
     forced: z.boolean(),
     number: z.int(),
-    pull_request: z.object({}),
+    pull_request: z.object({ updated_at: z.string().optional() }),
     issue: z.object({ number: z.int(), pull_request: z.object({}).nullish() }),
     comment: z.object({ id: z.int(), body: z.string(), created_at: z.string(), user: account }),
   })
@@ -72,7 +72,11 @@ function meaningOf(payload: Event, settings: GitHubSettings): Meaning {
     const event = `${name}#${number}: ${action}`
     if (!PULL_ACTIONS.includes(action)) return { event, ignored: 'this changes no commit' }
     const pusher = action === 'synchronize' ? sender : undefined
-    return { event, errand: pullErrand(name, number), news: { kind: 'change', pusher } }
+    return {
+      event,
+      errand: pullErrand(name, number),
+      news: { kind: 'change', at: payload.pull_request.updated_at, pusher },
+    }
   }
   if (!issue || !comment) return { event: name, ignored: 'it is no push, pull request or comment' }
   const event = `${name}#${issue.number}: comment ${action}`
@@ -81,6 +85,7 @@ function meaningOf(payload: Event, settings: GitHubSettings): Meaning {
   if (!issue.pull_request || action !== 'created' || slash !== '/stackhand') {
     return { event, ignored: 'it is no new comment on a pull request that starts with /stackhand' }
   }
+  if (Date.now() - Date.parse(comment.created_at) > SEEN_MS) return { event, ignored: 'the command is over 7 days old' }
   const news = { kind: 'command' as const, words, comment: comment.id, at: comment.created_at, by: comment.user }
   return { event, errand: pullErrand(name, issue.number), news }
 }
