@@ -157,6 +157,8 @@ describe.each(RUNTIMES)('on %s', (runtime) => {
       status: 200,
       results: [{ outcome: 'ignored' }, { outcome: 'duplicate', request: first.results[0].request }],
     })
+    const oneOfTwo = [alert, { ...alert, fingerprint: `${runtime}1`, status: 'resolved' }]
+    expect((await post('alertmanager', { ...payload, alerts: oneOfTwo })).outcomes).toEqual(['duplicate', 'ignored'])
     await carriedOut(await post('alertmanager', { ...payload, alerts: [{ ...alert, status: 'resolved' }] }))
     expect((await shopJob()).TaskGroups[0].Count).toBe(1)
 

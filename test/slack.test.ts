@@ -244,7 +244,7 @@ test('a Slack that is down or throttles delays no change, and gets the result la
   await expect.poll(() => app.store.db.redis.zcard(KEYS.outbox)).toBe(0)
   slack.faults.push(
     { status: 429, headers: { 'retry-after': '1' } },
-    { status: 503 },
+    { status: 503, headers: { 'retry-after': '1' } },
     { body: { ok: false, error: 'internal_error' } },
   )
   await run(developer, `set ${stack} size=2`)

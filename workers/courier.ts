@@ -8,6 +8,7 @@ import { messageOf, StackhandError } from '../core/errors.ts'
 import type { Log } from '../core/log.ts'
 import { series } from '../core/observe/metrics.ts'
 import { currentTraceparent, describeSpan, failSpan, inTrace } from '../core/observe/trace.ts'
+import { retryAfter } from '../core/retry-after.ts'
 import type { Deliveries, Delivery } from '../core/store/deliveries.ts'
 import type { Metrics } from '../core/store/metrics.ts'
 import type { Store } from '../core/store/store.ts'
@@ -16,7 +17,6 @@ import type { Store } from '../core/store/store.ts'
 const PER_RECEIVER = 4
 const PER_ALLOW_ENTRY = 64
 const KEPT_ATTEMPTS = 50
-export const LONGEST_RETRY_AFTER_MS = 24 * 3600 * 1000
 
 interface Result {
   status: number | null
@@ -149,9 +149,4 @@ export class Courier {
     if (now > 0) this.inFlight.set(share, now)
     else this.inFlight.delete(share)
   }
-}
-
-export function retryAfter(header: string): number {
-  const ms = /^\d+$/.test(header) ? Number(header) * 1000 : Date.parse(header) - Date.now()
-  return Math.min(ms || 0, LONGEST_RETRY_AFTER_MS)
 }

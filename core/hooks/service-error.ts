@@ -4,13 +4,20 @@ export class ServiceError extends Error {
   readonly reason: number | string | undefined
   /** No later attempt could do better. */
   readonly final: boolean
+  /** It throttles us, which counts as no failure. */
   readonly retryAfterMs: number | undefined
+  /** It has failed, and asks for this long a pause at least. */
+  readonly downForMs: number | undefined
 
-  constructor(message: string, details: { reason?: number | string; final?: boolean; retryAfterMs?: number } = {}) {
+  constructor(
+    message: string,
+    details: { reason?: number | string; final?: boolean; retryAfterMs?: number; downForMs?: number } = {},
+  ) {
     super(message)
     this.reason = details.reason
     this.final = details.final ?? false
     this.retryAfterMs = details.retryAfterMs
+    this.downForMs = details.downForMs
   }
 }
 

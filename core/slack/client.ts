@@ -2,6 +2,7 @@ import type { WebAPICallError, WebClient } from '@slack/web-api'
 import type { SlackSettings } from '../config/hooks.ts'
 import { messageOf } from '../errors.ts'
 import { ServiceError } from '../hooks/service-error.ts'
+import { retryAfter } from '../retry-after.ts'
 
 const PASSING = [
   'ratelimited',
@@ -31,8 +32,10 @@ export async function callSlack<Reply>(
     if (error instanceof sdk.WebAPIRateLimitedError) {
       throw new ServiceError('Slack asks for a pause', { retryAfterMs: error.retryAfter * 1000 })
     }
-    if (!(error instanceof sdk.WebAPIPlatformError))
-      throw new ServiceError(`Slack cannot be reached: ${messageOf(error)}`)
+    if (!(error instanceof sdk.WebAPIPlatformError)) {
+      const downForMs = error instanceof sdk.WebAPIHTTPError ? retryAfter(error.headers['retry-after']) : 0
+      throw new ServiceError(`Slack cannot be reached: ${messageOf(error)}`, { downForMs })
+    }
     const reason = error.data.error
     throw new ServiceError(`Slack refuses the call: ${reason}`, { reason, final: !PASSING.includes(reason) })
   })

@@ -14,13 +14,17 @@ roles:
   previewer: { permissions: [apply, destroy], stacks: ["shop.mr-*"], own: true, templates: [preview] }
 
 hooks:
-  # Scales the stack that an alert's label names while it fires, and back when it is resolved.
+  # Scales the stack that an alert's label names while it fires, and back when the last such alert is resolved.
   alertmanager:
     scheme: bearer
     secret: { env: ALERTMANAGER_TOKEN }
     role: scaler
     each: payload.alerts
-    when: item.labels.?alertname.orValue("") == "HighLoad" && has(item.labels.stack)
+    when: |
+      item.labels.?alertname.orValue("") == "HighLoad" && has(item.labels.stack) &&
+        (item.status == "firing" || item.status == "resolved" && !payload.alerts.exists(other,
+          other.status == "firing" && other.labels.?alertname.orValue("") == "HighLoad" &&
+            other.labels.?stack.orValue("") == item.labels.stack))
     # Alertmanager sends no ID, and repeats a whole group whenever it changes.
     key: "[item.fingerprint, item.startsAt, item.status]"
     request: |

@@ -116,7 +116,7 @@ export async function slackDouble() {
   const address = await serveDouble(({ url, headers, raw, body }) => {
     if (Date.now() < slack.quietUntil) slack.violations.push('a call came before Retry-After had passed')
     const fault = slack.faults.shift()
-    if (fault?.status === 429) slack.quietUntil = Date.now() + fault.headers['retry-after'] * 1000
+    if (fault?.headers?.['retry-after']) slack.quietUntil = Date.now() + fault.headers['retry-after'] * 1000
     if (fault) return fault
     if (responseUrls.has(url.pathname)) {
       const uses = responseUrls.get(url.pathname) + 1

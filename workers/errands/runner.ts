@@ -3,9 +3,9 @@ import { milliseconds } from '../../core/duration.ts'
 import { hasCode, messageOf } from '../../core/errors.ts'
 import { ServiceError } from '../../core/hooks/service-error.ts'
 import type { Log } from '../../core/log.ts'
+import { LONGEST_RETRY_AFTER_MS } from '../../core/retry-after.ts'
 import type { Release, Service, Taken } from '../../core/store/errands.ts'
 import type { Store } from '../../core/store/store.ts'
-import { LONGEST_RETRY_AFTER_MS } from '../courier.ts'
 import type { Handler } from './turn.ts'
 
 /** A service that is slow or down can fill only these. */
@@ -70,7 +70,7 @@ export class ErrandRunner<State extends object = object, News = unknown> {
 
   private async after(error: unknown, failures: number): Promise<Release> {
     const { config, store, log } = this.parts
-    const { final = false, retryAfterMs } = error instanceof ServiceError ? error : {}
+    const { final = false, retryAfterMs, downForMs = 0 } = error instanceof ServiceError ? error : {}
     if (retryAfterMs !== undefined) {
       const quietMs = Math.ceil(Math.min(Math.max(retryAfterMs, 1000), LONGEST_RETRY_AFTER_MS))
       this.quietUntil = Date.now() + quietMs
@@ -78,9 +78,10 @@ export class ErrandRunner<State extends object = object, News = unknown> {
       return { failures, retryMs: quietMs, quietMs }
     }
     const pause = final ? undefined : config.callbacks.retry[failures]
-    const reason = `${messageOf(error)}; ${pause === undefined ? 'giving up' : `trying again in ${pause}`}`
+    const retryMs = Math.max(milliseconds(pause ?? '0'), downForMs)
+    const reason = `${messageOf(error)}; ${pause === undefined ? 'giving up' : `trying again in ${Math.ceil(retryMs / 1000)} s`}`
     log('warn', reason)
     await store.receipts.add({ source: this.service, outcome: 'undelivered', reason })
-    return pause === undefined ? { failures: 0 } : { failures: failures + 1, retryMs: milliseconds(pause) }
+    return pause === undefined ? { failures: 0 } : { failures: failures + 1, retryMs }
   }
 }

@@ -2,11 +2,11 @@ import type { SlackSettings } from '../../core/config/hooks.ts'
 import { milliseconds } from '../../core/duration.ts'
 import { hashOf } from '../../core/hooks/payload.ts'
 import { failedWith, ServiceError, unless } from '../../core/hooks/service-error.ts'
+import { retryAfter } from '../../core/retry-after.ts'
 import type { Message } from '../../core/slack/blocks.ts'
 import { callSlack } from '../../core/slack/client.ts'
 import type { Reply, RequestMessage, SlackErrand } from '../../core/slack/errands.ts'
 import { aboutRequest, aboutStack } from '../../core/slack/messages.ts'
-import { retryAfter } from '../courier.ts'
 import type { Handler, Turn } from './turn.ts'
 
 const OUT_OF_REACH = ['channel_not_found', 'not_in_channel', 'is_archived', 'restricted_action']
@@ -75,6 +75,6 @@ async function reply({ url, message, replaces }: Reply, { settings, timeout }: L
   })
   await body?.cancel()
   if (ok) return
-  const retryAfterMs = status === 429 ? retryAfter(headers.get('retry-after') ?? '') : undefined
-  throw new ServiceError(`Slack answered ${status} to the reply to a click`, { retryAfterMs, final: status < 500 })
+  const pause = { [status === 429 ? 'retryAfterMs' : 'downForMs']: retryAfter(headers.get('retry-after') ?? '') }
+  throw new ServiceError(`Slack answered ${status} to the reply to a click`, { ...pause, final: status < 500 })
 }

@@ -3,7 +3,7 @@ import { request } from '@octokit/request'
 import type { GitHubSettings } from '../../core/config/hooks.ts'
 import { messageOf } from '../../core/errors.ts'
 import { failedWith, ServiceError } from '../../core/hooks/service-error.ts'
-import { retryAfter } from '../courier.ts'
+import { retryAfter } from '../../core/retry-after.ts'
 
 type Parameters = Record<string, unknown>
 
@@ -69,8 +69,8 @@ export class GitHub {
     } catch (thrown) {
       this.installation = undefined
       // Without its status, which a caller would take for the answer to its own call.
-      const { message, retryAfterMs } = explained(thrown, `the App's sign-in to ${this.name}`)
-      throw new ServiceError(message, { retryAfterMs })
+      const { message, retryAfterMs, downForMs } = explained(thrown, `the App's sign-in to ${this.name}`)
+      throw new ServiceError(message, { retryAfterMs, downForMs })
     }
   }
 }
@@ -83,7 +83,11 @@ function explained(error: unknown, call: string): ServiceError {
   // A secondary limit may come as a 403 that only its words tell from a lack of permission.
   if (status === 429 || (status === 403 && (pause || left === '0' || /rate limit/i.test(message)))) {
     const untilReset = left === '0' ? Number(reset) * 1000 - Date.now() : 0
-    return new ServiceError(message, { retryAfterMs: retryAfter(pause ?? '') || untilReset || SECONDARY_PAUSE_MS })
+    return new ServiceError(message, { retryAfterMs: retryAfter(pause) || untilReset || SECONDARY_PAUSE_MS })
   }
-  return new ServiceError(message, { reason: status, final: status < 500 && status !== 401 })
+  return new ServiceError(message, {
+    reason: status,
+    final: status < 500 && status !== 401,
+    downForMs: retryAfter(pause),
+  })
 }
