@@ -1,4 +1,4 @@
-# Deploys stackhand on Nomad. It reads stackhand.yaml, stackhand.env and worker.env from this folder; see docs/deploy.md.
+# Deploys stackhand on Nomad. It reads stackhand.yaml, stackhand.env and worker.env from this folder; see docs/deploying.md.
 stack: stackhand
 variables:
   image: "" # for Docker; or else
@@ -11,6 +11,7 @@ variables:
   config: { fn::readFile: stackhand.yaml }
   shared: { fn::secret: { fn::readFile: stackhand.env } }
   credentials: { fn::secret: { fn::readFile: worker.env } }
+  all: "${shared}\n${credentials}"
   jobspec: { fn::readFile: stackhand.nomad.hcl }
 resources:
   home:
@@ -22,27 +23,27 @@ resources:
     properties:
       namespace: ${home.name}
       path: nomad/jobs/stackhand-api
-      items: { config: "${config}", env: "${shared}" }
+      items: { env: "${shared}" }
   workerSettings:
     type: nomad:Variable
     properties:
       namespace: ${home.name}
       path: nomad/jobs/stackhand-${mode}
-      items: { config: "${config}", env: "${shared}\n${credentials}" }
+      items: { env: "${all}" }
   api:
     type: nomad:Job
     properties:
       jobspec: ${jobspec}
       hcl2:
         vars:
-          {
-            role: api,
-            count: "${apis}",
-            namespace: "${home.name}",
-            image: "${image}",
-            program: "${program}",
-            user: "${user}",
-          }
+          role: api
+          count: ${apis}
+          namespace: ${home.name}
+          image: ${image}
+          program: ${program}
+          user: ${user}
+          config: ${config}
+          env_digest: { fn::sha1: "${shared}" }
     options: { dependsOn: ["${apiSettings}"] }
   worker:
     type: nomad:Job
@@ -50,14 +51,14 @@ resources:
       jobspec: ${jobspec}
       hcl2:
         vars:
-          {
-            role: "${mode}",
-            count: "${workers}",
-            namespace: "${home.name}",
-            image: "${image}",
-            program: "${program}",
-            user: "${user}",
-          }
+          role: ${mode}
+          count: ${workers}
+          namespace: ${home.name}
+          image: ${image}
+          program: ${program}
+          user: ${user}
+          config: ${config}
+          env_digest: { fn::sha1: "${all}" }
     options: { dependsOn: ["${workerSettings}"] }
 outputs:
   service: ${api.name}

@@ -3,6 +3,20 @@ variable "count" { type = number }
 variable "image" { type = string }
 variable "program" { type = string }
 variable "user" { type = string }
+variable "env_digest" { type = string }
+
+variable "config" {
+  type = string
+  validation {
+    # A state folder beside the config would be lost with the task.
+    condition = try(
+      substr(yamldecode(var.config).state.backend, 0, 5) == "s3://" ||
+      substr(yamldecode(var.config).state.backend, 0, 8) == "file:///",
+      false,
+    )
+    error_message = "In stackhand.yaml, state.backend must be an s3:// URL, or file:/// and a folder that all workers share."
+  }
+}
 
 variable "role" {
   type = string
@@ -48,6 +62,8 @@ job "stackhand" {
       content {
         min_healthy_time = "2s"
         auto_revert      = true
+        # The first task that does not get ready fails the deployment, which would otherwise take ten minutes.
+        progress_deadline = "0s"
       }
     }
 
@@ -91,22 +107,23 @@ job "stackhand" {
         }
       }
 
-      # A state folder beside the config would be lost with the task.
+      # The other delimiters leave a "{{" in the config alone.
       template {
-        destination = "secrets/stackhand.yaml"
-        data        = <<-EOT
-          {{- with nomadVar "nomad/jobs/${local.id}" -}}
-          {{- if not (.config.Value | regexMatch `(?m)^[^#\n]*backend"?:\s*["']?(s3://|file:///|\{)`) -}}
-          {{ sprig_fail "state.backend must be an s3:// URL, or the absolute path of a shared folder" }}
-          {{- end -}}
-          {{ .config }}
-          {{- end }}
-        EOT
+        destination     = "secrets/stackhand.yaml"
+        data            = var.config
+        left_delimiter  = "<<nomad-template"
+        right_delimiter = "nomad-template>>"
+      }
+
+      # New secrets come by a rolling deployment, through the digest. A restart would stop every task at once.
+      meta {
+        env_digest = var.env_digest
       }
 
       template {
         destination = "secrets/stackhand.env"
         data        = "{{ with nomadVar \"nomad/jobs/${local.id}\" }}{{ .env }}{{ end }}"
+        change_mode = "noop"
       }
 
       resources {
