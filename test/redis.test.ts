@@ -1,5 +1,7 @@
 import { execFileSync } from 'node:child_process'
+import { once } from 'node:events'
 import { join } from 'node:path'
+import { createServer } from 'node:tls'
 import { describe, expect, test } from 'vitest'
 import { connect } from '../core/store/connection.ts'
 import { inspectRedis } from '../core/store/inspect.ts'
@@ -149,4 +151,14 @@ test('TLS with a password works, and a wrong password or authority is named with
     const { code, stderr } = await app.cli(['token', 'list'], env)
     expect([code, stderr.includes(redis.password), stderr]).toEqual([1, false, expect.stringContaining(words)])
   }
+})
+
+test('over TLS the server is told which name was asked for, as a hosted Redis may share its address', async () => {
+  const asked = Promise.withResolvers()
+  const server = createServer({ SNICallback: (name) => asked.resolve(name) })
+  await once(server.listen(0, '127.0.0.1'), 'listening')
+  const redis = connect(`rediss://localhost:${server.address().port}`, { family: 4 })
+  expect(await asked.promise).toBe('localhost')
+  redis.disconnect()
+  server.close()
 })

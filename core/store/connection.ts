@@ -1,3 +1,4 @@
+import { isIP } from 'node:net'
 import { type Command, Redis, type RedisOptions } from 'ioredis'
 import { messageOf, StackhandError } from '../errors.ts'
 
@@ -64,8 +65,16 @@ function open(Client: typeof Redis, url: string | undefined, options: Options): 
     const forms = 'redis://:password@host:6379, or redis+sentinel://:password@host1:26379,host2:26379/name'
     throw new StackhandError('invalid_config', `STACKHAND_REDIS_URL ${url ? `must look like ${forms}` : 'is not set'}`)
   }
-  const redis = sentinel ? new Client({ ...USUAL, ...sentinel, ...options }) : new Client(url, { ...USUAL, ...options })
+  const redis = sentinel
+    ? new Client({ ...USUAL, ...sentinel, ...options })
+    : new Client(url, { ...USUAL, ...serverName(new URL(url)), ...options })
   return redis.on('error', () => {})
+}
+
+/** ioredis sends no server name, and a hosted Redis often shares its address with others. */
+function serverName({ protocol, hostname }: URL): Options {
+  const isAddress = isIP(hostname.replace(/^\[|\]$/g, '')) !== 0
+  return protocol === 'rediss:' && !isAddress ? { tls: { servername: hostname } } : {}
 }
 
 function sentinelOptions(url: string): Options | undefined {
