@@ -1,6 +1,6 @@
 import { execFile } from 'node:child_process'
-import { readFileSync } from 'node:fs'
-import { join } from 'node:path'
+import { readFileSync, writeFileSync } from 'node:fs'
+import { dirname, join } from 'node:path'
 import { promisify } from 'node:util'
 import { gzipSync } from 'node:zlib'
 import { expect, test } from 'vitest'
@@ -9,10 +9,11 @@ import { startRedis } from '../infra/sandbox/redis.ts'
 import { OFFLINE_ENV } from '../infra/toolchain/offline.js'
 import { makeCertificates } from './support/certificates.ts'
 import { startCollector } from './support/collector.ts'
+import { asEnvFile } from './support/deployment.ts'
 import { keys } from './support/documents.ts'
 import { consul, fresh, nomad } from './support/servers.ts'
 import { afterFile, apiClient, scratchFolder, startStackhand } from './support/stackhand.ts'
-import { projectIn, startWorkerd } from './support/workerd.ts'
+import { projectIn, startWorkerd, WRANGLER } from './support/workerd.ts'
 
 /** The strictest limit that Cloudflare has had lately, that of its free plan. */
 const MOST_GZIPPED = 3_000_000
@@ -22,26 +23,32 @@ const more = [`tls-port ${port}`, 'tls-auth-clients no', `tls-cert-file ${server
 const redis = await startRedis(scratchFolder(), { more })
 afterFile(redis.stop)
 const app = await startStackhand({}, { redis })
+const folder = scratchFolder()
+const bundle = join(folder, 'out/cloudflare.js')
 
 test("a dry run of the deployment is within the size limit, and holds no target's settings", async ({ annotate }) => {
-  const folder = scratchFolder()
-  const args = ['node_modules/wrangler/bin/wrangler.js', 'deploy', '--dry-run', '--outdir', join(folder, 'out')]
+  const secrets = join(folder, 'stackhand.env')
+  writeFileSync(secrets, asEnvFile({ STACKHAND_KEY: app.env.STACKHAND_KEY }))
+  const args = ['deploy', '--dry-run', '--secrets-file', secrets, '--outdir', dirname(bundle)]
   const env = { PATH: process.env.PATH, HOME: folder, STACKHAND_CONFIG: app.env.STACKHAND_CONFIG, ...OFFLINE_ENV }
-  const { stdout } = await promisify(execFile)(process.execPath, args, { cwd: projectIn(folder), env })
+  const options = { cwd: projectIn(folder), env }
+  const { stdout } = await promisify(execFile)(process.execPath, [WRANGLER, ...args], options)
   await annotate(/Total Upload.*/.exec(stdout)[0])
-  const code = readFileSync(join(folder, 'out/cloudflare.js'), 'utf8')
+  const code = readFileSync(bundle, 'utf8')
   expect(gzipSync(code).length).toBeLessThan(MOST_GZIPPED)
-  expect([nomad.token, consul.token, consul.address].filter((text) => code.includes(text))).toEqual([])
+  const hidden = [nomad.token, consul.token, consul.address, app.env.STACKHAND_KEY]
+  expect(hidden.filter((text) => (code + stdout).includes(text))).toEqual([])
 })
 
-test('on workerd, the API reaches Redis over TLS, and gives traces and metrics', async () => {
+test('on workerd, that bundle reaches Redis over TLS, serves the console, and gives traces and metrics', async () => {
   const collector = await startCollector()
-  const variables = {
-    STACKHAND_REDIS_URL: `rediss://:${redis.password}@localhost:${port}`,
-    OTEL_EXPORTER_OTLP_ENDPOINT: collector.url,
-  }
-  const api = apiClient(await startWorkerd(app, variables, { NODE_EXTRA_CA_CERTS: ca.cert }), app.adminToken)
+  const env = { ...app.env, STACKHAND_REDIS_URL: `rediss://:${redis.password}@localhost:${port}` }
+  // Not among the secrets, which Wrangler takes for itself too: workerd would send traces of its own.
+  const args = [bundle, '--no-bundle', '--var', `OTEL_EXPORTER_OTLP_ENDPOINT:${collector.url}`]
+  const url = await startWorkerd({ ...app, env }, args, { NODE_EXTRA_CA_CERTS: ca.cert })
+  const api = apiClient(url, app.adminToken)
   expect((await api.call('GET', '/readyz')).status).toBe(200)
+  expect((await api.call('GET', '/assets/console.js')).text).toContain('Sign in to stackhand')
   for (const stack of [fresh(), fresh()]) {
     const { id } = await api.plan(stack, { k: keys({ [stack]: '1' }) })
     await expect

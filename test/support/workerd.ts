@@ -9,6 +9,11 @@ import { OFFLINE_ENV } from '../../infra/toolchain/offline.js'
 import { asEnvFile } from './deployment.ts'
 import { afterFile } from './stackhand.ts'
 
+export const WRANGLER = 'node_modules/wrangler/bin/wrangler.js'
+
+/** Wrangler would otherwise trace and store every call, for a page of its own. */
+const LEAN = { ...OFFLINE_ENV, X_LOCAL_OBSERVABILITY: 'false', X_LOCAL_EXPLORER: 'false' }
+
 /** The build writes the config beside `wrangler.toml`, so test files that run at once each need their own. */
 export function projectIn(folder) {
   const project = join(folder, 'project')
@@ -20,19 +25,30 @@ export function projectIn(folder) {
   return project
 }
 
-/** The Cloudflare entry on real workerd, built from `wrangler.toml`, sharing Redis and config with `app`. */
-export async function startWorkerd({ env, folder }, variables = {}, outside = {}) {
+/**
+ * The Cloudflare entry on real workerd, built from `wrangler.toml`, sharing Redis and config with `app`.
+ * `more` has further arguments for Wrangler, and `outside` its own environment.
+ */
+export async function startWorkerd({ env, folder }, more = [], outside = {}) {
   const secrets = join(folder, 'worker.env')
-  const all = { STACKHAND_REDIS_URL: env.STACKHAND_REDIS_URL, STACKHAND_KEY: env.STACKHAND_KEY, ...variables }
-  writeFileSync(secrets, asEnvFile(all))
+  writeFileSync(secrets, asEnvFile({ STACKHAND_REDIS_URL: env.STACKHAND_REDIS_URL, STACKHAND_KEY: env.STACKHAND_KEY }))
   const [port, inspector] = [await freePort(), await freePort()]
   const addresses = ['--ip', '127.0.0.1', '--port', port, '--inspector-ip', '127.0.0.1', '--inspector-port', inspector]
-  const args = ['dev', '--local', ...addresses, '--env-file', secrets, '--persist-to', join(folder, 'wrangler')]
-  const child = spawn(process.execPath, ['node_modules/wrangler/bin/wrangler.js', ...args], {
+  const args = [
+    'dev',
+    ...more,
+    '--local',
+    ...addresses,
+    '--env-file',
+    secrets,
+    '--persist-to',
+    join(folder, 'wrangler'),
+  ]
+  const child = spawn(process.execPath, [WRANGLER, ...args], {
     cwd: projectIn(folder),
     detached: true,
     stdio: ['ignore', 'pipe', 'pipe'],
-    env: { PATH: process.env.PATH, HOME: folder, STACKHAND_CONFIG: env.STACKHAND_CONFIG, ...OFFLINE_ENV, ...outside },
+    env: { PATH: process.env.PATH, HOME: folder, STACKHAND_CONFIG: env.STACKHAND_CONFIG, ...LEAN, ...outside },
   })
   const exited = once(child, 'exit')
   afterFile(() => {
