@@ -54,7 +54,7 @@ const DONE = { code: 0, stderr: '' }
 test('a request deploys stackhand, which then makes changes, with a resident worker or one on demand', async () => {
   afterFile(() => first.run({ stack: 'stackhand', action: 'destroy' }))
   const deployed = await deploy({})
-  expect(deployed).toMatchObject(DONE)
+  expect(deployed).toMatchObject({ ...DONE, stdout: expect.stringContaining('service = "stackhand-api"') })
   for (const secret of [shared.STACKHAND_KEY, consul.token]) {
     const visible = [deployed.stdout, first.state('stackhand'), await nomad.get(`/v1/job/stackhand-resident${query}`)]
     expect(JSON.stringify(visible)).not.toContain(secret)

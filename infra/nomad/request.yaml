@@ -11,7 +11,9 @@ variables:
   config: { fn::readFile: stackhand.yaml }
   shared: { fn::secret: { fn::readFile: stackhand.env } }
   credentials: { fn::secret: { fn::readFile: worker.env } }
-  all: "${shared}\n${credentials}"
+  # Not computed from the two above: a secret among its inputs would hide a job's plan and errors.
+  sharedDigest: { fn::filebase64sha256: stackhand.env }
+  credentialsDigest: { fn::filebase64sha256: worker.env }
   jobspec: { fn::readFile: stackhand.nomad.hcl }
 resources:
   home:
@@ -29,7 +31,7 @@ resources:
     properties:
       namespace: ${home.name}
       path: nomad/jobs/stackhand-${mode}
-      items: { env: "${all}" }
+      items: { env: "${shared}\n${credentials}" }
   api:
     type: nomad:Job
     properties:
@@ -43,7 +45,7 @@ resources:
           program: ${program}
           user: ${user}
           config: ${config}
-          env_digest: { fn::sha1: "${shared}" }
+          env_digest: ${sharedDigest}
     options: { dependsOn: ["${apiSettings}"] }
   worker:
     type: nomad:Job
@@ -58,7 +60,8 @@ resources:
           program: ${program}
           user: ${user}
           config: ${config}
-          env_digest: { fn::sha1: "${all}" }
-    options: { dependsOn: ["${workerSettings}"] }
+          env_digest: ${sharedDigest}${credentialsDigest}
+    # After the API, whose deployment tries the config out. A job that runs on demand has none.
+    options: { dependsOn: ["${workerSettings}", "${api}"] }
 outputs:
   service: ${api.name}
