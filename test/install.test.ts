@@ -1,106 +1,88 @@
-import { execFile } from 'node:child_process'
 import { copyFileSync, globSync, readFileSync, writeFileSync } from 'node:fs'
 import { join, resolve } from 'node:path'
-import { parseEnv, promisify } from 'node:util'
+import { parseEnv } from 'node:util'
 import { expect, test } from 'vitest'
 import { freePort } from '../infra/sandbox/ports.ts'
 import { startRedis } from '../infra/sandbox/redis.ts'
-import { PACKAGE_ROOT, toolsFolder } from '../infra/toolchain/ensure.js'
-import { OFFLINE_ENV } from '../infra/toolchain/offline.js'
+import manifest from '../package.json' with { type: 'json' }
 import { keys } from './support/documents.ts'
+import { gitUrl, install, runAsUser as run, tarball, USER_ENV } from './support/install.ts'
 import { consul, fresh, kv } from './support/servers.ts'
 import { afterFile, scratchFolder, spawnCli } from './support/stackhand.ts'
 
-const INSTALL_MS = 600_000
+const PATIENT = { timeout: 600_000 }
 const TYPE_CHECK = '--noEmit --strict --skipLibCheck --module nodenext --target es2024 --types node'.split(' ')
 
-/** As a user's shell has it: without what `npm test` adds, and so with the machine's own Node. */
-const user = {
-  ...Object.fromEntries(
-    Object.entries(process.env).filter(([name]) => !/^(npm_(?!config_(registry|cache))|INIT_CWD|NODE_ENV)/.test(name)),
-  ),
-  ...OFFLINE_ENV,
-  STACKHAND_TOOLS: toolsFolder(),
-  PATH: process.env.PATH.split(':')
-    .filter((folder) => !folder.startsWith(toolsFolder()) && !folder.includes('node_modules'))
-    .join(':'),
+// npm builds a git dependency from nothing, which is slow, so that goes on while the tarball is tried.
+const installs = { 'a tarball': tarball().then(install), 'a git URL': gitUrl().then(install) }
+// A failure belongs to the test that awaits it.
+void Promise.allSettled(Object.values(installs))
+
+const programIn = (cwd) => join(cwd, 'node_modules/.bin/stackhand')
+
+/** What an operator does after the install: `init`, `serve`, `worker` and a token. */
+async function setUp(cwd, callbackUrl) {
+  const redis = await startRedis(scratchFolder())
+  afterFile(redis.stop)
+  const env = { CONSUL_HTTP_ADDR: consul.address, CONSUL_HTTP_TOKEN: consul.token, STACKHAND_REDIS_URL: redis.url }
+  const program = programIn(cwd)
+  await run(cwd, [program, 'init'], env)
+  const config = join(cwd, 'stackhand.yaml')
+  writeFileSync(config, readFileSync(config, 'utf8').replace('allow: []', `allow: ["${callbackUrl}"]`))
+  const start = (...args) => spawnCli(args, { cwd, program, env: { ...USER_ENV, ...env } })
+  const [server, worker] = [start('serve', '--port', '0'), start('worker')]
+  const stop = async () => (await Promise.all([server.stop(), worker.stop()])).map(({ code }) => code)
+  afterFile(stop)
+  const STACKHAND_TOKEN = await run(cwd, [program, 'token', 'create', 'ci', '--role', 'operator'], env)
+  await server.says('listening')
+  return { stop, env: { ...env, STACKHAND_TOKEN, STACKHAND_URL: /"url":"([^"]+)"/.exec(server.output.stderr)[1] } }
 }
-const run = (cwd, [program, ...args], env = {}) =>
-  promisify(execFile)(program, args, { cwd, env: { ...user, ...env } }).then(
-    ({ stdout }) => stdout.trim(),
-    ({ message, stdout }) => Promise.reject(new Error(message + stdout)),
+
+function shippedIn(folder) {
+  const cwd = join(folder, 'node_modules/stackhand')
+  const paths = globSync('**/*.*', { cwd, exclude: ['node_modules/**'] }).sort()
+  return new Map(paths.map((path) => [path, readFileSync(join(cwd, path), 'utf8')]))
+}
+
+test.each(Object.keys(installs))('installed from %s, every part works', PATIENT, async (source) => {
+  const [cwd, stack, port] = [await installs[source], fresh(), await freePort()]
+  const shown = await run(cwd, [programIn(cwd), 'demo'])
+  expect(shown.match(/verified the signature of request.succeeded/g)).toHaveLength(4)
+
+  const { env, stop } = await setUp(cwd, `http://127.0.0.1:${port}/done`)
+  writeFileSync(join(cwd, 'change.yaml'), JSON.stringify({ stack, resources: { k: keys({ [stack]: 'installed' }) } }))
+  await run(cwd, [programIn(cwd), 'apply', 'change.yaml'], env)
+  expect(await kv.get(stack)).toBe('installed')
+  expect(await (await fetch(`${env.STACKHAND_URL}/assets/console.js`)).text()).toContain('Sign in to stackhand')
+
+  copyFileSync('test/fixtures/embed.mts', join(cwd, 'embed.mts'))
+  const secrets = parseEnv(readFileSync(join(cwd, 'stackhand.env'), 'utf8'))
+  const printed = await run(cwd, [process.execPath, 'embed.mts'], { ...env, ...secrets, PORT: port, STACK: stack })
+  expect([JSON.parse(printed), await kv.get(stack)]).toEqual([
+    { forged: 'unauthorized', status: 'succeeded', isOurs: true, hasConsole: true },
+    undefined,
+  ])
+  expect(await stop()).toEqual([0, 0])
+})
+
+test('both give the same files, with types and without tests or sources', PATIENT, async () => {
+  const cwd = await installs['a tarball']
+  const [packed, cloned] = [shippedIn(cwd), shippedIn(await installs['a git URL'])]
+  const paths = [...new Set([...packed.keys(), ...cloned.keys()])]
+  expect(paths.filter((path) => packed.get(path) !== cloned.get(path))).toEqual([])
+  expect(paths.filter((path) => /^(test|bench)\/|\.test\.|(?<!\.d)\.tsx?$/.test(path))).toEqual([])
+  copyFileSync('test/fixtures/embed.mts', join(cwd, 'embed.mts'))
+  await run(cwd, [process.execPath, resolve('node_modules/typescript/bin/tsc'), ...TYPE_CHECK, 'embed.mts'])
+})
+
+test('its dependencies are the packages that it loads, as the others are bundled', PATIENT, async () => {
+  const code = [...shippedIn(await installs['a tarball'])].flatMap(([path, text]) =>
+    /^dist.*js$/.test(path) ? text : [],
   )
-
-const SOURCES = {
-  async 'a tarball'(folder) {
-    await run(PACKAGE_ROOT, ['npm', 'pack', '--pack-destination', folder])
-    return join(folder, globSync('*.tgz', { cwd: folder })[0])
-  },
-  /** A repository of its own, so that it holds the files as they are now. */
-  async 'a git URL'(folder) {
-    const git = [
-      'git',
-      '--git-dir',
-      folder,
-      '--work-tree',
-      PACKAGE_ROOT,
-      '-c',
-      'user.name=test',
-      '-c',
-      'user.email=test@example.com',
-    ]
-    await run(folder, ['git', 'init', '--bare'])
-    await run(PACKAGE_ROOT, [...git, 'add', '--all'])
-    await run(PACKAGE_ROOT, [...git, 'commit', '--no-gpg-sign', '--no-verify', '--message', 'As it is'])
-    return `git+file://${folder}`
-  },
-}
-
-test.each(Object.keys(SOURCES))(
-  'installed from %s, the demo, init, serve, worker and the library work',
-  { timeout: INSTALL_MS },
-  async (source) => {
-    const [cwd, stack, port] = [scratchFolder(), fresh(), await freePort()]
-    await run(cwd, [
-      'npm',
-      'install',
-      '--prefix',
-      cwd,
-      '--prefer-offline',
-      '--no-audit',
-      await SOURCES[source](scratchFolder()),
-    ])
-    const shipped = globSync('**/*.*', { cwd: join(cwd, 'node_modules/stackhand'), exclude: ['node_modules/**'] })
-    expect(shipped.filter((path) => /^(test|bench)\/|\.test\.|(?<!\.d)\.ts$/.test(path))).toEqual([])
-    const program = join(cwd, 'node_modules/.bin/stackhand')
-    expect((await run(cwd, [program, 'demo'])).match(/verified the signature of request.succeeded/g)).toHaveLength(4)
-
-    const redis = await startRedis(join(cwd, 'redis'))
-    afterFile(redis.stop)
-    const env = { CONSUL_HTTP_ADDR: consul.address, CONSUL_HTTP_TOKEN: consul.token, STACKHAND_REDIS_URL: redis.url }
-    const stackhand = (...args) => run(cwd, [program, ...args], env)
-    await stackhand('init')
-    const config = join(cwd, 'stackhand.yaml')
-    writeFileSync(config, readFileSync(config, 'utf8').replace('allow: []', `allow: ["http://127.0.0.1:${port}/done"]`))
-    const [server, worker] = [['serve', '--port', '0'], ['worker']].map((args) =>
-      spawnCli(args, { cwd, program, env: { ...user, ...env } }),
-    )
-    afterFile(() => Promise.all([server.stop(), worker.stop()]))
-    env.STACKHAND_TOKEN = await stackhand('token', 'create', 'ci', '--role', 'operator')
-    await server.says('listening')
-    env.STACKHAND_URL = /"url":"([^"]+)"/.exec(server.output.stderr)[1]
-    writeFileSync(join(cwd, 'change.yaml'), JSON.stringify({ stack, resources: { k: keys({ [stack]: 'installed' }) } }))
-    await stackhand('apply', 'change.yaml')
-    expect(await kv.get(stack)).toBe('installed')
-
-    copyFileSync('test/fixtures/embed.mts', join(cwd, 'embed.mts'))
-    const secrets = parseEnv(readFileSync(join(cwd, 'stackhand.env'), 'utf8'))
-    const printed = await run(cwd, [process.execPath, 'embed.mts'], { ...env, ...secrets, PORT: port, STACK: stack })
-    expect([JSON.parse(printed), await kv.get(stack)]).toEqual([
-      { forged: 'unauthorized', status: 'succeeded', isOurs: true },
-      undefined,
-    ])
-    await run(cwd, [process.execPath, resolve('node_modules/typescript/bin/tsc'), ...TYPE_CHECK, 'embed.mts'])
-    expect((await Promise.all([server.stop(), worker.stop()])).map(({ code }) => code)).toEqual([0, 0])
-  },
-)
+  const names = code
+    .join('\n')
+    .matchAll(/(?:^(?:import .*|\}) from |\bimport(?:\.meta\.url\))?\()"((?:@[\w-]+\/)?[\w-]+)/gm)
+  const known = { ...manifest.dependencies, ...manifest.devDependencies }
+  const loaded = new Set([...names].map(([, name]) => name).filter((name) => name in known))
+  expect([...loaded].sort()).toEqual(Object.keys(manifest.dependencies).sort())
+})
