@@ -98,9 +98,10 @@ test('Nomad takes the job for Docker', async () => {
 })
 
 test('a config whose state would be lost with the task is refused before any change', async () => {
-  const before = await statuses()
+  const written = async () => (await nomad.get(`/v1/job/stackhand-api${query}`)).JobModifyIndex
+  const before = await written()
   writeFileSync(join(cwd, 'stackhand.yaml'), stringify({ ...config, state: { backend: 'file://.stackhand/state' } }))
   const { code, stdout, stderr } = await deploy({})
   expect([code, stdout + stderr]).toEqual([1, expect.stringContaining('state.backend must be an s3:// URL')])
-  expect(await statuses()).toEqual(before)
+  expect(await written()).toBe(before)
 })
