@@ -1,4 +1,4 @@
-# Deploys stackhand on Nomad. It reads stackhand.yaml, stackhand.env and worker.env from this folder; see docs/deploy.md.
+# Deploys stackhand on Nomad. It reads stackhand.yaml, stackhand.env and worker.env from this folder; see docs/deploying.md.
 stack: stackhand
 variables:
   image: "" # for Docker; or else
@@ -11,6 +11,9 @@ variables:
   config: { fn::readFile: stackhand.yaml }
   shared: { fn::secret: { fn::readFile: stackhand.env } }
   credentials: { fn::secret: { fn::readFile: worker.env } }
+  # Not computed from the two above: a secret among its inputs would hide a job's plan and errors.
+  sharedDigest: { fn::filebase64sha256: stackhand.env }
+  credentialsDigest: { fn::filebase64sha256: worker.env }
   jobspec: { fn::readFile: stackhand.nomad.hcl }
 resources:
   home:
@@ -22,27 +25,27 @@ resources:
     properties:
       namespace: ${home.name}
       path: nomad/jobs/stackhand-api
-      items: { config: "${config}", env: "${shared}" }
+      items: { env: "${shared}" }
   workerSettings:
     type: nomad:Variable
     properties:
       namespace: ${home.name}
       path: nomad/jobs/stackhand-${mode}
-      items: { config: "${config}", env: "${shared}\n${credentials}" }
+      items: { env: "${shared}\n${credentials}" }
   api:
     type: nomad:Job
     properties:
       jobspec: ${jobspec}
       hcl2:
         vars:
-          {
-            role: api,
-            count: "${apis}",
-            namespace: "${home.name}",
-            image: "${image}",
-            program: "${program}",
-            user: "${user}",
-          }
+          role: api
+          count: ${apis}
+          namespace: ${home.name}
+          image: ${image}
+          program: ${program}
+          user: ${user}
+          config: ${config}
+          env_digest: ${sharedDigest}
     options: { dependsOn: ["${apiSettings}"] }
   worker:
     type: nomad:Job
@@ -50,14 +53,15 @@ resources:
       jobspec: ${jobspec}
       hcl2:
         vars:
-          {
-            role: "${mode}",
-            count: "${workers}",
-            namespace: "${home.name}",
-            image: "${image}",
-            program: "${program}",
-            user: "${user}",
-          }
-    options: { dependsOn: ["${workerSettings}"] }
+          role: ${mode}
+          count: ${workers}
+          namespace: ${home.name}
+          image: ${image}
+          program: ${program}
+          user: ${user}
+          config: ${config}
+          env_digest: ${sharedDigest}${credentialsDigest}
+    # After the API, whose deployment tries the config out. A job that runs on demand has none.
+    options: { dependsOn: ["${workerSettings}", "${api}"] }
 outputs:
   service: ${api.name}
