@@ -1,5 +1,6 @@
 import { randomBytes } from 'node:crypto'
 import { expect, test } from 'vitest'
+import { gitHubDouble } from './doubles/github.ts'
 import { startCollector } from './support/collector.ts'
 import { keys } from './support/documents.ts'
 import { listen, startProxy } from './support/listeners.ts'
@@ -12,11 +13,16 @@ const receiver = await listen((request, body, response) => {
   callbacks.push({ traceparent: request.headers.traceparent, ...JSON.parse(body) })
   response.writeHead(204).end()
 })
+const hub = await gitHubDouble()
+const repositories = { 'example/traced': { role: 'operator', stacks: [{ path: 'stack.yaml', stack: fresh() }] } }
 const app = await startStackhand(
   {
     targets: { test: target({ consul: { address: proxy.address }, watch: false }) },
     callbacks: { allow: [receiver] },
-    hooks: { ci: { scheme: 'bearer', secret: HOOK_SECRET, role: 'operator', request: 'payload' } },
+    hooks: {
+      ci: { scheme: 'bearer', secret: HOOK_SECRET, role: 'operator', request: 'payload' },
+      github: { ...hub.asApp, repositories },
+    },
   },
   { worker: false },
 )
@@ -87,6 +93,13 @@ test('a hook without a traceparent begins a trace', async () => {
   const { body } = await apiClient(url, HOOK_SECRET).call('POST', '/hooks/ci', { stack, action: 'check' })
   const traceOf = () => collector.spans.find((span) => span['stackhand.request'] === body.results[0].request)?.trace
   await expect.poll(() => collector.paths(traceOf())).toContain('POST /hooks/:source > attempt > plan')
+})
+
+test('a push on GitHub is traced through the worker that reads it', async () => {
+  const push = hub.repository('example/traced', 'main').push({ 'stack.yaml': 'resources: {}' }, { isNew: true })
+  await hub.deliver(url, push)
+  const traceOf = () => collector.spans.find((span) => span.name === 'github')?.trace
+  await expect.poll(() => collector.paths(traceOf())).toContain('POST /hooks/:source > github > attempt > plan')
 })
 
 test('a failure marks its spans with a code, and no secret is traced or logged', async () => {

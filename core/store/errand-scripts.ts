@@ -52,6 +52,7 @@ if a.news and isNew then
   call('PEXPIRE', key.inbox(a.errand.id), ${KEPT_MS})
 end
 startErrand(a.errand)
+if a.trace then call('HSET', key.errand(a.errand.id), 'trace', a.trace) end
 return { isNew = isNew, poked = poked() }
 `)
 
@@ -68,15 +69,17 @@ if call('HGET', errand, 'holder') ~= a.holder then return 'lease_lost' end
 `
 
 /** It stays in the outbox, due when the hold runs out, in case its holder dies. */
-export const TAKE = script<{ state: string; inbox: string[] | false; failures: number } | false>(`${HOLDING}
-local is = call('HMGET', errand, 'state', 'notBefore', 'failures')
+export const TAKE = script<
+  { state: string; inbox: string[] | false; failures: number; trace: string | false } | false
+>(`${HOLDING}
+local is = call('HMGET', errand, 'state', 'notBefore', 'failures', 'trace')
 local due = tonumber(call('ZSCORE', key.outbox, a.id))
 if not is[1] then call('ZREM', key.outbox, a.id) end
 if not is[1] or not due or (due ~= a.due and due > now()) or (tonumber(is[2]) or 0) > now() then return false end
 call('HDEL', errand, 'again')
 hold()
 local inbox = call('LRANGE', key.inbox(a.id), 0, -1)
-return { state = is[1], inbox = #inbox > 0 and inbox, failures = tonumber(is[3]) or 0 }
+return { state = is[1], trace = is[4], inbox = #inbox > 0 and inbox, failures = tonumber(is[3]) or 0 }
 `)
 
 export const RENEW = script<false>(`${STILL_HELD} hold()`)

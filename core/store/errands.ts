@@ -1,4 +1,5 @@
 import { createHash } from 'node:crypto'
+import { currentTraceparent } from '../observe/trace.ts'
 import { type Database, newId } from './database.ts'
 import type { Deliveries } from './deliveries.ts'
 import { POST, RELEASE, RENEW, SAVE, TAKE } from './errand-scripts.ts'
@@ -30,6 +31,8 @@ export interface Taken<State, News> {
   state: State
   inbox: News[]
   failures: number
+  /** The W3C `traceparent` of what posted it last. */
+  trace: string | undefined
 }
 
 export interface Release {
@@ -65,6 +68,7 @@ export class Errands {
       errand: this.deliveries.prepareErrand(errand),
       news: news && this.db.seal(news, KEYS.inbox(errand.id)),
       seen,
+      trace: currentTraceparent(),
     })
     await this.deliveries.dispatch(poked)
     return isNew
@@ -76,7 +80,13 @@ export class Errands {
     const taken = await this.db.run(TAKE, { ...hold, due, ms })
     if (!taken) return undefined
     const inbox = (taken.inbox || []).map((sealed) => this.db.open<News>(sealed, KEYS.inbox(id)))
-    return { hold, state: this.db.open(taken.state, KEYS.errand(id)), inbox, failures: taken.failures }
+    return {
+      hold,
+      state: this.db.open(taken.state, KEYS.errand(id)),
+      inbox,
+      failures: taken.failures,
+      trace: taken.trace || undefined,
+    }
   }
 
   /** An errand as it is, without taking it. The inbox is read first, so news that is handled meanwhile is not missed. */

@@ -3,6 +3,7 @@ import { milliseconds } from '../../core/duration.ts'
 import { hasCode, messageOf } from '../../core/errors.ts'
 import { ServiceError } from '../../core/hooks/service-error.ts'
 import type { Log } from '../../core/log.ts'
+import { inTrace } from '../../core/observe/trace.ts'
 import { LONGEST_RETRY_AFTER_MS } from '../../core/retry-after.ts'
 import type { Release, Service, Taken } from '../../core/store/errands.ts'
 import type { Store } from '../../core/store/store.ts'
@@ -42,7 +43,11 @@ export class ErrandRunner<State extends object = object, News = unknown> {
       const taken = await store.errands.take<State, News>(id, due, holdMs)
       if (!taken) return 'done'
       renewing = setInterval(() => store.errands.renew(taken.hold, holdMs).catch(() => {}), holdMs / 4)
-      await store.errands.release(taken.hold, await this.attempt(taken))
+      const turn = (): Promise<Release> => this.attempt(taken)
+      await store.errands.release(
+        taken.hold,
+        await (taken.trace ? inTrace(this.service, taken.trace, {}, turn) : turn()),
+      )
     } catch (error) {
       if (!hasCode(error, 'lease_lost')) throw error
     } finally {
