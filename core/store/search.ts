@@ -103,13 +103,14 @@ export async function search<Item>(
   open: (key: string) => Promise<Item | undefined>,
 ): Promise<Page<Item>> {
   const items: Item[] = []
-  let [place, opened] = [after, 0]
+  let [place, behindLast, opened] = [after, after, 0]
   for (let round = 0; round < MOST_SCANNED / BATCH && opened < MOST_OPENED; round++) {
     const { found, next } = await sift(place, opened === 0 ? limit + 1 : OPENED_AT_ONCE)
     for (const [at, item] of (await Promise.all(found.map(([key]) => open(key)))).entries()) {
-      if (item && items.length === limit) return { items, next: place ?? null }
-      if (item) items.push(item)
-      place = found[at]?.[1]
+      if (!item) continue
+      if (items.length === limit) return { items, next: behindLast ?? null }
+      items.push(item)
+      behindLast = found[at]?.[1]
     }
     if (next === undefined) return { items, next: null }
     ;[place, opened] = [next, opened + found.length]

@@ -10,6 +10,7 @@ import type { StackDocument, TemplateUse } from '../request.ts'
 import { HIDDEN, hideSecrets, type Marked } from '../secrets.ts'
 import { auditLine } from './audit.ts'
 import { NOTE_SAVED } from './checks.ts'
+import { hideCursor, readCursor } from './cursor.ts'
 import { type Database, fencedScript, type Lease, script } from './database.ts'
 import { POST_MESSAGES, type Prepared } from './deliveries.ts'
 import { openStack } from './drift.ts'
@@ -160,16 +161,18 @@ export class Stacks {
   }
 
   /** In order of name. A filter that matches little gives a short page with a `next`. */
-  list(
+  async list(
     limit: number,
     after?: string,
     wanted: (stack: StackRecord) => boolean = () => true,
     sieve: StackSieve = {},
   ): Promise<Page<StackView>> {
-    return search(siftStacks(this.db, sieve), { limit, after }, async (name) => {
+    const page = { limit, after: readCursor(this.db, after) }
+    const { items, next } = await search(siftStacks(this.db, sieve), page, async (name) => {
       const stack = await this.get(name)
       return stack && wanted(stack) ? viewOf(stack) : undefined
     })
+    return { items, next: next === null || next === items.at(-1)?.name ? next : hideCursor(this.db, next) }
   }
 
   /** With `mostStacks`, it is refused if its owner has that many already. */

@@ -1,5 +1,6 @@
 import { beforeAll, expect, test } from 'vitest'
 import { firstState } from '../../core/drift/state.ts'
+import { KEYS } from '../../core/store/keys.ts'
 import { button, expectUsable, field, link, PHONE, shows } from '../support/browser.ts'
 
 /** More than a search reads at once. */
@@ -66,6 +67,21 @@ export function listing({ app, open }) {
     const { drifted, expiring, failed, underWay } = await owner.get('/v1/overview')
     expect([drifted, expiring, failed, underWay]).toEqual(Array(4).fill({ items: [], more: false }))
     expect((await owner.call('GET', `/v1/stacks/${nameOf(1)}/compare?from=1&to=1`)).status).toBe(404)
+  })
+
+  test("a page's cursor does not name a stack that one may not read", async ({ onTestFinished }) => {
+    const isReadable = ({ owner }) => owner === 'rare-owner'
+    expect((await store.stacks.list(1, undefined, isReadable)).next).toBe(nameOf(50))
+
+    // So many that the search stops among them.
+    const many = range(0, 5500).map((at) => `closed-${at}`)
+    await store.db.redis.zadd(KEYS.stacks, ...many.flatMap((name) => [0, name]))
+    onTestFinished(() => store.db.redis.zrem(KEYS.stacks, ...many))
+    const owner = await app.as('rare-owner', 'requester')
+    const { items, next } = await owner.get('/v1/stacks?after=closed')
+    expect([items, next]).toEqual([[], expect.stringMatching(/^~[\w-]+$/)])
+    expect((await owner.get(`/v1/stacks?after=${next}`)).items).toHaveLength(3)
+    expect((await owner.call('GET', '/v1/stacks?after=~made-up')).status).toBe(400)
   })
 
   test('requests and the audit log are searched on a phone', async (context) => {
