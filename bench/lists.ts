@@ -31,6 +31,7 @@ export async function benchLists(rig: Rig): Promise<void> {
     ['stacks, by a template that none has', admin, '/v1/stacks?template=none'],
     ['requests', admin, '/v1/requests?brief=true'],
     ['requests, the oldest by name', admin, `/v1/requests?brief=true&q=${nameOf(0)}`],
+    ['requests, by an action that none has', admin, '/v1/requests?brief=true&action=release'],
     ['requests, for an owner', owner, '/v1/requests?brief=true'],
     ['the audit log', admin, '/v1/audit?'],
     ['the audit log, searched to its end', admin, `/v1/audit?q=${nameOf(0)}`],

@@ -1,6 +1,6 @@
 import { z } from 'zod'
 import type { Caller } from '../core/access/caller.ts'
-import { mayRead, seesRequest, targetsIn } from '../core/access/visibility.ts'
+import { mayRead, maySeeRequest, seesRequest, targetsIn } from '../core/access/visibility.ts'
 import { freezeSchema, type Page, type RequestRecord, recordSchema, stackSchema } from '../core/record.ts'
 import { KEYS } from '../core/store/keys.ts'
 import type { RequestHead } from '../core/store/requests.ts'
@@ -51,7 +51,7 @@ export async function overviewFor(caller: Caller): Promise<Overview> {
     requestsIn(siftByScore(db, KEYS.deadlines), () => true),
     requestsIn(awaiting, ({ record }) => record.requester === access.name),
     requestsIn(
-      siftRequests(db, { status: 'failed', since: Date.now() - DAY_MS }),
+      siftRequests(db, { status: 'failed', since: Date.now() - DAY_MS, mayMatch: maySeeRequest(access) }),
       ({ head }) => head.action !== 'plan',
     ),
     store.stacks.list(FIRST_FEW.limit, undefined, (stack) => stack.drift?.status === 'drifted' && isReadable(stack), {

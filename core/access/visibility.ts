@@ -3,6 +3,7 @@ import { StackhandError } from '../errors.ts'
 import { didYouMean } from '../input/suggest.ts'
 import type { RequestRecord } from '../record.ts'
 import type { RequestHead } from '../store/requests.ts'
+import type { RequestSieve } from '../store/search.ts'
 import { placeOf, type StackRecord } from '../store/stacks.ts'
 import type { Store } from '../store/store.ts'
 import type { Access, Place } from './access.ts'
@@ -56,4 +57,11 @@ export function targetsIn(grants: Grant[], { targets }: Pick<Config, 'targets'>)
 export function mayRead(access: Access): (name: string, owner: string) => boolean {
   const grants = access.grants('read')
   return (name, owner) => grants.some(({ stacks, own }) => fitsAny(stacks, name) && (!own || owner === access.name))
+}
+
+/** The same for a request. Nothing for someone who reads every stack, as their lists then stop at a page's end. */
+export function maySeeRequest(access: Access): RequestSieve['mayMatch'] {
+  if (access.canEverywhere('read')) return undefined
+  const couldRead = mayRead(access)
+  return (stack, owner, requester) => requester === access.name || couldRead(stack, owner)
 }

@@ -100,6 +100,8 @@ export class Admission {
       series,
       hold,
       caller: principal.name,
+      action,
+      owner: owner ?? principal.name,
       isCheck: action === 'check',
       mostOpen: limits.openRequests,
       queuedMs: milliseconds(limits.queued),

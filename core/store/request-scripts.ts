@@ -88,6 +88,7 @@ if (tonumber(call('HGET', key.open, a.caller)) or 0) >= a.mostOpen then return {
 local place = call('INCR', key.sequence)
 if a.idempotency then call('SET', key.idempotency(a.idempotency.key), a.idempotency.value, 'PX', a.idempotency.ms) end
 call('HSET', request, 'v', a.v, 'stack', a.stack, 'target', a.target, 'caller', a.caller, 'attempts', 0, 'head', a.head, 'body', a.body)
+call('HSET', request, 'action', a.action, 'owner', a.owner)
 if a.isCheck then call('HSET', request, 'check', 1) end
 if a.series then call('HSET', request, 'series', a.series) end
 call('HINCRBY', key.open, a.caller, 1)

@@ -49,7 +49,6 @@ export const NO_OUTCOME: Outcome = {
 }
 
 export interface RequestFilter extends RequestSieve {
-  action?: Action
   limit: number
   /** The `next` of the page before. */
   after?: string

@@ -1,5 +1,6 @@
 import type { Redis } from 'ioredis'
 import type { Page, Status } from '../record.ts'
+import type { Action } from '../request.ts'
 import { type Database, script } from './database.ts'
 import { KEYS } from './keys.ts'
 
@@ -30,21 +31,27 @@ export interface RequestSieve {
   text?: string
   stack?: string
   status?: Status
+  action?: Action
   requester?: string
+  mayMatch?(stack: string, owner: string, requester: string): boolean
   /** Ends the search at the first request that was sent before this time, in ms. */
   since?: number
 }
 
-const SIFT_REQUESTS = script<{ found: [id: string, place: string][] | false; next: string | false }>(`
+type Sifted = [id: string, place: string, stack: string, owner: string | false, requester: string]
+
+// A record may lack any field but its status and its stack, and then passes.
+const SIFT_REQUESTS = script<{ found: Sifted[] | false; next: string | false }>(`
 local flat = call('ZREVRANGEBYSCORE', a.index, a.from, '-inf', 'WITHSCORES', 'LIMIT', 0, ${BATCH})
 local found, next = {}, #flat == ${BATCH * 2} and flat[#flat]
+local function passes(wanted, value) return not wanted or not value or wanted == value end
 for at = 1, #flat, 2 do
   local id = flat[at]
   if a.since and tonumber(id:sub(5, -17), 36) < a.since then next = false break end
-  local is = call('HMGET', key.request(id), 'status', 'stack', 'caller')
-  if (not a.status or is[1] == a.status) and (not a.requester or not is[3] or is[3] == a.requester)
-    and (not a.text or table.concat({ id, is[2] or '', is[3] or '' }, '\\n'):lower():find(a.text:lower(), 1, true)) then
-    table.insert(found, { id, flat[at + 1] })
+  local status, stack, caller, action, owner = unpack(call('HMGET', key.request(id), 'status', 'stack', 'caller', 'action', 'owner'))
+  if passes(a.status, status) and passes(a.requester, caller) and passes(a.action, action)
+    and (not a.text or table.concat({ id, stack or '', caller or '' }, '\\n'):lower():find(a.text:lower(), 1, true)) then
+    table.insert(found, { id, flat[at + 1], stack, owner, caller })
     if #found == a.most then next = flat[at + 1] break end
   end
 end
@@ -52,12 +59,17 @@ return { found = #found > 0 and found, next = next }
 `)
 
 /** Newest first. */
-export function siftRequests(db: Database, { stack, text, status, requester, since }: RequestSieve): Sift {
+export function siftRequests(db: Database, sieve: RequestSieve): Sift {
+  const { stack, text, status, action, requester, since, mayMatch } = sieve
   const index = stack === undefined ? KEYS.requests : KEYS.requestsOf(stack)
+  const passes = ([, , name, owner, sender]: Sifted): boolean => !mayMatch || !owner || mayMatch(name, owner, sender)
   return async (after, most) => {
     const from = after === undefined ? '+inf' : `(${after}`
-    const { found, next } = await db.run(SIFT_REQUESTS, { index, from, most, text, status, requester, since })
-    return { found: found || [], next: next || undefined }
+    const wanted = { text, status, action, requester, since }
+    const batch = await db.run(SIFT_REQUESTS, { index, from, most: mayMatch ? BATCH : most, ...wanted })
+    const found = (batch.found || []).filter(passes).slice(0, most)
+    const next = found.length === most ? found.at(-1)?.[1] : batch.next || undefined
+    return { found: found.map(([id, place]) => [id, place]), next }
   }
 }
 

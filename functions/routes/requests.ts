@@ -1,5 +1,5 @@
 import { z } from 'zod'
-import { seesRequest, visibleRequest } from '../../core/access/visibility.ts'
+import { maySeeRequest, seesRequest, visibleRequest } from '../../core/access/visibility.ts'
 import { StackhandError } from '../../core/errors.ts'
 import { eventSchema, recordSchema, STATUSES } from '../../core/record.ts'
 import { ACTIONS, requestSchema } from '../../core/request.ts'
@@ -50,7 +50,8 @@ export const requestRoutes = [
     }),
     response: pageOf(recordSchema),
     async handle({ store, access, query: { q, brief, ...filter } }) {
-      const page = await store.requests.list({ ...filter, text: q?.trim() }, (head) => seesRequest(access, head))
+      const wanted = { ...filter, text: q?.trim(), mayMatch: maySeeRequest(access) }
+      const page = await store.requests.list(wanted, (head) => seesRequest(access, head))
       return brief ? { ...page, items: page.items.map(briefRecord) } : page
     },
   }),

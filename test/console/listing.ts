@@ -69,6 +69,21 @@ export function listing({ app, open }) {
     expect((await owner.call('GET', `/v1/stacks/${nameOf(1)}/compare?from=1&to=1`)).status).toBe(404)
   })
 
+  test("an owner's requests are their own and those for their stacks", async () => {
+    const [owner, other] = [await app.as('rare-owner', 'requester'), await app.as('other-sender', 'operator')]
+    const sent = []
+    for (const [client, number] of [
+      [owner, 50],
+      [other, 51],
+      [other, 1050],
+      [other, 52],
+    ])
+      sent.unshift((await client.submit({ stack: nameOf(number), action: 'check' })).id)
+    const first = await owner.get('/v1/requests?limit=1')
+    const rest = await owner.get(`/v1/requests?action=check&after=${first.next}`)
+    expect([[...first.items, ...rest.items].map(({ id }) => id), rest.next]).toEqual([[sent[1], sent[3]], null])
+  })
+
   test("a page's cursor does not name a stack that one may not read", async ({ onTestFinished }) => {
     const isReadable = ({ owner }) => owner === 'rare-owner'
     expect((await store.stacks.list(1, undefined, isReadable)).next).toBe(nameOf(50))
