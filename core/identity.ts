@@ -11,7 +11,7 @@ export interface Principal {
   name: string
   roles: string[]
   groups?: string[]
-  /** Its roles are those that the config's `people` gives its name. */
+  /** Besides its own roles, it has those that the config's `people` gives its name. */
   listed?: true
   /** The hash of the API token that it came with, so that revoking that stops its requests too. */
   token?: string
@@ -34,7 +34,8 @@ export const IDENTITIES = ['slack', 'github', 'email'] as const
 /** Functions and workers each ask their own copy of the config, since the one in a deployed function may be stale. */
 export function asListed(principal: Principal, people: Record<string, Person>): Principal {
   const person = own(people, principal.name)
-  const roles = principal.listed || principal.roles.length === 0 ? (person?.roles ?? []) : principal.roles
+  const listed = principal.listed || principal.roles.length === 0 ? (person?.roles ?? []) : []
+  const roles = unique([...listed, ...principal.roles])
   return { ...principal, roles, groups: unique([...(principal.groups ?? []), ...(person?.groups ?? [])]) }
 }
 

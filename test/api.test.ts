@@ -5,6 +5,7 @@ import { recordSchema, stackSchema } from '../core/record.ts'
 import { ROUTES } from '../functions/app.ts'
 import { startReceiver } from '../infra/sandbox/receiver.ts'
 import { keys, namespace } from './support/documents.ts'
+import { signInWithoutBrowser, startIdentityProvider } from './support/identity-provider.ts'
 import { startProxy } from './support/listeners.ts'
 import { consul, fresh, kv, nomad } from './support/servers.ts'
 import { afterFile, apiClient, startStackhand, target } from './support/stackhand.ts'
@@ -14,6 +15,7 @@ const proxy = await startProxy(consul.address)
 const callbackSecret = generateCallbackSecret()
 const receiver = await startReceiver(callbackSecret)
 afterFile(receiver.stop)
+const provider = await startIdentityProvider({ reviewer: { groups: ['reviewers'] } })
 const app = await startStackhand(
   {
     targets: {
@@ -23,9 +25,12 @@ const app = await startStackhand(
     },
     callbacks: { allow: [receiver.url] },
     people: { listed: { roles: ['viewer'] } },
+    console: { oidc: { ...provider.settings, roles: { reviewers: ['approver'] } } },
   },
   { callbackSecret },
 )
+const onWorkerd = await startWorkerd(app)
+await provider.admit(app.url, onWorkerd)
 
 const eventsIn = (text) =>
   [...text.matchAll(/^event: (.*)\ndata: (.*)\nid: (.*)$/gm)].map(([, event, data, id]) => ({
@@ -36,7 +41,7 @@ const eventsIn = (text) =>
 
 describe.each([
   ['Node', app.url],
-  ['workerd', await startWorkerd(app)],
+  ['workerd', onWorkerd],
 ])('the API on %s', (_runtime, url) => {
   const api = apiClient(url, app.adminToken)
   const as = async (name, ...roles) => apiClient(url, await app.store.tokens.create(name, roles))
@@ -255,6 +260,16 @@ describe.each([
     expect((await call('GET', '/v1/me', undefined, session)).body.name).toBe('admin')
     await call('POST', '/auth/logout', {}, session)
     expect((await call('GET', '/v1/me', undefined, session)).status).toBe(401)
+  })
+
+  test("the console's sign-in through a provider gives a session with the groups' roles", async () => {
+    // The second goes by what the first has learnt of the provider.
+    for (const next of ['/stacks/any.name', '/requests/any']) {
+      const { cookie, path } = await signInWithoutBrowser(url, 'reviewer', next)
+      const { body } = await apiClient(url).call('GET', '/v1/me', undefined, { cookie, 'x-stackhand-console': '1' })
+      expect([path, body.name, body.roles]).toEqual([next, 'reviewer@example.test', ['approver']])
+      expect((await fetch(url + path)).status).toBe(200)
+    }
   })
 
   test('OpenAPI describes every route and resource', async () => {

@@ -7,6 +7,10 @@ import { unique } from '../../core/json.ts'
 import { isUnverified, valuesOf } from '../oidc.ts'
 
 const TIMEOUT_S = 5
+const KEPT_MS = 5 * 60_000
+
+/** Anyone can begin a sign-in, and should not be able to make us call the provider each time. */
+const clients = new WeakMap<SignInProvider, { client: oidc.Configuration; until: number }>()
 
 /** What ties the provider's answer to the browser that asked. */
 export interface Challenge {
@@ -40,10 +44,13 @@ export async function finishSignIn(
   const claims = await claimsFor(provider, await clientFor(provider), callback, challenge).catch((error) => {
     throw refused(reasonOf(error))
   })
-  const email = valuesOf(claims, provider.emailClaim)[0]?.toLowerCase()
-  if (!email?.includes('@')) throw refused(`the provider sent no address in the claim "${provider.emailClaim}"`)
+  const [sent = ''] = valuesOf(claims, provider.emailClaim)
+  const email = sent.toLowerCase()
+  if (!email.includes('@')) throw refused(`the provider sent no address in the claim "${provider.emailClaim}"`)
   if (isUnverified(claims)) throw refused(`the provider has not verified the address ${email}`)
-  if (!PRINCIPAL_NAME.test(email.replace(/[+']/g, '-'))) throw refused(`stackhand cannot use ${email} as a name`)
+  // The Kelvin sign's lower case is a plain "k", which would make its owner someone else.
+  const isPlain = sent === sent.normalize() && PRINCIPAL_NAME.test(email.replace(/[+']/g, '-'))
+  if (!isPlain) throw refused(`stackhand cannot use ${sent} as a name`)
   return { email, groups: valuesOf(claims, provider.groupsClaim) }
 }
 
@@ -61,7 +68,15 @@ async function claimsFor(
   return { ...(await oidc.fetchUserInfo(client, tokens.access_token, claims.sub)), ...claims }
 }
 
-async function clientFor({ issuer, clientId, clientSecret }: SignInProvider): Promise<oidc.Configuration> {
+async function clientFor(provider: SignInProvider): Promise<oidc.Configuration> {
+  const kept = clients.get(provider)
+  if (kept && kept.until > Date.now()) return kept.client
+  const client = await discover(provider)
+  clients.set(provider, { client, until: Date.now() + KEPT_MS })
+  return client
+}
+
+async function discover({ issuer, clientId, clientSecret }: SignInProvider): Promise<oidc.Configuration> {
   const authenticate: oidc.ClientAuth = (server, ...rest) => {
     const takesBasic = server.token_endpoint_auth_methods_supported?.includes('client_secret_basic') ?? true
     const method = !clientSecret ? oidc.None : takesBasic ? oidc.ClientSecretBasic : oidc.ClientSecretPost

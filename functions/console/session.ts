@@ -87,11 +87,10 @@ export function principalOfLogin(
   { console: { oidc }, people }: Config,
 ): Principal | undefined {
   if (oidc?.issuer !== issuer) return undefined
-  const mapped = groups.flatMap((group) => own(oidc.roles, group) ?? [])
+  const roles = unique(groups.flatMap((group) => own(oidc.roles, group) ?? []))
   const person = personWith(people, 'email', email)
-  if (mapped.length === 0) return person && { ...person, groups }
-  const name = person?.name ?? email
-  return { name, roles: unique([...(own(people, name)?.roles ?? []), ...mapped]), groups }
+  // A person's roles are not copied, so that a worker goes by its own config when the request runs.
+  return person || roles.length > 0 ? { name: person?.name ?? email, roles, groups, listed: true } : undefined
 }
 
 async function principalOfSecret(http: HttpContext, secret: string): Promise<Principal | undefined> {

@@ -14,6 +14,7 @@ export async function startScene() {
     reviewer: { groups: ['reviewers'] },
     lead: { groups: [] },
     stranger: { groups: ['elsewhere'] },
+    lookalike: { groups: ['developers'], email: '\u212Aim@example.test' },
     unverified: { groups: ['developers'], email_verified: false },
   })
   const proxies = { consul: await startProxy(consul.address), nomad: await startProxy(nomad.address) }
@@ -54,5 +55,5 @@ export async function startScene() {
     await page.waitForURL(`${app.url}/**`)
     return page
   }
-  return { app, open, openAs, proxies, receiver }
+  return { app, open, openAs, provider, proxies, receiver }
 }

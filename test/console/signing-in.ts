@@ -1,16 +1,19 @@
 import { gzipSync } from 'node:zlib'
 import { expect, test } from 'vitest'
+import { Access } from '../../core/access/access.ts'
+import { pageOf } from '../../core/hooks/story.ts'
 import { KEYS } from '../../core/store/keys.ts'
 import { hashOf } from '../../core/store/tokens.ts'
 import { principalOfLogin } from '../../functions/console/session.ts'
 import { button, clipboard, confirm, expectUsable, field, link, PHONE, shows } from '../support/browser.ts'
+import { signInWithoutBrowser } from '../support/identity-provider.ts'
 import { listen } from '../support/listeners.ts'
 import { fresh } from '../support/servers.ts'
 import { apiClient } from '../support/stackhand.ts'
 
 const OURS = { 'x-stackhand-console': '1' }
 
-export function signingIn({ app, open, openAs }) {
+export function signingIn({ app, open, openAs, provider }) {
   const { call } = apiClient(app.url)
 
   test('a token signs in by keyboard, stays out of reach of scripts, and signs out', async (context) => {
@@ -65,14 +68,63 @@ export function signingIn({ app, open, openAs }) {
     await shows(theirs.getByRole('main'), 'Sign in to stackhand')
   })
 
-  test.for([
-    ['stranger', 'stranger@example.test is in no group that has a role here'],
-    ['unverified', 'the provider has not verified the address'],
-    ['nobody', 'the provider answered access_denied'],
-  ])('the provider does not let in the account %s', async ([account, why], context) => {
-    const page = await openAs(context, account, '/')
-    await shows(page.getByRole('alert'), why)
+  test('someone without a role is told why they are not let in', async (context) => {
+    const page = await openAs(context, 'stranger', '/')
+    await shows(page.getByRole('alert'), 'stranger@example.test is in no group that has a role here')
     expect(await page.context().cookies(app.url)).toEqual([])
+  })
+
+  test.for([
+    ['unverified', 'the provider has not verified the address'],
+    ['lookalike', 'stackhand cannot use \u212Aim@example.test as a name'],
+    ['nobody', 'the provider answered access_denied'],
+  ])('the provider does not let in the account %s', async ([account, why]) => {
+    const { cookie, path } = await signInWithoutBrowser(app.url, account)
+    expect((await call('GET', '/auth/options', undefined, { cookie })).body.problem).toContain(why)
+    expect([path, cookie]).toEqual(['/sign-in', expect.not.stringContaining('session')])
+  })
+
+  test("a chat's links lead to their pages, through the sign-in and with a session", async (context) => {
+    const s = `${fresh()}.web`
+    const { id } = await app.apply(s, {}, { target: 'test' })
+    const chat = await listen((_request, _body, response) => {
+      response.setHeader('content-type', 'text/html').end(`<a href="${pageOf(app.url, 'stacks', s)}">Open</a>`)
+    })
+    const page = await openAs(context, 'lead', new URL(pageOf(app.url, 'requests', id)).pathname)
+    await shows(page.getByRole('main'), `Apply ${s}\nSucceeded`)
+    // Another site, from which the browser sends no Strict cookie.
+    await page.goto(chat.replace('127.0.0.1', 'localhost'))
+    await link(page, 'Open').click()
+    await shows(page.getByRole('main'), new RegExp(`^Stacks\\n${s}\\n.*Owner`, 's'))
+  })
+
+  test('a browser that drops the cookie is told so', async (context) => {
+    const page = await open(context, '/')
+    await page.route('**/auth/token', (route) => route.fulfill({ json: { name: 'admin' } }))
+    await field(page, 'API token').fill(app.adminToken)
+    await page.keyboard.press('Enter')
+    await shows(page.locator('form'), "The browser did not keep the session's cookie")
+  })
+
+  test('a session ends when its time is up, and when the browser signs in again', async () => {
+    const signIn = async (cookie = '') => {
+      const { headers } = await call('POST', '/auth/token', { token: app.adminToken }, { ...OURS, cookie })
+      return headers.get('set-cookie').split(';')[0]
+    }
+    const statusWith = async (cookie) => (await call('GET', '/v1/me', undefined, { ...OURS, cookie })).status
+    const first = await signIn()
+    const second = await signIn(first)
+    expect([await statusWith(first), await statusWith(second)]).toEqual([401, 200])
+    const key = KEYS.session(hashOf(second.split('=')[1]))
+    expect(Math.round((await app.store.db.redis.pttl(key)) / 3_600_000)).toBe(8)
+    await app.store.db.redis.pexpire(key, 0)
+    expect(await statusWith(second)).toBe(401)
+  })
+
+  test('beginning a sign-in does not call the provider each time', async () => {
+    const before = provider.paths.length
+    for (let times = 0; times < 5; times++) await fetch(`${app.url}/auth/login`, { redirect: 'manual' })
+    expect(provider.paths.length - before).toBeLessThanOrEqual(1)
   })
 
   test('groups give roles, and someone who is listed keeps their name', () => {
@@ -82,7 +134,10 @@ export function signingIn({ app, open, openAs }) {
       email: 'lead@example.test',
       groups: ['reviewers', 'constructor'],
     }
-    expect(principalOfLogin(login, config)).toMatchObject({ name: 'shop-lead', roles: ['viewer', 'approver'] })
+    const principal = principalOfLogin(login, config)
+    expect(new Access(principal, config)).toMatchObject({ name: 'shop-lead', roles: ['viewer', 'approver'] })
+    // As a worker judges a request that waited while its sender was taken off the list.
+    expect(new Access(principal, { ...config, people: {} }).roles).toEqual(['approver'])
     expect(principalOfLogin({ ...login, groups: [] }, config)).toMatchObject({ name: 'shop-lead', listed: true })
     expect(principalOfLogin({ ...login, issuer: 'https://earlier.example.test' }, config)).toBeUndefined()
   })
@@ -116,6 +171,19 @@ export function signingIn({ app, open, openAs }) {
     expect([answer.status(), await answer.request().headerValue('cookie')]).toEqual([403, expect.any(String)])
     expect((await app.store.tokens.list()).map((token) => token.name)).toContain(name)
     expect((await call('POST', '/auth/token', { token: app.adminToken })).status).toBe(403)
+  })
+
+  test('a session counts for no call that lacks the header, or comes from another origin', async () => {
+    const { cookie } = await signInWithoutBrowser(app.url, 'lead')
+    const statusOf = async (path, headers) => (await call('GET', path, undefined, { cookie, ...headers })).status
+    const sibling = { 'sec-fetch-site': 'same-site' }
+    expect([
+      await statusOf('/v1/stacks', OURS),
+      await statusOf('/v1/stacks', {}),
+      await statusOf('/v1/stacks', { ...OURS, ...sibling }),
+      await statusOf('/v1/requests/any/events', sibling),
+      await statusOf('/v1/tokens', OURS),
+    ]).toEqual([200, 403, 403, 403, 403])
   })
 
   test('behind TLS the cookie is Secure, and bound to its host', async () => {

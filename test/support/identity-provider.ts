@@ -19,6 +19,7 @@ export async function startIdentityProvider(accounts) {
     server.close()
   })
   const issuer = `http://localhost:${server.address().port}`
+  const paths = []
   const [clientId, clientSecret] = ['stackhand', randomBytes(16).toString('hex')]
 
   /** Registers the client, whose addresses are known only once it runs. */
@@ -43,6 +44,7 @@ export async function startIdentityProvider(accounts) {
     })
     const serve = provider.callback()
     server.on('request', async (request, response) => {
+      paths.push(request.url)
       if (!request.url.startsWith('/interaction/')) return serve(request, response)
       if (request.method === 'GET') return response.setHeader('content-type', 'text/html').end(LOGIN_PAGE)
       const accountId = new URLSearchParams(await text(request)).get('account')
@@ -53,5 +55,21 @@ export async function startIdentityProvider(accounts) {
       return provider.interactionFinished(request, response, { login: { accountId }, consent })
     })
   }
-  return { settings: { issuer, clientId, clientSecret, scopes: ['email', 'groups'] }, admit }
+  return { settings: { issuer, clientId, clientSecret, scopes: ['email', 'groups'] }, admit, paths }
+}
+
+/** Goes through a sign-in as a browser would, and gives stackhand's cookies and the address at which it ends. */
+export async function signInWithoutBrowser(stackhand, account, next = '/') {
+  const jars = {}
+  const cookiesFor = (origin) => Object.values(jars[origin] ?? {}).join('; ')
+  let url = new URL(`/auth/login?next=${next}`, stackhand)
+  while (url.origin !== stackhand || url.pathname.startsWith('/auth/')) {
+    const login = url.pathname.startsWith('/interaction/') && { method: 'POST', body: new URLSearchParams({ account }) }
+    const { headers } = await fetch(url, { ...login, redirect: 'manual', headers: { cookie: cookiesFor(url.origin) } })
+    for (const [pair] of headers.getSetCookie().map((line) => line.split(';')))
+      jars[url.origin] = { ...jars[url.origin], [pair.split('=')[0]]: pair }
+    if (!headers.has('location')) throw new Error(`the sign-in stopped at ${url.pathname}`)
+    url = new URL(headers.get('location'), url)
+  }
+  return { cookie: cookiesFor(stackhand), path: url.pathname }
 }

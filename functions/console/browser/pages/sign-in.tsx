@@ -1,7 +1,7 @@
 import type { VNode } from 'preact'
 import { useEffect, useState } from 'preact/hooks'
 import type { SignInOptions } from '../../protocol.ts'
-import { post } from '../lib/api.ts'
+import { ApiError, get, post } from '../lib/api.ts'
 import { navigate, useLocation } from '../lib/location.ts'
 import { useAction } from '../lib/use-action.ts'
 import { useResource } from '../lib/use-resource.ts'
@@ -19,7 +19,7 @@ export function SignIn({ next, onSignedIn }: { next: string; onSignedIn(): Promi
   const [token, setToken] = useState('')
   const action = useAction()
   const signIn = (given: string): Promise<void> =>
-    action.run(() => post('/auth/token', { token: given }).then(onSignedIn))
+    action.run(() => post('/auth/token', { token: given }).then(demandSession).then(onSignedIn))
 
   const linked = new URLSearchParams(useLocation().hash.slice(1)).get('token')
   useEffect(() => {
@@ -67,4 +67,12 @@ export function SignIn({ next, onSignedIn }: { next: string; onSignedIn(): Promi
       </form>
     </main>
   )
+}
+
+/** A browser drops a cookie without a word, such as a Secure one that comes over plain HTTP. */
+async function demandSession(): Promise<void> {
+  await get('/v1/me').catch((error: ApiError) => {
+    const message = "the browser did not keep the session's cookie; allow cookies, and use stackhand's public address"
+    throw error.status === 401 ? new ApiError(401, { message }) : error
+  })
 }
