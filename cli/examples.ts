@@ -70,6 +70,6 @@ function orders(hasMoved: boolean): object {
       access: { type: 'consul:AclPolicy', properties: { name: 'example-orders', rules: rules.join('\n') } },
       token: { type: 'consul:AclToken', properties: { description: 'orders', policies: ['${access.name}'] } },
     },
-    outputs: { database: '${database.name}', token: '${token.accessorId}' },
+    outputs: { database: '${database.name}', accessor: '${token.accessorId}' },
   }
 }

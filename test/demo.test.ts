@@ -25,6 +25,7 @@ test('the demo and a dev sandbox run side by side, and leave no process or file'
   expect(stdout).toContain('~ jobspec.TaskGroups.web.Count: "1" -> "2"')
 
   await dev.says('the example stacks are ready')
+  expect(dev.output.stdout).not.toMatch(/\[object Object\]|stack=example\.orders/)
   const [, url, token] = /signed in: (\S+)\/sign-in#token=(\S+)/.exec(dev.output.stdout)
   expect(await apiClient(url, token).get('/v1/overview')).toMatchObject({
     toApprove: { items: [{ stack: 'example.orders' }] },

@@ -28,10 +28,16 @@ interface Surroundings extends Stoppable {
 
 const USUAL_PORT = 8700
 
+let isFurnishing = false
+
 const log: Log = (level, message, fields = {}) => {
   // The sandbox's Redis keeps nothing on purpose.
   if (fields.setting === 'appendonly') return
-  const details = Object.entries(fields).flatMap(([name, value]) => (value === undefined ? [] : `${name}=${value}`))
+  // The examples' twenty lines would push the console's link off the screen.
+  if (isFurnishing && level === 'info' && String(fields.stack).startsWith('example.')) return
+  const details = Object.entries(fields).flatMap(([name, value]) =>
+    value === undefined ? [] : `${name}=${typeof value === 'object' ? JSON.stringify(value) : value}`,
+  )
   print(
     printable(
       [new Date().toTimeString().slice(0, 8), ...(level === 'info' ? [] : [level]), message, ...details].join(' '),
@@ -86,11 +92,14 @@ async function sandboxed({ allowCallback = [], examples }: DevOptions): Promise<
     CONSUL_HTTP_TOKEN: consul.token,
     ...(allowCallback.length > 0 && { STACKHAND_CALLBACK_SECRET: callbackSecret }),
   }
-  const furnish: Surroundings['furnish'] = (local, signal) =>
-    makeExamples(local, consul, signal).then(
+  const furnish: Surroundings['furnish'] = async (local, signal) => {
+    isFurnishing = true
+    await makeExamples(local, consul, signal).then(
       () => print('the example stacks are ready'),
       (error) => void (signal.aborted || log('warn', `the examples are not complete: ${messageOf(error)}`)),
     )
+    isFurnishing = false
+  }
   try {
     const config = sandboxConfig(sandbox, allowCallback, exampleSettings())
     const settings = { config, folder, redisUrl: redis.url, key: generateKey(), callbackSecret }
