@@ -6,6 +6,7 @@ export function errorResponse(thrown: Error, log: Log): Response {
   const { code, message, problems, retryAfter } = publicError(thrown, log)
   const headers = {
     'cache-control': 'no-store',
+    'x-content-type-options': 'nosniff',
     ...(code === 'unauthorized' && { 'www-authenticate': 'Bearer' }),
     ...(retryAfter && { 'retry-after': String(retryAfter) }),
   }

@@ -196,6 +196,11 @@ export function signingIn({ app, open, openAs, provider }) {
     expect(headers.get('set-cookie')).toMatch(/^__Host-stackhand-session=.*; Secure/)
   })
 
+  test('an error that quotes the address is never taken for a page', async () => {
+    const { status, headers } = await call('GET', '/assets/<b>')
+    expect([status, headers.get('x-content-type-options')]).toEqual([404, 'nosniff'])
+  })
+
   test('the script is under 100 KB compressed', async () => {
     const script = await fetch(`${app.url}/assets/console.js`)
     expect(script.headers.get('content-encoding')).toBe('gzip')
