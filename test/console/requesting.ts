@@ -33,6 +33,8 @@ export function requesting({ app, open, openAs, proxies }) {
     await field(page, 'Lifetime').fill('2h')
     await button(page, 'Show the plan').click()
     await shows(card(page, 'Plan'), /4 to create.*Create t-/s)
+    // A finished plan takes the focus, so that its button comes next for a keyboard.
+    await page.locator('div:focus', { has: button(page, `Create ${s}`) }).waitFor()
     await field(page, 'memory').fill('32')
     await shows(card(page, 'Plan'), 'The settings have changed')
     await page.keyboard.press('Enter')

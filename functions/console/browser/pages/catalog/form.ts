@@ -21,6 +21,7 @@ export function fieldsOf({ name, parameters, targets, ttl, maxTtl }: TemplateVie
     patterns.includes('*') || patterns.length === 0 ? '' : ` Yours may be ${unique(patterns).join(' or ')}`
   const lifetime = `Destroyed after this time, such as 2h or 3d${maxTtl ? `; ${maxTtl} at most` : ''}.`
   const target = { path: 'target', label: 'Target', hint: 'Where it runs.', ...pickFrom(targets, '') }
+  const own = Object.entries(parameters).map(([field, parameter]) => fieldFor(field, parameter, me))
   return [
     {
       path: 'stack',
@@ -30,7 +31,8 @@ export function fieldsOf({ name, parameters, targets, ttl, maxTtl }: TemplateVie
       initial: '',
     },
     ...(targets.length > 1 ? [target] : []),
-    ...Object.entries(parameters).map(([field, parameter]) => fieldFor(field, parameter, me)),
+    ...own.filter(({ isOptional }) => !isOptional),
+    ...own.filter(({ isOptional }) => isOptional),
     {
       path: 'ttl',
       label: 'Lifetime',

@@ -1,4 +1,4 @@
-import { Graph, layout } from '@dagrejs/dagre'
+import { Graph, graphlib, layout } from '@dagrejs/dagre'
 
 export const BOX = { width: 156, height: 66 }
 
@@ -19,36 +19,53 @@ interface Layout {
   edges: string[]
 }
 
-/** Resources that are tied together go in layers, and the rest in a grid below, which would otherwise be one endless layer. */
+/**
+ * Each group of resources that are tied together goes in layers, below the last, since side by side they would not fit a
+ * phone. The rest go in a grid, as they would otherwise be one endless layer.
+ */
 export function layOut(nodes: { name: string; dependsOn?: string[] }[], isNarrow: boolean): Layout {
-  // By number, since a name may be anything.
+  const placed = new Map<string, Point>()
+  const edges: string[] = []
+  let [width, top] = [0, 0]
+  for (const group of groupsOf(nodes)) {
+    const spacing = { nodesep: GAP, ranksep: isNarrow ? 32 : 48, marginx: MARGIN, marginy: top + MARGIN }
+    layout(group.setGraph({ rankdir: isNarrow ? 'TB' : 'LR', ...spacing }))
+    for (const id of group.nodes()) {
+      const { x, y } = group.node(id)
+      placed.set(id, { x: x - BOX.width / 2, y: y - BOX.height / 2 })
+    }
+    edges.push(...group.edges().map((edge) => curveThrough(group.edge(edge).points)))
+    width = Math.max(width, group.graph().width)
+    // Its height has the margin in it twice.
+    top = group.graph().height - top + GAP
+  }
+
+  const perRow = isNarrow ? 2 : 4
+  let loose = 0
+  function nextInGrid(): Point {
+    const [row, column] = [Math.floor(loose / perRow), loose++ % perRow]
+    return { x: MARGIN + column * (BOX.width + GAP), y: top + MARGIN + row * (BOX.height + GAP) }
+  }
+  const places = nodes.map((_, at) => placed.get(String(at)) ?? nextInGrid())
+  return {
+    width: Math.max(width, ...places.map(({ x }) => x + BOX.width + MARGIN)),
+    height: Math.max(top - GAP, ...places.map(({ y }) => y + BOX.height + MARGIN)),
+    places,
+    edges,
+  }
+}
+
+/** A node goes by its number, since a name may be anything. */
+function groupsOf(nodes: { name: string; dependsOn?: string[] }[]): Graph[] {
   const ids = new Map(nodes.map(({ name }, at) => [name, String(at)]))
   const graph = new Graph()
-  const spacing = { nodesep: GAP, ranksep: isNarrow ? 32 : 48, marginx: MARGIN, marginy: MARGIN }
-  graph.setGraph({ rankdir: isNarrow ? 'TB' : 'LR', ...spacing })
   for (const [at, { dependsOn = [] }] of nodes.entries()) {
     for (const from of dependsOn.flatMap((name) => ids.get(name) ?? [])) {
       for (const id of [from, String(at)]) graph.setNode(id, { ...BOX })
       graph.setEdge(from, String(at), {})
     }
   }
-  if (graph.edgeCount() > 0) layout(graph)
-
-  const { width = 0, height = 0 } = graph.graph()
-  const perRow = isNarrow ? 2 : 4
-  let loose = 0
-  const places = nodes.map((_, at): Point => {
-    const placed = graph.node(String(at))
-    if (placed) return { x: placed.x - BOX.width / 2, y: placed.y - BOX.height / 2 }
-    const [row, column] = [Math.floor(loose / perRow), loose++ % perRow]
-    return { x: MARGIN + column * (BOX.width + GAP), y: (height ? height + GAP : MARGIN) + row * (BOX.height + GAP) }
-  })
-  return {
-    width: Math.max(width, ...places.map(({ x }) => x + BOX.width + MARGIN)),
-    height: Math.max(height, ...places.map(({ y }) => y + BOX.height + MARGIN)),
-    places,
-    edges: graph.edges().map((edge) => curveThrough(graph.edge(edge).points)),
-  }
+  return graphlib.alg.components(graph).map((group) => graph.filterNodes((id) => group.includes(id)))
 }
 
 function curveThrough(points: Point[]): string {
