@@ -26,6 +26,8 @@ export const KEYS = {
   outbox: `${PREFIX}:outbox`,
   stacks: `${PREFIX}:stacks`,
   owners: `${PREFIX}:owners`,
+  stackTargets: `${PREFIX}:stack-targets`,
+  stackTemplates: `${PREFIX}:stack-templates`,
   drifted: `${PREFIX}:drifted`,
   expiries: `${PREFIX}:expiries`,
   warnings: `${PREFIX}:warnings`,

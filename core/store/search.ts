@@ -20,6 +20,8 @@ export interface StackSieve {
   /** Part of the name. */
   text?: string
   mayMatch?(name: string, owner: string): boolean
+  target?: string
+  template?: string
   onlyDrifted?: boolean
   /** In ms. */
   expiresBy?: number
@@ -74,19 +76,22 @@ export function siftRequests(db: Database, sieve: RequestSieve): Sift {
 }
 
 /** In order of name. */
-export function siftStacks({ redis }: Database, { text = '', mayMatch, onlyDrifted, expiresBy }: StackSieve): Sift {
+export function siftStacks({ redis }: Database, sieve: StackSieve): Sift {
+  const { text = '', mayMatch, target, template, onlyDrifted, expiresBy } = sieve
   // These indexes are in no useful order, but far shorter than the one of all names.
   const few =
     expiresBy !== undefined
       ? redis.zrangebyscore(KEYS.expiries, '-inf', expiresBy)
       : onlyDrifted && redis.hkeys(KEYS.drifted)
   return async (after = '', most) => {
-    const size = text || mayMatch ? BATCH : most
+    const size = text || mayMatch || target || template ? BATCH : most
     const batch = few
       ? (await few).filter((name) => name > after).sort()
       : await redis.zrangebylex(KEYS.stacks, after ? `(${after}` : '-', '+', 'LIMIT', 0, size)
-    const named = batch.filter((name) => name.includes(text))
-    const names = (await byOwner(redis, named, mayMatch)).slice(0, most)
+    let names = batch.filter((name) => name.includes(text))
+    if (template) names = await byIndex(redis, KEYS.stackTemplates, names, (_, its) => its === template)
+    if (target) names = await byIndex(redis, KEYS.stackTargets, names, (_, its) => its === target)
+    names = (await byIndex(redis, KEYS.owners, names, mayMatch)).slice(0, most)
     const next = names.length === most ? names.at(-1) : !few && batch.length === size ? batch.at(-1) : undefined
     return { found: names.map((name) => [name, name]), next }
   }
@@ -101,7 +106,7 @@ export function siftByScore(
 ): Sift {
   return async (after = '0', most) => {
     const batch = await redis.zrangebyscore(index, '-inf', upTo, 'LIMIT', after, BATCH)
-    const keys = (await byOwner(redis, batch, mayMatch)).slice(0, most)
+    const keys = (await byIndex(redis, KEYS.owners, batch, mayMatch)).slice(0, most)
     const behind = (key = ''): string => String(Number(after) + batch.indexOf(key) + 1)
     const last = keys.length === most ? keys.at(-1) : batch[BATCH - 1]
     return { found: keys.map((key) => [key, behind(key)]), next: last && behind(last) }
@@ -130,8 +135,14 @@ export async function search<Item>(
   return { items, next: place ?? null }
 }
 
-async function byOwner(redis: Redis, names: string[], mayMatch: StackSieve['mayMatch']): Promise<string[]> {
-  if (!mayMatch || names.length === 0) return names
-  const owners = await redis.hmget(KEYS.owners, ...names)
-  return names.filter((name, at) => !owners[at] || mayMatch(name, owners[at]))
+/** A stack that the index lacks passes. */
+async function byIndex(
+  redis: Redis,
+  index: string,
+  names: string[],
+  passes?: (name: string, value: string) => boolean,
+): Promise<string[]> {
+  if (!passes || names.length === 0) return names
+  const values = await redis.hmget(index, ...names)
+  return names.filter((name, at) => typeof values[at] !== 'string' || passes(name, values[at]))
 }

@@ -58,6 +58,8 @@ if a.mostStacks then
   if owned >= a.mostStacks then return 'too_many' end
 end
 call('HSET', key.owners, name, a.owner)
+call('HSET', key.stackTargets, name, a.target)
+call('HSET', key.stackTemplates, name, a.template)
 for _, read in ipairs(a.reads) do call('SADD', key.readers(read), name) end
 if not a.expiresAt then
   call('ZREM', key.expiries, name)
@@ -82,8 +84,7 @@ const REMOVE = fencedScript<false>(`${NOTE_SAVED}
 local name = a.lease.stack
 call('DEL', key.stack(name), key.revisions(a.id), key.readers(name), key.drift(name), key.driftHistory(a.id))
 for _, index in ipairs({ key.stacks, key.expiries, key.warnings, key.checksDue(a.target) }) do call('ZREM', index, name) end
-call('HDEL', key.owners, name)
-call('HDEL', key.drifted, name)
+for _, index in ipairs({ key.owners, key.stackTargets, key.stackTemplates, key.drifted }) do call('HDEL', index, name) end
 for _, read in ipairs(a.reads) do call('SREM', key.readers(read), name) end
 noteSaved(a.target, name)
 `)
@@ -182,6 +183,7 @@ export class Stacks {
       id: stack.id,
       target: stack.target,
       owner: stack.owner,
+      template: stack.template?.name ?? '',
       reads: stack.reads ?? [],
       expiresAt: stack.expiresAt ? Date.parse(stack.expiresAt) : undefined,
       mostStacks,

@@ -39,6 +39,8 @@ export const stackRoutes = [
       return store.stacks.list(limit, after, matches, {
         text: q?.trim().toLowerCase(),
         mayMatch: (name, itsOwner) => is(owner, itsOwner) && couldRead(name, itsOwner),
+        target,
+        template,
         onlyDrifted: drift === 'drifted',
         expiresBy,
       })

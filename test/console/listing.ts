@@ -20,7 +20,8 @@ export function listing({ app, open }) {
     const save = (number) => {
       const [name, owner] = [nameOf(number), number % 1000 === 50 ? 'rare-owner' : 'usual-owner']
       const expiresAt = number === 7 ? new Date(Date.now() + 1_800_000).toISOString() : null
-      const stack = { ...common, id: name, name, owner, expiresAt, createdAt: at, updatedAt: at }
+      const rare = number === 2001 && { target: 'guarded', template: { name: 'rare', version: '1', parameters: {} } }
+      const stack = { ...common, ...rare, id: name, name, owner, expiresAt, createdAt: at, updatedAt: at }
       return store.leases.holding(name, (lease) => store.stacks.save(lease, stack))
     }
     await Promise.all(range(0, COUNT).map(save))
@@ -62,6 +63,8 @@ export function listing({ app, open }) {
     }
     const namesFor = async (client, path) => (await all(client, path)).map(({ name }) => name)
     expect(await namesFor(app, '/v1/stacks?q=fleet&limit=200')).toEqual(range(0, COUNT).map(nameOf))
+    for (const filter of ['template=rare', 'target=guarded&q=fleet'])
+      expect(await namesFor(app, `/v1/stacks?${filter}`)).toEqual([nameOf(2001)])
     const owner = await app.as('rare-owner', 'requester')
     expect(await namesFor(owner, '/v1/stacks?limit=1')).toEqual([50, 1050, 2050].map(nameOf))
     const { drifted, expiring, failed, underWay } = await owner.get('/v1/overview')
