@@ -3,7 +3,7 @@ type Codes = Record<string, [status: number, meaning: string]>
 /** What the API answers with. */
 export const ANSWERED = {
   bad_request: [400, 'An empty or undecodable body, or a wrong parameter'],
-  unauthorized: [401, 'No token, or an unknown, expired or refused one'],
+  unauthorized: [401, 'No token, or an unknown, expired or refused one; a session that has ended'],
   forbidden: [403, "The caller lacks a permission, or is at a role's limit. It can also be in a record"],
   not_found: [404, 'No such route, request or stack. In a record: nothing to import, read or release'],
   idempotency_conflict: [409, 'The key was used with another body'],

@@ -10,6 +10,7 @@ import type { StackDocument, TemplateUse } from '../request.ts'
 import { HIDDEN, hideSecrets, type Marked } from '../secrets.ts'
 import { auditLine } from './audit.ts'
 import { NOTE_SAVED } from './checks.ts'
+import { hideCursor, readCursor } from './cursor.ts'
 import { type Database, fencedScript, type Lease, script } from './database.ts'
 import { POST_MESSAGES, type Prepared } from './deliveries.ts'
 import { openStack } from './drift.ts'
@@ -57,6 +58,8 @@ if a.mostStacks then
   if owned >= a.mostStacks then return 'too_many' end
 end
 call('HSET', key.owners, name, a.owner)
+call('HSET', key.stackTargets, name, a.target)
+call('HSET', key.stackTemplates, name, a.template)
 for _, read in ipairs(a.reads) do call('SADD', key.readers(read), name) end
 if not a.expiresAt then
   call('ZREM', key.expiries, name)
@@ -81,8 +84,7 @@ const REMOVE = fencedScript<false>(`${NOTE_SAVED}
 local name = a.lease.stack
 call('DEL', key.stack(name), key.revisions(a.id), key.readers(name), key.drift(name), key.driftHistory(a.id))
 for _, index in ipairs({ key.stacks, key.expiries, key.warnings, key.checksDue(a.target) }) do call('ZREM', index, name) end
-call('HDEL', key.owners, name)
-call('HDEL', key.drifted, name)
+for _, index in ipairs({ key.owners, key.stackTargets, key.stackTemplates, key.drifted }) do call('HDEL', index, name) end
 for _, read in ipairs(a.reads) do call('SREM', key.readers(read), name) end
 noteSaved(a.target, name)
 `)
@@ -160,16 +162,18 @@ export class Stacks {
   }
 
   /** In order of name. A filter that matches little gives a short page with a `next`. */
-  list(
+  async list(
     limit: number,
     after?: string,
     wanted: (stack: StackRecord) => boolean = () => true,
     sieve: StackSieve = {},
   ): Promise<Page<StackView>> {
-    return search(siftStacks(this.db, sieve), { limit, after }, async (name) => {
+    const page = { limit, after: readCursor(this.db, after) }
+    const { items, next } = await search(siftStacks(this.db, sieve), page, async (name) => {
       const stack = await this.get(name)
       return stack && wanted(stack) ? viewOf(stack) : undefined
     })
+    return { items, next: next === null || next === items.at(-1)?.name ? next : hideCursor(this.db, next) }
   }
 
   /** With `mostStacks`, it is refused if its owner has that many already. */
@@ -179,6 +183,7 @@ export class Stacks {
       id: stack.id,
       target: stack.target,
       owner: stack.owner,
+      template: stack.template?.name ?? '',
       reads: stack.reads ?? [],
       expiresAt: stack.expiresAt ? Date.parse(stack.expiresAt) : undefined,
       mostStacks,

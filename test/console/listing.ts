@@ -1,5 +1,6 @@
 import { beforeAll, expect, test } from 'vitest'
 import { firstState } from '../../core/drift/state.ts'
+import { KEYS } from '../../core/store/keys.ts'
 import { button, expectUsable, field, link, PHONE, shows } from '../support/browser.ts'
 
 /** More than a search reads at once. */
@@ -19,7 +20,8 @@ export function listing({ app, open }) {
     const save = (number) => {
       const [name, owner] = [nameOf(number), number % 1000 === 50 ? 'rare-owner' : 'usual-owner']
       const expiresAt = number === 7 ? new Date(Date.now() + 1_800_000).toISOString() : null
-      const stack = { ...common, id: name, name, owner, expiresAt, createdAt: at, updatedAt: at }
+      const rare = number === 2001 && { target: 'guarded', template: { name: 'rare', version: '1', parameters: {} } }
+      const stack = { ...common, ...rare, id: name, name, owner, expiresAt, createdAt: at, updatedAt: at }
       return store.leases.holding(name, (lease) => store.stacks.save(lease, stack))
     }
     await Promise.all(range(0, COUNT).map(save))
@@ -61,11 +63,43 @@ export function listing({ app, open }) {
     }
     const namesFor = async (client, path) => (await all(client, path)).map(({ name }) => name)
     expect(await namesFor(app, '/v1/stacks?q=fleet&limit=200')).toEqual(range(0, COUNT).map(nameOf))
+    for (const filter of ['template=rare', 'target=guarded&q=fleet'])
+      expect(await namesFor(app, `/v1/stacks?${filter}`)).toEqual([nameOf(2001)])
     const owner = await app.as('rare-owner', 'requester')
     expect(await namesFor(owner, '/v1/stacks?limit=1')).toEqual([50, 1050, 2050].map(nameOf))
     const { drifted, expiring, failed, underWay } = await owner.get('/v1/overview')
     expect([drifted, expiring, failed, underWay]).toEqual(Array(4).fill({ items: [], more: false }))
     expect((await owner.call('GET', `/v1/stacks/${nameOf(1)}/compare?from=1&to=1`)).status).toBe(404)
+  })
+
+  test("an owner's requests are their own and those for their stacks", async () => {
+    const [owner, other] = [await app.as('rare-owner', 'requester'), await app.as('other-sender', 'operator')]
+    const sent = []
+    for (const [client, number] of [
+      [owner, 50],
+      [other, 51],
+      [other, 1050],
+      [other, 52],
+    ])
+      sent.unshift((await client.submit({ stack: nameOf(number), action: 'check' })).id)
+    const first = await owner.get('/v1/requests?limit=1')
+    const rest = await owner.get(`/v1/requests?action=check&after=${first.next}`)
+    expect([[...first.items, ...rest.items].map(({ id }) => id), rest.next]).toEqual([[sent[1], sent[3]], null])
+  })
+
+  test("a page's cursor does not name a stack that one may not read", async ({ onTestFinished }) => {
+    const isReadable = ({ owner }) => owner === 'rare-owner'
+    expect((await store.stacks.list(1, undefined, isReadable)).next).toBe(nameOf(50))
+
+    // So many that the search stops among them.
+    const many = range(0, 5500).map((at) => `closed-${at}`)
+    await store.db.redis.zadd(KEYS.stacks, ...many.flatMap((name) => [0, name]))
+    onTestFinished(() => store.db.redis.zrem(KEYS.stacks, ...many))
+    const owner = await app.as('rare-owner', 'requester')
+    const { items, next } = await owner.get('/v1/stacks?after=closed')
+    expect([items, next]).toEqual([[], expect.stringMatching(/^~[\w-]+$/)])
+    expect((await owner.get(`/v1/stacks?after=${next}`)).items).toHaveLength(3)
+    expect((await owner.call('GET', '/v1/stacks?after=~made-up')).status).toBe(400)
   })
 
   test('requests and the audit log are searched on a phone', async (context) => {
