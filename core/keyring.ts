@@ -87,9 +87,19 @@ export class Keyring {
   }
 }
 
+let unusedRandom = Buffer.alloc(0)
+
+/** Asking for random bytes costs as much as the encryption, so they are fetched for many nonces at once. */
+function newNonce(): Buffer {
+  if (unusedRandom.length === 0) unusedRandom = randomBytes(128 * NONCE_BYTES)
+  const nonce = unusedRandom.subarray(0, NONCE_BYTES)
+  unusedRandom = unusedRandom.subarray(NONCE_BYTES)
+  return nonce
+}
+
 /** AES-256-GCM, with the tag at the end of `data`. */
 export function encrypt(key: Buffer, text: string, context?: string): { nonce: Buffer; data: Buffer } {
-  const nonce = randomBytes(NONCE_BYTES)
+  const nonce = newNonce()
   const cipher = createCipheriv('aes-256-gcm', key, nonce)
   if (context) cipher.setAAD(Buffer.from(context))
   return { nonce, data: Buffer.concat([cipher.update(text, 'utf8'), cipher.final(), cipher.getAuthTag()]) }

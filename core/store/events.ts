@@ -5,7 +5,7 @@ import { POKE, PROGRESS_MS } from './errand-scripts.ts'
 import { KEYS } from './keys.ts'
 
 const ADD = fencedScript<false>(`${POKE}
-call('RPUSH', key.events(a.id), a.event)
+for _, event in ipairs(a.events) do call('RPUSH', key.events(a.id), event) end
 call('PUBLISH', key.events(a.id), '')
 pokeWatchers(a.id, now() + ${PROGRESS_MS})
 `)
@@ -27,8 +27,9 @@ export class Events {
     return this.db.seal({ ...progress, at: new Date().toISOString() }, KEYS.events(id))
   }
 
-  async add(id: string, lease: Lease, progress: Progress): Promise<void> {
-    await this.db.run(ADD, { id, lease, event: this.seal(id, progress) })
+  /** Takes what `seal` gave. */
+  async add(id: string, lease: Lease, events: string[]): Promise<void> {
+    await this.db.run(ADD, { id, lease, events })
   }
 
   async all(id: string): Promise<RequestEvent[]> {

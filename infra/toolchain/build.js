@@ -3,6 +3,7 @@ import { existsSync, readdirSync, readFileSync, renameSync, rmSync, statSync, wr
 import { join } from 'node:path'
 import { bundleConsole } from './console.js'
 import { PACKAGE_ROOT, toolsFolder } from './ensure.js'
+import { LEAN_PULUMI } from './lean-pulumi.js'
 import { withInstallLock } from './lock.js'
 
 export const COMMAND = join(PACKAGE_ROOT, 'dist/stackhand.js')
@@ -17,8 +18,6 @@ const LEFT_OUT = ['@aws-sdk/*', '@kubernetes/client-node', 'openpgp', 'esbuild',
 const LOAD_LESS = {
   name: 'load less',
   setup(build) {
-    // Pulumi's SDK would load the TypeScript compiler to serialize functions, which no program of ours does.
-    build.onLoad({ filter: /@pulumi\/pulumi\/runtime\/closure\// }, () => ({ contents: 'module.exports = {}' }))
     // Importing a built-in module loads all its lazy parts, such as a second HTTP client. Requiring it does not.
     build.onResolve({ filter: /^node:(http|crypto|util|fs)$/ }, ({ path }) => ({ path, namespace: 'builtin' }))
     build.onLoad({ filter: /./, namespace: 'builtin' }, ({ path }) => ({
@@ -57,7 +56,7 @@ export async function bundle(entryPoints, folder) {
     entryPoints,
     outdir,
     external: LEFT_OUT,
-    plugins: [LOAD_LESS],
+    plugins: [LOAD_LESS, LEAN_PULUMI],
     bundle: true,
     splitting: true,
     format: 'esm',

@@ -47,6 +47,7 @@ export function startRun(details: RunDetails): Run {
   const redactor = new Redactor()
   redactor.learn(target.credentials)
   const done = new Map<string, Promise<unknown>>()
+  const unsent: string[] = []
   let reported: Promise<unknown> = Promise.resolve()
 
   function once<Result>(key: string, make: () => Promise<Result>): Promise<Result> {
@@ -65,8 +66,10 @@ export function startRun(details: RunDetails): Run {
     notes: [],
     report(progress) {
       const clean = progress.type === 'log' ? { ...progress, message: redactor.clean(progress.message) } : progress
+      // What comes while a call is under way goes with the next one.
+      if (unsent.push(store.events.seal(id, clean)) > 1) return
       // Progress that cannot be stored is no reason to stop a change half-way.
-      reported = reported.then(() => store.events.add(id, lease, clean)).catch(() => {})
+      reported = reported.then(() => store.events.add(id, lease, unsent.splice(0))).catch(() => {})
     },
     reported: () => reported,
     readContext: (kind) => ({ api: target.connection(packageOf(kind)).client, once, waitFor }),

@@ -52,10 +52,8 @@ export class Execution {
   }
 
   host(): Host {
-    const inputs = this.handle(async (step) => toWire((await this.resolve(step)).inputs))
     return {
-      inputs,
-      check: inputs,
+      inputs: this.handle(async (step) => toWire((await this.resolve(step)).inputs)),
       diff: this.handle((step) => this.diff(step)),
       create: this.handle(async (step) => {
         const entry = await this.write(step, 'create')

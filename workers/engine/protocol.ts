@@ -28,7 +28,7 @@ export interface Provider {
 }
 
 /** What a runner asks of its worker, which alone has the credentials and the gate. */
-export interface Host extends Omit<Provider, 'read'> {
+export interface Host extends Omit<Provider, 'check' | 'read'> {
   /** A resource's inputs, asked for once all that it depends on is done. */
   inputs(call: ResourceCall): Promise<Properties>
 }

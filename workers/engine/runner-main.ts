@@ -11,6 +11,7 @@ import { serveProvider } from './provider-server.ts'
 
 const folder = process.cwd()
 const waiting = new Map<number, PromiseWithResolvers<unknown>>()
+const knownInputs = new Map<string, ReturnType<Host['inputs']>>()
 let calls = 0
 let key: string | undefined
 
@@ -37,9 +38,15 @@ function forward<Method extends keyof Host>(method: Method): Host[Method] {
   return ask as Host[Method]
 }
 
+/** The program and then the engine ask for a resource's inputs, and the answer is the same. */
+function inputs({ urn }: ResourceCall): ReturnType<Host['inputs']> {
+  const answer = knownInputs.get(urn) ?? forward('inputs')({ urn })
+  knownInputs.set(urn, answer)
+  return answer
+}
+
 const host: Host = {
-  inputs: forward('inputs'),
-  check: forward('check'),
+  inputs,
   diff: forward('diff'),
   create: forward('create'),
   update: forward('update'),
@@ -55,7 +62,11 @@ async function findCommand(): Promise<automation.PulumiCommand> {
     : automation.PulumiCommand.get()
 }
 
-const [command, provider, keyEnv] = await Promise.all([findCommand(), serveProvider(host), serveKey(() => key)])
+const [command, provider, keyEnv] = await Promise.all([
+  findCommand(),
+  serveProvider({ ...host, check: inputs }),
+  serveKey(() => key),
+])
 const providers = packages.map((name) => `${name}:${provider.port}`).join(',')
 // An engine lives for a moment, and would spend a fifth of that collecting garbage.
 const engine = { command, folder, env: { ...keyEnv, GOGC: '400', PULUMI_DEBUG_PROVIDERS: providers } }
@@ -65,6 +76,7 @@ process.on('message', async (message: ToRunner) => {
     key = message.key
     const result = await runInlineStack(engine, message, host)
     key = undefined
+    knownInputs.clear()
     send({ type: 'done', rss: process.memoryUsage.rss(), ...result })
     return
   }

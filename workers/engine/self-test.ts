@@ -31,7 +31,6 @@ export async function testEngine(pool: RunnerPool, cipher: StateCipher): Promise
   const unexpected = (): Promise<never> => Promise.reject(new Error('the engine asked for more than a create'))
   const host: Host = {
     inputs: async () => inputs,
-    check: async () => inputs,
     create: async () => ({ id: 'probe', outputs: inputs }),
     diff: unexpected,
     update: unexpected,
