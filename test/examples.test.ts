@@ -20,7 +20,7 @@ test.each([
   ['nomad.yaml', [], { regions: ['global'], sharedNamespace: expect.any(String) }],
   ['consul.yaml', [], { dnsName: 'cache.query.consul', token: '[secret]' }],
   ['database.yaml', [], { url: '[secret]', token: '[secret]' }],
-  ['kubernetes.yaml', [], { certificate: expect.stringContaining('BEGIN CERTIFICATE') }],
+  ['kubernetes.yaml', [], { certificate: expect.stringContaining('-----BEGIN CERTIFICATE-----') }],
   ['cpln.yaml', ['--var', `domain=shop.${cpln.apex}`], { dnsRecords: [{ type: 'CNAME' }] }],
 ])('examples/%s applies, stays in sync and is destroyed', async (name, args, outputs) => {
   const { stdout, stderr } = await spawnCli(['apply', `examples/${name}`, '--json', ...args], { env }).ended

@@ -337,7 +337,7 @@ test('a watched request that is edited by hand is repaired, and its certificate 
   await decide(s, 'Approved')
   await expect
     .poll(async () => JSON.stringify(await app.store.claims.journal(await stack())))
-    .toContain('BEGIN CERTIFICATE')
+    .toContain('-----BEGIN CERTIFICATE-----')
   await current.call('DELETE', path(s))
   expect((await app.check(s)).changes).toEqual([])
 })
