@@ -3,6 +3,7 @@ import { fieldsOf, shapeOf } from '../core/input/shape.ts'
 import { validate } from '../core/input/validate.ts'
 import { SECRET_SIGNATURE, SIGNATURE_KEY, UNKNOWN_STRING } from '../core/model/pulumi.ts'
 import { isPlainObject, mapValues, type Properties, unique } from '../core/util/json.ts'
+import { BUILT_IN } from '../stacks/built-in.ts'
 import { compare } from '../stacks/provider/compare.ts'
 import {
   type Instance,
@@ -13,7 +14,6 @@ import {
 } from '../stacks/provider/resource.ts'
 import { UNKNOWN, Unknown } from '../stacks/provider/values.ts'
 import type { Target } from '../workers/providers/target.ts'
-import { resourceOf } from '../workers/state/entry.ts'
 import type { StockCall, StockProvider } from './stock-server.ts'
 
 /**
@@ -33,7 +33,7 @@ export function stockProvider(target: Target, refresh = false): StockProvider {
   }
 
   function open({ urn, olds, news }: StockCall): { resource: Resource; before: Properties; after: Properties } {
-    const resource = resourceOf({ type: urn.split('::')[2] ?? '' })
+    const resource = BUILT_IN.resourceOf({ type: urn.split('::')[2] ?? '' })
     const fields = fieldsOf(shapeOf(resource.inputs))
     const inputs = (all: Properties = {}): Properties =>
       Object.fromEntries(Object.entries(fromWire(all) as Properties).filter(([field]) => fields.includes(field)))

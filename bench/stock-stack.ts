@@ -2,7 +2,7 @@ import { mkdirSync } from 'node:fs'
 import { delimiter, dirname, join } from 'node:path'
 import pulumi from '@pulumi/pulumi'
 import automation from '@pulumi/pulumi/automation/index.js'
-import { PACKAGES } from '../core/config/target.ts'
+import { BLANK_BLOCKS } from '../core/config/target.ts'
 import { PROJECT } from '../core/model/pulumi.ts'
 import { ensureProgram } from '../infra/toolchain/ensure.js'
 import { OFFLINE_ENV } from '../infra/toolchain/offline.js'
@@ -39,7 +39,9 @@ export async function startStockPulumi(
     PULUMI_HOME: join(folder, 'home'),
     PULUMI_BACKEND_URL: `file://${backend}`,
     PULUMI_CONFIG_PASSPHRASE: passphrase,
-    PULUMI_DEBUG_PROVIDERS: PACKAGES.map((name) => `${name}:${provider.port}`).join(','),
+    PULUMI_DEBUG_PROVIDERS: Object.keys(BLANK_BLOCKS)
+      .map((name) => `${name}:${provider.port}`)
+      .join(','),
   }
   return {
     env,

@@ -1,11 +1,10 @@
-import type { PackageName } from '../core/config/target.ts'
 import { hasCode, messageOf } from '../core/util/errors.ts'
 import { isRefusal } from '../stacks/provider/api.ts'
 import type { Finding } from '../workers/providers/host.ts'
 import type { Target } from '../workers/providers/target.ts'
 
 /** Says how one block of a target answers, or throws what is wrong and how to fix it. */
-export async function checkCluster(target: Target, kind: PackageName): Promise<Finding> {
+export async function checkCluster(target: Target, kind: string): Promise<Finding> {
   const { client, host } = target.connection(kind)
   const { token, address, check } = host.doctor
   const block = `targets.${target.name}.${kind}`

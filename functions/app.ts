@@ -46,7 +46,7 @@ export function createApp(): Hono<{ Bindings: Services }> {
   app.get('/metrics', async (http) => metrics(http, (await authenticate(http)).access))
   let openApi: object | undefined
   app.get('/openapi.json', (http) => {
-    openApi ??= openApiDocument(ROUTES)
+    openApi ??= openApiDocument(ROUTES, http.env.registry)
     return http.json(openApi)
   })
 
@@ -64,17 +64,18 @@ export function createApp(): Hono<{ Bindings: Services }> {
 
 async function serve(route: Route, http: HttpContext): Promise<Response> {
   const { access, channel } = await authenticate(http, route.streams)
-  const [{ config }, store] = [http.env, http.env.store()]
+  const [{ config, registry }, store] = [http.env, http.env.store()]
   const param = (name: string): string => http.req.param(name) ?? ''
   const named = (prefix: string, name: string): string | undefined =>
     (route.path.startsWith(prefix) && param(name)) || undefined
   const about = { operation: route.operation, stack: named('/v1/stacks', 'name'), request: named('/v1/requests', 'id') }
-  return auditingDenial({ config, store, access, channel }, about, async () => {
+  const caller = { config, registry, store, access, channel }
+  return auditingDenial(caller, about, async () => {
     if (route.permission) access.require(route.permission)
     else if (access.grants().length === 0)
       throw new StackhandError('forbidden', `"${access.name}" has no role that grants anything`)
     const query = route.query && checked(route.query, { ...http.req.query() })
-    const answer = await route.handle({ http, config, store, access, channel, query, param })
+    const answer = await route.handle({ ...caller, http, query, param })
     return answer instanceof Response ? answer : http.json(answer, route.status ?? 200)
   })
 }

@@ -6,6 +6,7 @@ import { jsonLog as log } from '../core/telemetry/log.ts'
 import { startTracing, type Tracing } from '../core/telemetry/tracing.ts'
 import { messageOf, StackhandError } from '../core/util/errors.ts'
 import { notifierFor } from '../integrations/channels.ts'
+import { BUILT_IN } from '../stacks/built-in.ts'
 import { connectImpatiently } from '../store/redis/connection.ts'
 import { openStore, type Store } from '../store/store.ts'
 import { createApp } from './app.ts'
@@ -64,7 +65,7 @@ export default {
       )
     }
     const { store, close } = borrowStore(env, settled)
-    const response = await app.fetch(request, { config: settled.config, log, store })
+    const response = await app.fetch(request, { config: settled.config, registry: BUILT_IN, log, store })
     context.waitUntil(tracing.flush())
     if (!response.body || !response.headers.get('content-type')?.startsWith('text/event-stream')) {
       context.waitUntil(close())

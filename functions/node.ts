@@ -8,6 +8,7 @@ import type { Log } from '../core/telemetry/log.ts'
 import { cannotListen } from '../core/util/errors.ts'
 import { repeat } from '../core/util/repeat.ts'
 import { notifierFor } from '../integrations/channels.ts'
+import { BUILT_IN } from '../stacks/built-in.ts'
 import { inspectRedis } from '../store/maintenance/inspect.ts'
 import { connectImpatiently } from '../store/redis/connection.ts'
 import { openStore, type Store } from '../store/store.ts'
@@ -41,7 +42,7 @@ export async function openApi({ config, redisUrl, keyring, log }: Omit<ServerSet
   const app = createApp()
   const ticking = repeat('the tick', TICK_MS, log, () => tick(config, store, log))
   return {
-    fetch: (request) => app.fetch(request, { config, log, store: () => store }),
+    fetch: (request) => app.fetch(request, { config, registry: BUILT_IN, log, store: () => store }),
     async close() {
       ticking.close()
       await store.close()

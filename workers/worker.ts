@@ -6,6 +6,7 @@ import type { Log } from '../core/telemetry/log.ts'
 import { milliseconds } from '../core/util/duration.ts'
 import { notifierFor } from '../integrations/channels.ts'
 import { scalesToZero } from '../services/drift/watching.ts'
+import { BUILT_IN } from '../stacks/built-in.ts'
 import { inspectRedis, withStore } from '../store/maintenance/inspect.ts'
 import { connect } from '../store/redis/connection.ts'
 import { newId } from '../store/redis/database.ts'
@@ -79,8 +80,9 @@ export async function startWorker(settings: WorkerSettings): Promise<RunningWork
     const targets = Object.entries(config.targets).map(([name, target]) => owned(new Target(name, target, folder)))
     const backend = owned(await openBackend(config.state.backend, folder, settings.env))
     const cipher = await withStore(redisUrl, keyring, ({ cache }) => StateCipher.derive(keyring, cache))
+    const storage = { backend, cipher, registry: BUILT_IN }
     // Before the inspection, which would mark an empty Redis with a key that may be the wrong one.
-    await withStore(redisUrl, keyring, (once) => tryKeyOnState(once, { backend, cipher }))
+    await withStore(redisUrl, keyring, (once) => tryKeyOnState(once, storage))
     for (const { setting, message } of await inspectRedis(redisUrl, keyring)) log('warn', message, { setting })
     const pool = owned(await testedPool(settings.pulumi, cipher, store.cache))
     if (!settings.drains) pool.warmUp()
@@ -89,8 +91,8 @@ export async function startWorker(settings: WorkerSettings): Promise<RunningWork
 
     const name = `${hostname()}:${process.pid}`
     const shutdown = new AbortController()
-    const catchUp = new CatchUp(store, { backend, cipher }, log)
-    const worker = { name, config, store, pool, cipher, backend, catchUp, log, shutdown: shutdown.signal }
+    const catchUp = new CatchUp(store, storage, log)
+    const worker = { ...storage, name, config, store, pool, catchUp, log, shutdown: shutdown.signal }
     const member = { id: newId('wrk'), name, targets: Object.keys(config.targets), backend: backendId, key: keyring.id }
     const loops = await startBackgroundLoops(worker, member)
     owned(consumeDeliveries(worker, sender, { ...config, targets: settings.allTargets ?? config.targets }))

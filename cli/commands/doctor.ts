@@ -1,5 +1,5 @@
 import { execFileSync } from 'node:child_process'
-import { PACKAGES } from '../../core/config/target.ts'
+import { providerBlocks } from '../../core/config/target.ts'
 import { generateKey, Keyring } from '../../core/crypto/keyring.ts'
 import { describeProblem } from '../../core/input/problems.ts'
 import { printable } from '../../core/render/text.ts'
@@ -68,7 +68,7 @@ export async function doctor(options: ConfigOption): Promise<void> {
     return `signed, to ${config.callbacks.allow.join(', ')}`
   })
   for (const [name, settings] of Object.entries(config.targets)) {
-    for (const kind of PACKAGES.filter((block) => settings[block])) {
+    for (const kind of Object.keys(providerBlocks(settings))) {
       await check(`Target ${name}, ${kind}`, async () => {
         const target = new Target(name, settings, folder)
         return checkCluster(target, kind).finally(() => target.close())

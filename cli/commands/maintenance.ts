@@ -2,6 +2,7 @@ import { Keyring } from '../../core/crypto/keyring.ts'
 import { printable } from '../../core/render/text.ts'
 import { StackhandError } from '../../core/util/errors.ts'
 import { unique } from '../../core/util/json.ts'
+import { BUILT_IN } from '../../stacks/built-in.ts'
 import { withStore } from '../../store/maintenance/inspect.ts'
 import { restoreSnapshot, snapshot } from '../../store/maintenance/snapshot.ts'
 import type { Store } from '../../store/store.ts'
@@ -76,7 +77,7 @@ async function withStorage(
   const keyring = new Keyring(env.STACKHAND_KEY)
   const backend = await openBackend(config.state.backend, folder, env)
   await withStore(env.STACKHAND_REDIS_URL, keyring, async (store) =>
-    work(store, { backend, cipher: await StateCipher.derive(keyring, store.cache) }),
+    work(store, { backend, cipher: await StateCipher.derive(keyring, store.cache), registry: BUILT_IN }),
   ).finally(() => backend.close())
 }
 

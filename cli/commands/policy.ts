@@ -32,14 +32,14 @@ export async function testPolicy(file: string, options: TestOptions): Promise<vo
   const { config } = loadConfig(options, false)
   const { request: body, lineOf } = loadRequest(file, { stack: options.stack, target: options.target })
   const problems = new Problems(lineOf)
-  const { request } = validateRequest(body, problems)
+  const { request } = validateRequest(BUILT_IN, body, problems)
   const target = targetOf(config, request.target)
   const place = { stack: request.stack, target }
   const access = new Access({ name: options.as ?? 'anyone', roles: [] }, config)
   const tester = new Access({ name: access.name, roles: ['admin'] }, config)
   const intent =
     (request.document ?? request.template?.name) &&
-    intentOf({ ...request, target }, undefined, { access: tester, place, config }, problems)
+    intentOf(BUILT_IN, { ...request, target }, undefined, { access: tester, place, config }, problems)
   problems.throwIfAny()
   if (!intent)
     throw new StackhandError('invalid_document', 'rules can be tried only on a file with "resources" or a "template"')

@@ -6,7 +6,7 @@ import { isPlainObject, mapValues } from '../util/json.ts'
 import { child, type Path } from '../util/paths.ts'
 import { crossCheck } from './cross-check.ts'
 import { type Config, configSchema } from './schema.ts'
-import { PACKAGES } from './target.ts'
+import { BLANK_BLOCKS } from './target.ts'
 
 export interface Sources {
   /** Without it, each `{ env: NAME }` passes unchecked. */
@@ -72,7 +72,7 @@ function isNeeded([section, target, block]: Path, credentials: Sources['credenti
   if (section === 'secrets') return Array.isArray(credentials) ? credentials.length > 0 : credentials
   // Only the functions wake workers and sign people in.
   if (section === 'wake' || section === 'console') return !Array.isArray(credentials)
-  if (section !== 'targets' || !PACKAGES.some((name) => name === block)) return true
+  if (section !== 'targets' || !Object.hasOwn(BLANK_BLOCKS, String(block))) return true
   return Array.isArray(credentials) ? credentials.includes(String(target)) : credentials
 }
 

@@ -90,13 +90,16 @@ export type ConsulSettings = z.output<typeof consulSettings>
 export type KubernetesSettings = z.output<typeof kubernetesSettings>
 export type CplnSettings = z.output<typeof cplnSettings>
 
-export const PACKAGES = ['nomad', 'consul', 'kubernetes', 'cpln'] as const
-export type PackageName = (typeof PACKAGES)[number]
+/** A target's settings for each provider that it uses, by the name of the provider's package. */
+export function providerBlocks(config: Partial<TargetConfig>): Record<string, { cluster?: string }> {
+  const { approval, watch, drift, ...blocks } = config
+  return Object.fromEntries(Object.entries(blocks).filter(([, block]) => block))
+}
 
 const nowhere = { address: 'https://not-bundled.invalid' }
 
 /** Valid blocks that reach nothing, for where it only matters which blocks a target has. */
-export const BLANK_BLOCKS: Record<PackageName, object> = {
+export const BLANK_BLOCKS: Record<string, object> = {
   nomad: nowhere,
   consul: nowhere,
   kubernetes: { kubeconfig: 'not-bundled' },

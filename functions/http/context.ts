@@ -1,11 +1,13 @@
 import type { Context } from 'hono'
 import type { Config } from '../../core/config/schema.ts'
 import type { Log } from '../../core/telemetry/log.ts'
+import type { Registry } from '../../stacks/provider/registry.ts'
 import type { Store } from '../../store/store.ts'
 
 /** What an entry gives the app with each HTTP request. */
 export interface Services {
   config: Config
+  registry: Registry
   log: Log
   /** Called only by routes that need Redis. */
   store(): Store

@@ -3,7 +3,7 @@ import { mkdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs'
 import { dirname, resolve } from 'node:path'
 import { resolveConfig, withoutExtensions } from '../../core/config/resolve.ts'
 import type { Config } from '../../core/config/schema.ts'
-import { BLANK_BLOCKS, PACKAGES } from '../../core/config/target.ts'
+import { BLANK_BLOCKS } from '../../core/config/target.ts'
 import { decodeText } from '../../core/input/decode.ts'
 import { parseText } from '../../core/input/parse.ts'
 import { messageOf } from '../../core/util/errors.ts'
@@ -58,7 +58,7 @@ try {
     approval,
     watch,
     drift,
-    ...Object.fromEntries(PACKAGES.map((name) => [name, blocks[name] && BLANK_BLOCKS[name]])),
+    ...mapValues(BLANK_BLOCKS, (blank, name) => blocks[name] && blank),
   }))
   mkdirSync(dirname(output), { recursive: true })
   writeFileSync(

@@ -1,5 +1,6 @@
 import type { Config } from '../../core/config/schema.ts'
 import type { Log } from '../../core/telemetry/log.ts'
+import type { Registry } from '../../stacks/provider/registry.ts'
 import type { Receipt } from '../../store/outbox/receipts.ts'
 import type { Store } from '../../store/store.ts'
 import type { Raw } from './verify.ts'
@@ -11,6 +12,7 @@ export interface Delivery extends Raw {
   /** Where the sender reached us. */
   origin: string
   config: Config
+  registry: Registry
   store: Store
   log: Log
   /** Says what became of it, for the list of recent deliveries. */

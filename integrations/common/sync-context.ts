@@ -1,4 +1,5 @@
 import type { Config } from '../../core/config/schema.ts'
+import type { Registry } from '../../stacks/provider/registry.ts'
 import type { SyncLease } from '../../store/redis/leases.ts'
 import type { Store } from '../../store/store.ts'
 
@@ -8,6 +9,7 @@ export const SLOTS_PER_SERVICE = 4
 /** One run of a sync task. */
 export interface SyncContext<State, Event = never> {
   config: Config
+  registry: Registry
   store: Store
   lease: SyncLease
   /** To be changed in place, and then saved. */

@@ -5,7 +5,8 @@ import type { Files } from './files.ts'
 import type { GitHost } from './host.ts'
 
 /** One repository, during a run of one of its sync tasks. */
-export interface RepoContext extends Pick<SyncContext<unknown>, 'config' | 'store' | 'lease' | 'failures'> {
+export interface RepoContext
+  extends Pick<SyncContext<unknown>, 'config' | 'registry' | 'store' | 'lease' | 'failures'> {
   /** As the config spells it. */
   name: string
   repository: Repository

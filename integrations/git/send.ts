@@ -35,7 +35,7 @@ export async function send(
   order: Order,
   needsApproval?: string,
 ): Promise<StackRun> {
-  const { config, store, lease } = repo
+  const { config, registry, store, lease } = repo
   const { state, sha, askedBy } = trigger
   const { stack, path, conflictsWith } = file
   const series = state.kind === 'pull' ? `${repo.name}#${state.number}` : repo.name
@@ -57,7 +57,7 @@ export async function send(
       syncLease: lease,
       isFromFile: true,
     }
-    const caller = { store, config, access, channel: repo.host.hook }
+    const caller = { store, config, registry, access, channel: repo.host.hook }
     const request = await auditingDenial(caller, { operation: origin, stack }, () =>
       submit(caller, order.action === 'plan' ? submission : { ...submission, series }),
     )

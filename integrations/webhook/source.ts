@@ -99,7 +99,7 @@ async function duplicateOf({ store, access, source }: Call, item: Item, key: str
 }
 
 async function carryOut(call: Call, wanted: Wanted): Promise<Result> {
-  const { name, config, store, source, access } = call
+  const { name, source } = call
   const { item, request: value, ignored, usesCurrent } = wanted
   const stack = String(value.stack)
   if (ignored && !(await isChanging(call, stack, wanted.revision))) return { outcome: 'ignored', reason: ignored }
@@ -109,7 +109,7 @@ async function carryOut(call: Call, wanted: Wanted): Promise<Result> {
     if (repeat) return repeat
     const parse = () => ({ value })
     try {
-      const caller = { store, config, access, channel: 'hook' }
+      const caller = { ...call, channel: 'hook' }
       const request = await auditingDenial(caller, { operation: name }, () => submit(caller, { parse, once, mapping }))
       return { outcome: 'accepted', request }
     } catch (error) {

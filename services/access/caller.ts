@@ -2,11 +2,13 @@ import type { Access } from '../../core/access/access.ts'
 import type { Config } from '../../core/config/schema.ts'
 import type { AuditEntry } from '../../core/model/record.ts'
 import { hasCode } from '../../core/util/errors.ts'
+import type { Registry } from '../../stacks/provider/registry.ts'
 import type { Store } from '../../store/store.ts'
 
 /** Someone who asks for something, with what it takes to answer. */
 export interface Caller {
   config: Config
+  registry: Registry
   store: Store
   access: Access
   channel: string

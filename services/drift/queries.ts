@@ -5,7 +5,6 @@ import { editsOf, summaryOf, UNCHECKED } from '../../core/model/drift-state.ts'
 import type { DriftView, driftEntrySchema, driftPatchSchema, Page, StackView } from '../../core/model/record.ts'
 import type { StackRecord } from '../../core/model/stack.ts'
 import { StackhandError } from '../../core/util/errors.ts'
-import { BUILT_IN } from '../../stacks/built-in.ts'
 import { patchFor } from '../../stacks/document/live-patch.ts'
 import type { DriftSnapshot } from '../../store/stacks/drift.ts'
 import type { Caller } from '../access/caller.ts'
@@ -63,7 +62,11 @@ export async function getDriftPatch(caller: Caller, name: string): Promise<z.out
       `its live values are not known: ${state.cause ?? 'it has not been checked'}`,
     )
   }
-  return { revision: revision.number, checkedAt: state.checkedAt, ...patchFor(BUILT_IN, revision, editsOf(state)) }
+  return {
+    revision: revision.number,
+    checkedAt: state.checkedAt,
+    ...patchFor(caller.registry, revision, editsOf(state)),
+  }
 }
 
 export function driftView({ stack, state }: Pick<DriftSnapshot, 'stack' | 'state'>, coverage: Coverage): DriftView {

@@ -1,6 +1,6 @@
 import { allowedBy } from '../../core/config/allow-list.ts'
 import type { Config } from '../../core/config/schema.ts'
-import type { PackageName } from '../../core/config/target.ts'
+import { providerBlocks } from '../../core/config/target.ts'
 import { scalarText } from '../../core/input/as-typed.ts'
 import type { Parsed } from '../../core/input/parse.ts'
 import { Problems } from '../../core/input/problems.ts'
@@ -17,10 +17,8 @@ import type { Grant } from '../../core/model/roles.ts'
 import type { StackRecord } from '../../core/model/stack.ts'
 import { hasCode } from '../../core/util/errors.ts'
 import { canonicalJson, isPlainObject, own } from '../../core/util/json.ts'
-import { BUILT_IN } from '../../stacks/built-in.ts'
 import { type Analysis, analyzeDocument } from '../../stacks/document/analyze.ts'
 import type { Sender } from '../../store/requests/admission.ts'
-import type { Store } from '../../store/store.ts'
 import { type Caller, countCall } from '../access/caller.ts'
 import { unknownStack } from '../access/visibility.ts'
 import { refuseConversion } from './conversion.ts'
@@ -51,7 +49,7 @@ export async function submit(caller: Caller, submission: Submission): Promise<st
   return enqueue(caller, sender, () => {
     const problems = new Problems(body.lineOf)
     refuseTooManyResources(body.value, caller.config.limits.resources, problems)
-    const validated = validateRequest(body.value, problems, caller.config.limits)
+    const validated = validateRequest(caller.registry, body.value, problems, caller.config.limits)
     name = scalarText(validated.request.stack) ?? ''
     return prepare(caller, name, validated, submission, problems)
   }).catch((error) => {
@@ -61,7 +59,7 @@ export async function submit(caller: Caller, submission: Submission): Promise<st
 }
 
 async function prepare(
-  { config, store, access }: Caller,
+  { config, registry, store, access }: Caller,
   name: string,
   { request: asked, analysis, promote }: Validated,
   { needsApproval, isFromFile, mapping }: Submission,
@@ -86,7 +84,13 @@ async function prepare(
     : asked.template
   problems.throwIfAny()
   const request = { ...asked, target, template, needsApproval, isFromFile, mapping }
-  const grants = await precheck(request, { stack, isBusy: pending !== undefined, analysis }, asker, store, problems)
+  const grants = await precheck(
+    request,
+    { stack, isBusy: pending !== undefined, analysis },
+    asker,
+    { registry, store },
+    problems,
+  )
   return { request, owner: stack?.owner, naming: stack ? undefined : namingOf(request, asker, grants) }
 }
 
@@ -95,7 +99,7 @@ async function precheck(
   request: ChangeRequest,
   { stack, isBusy, analysis }: { stack: StackRecord | undefined; isBusy: boolean; analysis: Analysis | undefined },
   asker: Asker,
-  store: Store,
+  { registry, store }: Pick<Caller, 'registry' | 'store'>,
   problems: Problems,
 ): Promise<Grant[]> {
   const { access, place, config } = asker
@@ -116,11 +120,11 @@ async function precheck(
   if (intendedAction(request) === 'apply' && !(isBusy && !template && !analysis)) {
     const base =
       stack && (template || set || request.ttl !== undefined) ? await store.stacks.revision(stack) : undefined
-    const intent = intentOf(request, base, asker, problems)
+    const intent = intentOf(registry, request, base, asker, problems)
     problems.throwIfAny()
     if (intent && !analysis)
       checkPackages(
-        analyzeDocument(BUILT_IN, intent.document, place.stack, problems, { limits: config.limits }),
+        analyzeDocument(registry, intent.document, place.stack, problems, { limits: config.limits }),
         config,
         request.target,
         problems,
@@ -156,7 +160,8 @@ function chooseTarget(
 
 function checkPackages({ packages }: Analysis, { targets }: Config, name: string, problems: Problems): void {
   const target = own(targets, name)
-  for (const [kind, path] of target ? packages : []) {
-    if (!target?.[kind as PackageName]) problems.add(path, `needs ${kind}, and target "${name}" has no ${kind} block`)
+  for (const [kind, path] of packages) {
+    if (target && !own(providerBlocks(target), kind))
+      problems.add(path, `needs ${kind}, and target "${name}" has no ${kind} block`)
   }
 }

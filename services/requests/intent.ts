@@ -9,8 +9,8 @@ import type { Grant, Permission } from '../../core/model/roles.ts'
 import type { Revision } from '../../core/model/stack.ts'
 import { hasCode, StackhandError } from '../../core/util/errors.ts'
 import { own, type Properties, sameJson } from '../../core/util/json.ts'
-import { BUILT_IN } from '../../stacks/built-in.ts'
 import { withVariables } from '../../stacks/document/set-variables.ts'
+import type { Registry } from '../../stacks/provider/registry.ts'
 import { bindParameters, expand, parseTemplate } from '../../stacks/templates/template.ts'
 
 /** The state that a request wants, however it said so. */
@@ -70,6 +70,7 @@ function requireAs(permission: Permission, request: ChangeRequest, { access, pla
  * start from: the current one, or the one to roll back to. The result is sound if no problem was added.
  */
 export function intentOf(
+  registry: Registry,
   request: ChangeRequest,
   base: Revision | undefined,
   asker: Asker,
@@ -102,7 +103,7 @@ export function intentOf(
   const { set } = decoded
   if (!kept) {
     if (upgrade) problems.add(['upgrade'], 'the stack was not made from a template')
-    return { document: withVariables(BUILT_IN, base.document, set, problems), released, authority: author }
+    return { document: withVariables(registry, base.document, set, problems), released, authority: author }
   }
   if (upgrade) underPermission(request, (permission) => access.require(permission, place, { templates: [kept.name] }))
   const source = upgrade ? latest(kept.name, asker, problems) : kept

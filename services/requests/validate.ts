@@ -12,8 +12,8 @@ import {
   type StackDocument,
 } from '../../core/model/request.ts'
 import { isPlainObject, type Properties } from '../../core/util/json.ts'
-import { BUILT_IN } from '../../stacks/built-in.ts'
 import { type Analysis, analyzeDocument } from '../../stacks/document/analyze.ts'
+import type { Registry } from '../../stacks/provider/registry.ts'
 
 export interface Validated {
   request: Omit<ChangeRequest, 'target'> & { target?: string }
@@ -39,7 +39,12 @@ const ONLY_FOR: Partial<Record<keyof RequestFields, string[]>> = {
 const FORMS = ['resources', 'template', 'set', 'promote'] as const
 
 /** Finds all that is wrong with a request without asking a server. The result is sound if no problem was added. */
-export function validateRequest(body: unknown, problems: Problems, limits?: DocumentLimits): Validated {
+export function validateRequest(
+  registry: Registry,
+  body: unknown,
+  problems: Problems,
+  limits?: DocumentLimits,
+): Validated {
   if (!isPlainObject(body)) {
     problems.add([], `a request is a map with "stack" and "resources", but this is ${kindOf(body)}`)
     throw problems.toError()
@@ -89,7 +94,7 @@ export function validateRequest(body: unknown, problems: Problems, limits?: Docu
   } as StackDocument
   return {
     request: { ...request, document, ...(onlyOutputs && { onlyOutputs }) },
-    analysis: analyzeDocument(BUILT_IN, document, scalarText(stack) ?? '', problems, { limits }),
+    analysis: analyzeDocument(registry, document, scalarText(stack) ?? '', problems, { limits }),
   }
 }
 

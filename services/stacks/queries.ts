@@ -8,7 +8,6 @@ import type { StackRecord } from '../../core/model/stack.ts'
 import { duration, milliseconds } from '../../core/util/duration.ts'
 import { StackhandError } from '../../core/util/errors.ts'
 import type { Properties } from '../../core/util/json.ts'
-import { BUILT_IN } from '../../stacks/built-in.ts'
 import { compareDocuments } from '../../stacks/document/compare-documents.ts'
 import type { Caller } from '../access/caller.ts'
 import { audit } from '../access/caller.ts'
@@ -73,7 +72,7 @@ export async function listRevisions({ store, access }: Caller, name: string): Pr
 }
 
 export async function compareRevisions(
-  { config, store, access }: Caller,
+  { config, registry, store, access }: Caller,
   name: string,
   query: { from: number; to: number },
 ): Promise<Pick<RequestRecord, 'changes'>> {
@@ -84,5 +83,5 @@ export async function compareRevisions(
     throw new StackhandError('not_found', `stack "${stack.name}" has no revision ${revision} that is kept`)
   }
   const [from, to] = [await documentOf(query.from), await documentOf(query.to)]
-  return { changes: compareDocuments(BUILT_IN, stack.name, from, to, config.limits) }
+  return { changes: compareDocuments(registry, stack.name, from, to, config.limits) }
 }

@@ -2,6 +2,7 @@ import type { Uses } from '../../core/access/access.ts'
 import { suggest } from '../../core/input/suggest.ts'
 import { shortType } from '../../core/model/pulumi.ts'
 import type { Permission } from '../../core/model/roles.ts'
+import { StackhandError } from '../../core/util/errors.ts'
 import { type Properties, unique } from '../../core/util/json.ts'
 import { type DataSource, packageOf, type Resource } from './resource.ts'
 
@@ -38,6 +39,13 @@ export class Registry {
   dataSource(written: string): DataSource | undefined {
     const kind = this.bySpelling.get(written.toLowerCase())
     return kind && 'write' in kind ? undefined : kind
+  }
+
+  /** The type of an entry in a stack's state. */
+  resourceOf({ type }: { type: string }): Resource {
+    const resource = this.resource(type)
+    if (!resource) throw new StackhandError('state_unreadable', `the state holds a ${type}, which this stackhand lacks`)
+    return resource
   }
 
   /** `values` are its inputs and any outputs that say where it is. Unknown ones are passed over, so ask again later. */

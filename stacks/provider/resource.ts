@@ -1,5 +1,4 @@
 import type { z } from 'zod'
-import type { PackageName } from '../../core/config/target.ts'
 import type { Difference } from '../../core/model/record.ts'
 import type { Properties } from '../../core/util/json.ts'
 import { type ReadApi, route, type WriteApi } from './api.ts'
@@ -107,7 +106,7 @@ export interface Link {
 
 interface Described<Inputs, Outputs> {
   /** The upstream Pulumi type token. */
-  type: `${PackageName}:${string}`
+  type: string
   /** Other tokens that mean the same. */
   aliases?: string[]
   description: string
@@ -305,6 +304,6 @@ export function linksTo(types: string[], names: unknown, cascades = false): Link
   return [names].flat().map((name) => ({ types, name, cascades }))
 }
 
-export function packageOf({ type }: { type: string }): PackageName {
-  return type.split(':')[0] as PackageName
+export function packageOf({ type }: { type: string }): string {
+  return type.slice(0, type.indexOf(':'))
 }

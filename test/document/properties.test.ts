@@ -294,7 +294,7 @@ describe('the document language', () => {
         { b, a },
       ].map((variables) => {
         const problems = new Problems()
-        validateRequest({ stack: 's', variables, resources, outputs: { o: '${a}' } }, problems)
+        validateRequest(BUILT_IN, { stack: 's', variables, resources, outputs: { o: '${a}' } }, problems)
         return problems.count > 0
       })
       expect(one).toBe(other)

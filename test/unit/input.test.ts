@@ -5,6 +5,7 @@ import { decodeText } from '../../core/input/decode.ts'
 import { parseText } from '../../core/input/parse.ts'
 import { describeProblem, Problems } from '../../core/input/problems.ts'
 import { validateRequest } from '../../services/requests/validate.ts'
+import { BUILT_IN } from '../../stacks/built-in.ts'
 
 function problemsOf(work) {
   try {
@@ -20,7 +21,7 @@ const check = (text) =>
   problemsOf(() => {
     const { value, lineOf } = parseText(text)
     const problems = new Problems(lineOf)
-    validateRequest(value, problems)
+    validateRequest(BUILT_IN, value, problems)
     problems.throwIfAny()
   })
 

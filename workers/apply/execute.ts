@@ -37,7 +37,10 @@ export async function execute(
     pool.run(engineJob(seed, layout.registrations(), cipher), execution.host()),
   )
   let failure = execution.failure ?? (error === undefined ? undefined : engineFailure(error))
-  const entries = layout.join(checkpoint ? decodeCheckpoint(checkpoint, cipher).entries : seed, execution.finished)
+  const entries = layout.join(
+    checkpoint ? decodeCheckpoint(checkpoint, cipher, run.registry).entries : seed,
+    execution.finished,
+  )
   if (!failure)
     await execution
       .verify(entries)

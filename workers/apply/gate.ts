@@ -16,7 +16,7 @@ import { claimed, type Ownership } from '../plan/ownership.ts'
 import { outputsOf } from '../plan/planner.ts'
 import { confirmErased, confirmRemoved, readBack } from '../plan/read-back.ts'
 import { isDoneAlready, type Step } from '../plan/step.ts'
-import { addressOf, claimsOf, instanceOf, type ResourceState, withParts } from '../state/entry.ts'
+import { addressOf, instanceOf, type ResourceState, withParts } from '../state/entry.ts'
 import type { ApplyContext } from './context.ts'
 import { asLostAnswer, hasChanged, isAsDesired, isDisproved, isIdentical } from './unclear-write.ts'
 import { writeContext } from './write-context.ts'
@@ -73,12 +73,12 @@ export class Gate {
     const live = await readToRemove(resource, instance, context)
     try {
       if (live) {
-        await this.refuseIfShared(resource, claimsOf(entry))
+        await this.refuseIfShared(resource, this.run.claimsOf(entry))
         // An engine that takes a failed program for a finished one asks to delete all that it did not hear of.
         const failure = this.failure()
         if (failure) throw failure
         const removal = { instance, live, successor }
-        const [object] = claimsOf(entry)
+        const [object] = this.run.claimsOf(entry)
         const { removesInPart, hasMoved } = resource.lifecycle
         if (removesInPart || !(object && keeps(object)) || hasMoved?.(removal)) {
           await this.run.store.leases.confirm(this.run.lease)
@@ -124,7 +124,7 @@ export class Gate {
     }
     const earlier = entry && step.live && (kind === 'update' || !step.deleteFirst) ? instanceOf(entry) : undefined
     const previous = kind === 'update' && entry ? { inputs: entry.inputs.values, live: found } : undefined
-    if (previous && entry && !sameJson(claimsOf(entry), claims))
+    if (previous && entry && !sameJson(run.claimsOf(entry), claims))
       previous.live = await resource.read(instanceOf(entry), context)
 
     const instance = placed ?? { id: '', inputs: desired.inputs.values, outputs: {} }
@@ -156,8 +156,8 @@ export class Gate {
       run.redactor.learnSecretsIn(outputs)
       this.made.add(step)
       this.take(step, diff)
-      ownership.want(resource, name, claimsOf(written))
-      await this.claim({ ...note, entry: written, done: true }, placed ? [] : claimsOf(written))
+      ownership.want(resource, name, run.claimsOf(written))
+      await this.claim({ ...note, entry: written, done: true }, placed ? [] : run.claimsOf(written))
       if (asItIs) return written
       const doubt = (error: unknown): Promise<never> => this.doubt({ ...note, entry: written }, error)
       const live = await readBack(run, desired, written, { found }).catch(doubt)
@@ -207,7 +207,9 @@ export class Gate {
   private handedOver(entry: ResourceState, staying: Claim[]): ResourceState | undefined {
     const stays = new Set(staying.map(({ key }) => key))
     const moves = (claim: Claim): boolean => !stays.has(claim.key) && this.ownership.wantedBy(entry, claim).length > 0
-    return claimsOf(entry).some(moves) ? withParts(entry, moves) : undefined
+    return this.run.claimsOf(entry).some(moves)
+      ? withParts(this.run.registry.resourceOf(entry), entry, moves)
+      : undefined
   }
 
   private async claim(note: Note, claims: Claim[]): Promise<void> {

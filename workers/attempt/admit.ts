@@ -61,7 +61,7 @@ export async function admit(run: AttemptContext, stack: OpenStack, config: Confi
 
   const action = intendedAction(request)
   const base = action === 'rollback' && !isOwn ? await revisionToRestore(run, stack) : stack.revision
-  const intent = strictly((problems) => intentOf(request, base, asker, problems))
+  const intent = strictly((problems) => intentOf(run.registry, request, base, asker, problems))
   if (intent) authorizer.holdTo(new Access(intent.authority, config), place, intent.template !== undefined)
   run.notes.push(...droppedValues(base?.template, intent?.template))
   const wantsState = action === 'apply'

@@ -16,7 +16,7 @@ export interface AttemptContext extends ApplyContext {
 }
 
 export function attemptContext(
-  { store, config, catchUp }: WorkerContext,
+  { store, config, registry, catchUp }: WorkerContext,
   details: Pick<
     AttemptContext,
     'id' | 'request' | 'principal' | 'lease' | 'target' | 'stopwatch' | 'signal' | 'confirm'
@@ -28,7 +28,8 @@ export function attemptContext(
     stackName: request.stack,
     isCheck: request.action === 'check',
     store,
-    authorizer: new Authorizer(store, config),
+    registry,
+    authorizer: new Authorizer(store, config, registry),
     limits: config.limits,
     catchUp,
   })

@@ -8,7 +8,10 @@ import type { AttemptContext } from './context.ts'
 import type { OpenStack } from './open-stack.ts'
 
 /** Gives a hook's request the values that follow from `current` now, since other changes may have run before it. */
-export async function mapAgain({ id, request, store }: AttemptContext, { record, revision }: OpenStack): Promise<void> {
+export async function mapAgain(
+  { id, request, registry, store }: AttemptContext,
+  { record, revision }: OpenStack,
+): Promise<void> {
   if (!request.mapping) return
   // An attempt that follows one of its own starts from where that one did.
   const base =
@@ -17,7 +20,7 @@ export async function mapAgain({ id, request, store }: AttemptContext, { record,
   if ('error' in mapped) throw mapped.error
   if (!('key' in mapped) || mapped.ignored)
     throw new StackhandError('cancelled', `with the stack's values as they are now, ${mapped.ignored}`)
-  const now = strictly((problems) => validateRequest(mapped.request, problems)).request
+  const now = strictly((problems) => validateRequest(registry, mapped.request, problems)).request
   const kindOf = ({ stack, action, template, set, ttl, revision, onFailure }: typeof now): unknown[] => [
     [stack, action, template?.name, set !== undefined],
     { ttl, revision, onFailure },

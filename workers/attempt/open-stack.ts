@@ -14,7 +14,7 @@ import { StackView } from '../plan/stack-view.ts'
 import { GONE } from '../plan/step.ts'
 import type { StateWriter } from '../state/backend.ts'
 import { type Removal, supersededError } from '../state/backend-status.ts'
-import { addressOf, claimsOf, inDependencyOrder, instanceOf, type ResourceState, resourceOf } from '../state/entry.ts'
+import { addressOf, inDependencyOrder, instanceOf, type ResourceState } from '../state/entry.ts'
 import { encodePublished } from '../state/published.ts'
 import type { AttemptContext } from './context.ts'
 
@@ -104,10 +104,10 @@ export class OpenStack extends StackView<AttemptContext> {
   async markLeftBehind(before: ResourceState[]): Promise<void> {
     const { run, record } = this
     const now = new Ownership(run, record, this.entries)
-    const dropped = before.filter((entry) => claimsOf(entry).some((claim) => !now.holds(entry, claim)))
+    const dropped = before.filter((entry) => run.claimsOf(entry).some((claim) => !now.holds(entry, claim)))
     const marks = dropped.map(async (entry): Promise<[string, LeftBehind][]> => {
-      const live = await resourceOf(entry).read(instanceOf(entry), run.readContext(entry))
-      const gone = entry.importId === undefined ? [] : claimsOf(entry).map((claim) => ({ claim, mark: GONE }))
+      const live = await run.registry.resourceOf(entry).read(instanceOf(entry), run.readContext(entry))
+      const gone = entry.importId === undefined ? [] : run.claimsOf(entry).map((claim) => ({ claim, mark: GONE }))
       const stack = { id: record.id, name: record.name }
       return [...gone, ...(live?.objects ?? [])]
         .filter(({ claim }) => !now.holds(entry, claim))
@@ -138,7 +138,7 @@ export class OpenStack extends StackView<AttemptContext> {
   }
 
   private claimKeys(): string[] {
-    return this.entries.flatMap((entry) => this.run.keysOf(entry, claimsOf(entry)))
+    return this.entries.flatMap((entry) => this.run.keysOf(entry, this.run.claimsOf(entry)))
   }
 }
 

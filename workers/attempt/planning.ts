@@ -31,9 +31,7 @@ export async function planFor(work: ActionContext): Promise<Plan> {
 async function replayedData({ run, stack: { revision } }: ActionContext): Promise<Revision['data']> {
   const { repair } = run.request
   if (!repair || !revision) return {}
-  return isRemediation(run.request)
-    ? revision.data
-    : dataWithout(revision, await changedUpstreams(revision, run.authorizer))
+  return isRemediation(run.request) ? revision.data : dataWithout(revision, await changedUpstreams(run, revision))
 }
 
 /** Throws if they would fail a stack that reads them, or if the plan closes a cycle of such stacks. */

@@ -57,9 +57,9 @@ export async function postRun(
 }
 
 /** Whether a stack that it reads has moved on, before a remediation or during any apply. It is then not in sync. */
-async function isBehind({ authorizer }: AttemptContext, stack: OpenStack | undefined): Promise<boolean> {
+async function isBehind(context: AttemptContext, stack: OpenStack | undefined): Promise<boolean> {
   if (!stack?.revision) return false
-  return changedUpstreams(stack.revision, authorizer).then(
+  return changedUpstreams(context, stack.revision).then(
     (changed) => changed.length > 0,
     (error) => hasCode(error, 'not_found') || Promise.reject(error),
   )

@@ -28,7 +28,9 @@ export async function refuseIfReadersBreak(work: ActionContext, planned: WithSec
   const losses = await Promise.all(
     readers.map(async (reader) => {
       const revision = await run.store.stacks.revision(reader)
-      const used = (revision ? upstreamsOf(revision) : []).flatMap((one) => (one.stack === name ? one.used : []))
+      const used = (revision ? upstreamsOf(run.registry, revision) : []).flatMap((one) =>
+        one.stack === name ? one.used : [],
+      )
       const lost = expandPaths(used, outputs.values).filter((at) => has(outputs.values, at) && !has(planned.values, at))
       return lost.length > 0 ? { reader, lost } : []
     }),

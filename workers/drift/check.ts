@@ -48,11 +48,11 @@ export async function compareWithRevision(run: PlanContext, stack: StackView, co
     throw new StackhandError(error.code, message, error)
   })
   const edits = plan.changes
-  const changed = await changedUpstreams(revision, run.authorizer)
+  const changed = await changedUpstreams(run, revision)
   if (changed.length === 0) return { plan, finding: { kind: 'checked', changes: edits } }
 
   // New values can lead anywhere, so they are held to all that an apply would be.
-  const authorizer = new Authorizer(run.store, config)
+  const authorizer = new Authorizer(run.store, config, run.registry)
   authorizer.holdTo(...authority)
   let [changes, cause] = [edits, describeChanged(changed)]
   try {
@@ -87,13 +87,14 @@ export async function checkInBackground(worker: WorkerContext, target: Target, n
 }
 
 async function find(worker: WorkerContext, target: Target, name: string): Promise<Finding> {
-  const { store, config, shutdown, log } = worker
+  const { store, config, registry, shutdown, log } = worker
   const run = planContext({
     stackName: name,
     isCheck: true,
     principal: DRIFT_PRINCIPAL,
     store,
-    authorizer: new Authorizer(store, config),
+    registry,
+    authorizer: new Authorizer(store, config, registry),
     target,
     limits: config.limits,
     stopwatch: new Stopwatch(),

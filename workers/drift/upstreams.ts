@@ -4,11 +4,11 @@ import type { Change } from '../../core/model/record.ts'
 import type { Revision } from '../../core/model/stack.ts'
 import { own, type Properties, sameJson, unique } from '../../core/util/json.ts'
 import { child, formatPath, type Path } from '../../core/util/paths.ts'
-import { BUILT_IN } from '../../stacks/built-in.ts'
 import { outputsUsed } from '../../stacks/document/language/outputs-used.ts'
 import { compileProgram } from '../../stacks/document/language/program.ts'
 import { stackReference } from '../../stacks/document/stack-reference.ts'
-import type { Authorizer } from '../plan/authorizer.ts'
+import type { Registry } from '../../stacks/provider/registry.ts'
+import type { PlanContext } from '../plan/context.ts'
 
 /** A revision's reference to another stack. */
 export interface Upstream {
@@ -26,10 +26,10 @@ export interface ChangedUpstream extends Upstream {
   change: Change
 }
 
-export function upstreamsOf({ document, data }: Revision): Upstream[] {
+export function upstreamsOf(registry: Registry, { document, data }: Revision): Upstream[] {
   // Most stacks read nothing, and are spared the compiling.
   if (Object.keys(data).length === 0) return []
-  const program = compileProgram(BUILT_IN, document, new Problems())
+  const program = compileProgram(registry, document, new Problems())
   return program.levels.flat().flatMap((node) => {
     const place = formatPath(node.path)
     const reading = own(data, place)
@@ -44,8 +44,11 @@ export function upstreamsOf({ document, data }: Revision): Upstream[] {
 }
 
 /** The stacks in which an output that the revision uses is no longer what it read. */
-export async function changedUpstreams(revision: Revision, authorizer: Authorizer): Promise<ChangedUpstream[]> {
-  const each = upstreamsOf(revision).map(async (upstream) => {
+export async function changedUpstreams(
+  { registry, authorizer }: PlanContext,
+  revision: Revision,
+): Promise<ChangedUpstream[]> {
+  const each = upstreamsOf(registry, revision).map(async (upstream) => {
     const reading = revision.data[upstream.place] ?? { values: {}, secrets: [] }
     const { outputs: now } = await authorizer.outputsOf(upstream.stack)
     const before = reading.values.outputs as Properties

@@ -1,5 +1,4 @@
 import { setTimeout as sleep } from 'node:timers/promises'
-import type { PackageName } from '../../core/config/target.ts'
 import type { Log } from '../../core/telemetry/log.ts'
 import { messageOf } from '../../core/util/errors.ts'
 import { sameJson, unique } from '../../core/util/json.ts'
@@ -26,7 +25,7 @@ interface Watched {
 
 /** The watched objects of one kind in one place, by stack, and the connections that cover them. */
 interface Scope {
-  product: PackageName
+  product: string
   kind: FeedKind
   steps: string[]
   members: Map<string, Watched[]>
@@ -99,7 +98,7 @@ export class Watch {
     for (const { feeds } of this.scopes.values()) for (const { running } of feeds.values()) running?.stop.abort()
   }
 
-  private scopeFor(product: PackageName, kind: FeedKind, steps: string[]): Scope {
+  private scopeFor(product: string, kind: FeedKind, steps: string[]): Scope {
     const id = idOf(product, steps)
     const scope = this.scopes.get(id) ?? { product, kind, steps, members: new Map(), feeds: new Map() }
     this.scopes.set(id, scope)
@@ -180,6 +179,6 @@ export class Watch {
   }
 }
 
-function idOf(product: PackageName, scope: string[]): string {
+function idOf(product: string, scope: string[]): string {
   return [product, ...scope].join(' ')
 }

@@ -6,11 +6,13 @@ import { hasCode, messageOf } from '../../core/util/errors.ts'
 import { LONGEST_RETRY_AFTER_MS } from '../../core/util/retry-after.ts'
 import { ServiceError } from '../../core/util/service-error.ts'
 import { type Handler, Postponed, SLOTS_PER_SERVICE } from '../../integrations/common/sync-context.ts'
+import type { Registry } from '../../stacks/provider/registry.ts'
 import type { Release, Taken } from '../../store/outbox/sync-tasks.ts'
 import type { Store } from '../../store/store.ts'
 
 export interface RunnerContext {
   config: Config
+  registry: Registry
   store: Store
   log: Log
 }
@@ -59,14 +61,14 @@ export class SyncRunner<State extends object = object, Event = unknown> {
   }
 
   private async attempt({ lease, state, inbox, failures }: Taken<State, Event>): Promise<Release> {
-    const { config, store } = this.context
+    const { config, registry, store } = this.context
     const quietMs = this.quietUntil - Date.now()
     if (quietMs > 0) return { failures, retryMs: quietMs, quietMs }
     try {
       const save = (progress = {}): Promise<void> => store.syncTasks.save(lease, state, progress)
       return {
         failures: 0,
-        forget: (await this.handle({ config, store, lease, state, inbox, failures, save })) === 'over',
+        forget: (await this.handle({ config, registry, store, lease, state, inbox, failures, save })) === 'over',
       }
     } catch (error) {
       if (hasCode(error, 'lease_lost')) throw error

@@ -5,7 +5,7 @@ import { StackhandError } from '../../core/util/errors.ts'
 import { own, type Properties } from '../../core/util/json.ts'
 import { parsePattern } from '../../core/util/paths.ts'
 import { requireSecret } from '../../services/requests/intent.ts'
-import { BUILT_IN } from '../../stacks/built-in.ts'
+import type { Registry } from '../../stacks/provider/registry.ts'
 import type { DataSource, Resource } from '../../stacks/provider/resource.ts'
 import type { Store } from '../../store/store.ts'
 
@@ -17,14 +17,16 @@ export class Authorizer {
   readonly reads = new Set<string>()
   private readonly store: StackReader
   private readonly config: Config
+  private readonly registry: Registry
   private holder: { access: Access; place: Place; isTemplate: boolean } | undefined
   /** Whom a check reads for, when it has to ask a data source or another stack again. */
   private reader: Authorizer['holder']
 
   /** Until it is given a holder it allows all, as for a check, which replays what was allowed before. */
-  constructor(store: StackReader, config: Config) {
+  constructor(store: StackReader, config: Config, registry: Registry) {
     this.store = store
     this.config = config
+    this.registry = registry
   }
 
   /** What a template reaches is its author's choice, and needs no permission but that for the template. */
@@ -47,7 +49,7 @@ export class Authorizer {
   requireUse(kind: Resource | DataSource, values: Properties): void {
     const holder = 'write' in kind ? this.holder : this.reader
     if (!holder || holder.isTemplate) return
-    for (const [permission, uses] of BUILT_IN.requiredPermissions(kind, values))
+    for (const [permission, uses] of this.registry.requiredPermissions(kind, values))
       holder.access.require(permission, holder.place, uses)
   }
 

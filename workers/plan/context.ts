@@ -2,11 +2,13 @@ import { Redactor } from '../../core/crypto/secrets.ts'
 import type { DocumentLimits } from '../../core/input/limits.ts'
 import type { Principal } from '../../core/model/identity.ts'
 import { type Claim, clusterKey } from '../../stacks/provider/claim.ts'
+import type { Registry } from '../../stacks/provider/registry.ts'
 import { packageOf, type ReadContext } from '../../stacks/provider/resource.ts'
 import type { Store } from '../../store/store.ts'
 import type { CatchUp } from '../maintenance/catch-up.ts'
 import { poll } from '../providers/retry.ts'
 import type { Target } from '../providers/target.ts'
+import { instanceOf, type ResourceState } from '../state/entry.ts'
 import type { Stopwatch } from '../stopwatch.ts'
 import type { Authorizer } from './authorizer.ts'
 
@@ -23,6 +25,7 @@ interface PlanOptions {
   /** Whether the plan is for a drift check. */
   isCheck: boolean
   principal: Principal
+  registry: Registry
   store: ReadOnlyStore
   authorizer: Authorizer
   target: Target
@@ -41,12 +44,13 @@ export interface PlanContext extends Omit<PlanOptions, 'catchUp'> {
   /** Resolves once Redis has all that the state backend knows of the other stacks. */
   caughtUp(): Promise<void>
   readContext(kind: { type: string }): ReadContext
+  claimsOf(entry: ResourceState): Claim[]
   keyOf(kind: { type: string }, claim: Claim): string
   keysOf(kind: { type: string }, claims: Claim[]): string[]
 }
 
 export function planContext({ catchUp, ...options }: PlanOptions): PlanContext {
-  const { stackName, target, signal } = options
+  const { stackName, registry, target, signal } = options
   const redactor = new Redactor()
   redactor.learn(target.credentials)
   const done = new Map<string, Promise<unknown>>()
@@ -65,6 +69,7 @@ export function planContext({ catchUp, ...options }: PlanOptions): PlanContext {
     notes: [],
     caughtUp: () => once(`caught up ${catchUp?.disconnections}`, async () => catchUp?.before(stackName)),
     readContext: (kind) => ({ api: target.connection(packageOf(kind)).client, once, waitFor }),
+    claimsOf: (entry) => registry.resourceOf(entry).claims(instanceOf(entry)),
     keyOf,
     keysOf: (kind, claims) => claims.map((claim) => keyOf(kind, claim)),
   }

@@ -7,7 +7,7 @@ import type { Options } from '../../stacks/document/language/resolve.ts'
 import { compare, type Mismatch } from '../../stacks/provider/compare.ts'
 import type { Comparison, Instance, Live, OwnDifference, Resource } from '../../stacks/provider/resource.ts'
 import { fromMarked, hasUnknown } from '../../stacks/provider/values.ts'
-import { claimsOf, instanceOf, type ResourceState } from '../state/entry.ts'
+import { instanceOf, type ResourceState } from '../state/entry.ts'
 import type { PlanContext } from './context.ts'
 import type { Desired } from './desired.ts'
 import { liveInputs } from './marking.ts'
@@ -88,7 +88,7 @@ export async function overwrittenBy(
   live: Live,
   entry: ResourceState,
 ): Promise<'edit' | 'failure' | undefined> {
-  const asStored = { ...desired, inputs: entry.inputs, instance: instanceOf(entry), claims: claimsOf(entry) }
+  const asStored = { ...desired, inputs: entry.inputs, instance: instanceOf(entry), claims: run.claimsOf(entry) }
   // Each is held against all the others, and a job may have thousands.
   const parsed = new Map<string, Path>()
   const stepsOf = ({ path }: Difference): Path => {

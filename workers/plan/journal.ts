@@ -4,7 +4,7 @@ import { parsePattern } from '../../core/util/paths.ts'
 import { compare, type Mismatch } from '../../stacks/provider/compare.ts'
 import { candidatesOf } from '../../stacks/provider/resource.ts'
 import { fromMarked } from '../../stacks/provider/values.ts'
-import { addressOf, claimsOf, instanceOf, type ResourceState, resourceOf, withParts } from '../state/entry.ts'
+import { addressOf, instanceOf, type ResourceState, withParts } from '../state/entry.ts'
 import type { PlanContext } from './context.ts'
 import { liveInputs, markOutputs } from './marking.ts'
 import { Ownership } from './ownership.ts'
@@ -39,7 +39,7 @@ export async function applyJournal(
   for (const note of notes) {
     const { type, name } = note.entry
     const old = current.get(addressOf(note.entry)) ?? current.get(addressOf({ type, name: note.formerly ?? name }))
-    const successors = note.done ? afterDone(note, old) : await afterInterrupted(run, note, old, places)
+    const successors = note.done ? afterDone(run, note, old) : await afterInterrupted(run, note, old, places)
     places.set(old ?? note.entry, successors)
     if (old) current.delete(addressOf(old))
     if (old && note.done) renamed.set(addressOf(old), addressOf(note.entry))
@@ -50,12 +50,14 @@ export async function applyJournal(
   const handedOver = notes.flatMap((note) => (note.done && note.handedOver) || [])
   if (handedOver.length === 0) return result
   const ownership = new Ownership(run, { id: '', name: '' }, result)
-  const untaken = handedOver.map((entry) => withParts(entry, (claim) => !ownership.holds(entry, claim)))
-  return [...result, ...untaken.filter((entry) => claimsOf(entry).length > 0).map(condemned)]
+  const untaken = handedOver.map((entry) =>
+    withParts(run.registry.resourceOf(entry), entry, (claim) => !ownership.holds(entry, claim)),
+  )
+  return [...result, ...untaken.filter((entry) => run.claimsOf(entry).length > 0).map(condemned)]
 }
 
-function afterDone({ entry: made, update }: Note, old: ResourceState | undefined): ResourceState[] {
-  return !old || update || sameObjects(old, made) ? [made] : [made, condemned(old)]
+function afterDone(run: PlanContext, { entry: made, update }: Note, old: ResourceState | undefined): ResourceState[] {
+  return !old || update || sameObjects(run, old, made) ? [made] : [made, condemned(old)]
 }
 
 /** Whether the write took effect is unknown, so the old inputs stay. Anything new goes unless it is asked for again. */
@@ -72,13 +74,13 @@ async function afterInterrupted(
   const touched = { ...old, unfinished: true, veiled: veiled.length > 0 ? veiled : undefined }
   // A run that died after publishing has adopted the new object already, as a condemned one.
   const adopted = [...places.keys()].filter((entry) => entry.condemned && addressOf(entry) === addressOf(note.entry))
-  const held = new Set([old, ...adopted].flatMap(claimsOf).map(({ key }) => key))
-  const fresh = made && withParts(made, (claim) => !held.has(claim.key))
-  return fresh && claimsOf(fresh).some(({ key }) => !held.has(key)) ? [touched, condemned(fresh)] : [touched]
+  const held = new Set([old, ...adopted].flatMap(run.claimsOf).map(({ key }) => key))
+  const fresh = made && withParts(run.registry.resourceOf(made), made, (claim) => !held.has(claim.key))
+  return fresh && run.claimsOf(fresh).some(({ key }) => !held.has(key)) ? [touched, condemned(fresh)] : [touched]
 }
 
 async function findMade(run: PlanContext, note: Note, places: Places): Promise<ResourceState | undefined> {
-  const resource = resourceOf(note.entry)
+  const resource = run.registry.resourceOf(note.entry)
   const id = note.entry.id || (await findNewId(run, note, places))
   const live = id && (await resource.read(instanceOf({ ...note.entry, id }), run.readContext(resource)))
   if (!id || !live || live.objects.length === 0) return undefined
@@ -89,8 +91,12 @@ async function findMade(run: PlanContext, note: Note, places: Places): Promise<R
   const isLater = ({ path }: Mismatch): boolean =>
     path.reduce(childShape, shapeOf(resource.inputs))?.afterwards === true
   const unwritten = new Set(differing.filter((one) => !isLater(one)).map(({ path }) => path[1]))
-  const made = withParts({ ...note.entry, id, outputs, unfinished: true }, (_claim, index) => !unwritten.has(index))
-  return claimsOf(made).length > 0 ? made : undefined
+  const made = withParts(
+    resource,
+    { ...note.entry, id, outputs, unfinished: true },
+    (_claim, index) => !unwritten.has(index),
+  )
+  return run.claimsOf(made).length > 0 ? made : undefined
 }
 
 /** Where the server picks the ID: a candidate that was not there before, and that no stack holds. */
@@ -99,10 +105,10 @@ async function findNewId(
   { entry, lookalikes = [] }: Note,
   places: Places,
 ): Promise<string | undefined> {
-  const resource = resourceOf(entry)
+  const resource = run.registry.resourceOf(entry)
   const known = new Set([...lookalikes, ...[...places.values()].flat().map(({ id }) => id)])
   for (const id of (await candidatesOf(resource, entry.inputs.values, run.readContext(resource))) ?? []) {
-    const keys = run.keysOf(resource, claimsOf({ ...entry, id }))
+    const keys = run.keysOf(resource, run.claimsOf({ ...entry, id }))
     if (!known.has(id) && !(await run.store.claims.findClash({ id: '', name: '' }, keys))) return id
   }
   return undefined
@@ -112,7 +118,7 @@ function condemned(entry: ResourceState): ResourceState {
   return { ...entry, condemned: true }
 }
 
-function sameObjects(a: ResourceState, b: ResourceState): boolean {
-  const keys = (entry: ResourceState): string[] => claimsOf(entry).map(({ key }) => key)
+function sameObjects(run: PlanContext, a: ResourceState, b: ResourceState): boolean {
+  const keys = (entry: ResourceState): string[] => run.claimsOf(entry).map(({ key }) => key)
   return sameJson(keys(a).sort(), keys(b).sort())
 }

@@ -2,7 +2,7 @@ import { shapeOf } from '../../core/input/shape.ts'
 import type { ResourceNode } from '../../stacks/document/language/program.ts'
 import { compare } from '../../stacks/provider/compare.ts'
 import { fromMarked } from '../../stacks/provider/values.ts'
-import { addressOf, claimsOf, type ResourceState } from '../state/entry.ts'
+import { addressOf, type ResourceState } from '../state/entry.ts'
 import type { PlanContext } from './context.ts'
 import { resolveDesired } from './desired.ts'
 import type { Declared } from './evaluation.ts'
@@ -21,7 +21,7 @@ export class Matcher {
     const current = entries.filter((entry) => !entry.condemned)
     for (const entry of current) this.named.set(addressOf(entry), entry)
     this.orphans = new Set(current.filter((entry) => !declared.has(addressOf(entry))))
-    for (const entry of this.orphans) for (const { key } of claimsOf(entry)) this.orphanByClaim.set(key, entry)
+    for (const entry of this.orphans) for (const { key } of run.claimsOf(entry)) this.orphanByClaim.set(key, entry)
   }
 
   async match(declared: Declared): Promise<ResourceState | undefined> {

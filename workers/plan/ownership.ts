@@ -5,7 +5,7 @@ import { type Claim, ClaimIndex } from '../../stacks/provider/claim.ts'
 import type { Found, Live, Resource } from '../../stacks/provider/resource.ts'
 import { hasUnknown } from '../../stacks/provider/values.ts'
 import type { Clash, Holder } from '../../store/stacks/claims.ts'
-import { claimsOf, type ResourceState } from '../state/entry.ts'
+import type { ResourceState } from '../state/entry.ts'
 import type { PlanContext } from './context.ts'
 import type { Desired } from './desired.ts'
 
@@ -20,7 +20,7 @@ export class Ownership {
   constructor(run: PlanContext, stack: Holder, entries: ResourceState[]) {
     this.run = run
     this.stack = stack
-    for (const entry of entries) for (const claim of claimsOf(entry)) this.held.add(this.scoped(entry, claim), true)
+    for (const entry of entries) for (const claim of run.claimsOf(entry)) this.held.add(this.scoped(entry, claim), true)
   }
 
   holds(kind: { type: string }, claim: Claim): boolean {

@@ -5,11 +5,10 @@ import type { Revision } from '../../core/model/stack.ts'
 import { asStackhandError, StackhandError } from '../../core/util/errors.ts'
 import { own } from '../../core/util/json.ts'
 import { formatPath } from '../../core/util/paths.ts'
-import { BUILT_IN } from '../../stacks/built-in.ts'
 import { compileProgram, type Node, type Program } from '../../stacks/document/language/program.ts'
 import { fromMarked, UNKNOWN } from '../../stacks/provider/values.ts'
 import type { Holder } from '../../store/stacks/claims.ts'
-import { claimsOf, type ResourceState, resourceOf } from '../state/entry.ts'
+import type { ResourceState } from '../state/entry.ts'
 import type { PlanContext } from './context.ts'
 import { type Desired, unknownOutputs } from './desired.ts'
 import { Evaluation, strictly } from './evaluation.ts'
@@ -43,7 +42,7 @@ export async function makePlan(
   foreseen?: Map<string, Op | undefined>,
 ): Promise<Plan> {
   const notesBefore = run.notes.length
-  const program = strictly((problems) => compileProgram(BUILT_IN, document, problems))
+  const program = strictly((problems) => compileProgram(run.registry, document, problems))
   const evaluation = new Evaluation(run, entries, replay?.data, applied)
   const ownership = new Ownership(run, stack, entries)
   const resources = program.levels.flat().filter((node) => node.kind === 'resource')
@@ -95,7 +94,7 @@ export async function makePlan(
   }
   const matched = new Set([...steps.values()].map(({ entry }) => entry))
   const going = entries.filter((entry) => !matched.has(entry))
-  refuseToDeleteWhatIsRead(program, evaluation, going)
+  refuseToDeleteWhatIsRead(run, program, evaluation, going)
   const removals = going.map((entry) => attributedTo(entry.name, planRemoval(run, entry)))
   const all = [...steps.values(), ...(await inOrder(removals)).reverse()]
   for (const step of all) {
@@ -137,13 +136,20 @@ export function outputsOf(
 }
 
 /** Whoever turns a resource into a `get` means to keep its object. */
-function refuseToDeleteWhatIsRead({ levels }: Program, { data }: Evaluation, going: ResourceState[]): void {
+function refuseToDeleteWhatIsRead(
+  run: PlanContext,
+  { levels }: Program,
+  { data }: Evaluation,
+  going: ResourceState[],
+): void {
   for (const node of levels.flat()) {
     if (node.kind !== 'invoke' || node.gets === undefined) continue
     const got = data[formatPath(node.path)]?.values
     const isRead = (entry: ResourceState): boolean => {
-      const claims = got ? resourceOf(entry).claims({ id: String(got.id), inputs: got, outputs: got }) : []
-      return got ? claimsOf(entry).some(({ key }) => claims.some((one) => one.key === key)) : entry.name === node.gets
+      const claims = got ? run.registry.resourceOf(entry).claims({ id: String(got.id), inputs: got, outputs: got }) : []
+      return got
+        ? run.claimsOf(entry).some(({ key }) => claims.some((one) => one.key === key))
+        : entry.name === node.gets
     }
     const doomed = going.find((entry) => entry.type === node.source.type && !entry.retainOnDelete && isRead(entry))
     if (!doomed) continue

@@ -4,7 +4,7 @@ import { hasCode, StackhandError } from '../../core/util/errors.ts'
 import { sameJson, unique } from '../../core/util/json.ts'
 import type { Claim } from '../../stacks/provider/claim.ts'
 import type { Found, Live, Removal, Resource, WriteContext } from '../../stacks/provider/resource.ts'
-import { claimsOf, instanceOf, type ResourceState } from '../state/entry.ts'
+import { instanceOf, type ResourceState } from '../state/entry.ts'
 import type { PlanContext } from './context.ts'
 import { type Desired, resolveDesired } from './desired.ts'
 import { diffResource } from './diff.ts'
@@ -30,7 +30,7 @@ export function readBack(
     const live = await resource.read(instance, context)
     if (!live) {
       if (!over && (await resource.lifecycle.isTransient?.(instance, context))) return undefined
-      throw unverified(`${when}, but ${claimsOf(entry)[0]?.title ?? 'its object'} is not there`)
+      throw unverified(`${when}, but ${run.claimsOf(entry)[0]?.title ?? 'its object'} is not there`)
     }
     const wanted = desired.options.ignoreChanges.length > 0 ? await resolveDesired(run, desired, entry, live) : desired
     const placed = { ...wanted, instance: { ...instance, inputs: wanted.inputs.values } }

@@ -3,7 +3,7 @@ import { STRAY } from '../../core/render/text.ts'
 import { StackhandError } from '../../core/util/errors.ts'
 import type { Claim } from '../../stacks/provider/claim.ts'
 import { type Live, type Resource, readToRemove } from '../../stacks/provider/resource.ts'
-import { claimsOf, instanceOf, type ResourceState, resourceOf } from '../state/entry.ts'
+import { instanceOf, type ResourceState } from '../state/entry.ts'
 import type { PlanContext } from './context.ts'
 import { type Desired, resolveDesired, resolveNew } from './desired.ts'
 import { diffResource, overwrittenBy, wholeDiff } from './diff.ts'
@@ -87,7 +87,7 @@ async function chooseStep(
     : await resolveNew(run, declared, entry)
   const base = { ...NO_FLAGS, name, resource, entry, live, desired, relabel: relabelling(desired, entry) }
   await ownership.refuseIfClaimed(resource, desired.claims)
-  if (entry && !live) ownership.lose(resource, claimsOf(entry))
+  if (entry && !live) ownership.lose(resource, run.claimsOf(entry))
   // All that a check finds is someone else's doing.
   const tellsOfEdits = !run.isCheck
   if (!entry || !live) {
@@ -116,13 +116,13 @@ async function chooseStep(
   const op = replace ? 'replace' : diff.length > 0 ? 'update' : undefined
   if (op && resource.lifecycle.garbageCollected) {
     const there = new Set(live.objects.map(({ claim }) => claim.key))
-    const forgotten = claimsOf(entry).filter(({ key }) => !there.has(key))
+    const forgotten = run.claimsOf(entry).filter(({ key }) => !there.has(key))
     ownership.lose(resource, forgotten)
     if (instance && forgotten.length > 0) await ownership.admit(desired, await resource.read(instance, context))
   }
   const idWithName = op && (await ownership.admitName(desired))
   // Under the same name, there can only be a new object if the old one goes first.
-  const held = new Set(claimsOf(entry).map(({ key }) => key))
+  const held = new Set(run.claimsOf(entry).map(({ key }) => key))
   const keepsName =
     resource.identity.kind === 'named'
       ? forced || (!resource.lifecycle.overwrites && claims.some(({ key }) => held.has(key)))
@@ -131,7 +131,7 @@ async function chooseStep(
   const overwrites = op && tellsOfEdits ? await overwrittenBy(diff, run, desired, live, entry) : undefined
   // With its place unknown, we cannot tell which of its parts will stay.
   const erases =
-    resource.lifecycle.erases && (instance ? resource.lifecycle.erases(instance.inputs, live) : claimsOf(entry))
+    resource.lifecycle.erases && (instance ? resource.lifecycle.erases(instance.inputs, live) : run.claimsOf(entry))
   return { ...base, op, diff, source, deleteFirst, overwrites, erases: erases ?? [] }
 }
 
@@ -200,7 +200,7 @@ function deletionOf(run: PlanContext, { title }: Claim): Difference {
 }
 
 export async function planRemoval(run: PlanContext, entry: ResourceState): Promise<Step> {
-  const resource = resourceOf(entry)
+  const resource = run.registry.resourceOf(entry)
   const live = await readToRemove(resource, instanceOf(entry), run.readContext(resource))
   const kept = entry.retainOnDelete ? [{ path: 'options.retainOnDelete', from: true }] : []
   return {
@@ -223,7 +223,7 @@ export function unmanagedPartsOf(
   { resource, entry, live, kept }: Step,
 ): Difference[] {
   if (!entry || !live || kept?.isWhole) return []
-  const declared = new Set(claimsOf(entry).map(({ key }) => key))
+  const declared = new Set(run.claimsOf(entry).map(({ key }) => key))
   return (resource.lifecycle.erases?.(instanceOf(entry).inputs, live) ?? [])
     .filter((claim) => !declared.has(claim.key) && ownership.wantedBy(resource, claim).length === 0)
     .map((claim) => deletionOf(run, claim))

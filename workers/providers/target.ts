@@ -1,4 +1,4 @@
-import { PACKAGES, type PackageName, type TargetConfig } from '../../core/config/target.ts'
+import { providerBlocks, type TargetConfig } from '../../core/config/target.ts'
 import { messageOf, StackhandError } from '../../core/util/errors.ts'
 import { consulHost } from './consul/index.ts'
 import { cplnHost } from './cpln/index.ts'
@@ -7,7 +7,12 @@ import { type Bounds, HttpClient } from './http-client.ts'
 import { kubernetesHost } from './kubernetes/index.ts'
 import { nomadHost } from './nomad/index.ts'
 
-const HOSTS = { nomad: nomadHost, consul: consulHost, kubernetes: kubernetesHost, cpln: cplnHost }
+const HOSTS: Record<string, ProviderHost> = {
+  nomad: nomadHost,
+  consul: consulHost,
+  kubernetes: kubernetesHost,
+  cpln: cplnHost,
+}
 
 export interface Connection {
   host: ProviderHost
@@ -22,20 +27,18 @@ export class Target {
   readonly approval: TargetConfig['approval']
   /** To be kept out of every message. */
   readonly credentials: unknown[] = []
-  private readonly connections: Partial<Record<PackageName, Connection>> = {}
+  private readonly connections = new Map<string, Connection>()
 
   /** Files that the settings name are relative to `folder`. */
   constructor(name: string, config: Omit<TargetConfig, 'watch' | 'drift'>, folder: string, bounds?: Bounds) {
     this.name = name
     this.approval = config.approval
-    for (const kind of PACKAGES) {
-      const settings = config[kind]
-      if (!settings) continue
-      const host: ProviderHost = HOSTS[kind]
+    for (const [kind, settings] of Object.entries(providerBlocks(config))) {
+      const host = HOSTS[kind] as ProviderHost
       try {
         const endpoint = host.endpoint(settings, folder)
         const cluster = `${kind} ${settings.cluster ?? endpoint.url.href.replace(/\/$/, '')}`
-        this.connections[kind] = { host, client: new HttpClient(name, host.dialect, endpoint, bounds), cluster }
+        this.connections.set(kind, { host, client: new HttpClient(name, host.dialect, endpoint, bounds), cluster })
         this.credentials.push(...endpoint.secrets)
       } catch (error) {
         throw new StackhandError('invalid_config', `targets.${name}.${kind}: ${messageOf(error)}`)
@@ -43,18 +46,18 @@ export class Target {
     }
   }
 
-  connection(kind: PackageName): Connection {
-    const connection = this.connections[kind]
+  connection(kind: string): Connection {
+    const connection = this.connections.get(kind)
     if (!connection) throw new StackhandError('invalid_config', `target "${this.name}" has no ${kind} block`)
     return connection
   }
 
   /** Which of its blocks reaches a cluster that claims name. */
-  kindOf(cluster: string): PackageName | undefined {
-    return PACKAGES.find((kind) => this.connections[kind]?.cluster === cluster)
+  kindOf(cluster: string): string | undefined {
+    return [...this.connections].find(([, connection]) => connection.cluster === cluster)?.[0]
   }
 
   async close(): Promise<void> {
-    await Promise.all(Object.values(this.connections).map(({ client }) => client.close()))
+    await Promise.all([...this.connections.values()].map(({ client }) => client.close()))
   }
 }

@@ -35,6 +35,8 @@ export interface EngineJob {
   checkpoint: string
   /** The key of the secrets in it, in base64. */
   key: string
+  /** Those of its resources, for which the engine attaches to the runner. */
+  packages: string[]
   registrations: Registration[]
 }
 

@@ -54,7 +54,7 @@ const host: Host = {
   delete: forward('delete'),
 }
 
-const [pulumi = '', knownVersion, ...packages] = process.argv.slice(2)
+const [pulumi = '', knownVersion] = process.argv.slice(2)
 const version = new SemVer(knownVersion || execFileSync(pulumi, ['version'], { encoding: 'utf8' }))
 // `PulumiCommand.get` starts an engine each time to learn its version, and finds it only under the name `pulumi`.
 const command: automation.PulumiCommand = Reflect.construct(automation.PulumiCommand, [pulumi, version])
@@ -63,14 +63,14 @@ const [provider, keyEnv] = await Promise.all([
   serveProvider({ ...host, check: inputs }, (request) => ({ urn: request.getUrn() })),
   serveKey(() => key),
 ])
-const providers = packages.map((name) => `${name}:${provider.port}`).join(',')
-// An engine lives for a moment, and would spend a fifth of that collecting garbage.
-const engine = { command, folder, env: { ...keyEnv, GOGC: '400', PULUMI_DEBUG_PROVIDERS: providers } }
 
 process.on('message', async (message: ToRunner) => {
   if (message.type === 'run') {
     key = message.key
-    const result = await runInlineStack(engine, message, host)
+    const providers = message.packages.map((name) => `${name}:${provider.port}`).join(',')
+    // An engine lives for a moment, and would spend a fifth of that collecting garbage.
+    const env = { ...keyEnv, GOGC: '400', PULUMI_DEBUG_PROVIDERS: providers }
+    const result = await runInlineStack({ command, folder, env }, message, host)
     key = undefined
     knownInputs.clear()
     send({ type: 'done', rss: process.memoryUsage.rss(), ...result })

@@ -1,7 +1,6 @@
 import { type ChildProcess, fork } from 'node:child_process'
 import { createRequire } from 'node:module'
 import { join } from 'node:path'
-import { PACKAGES } from '../../core/config/target.ts'
 import { StackhandError } from '../../core/util/errors.ts'
 import type { EngineJob, EngineResult, FromRunner, Host, ToRunner } from './protocol.ts'
 import { makeScratch, removeScratch } from './scratch.ts'
@@ -25,7 +24,7 @@ export class Runner {
   /** With the `version` of Pulumi empty, the runner asks for it. */
   constructor(pulumi: string, version: string) {
     const folder = makeScratch()
-    this.child = fork(createRequire(import.meta.url).resolve('#runner'), [pulumi, version, ...PACKAGES], {
+    this.child = fork(createRequire(import.meta.url).resolve('#runner'), [pulumi, version], {
       cwd: folder,
       detached: true,
       execArgv: [],

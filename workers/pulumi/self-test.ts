@@ -48,7 +48,7 @@ async function storesSecret(pool: RunnerPool, cipher: StateCipher): Promise<Reso
   const inputs = toWire({ values: { probe: 'kept' }, secrets: ['probe'] })
   const host = { ...REFUSING, inputs: async () => inputs, create: async () => ({ id: 'probe', outputs: inputs }) }
   const { checkpoint, error } = await pool.run(engineJob([], [REGISTRATION], cipher), host)
-  const stored = checkpoint && !error ? decodeCheckpoint(checkpoint, cipher).entries[0] : undefined
+  const stored = checkpoint && !error ? decodeCheckpoint(checkpoint, cipher, BUILT_IN).entries[0] : undefined
   if (stored?.inputs.values.probe === 'kept' && stored.inputs.secrets.length === 1) return stored
   throw unusable(error ?? 'It did not store a secret as expected.')
 }

@@ -1,6 +1,7 @@
 import { replaceSecrets, type WithSecrets } from '../../core/crypto/secrets.ts'
 import { SECRET_SIGNATURE, SIGNATURE_KEY } from '../../core/model/pulumi.ts'
-import { isPlainObject, mapValues, type Properties } from '../../core/util/json.ts'
+import { isPlainObject, mapValues, type Properties, unique } from '../../core/util/json.ts'
+import { packageOf } from '../../stacks/provider/resource.ts'
 import { encodeCheckpoint } from '../state/checkpoint.ts'
 import type { StateCipher } from '../state/cipher.ts'
 import type { ResourceState } from '../state/entry.ts'
@@ -20,5 +21,6 @@ function wellFormed(value: unknown): unknown {
 
 export function engineJob(entries: ResourceState[], registrations: Registration[], cipher: StateCipher): EngineJob {
   const checkpoint = encodeCheckpoint(undefined, { entries }, cipher)
-  return { checkpoint, key: cipher.key.toString('base64'), registrations }
+  const packages = unique([...entries, ...registrations].map(packageOf))
+  return { checkpoint, key: cipher.key.toString('base64'), packages, registrations }
 }

@@ -3,10 +3,11 @@ import { fieldsOf, shapeOf } from '../../core/input/shape.ts'
 import { PROJECT, SECRET_SIGNATURE, SIGNATURE_KEY } from '../../core/model/pulumi.ts'
 import { StackhandError } from '../../core/util/errors.ts'
 import { isPlainObject, mapValues, type Properties, unique } from '../../core/util/json.ts'
+import type { Registry } from '../../stacks/provider/registry.ts'
 import { packageOf } from '../../stacks/provider/resource.ts'
 import { Secret, toMarked } from '../../stacks/provider/values.ts'
 import type { StateCipher } from './cipher.ts'
-import { addressOf, inDependencyOrder, type ResourceState, resourceOf } from './entry.ts'
+import { addressOf, inDependencyOrder, type ResourceState } from './entry.ts'
 import { SCRATCH_SECRETS, SCRATCH_STACK } from './scratch-stack.ts'
 
 /** A resource as Pulumi's checkpoint format, version 3, has it. */
@@ -101,7 +102,7 @@ export function encodeCheckpoint(
   return JSON.stringify({ version: 3, checkpoint: { stack: `organization/${PROJECT}/${stack}`, latest } })
 }
 
-export function decodeCheckpoint(json: string, cipher: StateCipher): StackState {
+export function decodeCheckpoint(json: string, cipher: StateCipher, registry: Registry): StackState {
   const resources = storedResources(json)
   const open = (value: unknown): unknown => {
     if (Array.isArray(value)) return value.map(open)
@@ -113,7 +114,7 @@ export function decodeCheckpoint(json: string, cipher: StateCipher): StackState 
   const entries = resources
     .filter(({ type, pendingReplacement }) => !type.startsWith('pulumi:') && !pendingReplacement)
     .map((stored): ResourceState => {
-      const fields = fieldsOf(shapeOf(resourceOf(stored).outputs))
+      const fields = fieldsOf(shapeOf(registry.resourceOf(stored).outputs))
       const outputs = Object.entries(stored.outputs ?? {}).filter(([field]) => fields.includes(field))
       return {
         type: stored.type,

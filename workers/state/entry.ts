@@ -1,6 +1,4 @@
 import type { WithSecrets } from '../../core/crypto/secrets.ts'
-import { StackhandError } from '../../core/util/errors.ts'
-import { BUILT_IN } from '../../stacks/built-in.ts'
 import type { Claim } from '../../stacks/provider/claim.ts'
 import type { Instance, Resource } from '../../stacks/provider/resource.ts'
 import { fromMarked, reveal, Secret, toMarked } from '../../stacks/provider/values.ts'
@@ -33,23 +31,16 @@ export function addressOf({ type, name }: { type: string; name: string }): strin
   return `${type}::${name}`
 }
 
-export function resourceOf({ type }: { type: string }): Resource {
-  const resource = BUILT_IN.resources.find((known) => known.type === type)
-  if (!resource) throw new StackhandError('state_unreadable', `the state holds a ${type}, which this stackhand lacks`)
-  return resource
-}
-
 export function instanceOf({ id, inputs, outputs, unfinished }: ResourceState): Instance {
   return { id, inputs: inputs.values, outputs: outputs.values, unfinished }
 }
 
-export function claimsOf(entry: ResourceState): Claim[] {
-  return resourceOf(entry).claims(instanceOf(entry))
-}
-
 /** Of an entry that is a list of objects, only those that `wanted` picks. Any other entry stays whole. */
-export function withParts(entry: ResourceState, wanted: (claim: Claim, index: number) => boolean): ResourceState {
-  const { identity, claims } = resourceOf(entry)
+export function withParts(
+  { identity, claims }: Resource,
+  entry: ResourceState,
+  wanted: (claim: Claim, index: number) => boolean,
+): ResourceState {
   const { parts } = identity
   if (!parts) return entry
   const inputs = fromMarked(entry.inputs)

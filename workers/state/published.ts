@@ -1,4 +1,5 @@
 import type { Revision, StackRecord } from '../../core/model/stack.ts'
+import type { Registry } from '../../stacks/provider/registry.ts'
 import type { Database } from '../../store/redis/database.ts'
 import type { Publisher } from '../../store/stacks/publications.ts'
 import type { StateBackend } from './backend.ts'
@@ -9,6 +10,7 @@ import type { ResourceState } from './entry.ts'
 export interface Storage {
   backend: StateBackend
   cipher: StateCipher
+  registry: Registry
 }
 
 /** Kept with the Pulumi state, so that a stack outlives the loss of Redis. */
@@ -27,18 +29,15 @@ export interface Published {
   sidecar?: Sidecar
 }
 
-function decodePublished(name: string, json: string, cipher: StateCipher, db: Database): Published {
-  const { entries, sidecar } = decodeCheckpoint(json, cipher)
-  return { entries, sidecar: sidecar ? db.open<Sidecar>(sidecar, sidecarPlace(name)) : undefined }
-}
-
 export async function readPublished(
   name: string,
-  { backend, cipher }: Storage,
+  { backend, cipher, registry }: Storage,
   db: Database,
 ): Promise<Published | undefined> {
   const json = await backend.read(name)
-  return json === undefined ? undefined : decodePublished(name, json, cipher, db)
+  if (json === undefined) return undefined
+  const { entries, sidecar } = decodeCheckpoint(json, cipher, registry)
+  return { entries, sidecar: sidecar ? db.open<Sidecar>(sidecar, sidecarPlace(name)) : undefined }
 }
 
 export function encodePublished(entries: ResourceState[], sidecar: Sidecar, cipher: StateCipher, db: Database): string {

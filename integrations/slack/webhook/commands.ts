@@ -10,7 +10,6 @@ import { seesRequest, visibleRequest, visibleStack } from '../../../services/acc
 import { cancel } from '../../../services/requests/decide.ts'
 import { freezing, liftFreeze, setFreeze, visibleFreezes } from '../../../services/stacks/freezes.ts'
 import { offeredTemplate } from '../../../services/stacks/templates.ts'
-import { BUILT_IN } from '../../../stacks/built-in.ts'
 import { compareDocuments } from '../../../stacks/document/compare-documents.ts'
 import { button, buttons, code, say } from '../blocks.ts'
 import { openForm } from './form.ts'
@@ -115,7 +114,7 @@ const COMMANDS: Record<string, Command> = {
     does: 'deletes all its resources, once you confirm',
     args: [1, 1],
     options: ['reason'],
-    async run({ config, store, access, key }, { args: [name = ''], options: { reason = '' } }) {
+    async run({ config, registry, store, access, key }, { args: [name = ''], options: { reason = '' } }) {
       const stack = await visibleStack(store, access, name)
       access.require('destroy', placeOf(stack))
       const { id, revision, resources, target } = stack
@@ -123,7 +122,7 @@ const COMMANDS: Record<string, Command> = {
       const choices = buttons(button('destroy', 'Destroy it', values, 'danger'), button('keep', 'Keep it', [name]))
       const { document = NOTHING } = (await store.stacks.revision(stack)) ?? {}
       const changes = new Map(
-        compareDocuments(BUILT_IN, name, document, NOTHING, config.limits).map((one) => [one.name, one]),
+        compareDocuments(registry, name, document, NOTHING, config.limits).map((one) => [one.name, one]),
       )
       const doomed = code(resources.map((one) => describeRemoval(one.name, changes.get(one.name))))
       return { message: say(`Destroy ${name} on ${target}?`, ...doomed, ...choices) }

@@ -101,7 +101,7 @@ async function onInteraction(delivery: Delivery, settings: SlackSettings, payloa
 
 /** Does the work as the sender's person, and notes how it went. */
 async function runAsSender(
-  { config, store, log, note, bytes, origin }: Delivery,
+  { config, registry, store, log, note, bytes, origin }: Delivery,
   settings: SlackSettings,
   sender: Sender,
   event: string,
@@ -114,18 +114,8 @@ async function runAsSender(
   try {
     if (!person) throw unknownSender(sender, isOurs, settings)
     const access = new Access(person, config)
-    const interaction = {
-      config,
-      store,
-      access,
-      channel: 'slack',
-      settings,
-      user,
-      conversation,
-      trigger,
-      origin,
-      key: hashOf(bytes),
-    }
+    const caller = { config, registry, store, access, channel: 'slack' }
+    const interaction = { ...caller, settings, user, conversation, trigger, origin, key: hashOf(bytes) }
     const answer = await auditingDenial(interaction, { operation: event }, () => work(interaction))
     await note({ outcome: 'accepted', event, by, request: answer.request })
     return answer

@@ -17,7 +17,8 @@ export async function apply(work: ActionContext): Promise<Ending> {
   const { data } = plan.evaluation
   const last = stack.revision
   const keepsUpstreams =
-    last && upstreamsOf(last).every(({ place }) => sameJson(last.data[place]?.values, data[place]?.values))
+    last &&
+    upstreamsOf(run.registry, last).every(({ place }) => sameJson(last.data[place]?.values, data[place]?.values))
   const keepsData = last && sameReadings(last.data, data)
   const same = run.request.repair
     ? keepsUpstreams

@@ -3,7 +3,7 @@ import { StackhandError } from '../../../core/util/errors.ts'
 import { toMarked } from '../../../stacks/provider/values.ts'
 import { resourceValue } from '../../plan/evaluation.ts'
 import { urnOf } from '../../state/checkpoint.ts'
-import { addressOf, resourceOf } from '../../state/entry.ts'
+import { addressOf } from '../../state/entry.ts'
 import { type ActionContext, type Ending, nextRevision } from '../action-context.ts'
 import { mustWait, needsOf } from '../approval.ts'
 import { digestOf, refuseOtherPlan } from '../plan-digest.ts'
@@ -37,7 +37,10 @@ export async function release(work: ActionContext): Promise<Ending> {
 
   for (const entry of going.filter(({ condemned }) => !condemned)) {
     const identity = { id: entry.id, urn: urnOf(run.request.stack, addressOf(entry)) }
-    released[entry.name] = toMarked({ ...resourceValue(resourceOf(entry), entry.inputs, entry.outputs), ...identity })
+    released[entry.name] = toMarked({
+      ...resourceValue(run.registry.resourceOf(entry), entry.inputs, entry.outputs),
+      ...identity,
+    })
   }
   stack.entries = stack.entries.filter((entry) => !going.includes(entry))
   await stack.publish(
