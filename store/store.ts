@@ -41,26 +41,26 @@ export function openStore(
   const db = new Database(redis, keyring)
   const queues = new Queues(redis, onWork)
   const events = new Events(db)
-  const deliveries = new Deliveries(db, queues)
+  const deliveries = new Deliveries(db, { queues })
   const fleet = new Fleet(db)
-  const requests = new Requests(db, deliveries, fleet)
+  const requests = new Requests(db, { deliveries, fleet })
   const metrics = new Metrics(db)
   return {
     db,
-    admission: new Admission(db, events, queues, log),
+    admission: new Admission(db, { events, queues, log }),
     audit: new Audit(db),
-    checks: new Checks(db, queues),
+    checks: new Checks(db, { queues }),
     claims: new Claims(db),
     deliveries,
     drift: new Drift(db),
-    syncTasks: new SyncTasks(db, deliveries),
+    syncTasks: new SyncTasks(db, { deliveries }),
     events,
     fleet,
     freezes: new Freezes(db),
     installation: new Installation(db),
     leases: new Leases(db),
-    lifecycle: new Lifecycle(db, { requests, events, deliveries, queues, log }, notifier),
-    receipts: new Receipts(db, metrics),
+    lifecycle: new Lifecycle(db, { requests, events, deliveries, queues, notifier, log }),
+    receipts: new Receipts(db, { metrics }),
     publications: new Publications(db),
     cache: new Cache(db),
     metrics,

@@ -54,6 +54,22 @@ export interface Completion {
   expiresAt?: number
 }
 
+export function recordAfter(record: RequestRecord, { status, outcome, by, expiresAt }: Completion): RequestRecord {
+  const at = new Date().toISOString()
+  const { needs = [], approvals = [], ...shown }: Partial<Outcome> = outcome ?? {}
+  const given = approvals.map(({ by, at }) => ({ by: by.name, at }))
+  return {
+    ...record,
+    ...shown,
+    ...(status === 'awaiting_approval' && { approval: { needs, given }, decision: null }),
+    ...(by && { decision: { by, at } }),
+    status,
+    waiting: null,
+    deadline: expiresAt === undefined ? null : new Date(expiresAt).toISOString(),
+    finishedAt: isFinal(status) ? at : null,
+  }
+}
+
 export function auditOf(record: RequestRecord, { by, channel }: Completion): Omit<AuditEntry, 'at'> {
   const { id, stack, target, status, action, plan, changes, error } = record
   const isDenied = error?.code === 'forbidden' || error?.code === 'policy_denied'

@@ -52,6 +52,11 @@ export function lifetimeOf(
   }
 }
 
+/** The warning comes an hour before the expiry, or a quarter of the time that is left if that is less. */
+export function warningTime(expiresAt: string): number {
+  return Date.parse(expiresAt) - Math.min(milliseconds('1h'), (Date.parse(expiresAt) - Date.now()) / 4)
+}
+
 function usualTtl(template: TemplateUse | undefined, limit: { most: string } | undefined): string | undefined {
   const usual = template?.ttl
   return usual === undefined || (limit && milliseconds(limit.most) < milliseconds(usual)) ? limit?.most : usual

@@ -3,15 +3,17 @@ import { periodOf, scheduleOf } from '../../core/model/drift-schedule.ts'
 import { advance, awaitsEndOfSnooze, type Circumstances, editsOf, type Finding } from '../../core/model/drift-state.ts'
 import { series } from '../../core/telemetry/metrics.ts'
 import { milliseconds } from '../../core/util/duration.ts'
-import { unique } from '../../core/util/json.ts'
+import { canonicalJson, unique } from '../../core/util/json.ts'
 import type { Lease } from '../../store/redis/database.ts'
 import type { DriftSnapshot } from '../../store/stacks/drift.ts'
 import type { Store } from '../../store/store.ts'
 import { messagesAbout } from '../notifications/notify.ts'
-import { outageGroupOf } from './outage.ts'
 import { automaticRepair, sendAutomaticRepair, withdrawRepair } from './repair.ts'
 import { isOn } from './silence.ts'
 import { driftOfTarget, isOptedIn, isWatched, scalesToZero } from './watching.ts'
+
+/** How long one stack's report of an outage stands for the others. */
+const OUTAGE_QUIET_MS = 3_600_000
 
 /** Stores what was found under a stack's lease, where nothing can have made it stale. */
 export async function observeUnder(lease: Lease, store: Store, config: Config, finding: Finding): Promise<void> {
@@ -60,7 +62,7 @@ export async function observe(
   let next = advance(before, finding, circumstances)
   // Of the stacks that are only watched by default, one reports an outage, and the others treat it as passing.
   const sharesReport = next.events.includes('unknown') && !optedIn && finding.request === undefined
-  if (sharesReport && !(await store.checks.claimOutage(outageGroupOf(store, stack), stack.name)))
+  if (sharesReport && !(await store.checks.claimOutage(outageGroupOf(store, stack), stack.name, OUTAGE_QUIET_MS)))
     next = advance(before, finding, { ...circumstances, unknownAfterMs: Number.POSITIVE_INFINITY })
   const { state, events, callbackEvents, entry, due, sendsRepair } = next
   const { status, since, changes, cause, repairStopped } = state
@@ -82,4 +84,9 @@ export async function observe(
   if (sendsRepair) await sendAutomaticRepair(store, config, stack, state)
   else if (isMoot && last?.id !== finding.request) await withdrawRepair(store, last)
   return true
+}
+
+/** Names the stacks of one target whose `stack.unknown` goes to the same receivers. An outage hits them all at once. */
+function outageGroupOf({ db, notifier }: Store, { name, target }: DriftSnapshot['stack']): string {
+  return db.keyring.digest(canonicalJson([target, notifier.receivers('stack.unknown', { stack: name, target })]))
 }

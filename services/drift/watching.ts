@@ -5,10 +5,11 @@ import { own } from '../../core/util/json.ts'
 import type { Fleet } from '../../store/requests/fleet.ts'
 
 type Targets = Pick<Config, 'targets'>
+type Settings = Pick<Config, 'targets' | 'wake'>
 type Stack = Pick<StackRecord, 'target' | 'revision' | 'resources' | 'settings'>
 
 /** What decides whether a stack is watched now: the config, and the targets that have a live worker. */
-export interface Coverage extends Pick<Config, 'targets' | 'wake'> {
+export interface Coverage extends Settings {
   served: Set<string>
 }
 
@@ -23,7 +24,7 @@ export function driftOfTarget({ targets }: Targets, target: string): TargetDrift
 }
 
 /** Whether events or a schedule have the stack checked. */
-export function isWatched(stack: Stack, config: Pick<Config, 'targets' | 'wake'>): boolean {
+export function isWatched(stack: Stack, config: Settings): boolean {
   const { target, revision, resources, settings } = stack
   const home = own(config.targets, target)
   if (!home || revision === 0 || settings.drift === false) return false
@@ -32,10 +33,7 @@ export function isWatched(stack: Stack, config: Pick<Config, 'targets' | 'wake'>
   return home.watch && !scalesToZero(config, target) && !hasNoEvents
 }
 
-export async function readCoverage(
-  fleet: Fleet,
-  { targets, wake }: Pick<Config, 'targets' | 'wake'>,
-): Promise<Coverage> {
+export async function readCoverage(fleet: Fleet, { targets, wake }: Settings): Promise<Coverage> {
   return { targets, wake, served: new Set((await fleet.alive()).flatMap((worker) => worker.targets)) }
 }
 

@@ -3,6 +3,8 @@ import type { ChangeRequest } from '../../core/model/request.ts'
 import type { Sender } from '../../store/requests/admission.ts'
 import type { Store } from '../../store/store.ts'
 
+/** `origin` is for the audit log: where the request came from, such as a commit. */
+export type Source = Omit<Sender, 'summary'> & { origin?: string }
 export type Prepared = { request: ChangeRequest } & Pick<Sender, 'owner' | 'naming'>
 
 /**
@@ -11,13 +13,34 @@ export type Prepared = { request: ChangeRequest } & Pick<Sender, 'owner' | 'nami
  */
 export async function enqueue(
   { store, config }: { store: Store; config: Pick<Config, 'limits' | 'retention'> },
-  sender: Sender,
+  sender: Source,
   prepare: () => Prepared | Promise<Prepared>,
 ): Promise<string> {
   const earlier = sender.idempotency && (await store.admission.earlier(sender.principal, sender.idempotency))
   if (earlier) return earlier
   const { request, ...found } = await prepare()
-  const id = await store.admission.submit(request, { ...sender, ...found }, config)
+  const summary = summaryOf(request, sender.origin)
+  const id = await store.admission.submit(request, { ...sender, ...found, summary }, config)
   if (sender.series) await store.lifecycle.supersede(request.stack, id, sender.series)
   return id
+}
+
+/** How a request said what it wants. It names no value, since any may be secret. */
+function summaryOf(
+  { planOf, template, set, upgrade, revision, ttl, drift, snooze, repair }: ChangeRequest,
+  origin?: string,
+): string | undefined {
+  const parts = [
+    origin,
+    planOf && `plan of ${planOf}`,
+    template && `${template.pinned ? 'promote' : 'template'} ${template.name}`,
+    set && Object.keys(set).length > 0 && `set ${Object.keys(set).join(' ')}`,
+    upgrade && 'upgrade',
+    revision && `revision ${revision}`,
+    ttl !== undefined && `ttl ${ttl}`,
+    drift !== undefined && (drift ? `drift.remediate ${drift.remediate}` : `drift ${drift}`),
+    snooze && `snooze ${snooze}`,
+    repair && `repair of revision ${repair.revision}`,
+  ]
+  return parts.filter(Boolean).join(', ') || undefined
 }

@@ -18,18 +18,17 @@ import type { StackRecord } from '../../core/model/stack.ts'
 import { hasCode } from '../../core/util/errors.ts'
 import { canonicalJson, isPlainObject, own } from '../../core/util/json.ts'
 import { type Analysis, analyzeDocument } from '../../stacks/document/analyze.ts'
-import type { Sender } from '../../store/requests/admission.ts'
 import { type Caller, countCall } from '../access/caller.ts'
 import { unknownStack } from '../access/visibility.ts'
 import { refuseConversion } from './conversion.ts'
-import { enqueue, type Prepared } from './enqueue.ts'
+import { enqueue, type Prepared, type Source } from './enqueue.ts'
 import { type Asker, intentOf, requireSecret, underPermission } from './intent.ts'
 import { namingOf, requireActionOrFreeName } from './naming.ts'
 import { promoted } from './promote.ts'
 import { type Validated, validateRequest } from './validate.ts'
 
 export interface Submission
-  extends Pick<Sender, 'origin' | 'series' | 'syncLease'>,
+  extends Pick<Source, 'origin' | 'series' | 'syncLease'>,
     Pick<ChangeRequest, 'mapping' | 'needsApproval' | 'isFromFile'> {
   /** Called once the sender is known to be within its rate. */
   parse(): Parsed

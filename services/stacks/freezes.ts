@@ -1,6 +1,5 @@
 import { z } from 'zod'
-import type { Place } from '../../core/access/access.ts'
-import { placeOf } from '../../core/access/access.ts'
+import { type Place, placeOf } from '../../core/access/access.ts'
 import { suggest } from '../../core/input/suggest.ts'
 import { NAME, NAME_RULE } from '../../core/model/identity.ts'
 import type { Freeze } from '../../core/model/record.ts'

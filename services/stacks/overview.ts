@@ -1,10 +1,8 @@
 import { z } from 'zod'
 import { placeOf } from '../../core/access/access.ts'
-import { freezeSchema, type Page, type RequestRecord, recordSchema, stackSchema } from '../../core/model/record.ts'
+import { freezeSchema, type Page, recordSchema, stackSchema } from '../../core/model/record.ts'
 import type { StackRecord } from '../../core/model/stack.ts'
-import { KEYS } from '../../store/redis/keys.ts'
-import type { RequestHead } from '../../store/requests/requests.ts'
-import { type Scan, scanByScore, scanRequests, search } from '../../store/search.ts'
+import type { Found } from '../../store/requests/requests.ts'
 import type { Caller } from '../access/caller.ts'
 import { mayRead, maySeeRequest, seesRequest, targetsIn } from '../access/visibility.ts'
 import { readCoverage, scalesToZero } from '../drift/watching.ts'
@@ -13,7 +11,7 @@ import { briefRecord } from '../requests/list.ts'
 import { visibleFreezes } from './freezes.ts'
 import { viewOf } from './views.ts'
 
-const FIRST_FEW = { limit: 8 }
+const FIRST_FEW = 8
 const DAY_MS = 86_400_000
 
 const requests = z.object({ items: z.array(recordSchema), more: z.boolean() })
@@ -31,48 +29,38 @@ export const overviewSchema = z.object({
 
 export type Overview = z.output<typeof overviewSchema>
 
-type Wanted = (found: { record: RequestRecord; head: RequestHead }) => boolean | Promise<boolean>
-
 export async function overviewFor(caller: Caller): Promise<Overview> {
   const { config, store, access } = caller
-  const { db } = store
   const coverage = await readCoverage(store.fleet, config)
   const isReadable = (stack: StackRecord): boolean => access.can('read', placeOf(stack))
-  const requestsIn = (scan: Scan, wanted: Wanted): Promise<Page<RequestRecord>> =>
-    search(scan, FIRST_FEW, async (id) => {
-      const found = await store.requests.unlessPruned(id)
-      return found && seesRequest(access, found.head) && (await wanted(found)) ? briefRecord(found.record) : undefined
-    })
-  const awaiting = scanByScore(db, KEYS.awaiting)
+  const open = (which: 'awaiting' | 'underWay', wanted: (found: Found) => boolean | Promise<boolean>) =>
+    store.requests.listOpen(which, FIRST_FEW, async (found) => seesRequest(access, found.head) && wanted(found))
   const [toApprove, running, waiting, failed, drifted, expiring, freezes, workers] = await Promise.all([
     access.can('approve')
-      ? requestsIn(awaiting, async (found) => (await choicesOn(caller, found)).approve)
+      ? open('awaiting', async (found) => (await choicesOn(caller, found)).approve)
       : { items: [], next: null },
-    requestsIn(scanByScore(db, KEYS.deadlines), () => true),
-    requestsIn(awaiting, ({ record }) => record.requester === access.name),
-    requestsIn(
-      scanRequests(db, { status: 'failed', since: Date.now() - DAY_MS, mayMatch: maySeeRequest(access) }),
-      ({ head }) => head.action !== 'plan',
+    open('underWay', () => true),
+    open('awaiting', ({ record }) => record.requester === access.name),
+    store.requests.list(
+      { limit: FIRST_FEW, status: 'failed', since: Date.now() - DAY_MS, mayMatch: maySeeRequest(access) },
+      (head) => seesRequest(access, head) && head.action !== 'plan',
     ),
-    store.stacks.list(FIRST_FEW.limit, undefined, (stack) => stack.drift?.status === 'drifted' && isReadable(stack), {
+    store.stacks.list(FIRST_FEW, undefined, (stack) => stack.drift?.status === 'drifted' && isReadable(stack), {
       onlyDrifted: true,
       mayMatch: mayRead(access),
     }),
-    search(scanByScore(db, KEYS.expiries, Date.now() + DAY_MS, mayRead(access)), FIRST_FEW, async (name) => {
-      const stack = await store.stacks.get(name)
-      return stack && isReadable(stack) ? viewOf(stack, coverage) : undefined
-    }),
+    store.stacks.listExpiring(Date.now() + DAY_MS, FIRST_FEW, isReadable, mayRead(access)),
     access.can('read') ? visibleFreezes(caller) : [],
     store.fleet.alive(),
   ])
   // A request that moves on while these are read can be in both.
   const underWay = new Map([...running.items, ...waiting.items].map((record) => [record.id, record]))
   return {
-    toApprove: some(toApprove),
-    underWay: some({ items: [...underWay.values()], next: running.next ?? waiting.next }),
-    failed: some(failed),
-    drifted: some({ ...drifted, items: drifted.items.map((stack) => viewOf(stack, coverage)) }),
-    expiring: some(expiring),
+    toApprove: some(toApprove, briefRecord),
+    underWay: some({ items: [...underWay.values()], next: running.next ?? waiting.next }, briefRecord),
+    failed: some(failed, briefRecord),
+    drifted: some(drifted, (stack) => viewOf(stack, coverage)),
+    expiring: some(expiring, (stack) => viewOf(stack, coverage)),
     freezes,
     targets: targetsIn(access.grants(), config).map((name) => ({
       name,
@@ -82,6 +70,6 @@ export async function overviewFor(caller: Caller): Promise<Overview> {
   }
 }
 
-function some<Item>({ items, next }: Page<Item>): { items: Item[]; more: boolean } {
-  return { items, more: next !== null }
+function some<Item, View>({ items, next }: Page<Item>, view: (item: Item) => View): { items: View[]; more: boolean } {
+  return { items: items.map(view), more: next !== null }
 }

@@ -2,7 +2,6 @@ import type { Config } from '../../core/config/schema.ts'
 import { freezeOn } from '../../core/model/freeze.ts'
 import type { Principal } from '../../core/model/identity.ts'
 import type { Freeze } from '../../core/model/record.ts'
-import { KEYS } from '../../store/redis/keys.ts'
 import type { Store } from '../../store/store.ts'
 import { messagesAbout } from '../notifications/notify.ts'
 import { enqueue } from '../requests/enqueue.ts'
@@ -21,10 +20,9 @@ export async function runScheduledTasks(store: Store, config: Settings): Promise
   for (const held of await store.lifecycle.held()) {
     if (!freezeOn(freezes, held)) await store.lifecycle.resume(held, config.limits)
   }
-  const due = (index: string): Promise<string[]> => store.db.redis.zrangebyscore(index, 0, Date.now())
   const work = [
-    ...(await due(KEYS.warnings)).map((name) => warn(store, name)),
-    ...(await due(KEYS.expiries)).map((name) => expire(store, config, freezes, name)),
+    ...(await store.stacks.due('warnings')).map((name) => warn(store, name)),
+    ...(await store.stacks.due('expiries')).map((name) => expire(store, config, freezes, name)),
   ]
   // One stack that cannot be read holds up no other.
   for (const result of await Promise.allSettled(work)) if (result.status === 'rejected') throw result.reason
@@ -52,8 +50,6 @@ async function expire(store: Store, config: Settings, freezes: Freeze[], name: s
     expiry: { id, at: expiresAt },
   }
   const idempotency = { key: `${id} ${expiresAt} ${round}`, body: '' }
-  await enqueue({ store, config }, { principal: EXPIRY_PRINCIPAL, channel: 'expiry', idempotency }, () => ({
-    request,
-    owner,
-  }))
+  const sender = { principal: EXPIRY_PRINCIPAL, channel: 'expiry', idempotency }
+  await enqueue({ store, config }, sender, () => ({ request, owner }))
 }

@@ -22,25 +22,22 @@ export class Freezes extends StorePart {
 
   async add(details: Omit<Freeze, 'id'>, channel: string): Promise<Freeze> {
     const freeze = { id: newId('frz'), ...details }
-    await this.db.run(CHANGE, {
-      id: freeze.id,
-      freeze: versioned(freeze),
-      audit: lineFor('freeze.set', freeze, freeze.by, channel),
-    })
+    await this.change('freeze.set', freeze, freeze.by, channel)
     return freeze
   }
 
   async lift(freeze: Freeze, by: string, channel: string): Promise<void> {
-    await this.db.run(CHANGE, { id: freeze.id, audit: lineFor('freeze.lifted', freeze, by, channel) })
+    await this.change('freeze.lifted', freeze, by, channel)
   }
-}
 
-function lineFor(
-  event: string,
-  { stacks: [stack], targets: [target], reason }: Freeze,
-  by: string,
-  channel: string,
-): string {
-  const named = (name: string | undefined): string | undefined => (name === '*' ? undefined : name)
-  return auditLine({ event, by, channel, stack: named(stack), target: named(target), detail: reason })
+  private async change(
+    event: 'freeze.set' | 'freeze.lifted',
+    freeze: Freeze,
+    by: string,
+    channel: string,
+  ): Promise<void> {
+    const [stack, target] = [freeze.stacks, freeze.targets].map(([name]) => (name === '*' ? undefined : name))
+    const audit = auditLine({ event, by, channel, stack, target, detail: freeze.reason })
+    await this.db.run(CHANGE, { id: freeze.id, freeze: event === 'freeze.set' && versioned(freeze), audit })
+  }
 }

@@ -35,7 +35,8 @@ export class Tokens extends StorePart {
     const hash = hashOf(token)
     const makers = maker && unique([maker.name, ...(maker.makers ?? [])])
     const times = { createdAt: new Date().toISOString(), expiresAt: expiry?.toISOString() }
-    await this.db.redis.hset(KEYS.tokens, hash, this.seal(hash, { name, roles, groups, makers, ...times }))
+    const info: TokenInfo = { name, roles, groups, makers, ...times }
+    await this.db.redis.hset(KEYS.tokens, hash, this.db.seal(info, `${KEYS.tokens} ${hash}`))
     const audit = auditLine({ event: 'token.created', by, channel, token: name, detail: roles.join(', ') })
     await this.db.redis.rpush(KEYS.audit, audit)
     return token
@@ -79,10 +80,6 @@ export class Tokens extends StorePart {
   private async all(): Promise<{ hash: string; info: TokenInfo }[]> {
     const stored = Object.entries(await this.db.redis.hgetall(KEYS.tokens))
     return stored.map(([hash, sealed]) => ({ hash, info: this.open(hash, sealed) }))
-  }
-
-  private seal(hash: string, info: TokenInfo): string {
-    return this.db.seal(info, `${KEYS.tokens} ${hash}`)
   }
 
   private open(hash: string, sealed: string): TokenInfo {

@@ -1,6 +1,6 @@
 import type { DeliveryView } from '../../core/model/record.ts'
 import { currentTraceparent } from '../../core/telemetry/trace.ts'
-import { type Database, newId, StorePart, script } from '../redis/database.ts'
+import { newId, StorePart, script } from '../redis/database.ts'
 import { KEYS } from '../redis/keys.ts'
 import type { Queues } from '../redis/queues.ts'
 import { type Due, SCHEDULE_SYNC } from './sync-scripts.ts'
@@ -67,14 +67,7 @@ if a.due then call('ZADD', key.outbox, a.due, a.id) else call('ZREM', key.outbox
 return true
 `)
 
-export class Deliveries extends StorePart {
-  private readonly queues: Queues
-
-  constructor(db: Database, queues: Queues) {
-    super(db)
-    this.queues = queues
-  }
-
+export class Deliveries extends StorePart<{ queues: Queues }> {
   /** A new delivery, for the script that stores the event which it reports. */
   prepare(url: string, type: string, data: object, trace = currentTraceparent()): Prepared {
     const [id, due] = [newId('msg'), Date.now()]
@@ -93,7 +86,7 @@ export class Deliveries extends StorePart {
 
   /** Makes the jobs of deliveries that have just been stored. */
   async dispatch(stored: Due[] | false | undefined): Promise<void> {
-    await Promise.all((stored || []).map(({ id, due }) => this.queues.deliver(id, due)))
+    await Promise.all((stored || []).map(({ id, due }) => this.uses.queues.deliver(id, due)))
   }
 
   /** For one that has expired unsent, which would otherwise stay due for ever. */
@@ -108,12 +101,10 @@ export class Deliveries extends StorePart {
   }
 
   async views(ids: string[]): Promise<DeliveryView[]> {
-    const deliveries = await Promise.all(ids.map((id) => this.get(id)))
-    return deliveries
-      .filter((delivery) => delivery !== undefined)
-      .map(({ id, type, status, due, attempts }) => {
-        return { id, type, status, nextAttemptAt: due === null ? null : new Date(due).toISOString(), attempts }
-      })
+    const kept = (await Promise.all(ids.map((id) => this.get(id)))).filter((delivery) => delivery !== undefined)
+    return kept.map(({ id, type, status, due, attempts }) => {
+      return { id, type, status, nextAttemptAt: due === null ? null : new Date(due).toISOString(), attempts }
+    })
   }
 
   async update(id: string, change: (delivery: Delivery) => Delivery): Promise<void> {
@@ -124,18 +115,19 @@ export class Deliveries extends StorePart {
     const due = changed.due ?? undefined
     if (!(await this.db.run(REPLACE, { id, before, after: this.db.seal(changed, key), due }))) {
       await this.update(id, change)
-    } else if (due !== undefined) await this.queues.deliver(id, due)
+    } else if (due !== undefined) await this.uses.queues.deliver(id, due)
   }
 
   async sendAgain(id: string): Promise<void> {
     const { due } = (await this.get(id)) ?? {}
-    if (due) await this.queues.withdrawDelivery(id, due)
+    if (due) await this.uses.queues.withdrawDelivery(id, due)
     await this.update(id, (delivery) => ({ ...delivery, status: 'pending', failures: 0, due: Date.now() }))
   }
 
   /** Makes again the job of any message that is overdue. */
   async sweep(): Promise<void> {
     const flat = await this.db.redis.zrangebyscore(KEYS.outbox, 0, Date.now(), 'WITHSCORES')
-    for (let at = 0; at < flat.length; at += 2) await this.queues.deliver(String(flat[at]), Number(flat[at + 1]), true)
+    for (let at = 0; at < flat.length; at += 2)
+      await this.uses.queues.deliver(String(flat[at]), Number(flat[at + 1]), true)
   }
 }

@@ -1,7 +1,7 @@
 import { z } from 'zod'
 import { series } from '../../core/telemetry/metrics.ts'
 import type { Metrics } from '../metrics.ts'
-import { type Database, StorePart, script } from '../redis/database.ts'
+import { StorePart, script } from '../redis/database.ts'
 import { KEYS } from '../redis/keys.ts'
 
 export const receiptSchema = z.object({
@@ -51,21 +51,14 @@ if latest and cjson.decode(latest).run == a.run then call('SET', key.seen(a.seri
 `)
 
 /** What became of the latest deliveries to each hook. They hold no payload. */
-export class Receipts extends StorePart {
-  private readonly metrics: Metrics
-
-  constructor(db: Database, metrics: Metrics) {
-    super(db)
-    this.metrics = metrics
-  }
-
+export class Receipts extends StorePart<{ metrics: Metrics }> {
   /** Never fails: a delivery that was dealt with is not disowned for want of a note. */
   async add({ event, reason, ...rest }: Omit<Receipt, 'at'>): Promise<void> {
     const kind = rest.outcome === 'unverified' ? 'unverified' : 'verified'
     const key = KEYS.receipts(`${rest.source}:${kind}`)
     const texts = { event: event?.slice(0, LONGEST_TEXT), reason: reason?.slice(0, LONGEST_TEXT) }
     const sealed = this.db.seal({ at: new Date().toISOString(), ...rest, ...texts }, key)
-    this.metrics.add({ [series('hook_deliveries_total', { source: rest.source, outcome: rest.outcome })]: 1 })
+    this.uses.metrics.add({ [series('hook_deliveries_total', { source: rest.source, outcome: rest.outcome })]: 1 })
     await this.db.run(ADD, { key, sealed, most: MOST[kind] }).catch(() => {})
   }
 

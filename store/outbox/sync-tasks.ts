@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto'
 import { currentTraceparent } from '../../core/telemetry/trace.ts'
-import { type Database, newId, StorePart } from '../redis/database.ts'
+import { newId, StorePart } from '../redis/database.ts'
 import { KEYS } from '../redis/keys.ts'
 import type { SyncLease } from '../redis/leases.ts'
 import type { Deliveries, SyncTask } from './deliveries.ts'
@@ -29,23 +29,16 @@ export function syncTaskId(integration: string, ...names: (string | number)[]): 
   return `${integration}_${createHash('sha256').update(JSON.stringify(names)).digest('hex').slice(0, 32)}`
 }
 
-export class SyncTasks extends StorePart {
-  private readonly deliveries: Deliveries
-
-  constructor(db: Database, deliveries: Deliveries) {
-    super(db)
-    this.deliveries = deliveries
-  }
-
+export class SyncTasks extends StorePart<{ deliveries: Deliveries }> {
   /** Starts or schedules a task, with `event` for its inbox. Says false if the `seen` key has come before. */
   async post(task: SyncTask, event?: object, seen?: { key: string; ms: number }): Promise<boolean> {
     const { isNew, dueTasks } = await this.db.run(POST, {
-      task: this.deliveries.prepareTask(task),
+      task: this.uses.deliveries.prepareTask(task),
       event: event && this.db.seal(event, KEYS.inbox(task.id)),
       seen,
       trace: currentTraceparent(),
     })
-    await this.deliveries.dispatch(dueTasks)
+    await this.uses.deliveries.dispatch(dueTasks)
     return isNew
   }
 
@@ -55,13 +48,8 @@ export class SyncTasks extends StorePart {
     const taken = await this.db.run(TAKE, { id, lease, due, ms })
     if (!taken) return undefined
     const inbox = (taken.inbox || []).map((sealed) => this.db.open<Event>(sealed, KEYS.inbox(id)))
-    return {
-      lease,
-      state: this.db.open(taken.state, KEYS.syncTask(id)),
-      inbox,
-      failures: taken.failures,
-      trace: taken.trace || undefined,
-    }
+    const state = this.db.open<State>(taken.state, KEYS.syncTask(id))
+    return { lease, state, inbox, failures: taken.failures, trace: taken.trace || undefined }
   }
 
   /** A task as it is, without taking it. The inbox is read first, so an event that is handled meanwhile is not missed. */
@@ -80,13 +68,8 @@ export class SyncTasks extends StorePart {
     state: object,
     { handled = 0, watches }: { handled?: number; watches?: string[] },
   ): Promise<void> {
-    await this.db.run(SAVE, {
-      id: lease.id,
-      lease,
-      state: this.db.seal(state, KEYS.syncTask(lease.id)),
-      handled,
-      watches,
-    })
+    const { id } = lease
+    await this.db.run(SAVE, { id, lease, state: this.db.seal(state, KEYS.syncTask(id)), handled, watches })
   }
 
   /** Tells every worker to leave an API's method alone for a while. It never shortens a pause. */
@@ -105,6 +88,6 @@ export class SyncTasks extends StorePart {
 
   async release(lease: SyncLease, { quietMs = 0, ...rest }: Release): Promise<void> {
     const due = await this.db.run(RELEASE, { id: lease.id, lease, quietMs, ...rest })
-    if (due) await this.deliveries.dispatch([{ id: lease.id, due }])
+    if (due) await this.uses.deliveries.dispatch([{ id: lease.id, due }])
   }
 }

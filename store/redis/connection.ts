@@ -1,5 +1,5 @@
 import { isIP } from 'node:net'
-import { type Command, Redis, type RedisOptions } from 'ioredis'
+import { Redis, type RedisOptions } from 'ioredis'
 import { messageOf, StackhandError } from '../../core/util/errors.ts'
 
 const SENTINEL_URL = /^redis(s?)\+sentinel:\/\/(?:([^/]*)@)?([^/@]+)\/([^/?]+)(?:\/(\d+))?(?:\?(.*))?$/
@@ -48,15 +48,14 @@ class ImpatientRedis extends BatchingRedis {
   /** Counts ticks, because a plain timeout would blame Redis for the time that this process spent on a large body. */
   override sendCommand(...[command, stream]: Parameters<Redis['sendCommand']>): unknown {
     let ticks = 0
-    const timer = setInterval(() => ++ticks === TICKS_TO_ANSWER && giveUp(command), TICK_MS)
+    const timer = setInterval(
+      () => ++ticks === TICKS_TO_ANSWER && command.reject(new Error('Command timed out')),
+      TICK_MS,
+    )
     const stop = (): void => clearInterval(timer)
     command.promise.then(stop, stop)
     return super.sendCommand(command, stream)
   }
-}
-
-function giveUp(command: Command): void {
-  command.reject(new Error('Command timed out'))
 }
 
 function open(Client: typeof Redis, url: string | undefined, options: Options): Redis {

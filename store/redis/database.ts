@@ -94,11 +94,14 @@ export class Database {
   }
 }
 
-export abstract class StorePart {
+/** `Uses` names the other parts of the store that this one needs. */
+export abstract class StorePart<Uses = void> {
   protected readonly db: Database
+  protected readonly uses: Uses
 
-  constructor(db: Database) {
+  constructor(db: Database, uses: Uses) {
     this.db = db
+    this.uses = uses
   }
 }
 

@@ -67,12 +67,8 @@ export class Queues {
   }
 
   async deliver(id: string, due: number, ifMissing = false): Promise<void> {
-    await this.add(
-      DELIVERY_QUEUE,
-      { id, due },
-      { jobId: `${id}-${due}`, delay: Math.max(0, due - Date.now()) },
-      ifMissing,
-    )
+    const options = { jobId: `${id}-${due}`, delay: Math.max(0, due - Date.now()) }
+    await this.add(DELIVERY_QUEUE, { id, due }, options, ifMissing)
   }
 
   async has(name: string, jobId: string): Promise<boolean> {
@@ -83,10 +79,8 @@ export class Queues {
     const known = this.open.get(name)
     if (known) return known
     const options = { prefix: QUEUE_PREFIX, skipVersionCheck: true, skipMetasUpdate: true, skipWaitingForReady: true }
-    const queue = new Queue(name, { connection: this.redis, settings: { repeatStrategy }, ...options }).on(
-      'error',
-      () => {},
-    )
+    const queue = new Queue(name, { connection: this.redis, settings: { repeatStrategy }, ...options })
+    queue.on('error', () => {})
     this.open.set(name, queue)
     return queue
   }

@@ -2,12 +2,6 @@ import type { Redis } from 'ioredis'
 import { PREFIX } from './keys.ts'
 import { QUEUE_PREFIX } from './queues.ts'
 
-/** The content of a key as pairs of field or index and text. Indexes, which are sets, come without any. */
-export interface RawKey {
-  type: string
-  values: [at: string, text: string][]
-}
-
 /** Our keys that start with `prefix`, apart from BullMQ's. One may come twice. */
 export async function* ownKeys(redis: Redis, prefix = `${PREFIX}:`): AsyncGenerator<string> {
   for await (const keys of redis.scanStream({ match: `${prefix}*`, count: 1000 })) {
@@ -15,7 +9,8 @@ export async function* ownKeys(redis: Redis, prefix = `${PREFIX}:`): AsyncGenera
   }
 }
 
-export async function readKey(redis: Redis, key: string): Promise<RawKey> {
+/** The content of a key as pairs of field or index and text. Indexes, which are sets, come without any. */
+export async function readKey(redis: Redis, key: string): Promise<{ type: string; values: [string, string][] }> {
   const type = await redis.type(key)
   if (type === 'hash') return { type, values: Object.entries(await redis.hgetall(key)) }
   if (type === 'list') return { type, values: Object.entries(await redis.lrange(key, 0, -1)) }

@@ -6,7 +6,7 @@ import { currentTraceparent, describeSpan } from '../../core/telemetry/trace.ts'
 import { milliseconds } from '../../core/util/duration.ts'
 import { StackhandError } from '../../core/util/errors.ts'
 import { auditLine } from '../audit.ts'
-import { type Database, newId, readVersioned, StorePart, script, versioned } from '../redis/database.ts'
+import { newId, readVersioned, StorePart, script, versioned } from '../redis/database.ts'
 import { FORMAT, KEYS } from '../redis/keys.ts'
 import type { SyncLease } from '../redis/leases.ts'
 import type { Queues } from '../redis/queues.ts'
@@ -27,8 +27,8 @@ export interface Sender {
   /** Of the stack, if it exists. */
   owner?: string
   idempotency?: Idempotency
-  /** For the audit log: where it came from, such as a commit. */
-  origin?: string
+  /** For the audit log. */
+  summary?: string
   /** A request that has stepped out of its queue does not run after a later one of its series. */
   series?: string
   /** Of the sync task that sends it, so that a worker which has lost that sends nothing. */
@@ -41,7 +41,7 @@ export interface Sender {
   }
 }
 
-const WHEN_FULL_RETRY_S = 10
+const WHEN_FULL = { retryAfter: 10 }
 
 // Counts a call. Keys: rate. Arguments: caller, most. Result: if it is one too many, the ms left of the minute.
 const COUNT_CALL = script<number | false>(`
@@ -51,18 +51,7 @@ return calls > a.most and math.max(1, call('PTTL', key.rate(a.caller)))
 `)
 
 /** Lets new requests in: once each, and within their caller's limits. */
-export class Admission extends StorePart {
-  private readonly events: Events
-  private readonly queues: Queues
-  private readonly log: Log
-
-  constructor(db: Database, events: Events, queues: Queues, log: Log) {
-    super(db)
-    this.log = log
-    this.events = events
-    this.queues = queues
-  }
-
+export class Admission extends StorePart<{ events: Events; queues: Queues; log: Log }> {
   async countCall({ name }: Principal, most: number): Promise<void> {
     const waitMs = await this.db.run(COUNT_CALL, { caller: name, most })
     if (!waitMs) return
@@ -80,7 +69,7 @@ export class Admission extends StorePart {
   /** Gives the ID of the new request, or of the earlier one with the same key. */
   async submit(request: ChangeRequest, sender: Sender, config: Pick<Config, 'limits' | 'retention'>): Promise<string> {
     const { db } = this
-    const { principal, channel, owner, idempotency, origin, series, syncLease } = sender
+    const { principal, channel, owner, idempotency, summary, series, syncLease } = sender
     const { limits, retention } = config
     const { stack, action, target, reason, callback, breakGlass } = request
     const [id, createdAt] = [newId('req'), new Date().toISOString()]
@@ -114,8 +103,8 @@ export class Admission extends StorePart {
       queuedMs: milliseconds(limits.queued),
       head: db.seal(head, `${KEYS.request(id)} head`),
       body: db.seal(request, `${KEYS.request(id)} body`),
-      event: this.events.seal(id, { type: 'status', status: 'queued' }),
-      audit: auditLine({ event: `request.${action}`, ...about, detail: summaryOf(request, origin) }),
+      event: this.uses.events.seal(id, { type: 'status', status: 'queued' }),
+      audit: auditLine({ event: `request.${action}`, ...about, detail: summary }),
       alarm: breakGlass ? auditLine({ event: 'request.break_glass', ...about, detail: reason }) : undefined,
       idempotency: idempotency && {
         key: db.keyring.digest(keyText(principal, idempotency)),
@@ -127,15 +116,13 @@ export class Admission extends StorePart {
     if (earlier && idempotency) return this.sameRequest(earlier, idempotency)
     if (full) {
       const message = `"${principal.name}" has ${limits.openRequests} requests that are not final (limits.openRequests)`
-      throw new StackhandError('queue_full', `${message}; wait for some, or cancel them`, {
-        retryAfter: WHEN_FULL_RETRY_S,
-      })
+      throw new StackhandError('queue_full', `${message}; wait for some, or cancel them`, WHEN_FULL)
     }
     if (taken) throw nameReserved(stack)
     if (tooMany) throw tooManyStacks(principal.name, sender.naming?.mostStacks)
-    this.log('info', 'request accepted', { ...about, action })
+    this.uses.log('info', 'request accepted', { ...about, action })
     describeSpan({ 'stackhand.request': id, 'stackhand.stack': stack })
-    await this.queues.dispatch(runnable)
+    await this.uses.queues.dispatch(runnable)
     return id
   }
 
@@ -144,26 +131,6 @@ export class Admission extends StorePart {
     if (this.db.keyring.digests(body).includes(fingerprint)) return id
     throw new StackhandError('idempotency_conflict', `this Idempotency-Key was used for ${id}, with another body`)
   }
-}
-
-/** How a request said what it wants. It names no value, since any may be secret. */
-function summaryOf(
-  { planOf, template, set, upgrade, revision, ttl, drift, snooze, repair }: ChangeRequest,
-  origin?: string,
-): string | undefined {
-  const parts = [
-    origin,
-    planOf && `plan of ${planOf}`,
-    template && `${template.pinned ? 'promote' : 'template'} ${template.name}`,
-    set && Object.keys(set).length > 0 && `set ${Object.keys(set).join(' ')}`,
-    upgrade && 'upgrade',
-    revision && `revision ${revision}`,
-    ttl !== undefined && `ttl ${ttl}`,
-    drift !== undefined && (drift ? `drift.remediate ${drift.remediate}` : `drift ${drift}`),
-    snooze && `snooze ${snooze}`,
-    repair && `repair of revision ${repair.revision}`,
-  ]
-  return parts.filter(Boolean).join(', ') || undefined
 }
 
 function keyText({ name }: Principal, { key }: Idempotency): string {

@@ -1,4 +1,4 @@
-import type { Waiting } from '../../core/model/record.ts'
+import type { RequestRecord, Waiting } from '../../core/model/record.ts'
 import { StorePart, script, versioned } from '../redis/database.ts'
 import { CHECK_DUE } from '../stacks/checks.ts'
 import { QUEUE_HEAD } from './request-scripts.ts'
@@ -12,6 +12,8 @@ export interface Member {
   backend: string
   key: string
 }
+
+type WhyWaiting = Waiting['reason'] | false
 
 /** Stands for sending callbacks, which any worker does, among the names of targets. */
 export const CALLBACKS = '*'
@@ -92,7 +94,7 @@ return #wanted > 0 and wanted
 `)
 
 // Keys: workers, stackQueue, lease. Arguments: id, stack, target, running. Result: the reason, or false.
-const WHY_WAITING = script<Waiting['reason'] | false>(`${SHARED}
+const WHY_WAITING = script<WhyWaiting>(`${SHARED}
 local first = queueHead(a.stack)
 local isFirst = first and first.id == a.id
 if not first or (isFirst and a.running and not runnableHead(a.stack)) then return false end
@@ -122,12 +124,7 @@ export class Fleet extends StorePart {
     return (await this.db.run(TO_WAKE, { targets, quietMs })) || []
   }
 
-  whyWaiting(request: {
-    id: string
-    stack: string
-    target: string
-    running: boolean
-  }): Promise<Waiting['reason'] | false> {
+  whyWaiting(request: Pick<RequestRecord, 'id' | 'stack' | 'target'> & { running: boolean }): Promise<WhyWaiting> {
     return this.db.run(WHY_WAITING, request)
   }
 }

@@ -7,6 +7,7 @@ import {
   endOf,
   type Outcome,
   outcomeOf,
+  recordAfter,
   supersededBy,
   wrongStatus,
 } from '../../core/lifecycle/completion.ts'
@@ -17,7 +18,7 @@ import { StackhandError } from '../../core/util/errors.ts'
 import { auditLine } from '../audit.ts'
 import type { Deliveries } from '../outbox/deliveries.ts'
 import type { Notifier } from '../outbox/notifier.ts'
-import { type Database, type Lease, StorePart, versioned } from '../redis/database.ts'
+import { type Lease, StorePart, versioned } from '../redis/database.ts'
 import { KEYS } from '../redis/keys.ts'
 import type { Queues } from '../redis/queues.ts'
 import type { Events } from './events.ts'
@@ -46,36 +47,24 @@ interface Approving {
 /** A worker proves its right to complete a request with its lease. Anyone else says what they saw. */
 type Right = { lease: Lease } | { from: Status; attempts?: number }
 
+interface Uses {
+  requests: Requests
+  events: Events
+  deliveries: Deliveries
+  queues: Queues
+  notifier: Notifier
+  log: Log
+}
+
 /** Every change of a request's status. Each is one script, so that a crash leaves it whole or not begun. */
-export class Lifecycle extends StorePart {
-  private readonly requests: Requests
-  private readonly events: Events
-  private readonly deliveries: Deliveries
-  private readonly queues: Queues
-  private readonly notifier: Notifier
-  private readonly log: Log
-
-  constructor(
-    db: Database,
-    parts: { requests: Requests; events: Events; deliveries: Deliveries; queues: Queues; log: Log },
-    notifier: Notifier,
-  ) {
-    super(db)
-    this.notifier = notifier
-    this.requests = parts.requests
-    this.events = parts.events
-    this.deliveries = parts.deliveries
-    this.queues = parts.queues
-    this.log = parts.log
-  }
-
+export class Lifecycle extends StorePart<Uses> {
   async begin(id: string, worker: string, limits: Pick<Limits, 'lease' | 'run'>): Promise<Attempt | undefined> {
     const started = await this.db.run(scripts.BEGIN, {
       id,
       leaseMs: milliseconds(limits.lease),
       runMs: milliseconds(limits.run),
       attempt: versioned({ worker, startedAt: new Date().toISOString() }),
-      event: this.events.seal(id, { type: 'status', status: 'running' }),
+      event: this.uses.events.seal(id, { type: 'status', status: 'running' }),
     })
     if (!started) return undefined
     const { stack, fence, ...counts } = started
@@ -101,7 +90,7 @@ export class Lifecycle extends StorePart {
   async requeue(id: string, lease: Lease, { reason, pauseMs, cause }: Retry): Promise<void> {
     const when = pauseMs > 0 ? ` in ${Math.ceil(pauseMs / 1000)} s` : ''
     const why = this.whyQueued(id, `trying again${when}`, cause)
-    await this.queues.dispatch(await this.db.run(scripts.REQUEUE, { id, lease, reason, pauseMs, ...why }))
+    await this.uses.queues.dispatch(await this.db.run(scripts.REQUEUE, { id, lease, reason, pauseMs, ...why }))
   }
 
   /** Stores `approvals`, the last of which is new. Says false if the request has changed since it was read. */
@@ -122,7 +111,7 @@ export class Lifecycle extends StorePart {
       attempts: record.attempts.length,
       queuedMs: milliseconds(limits.queued),
       decision: versioned({ by, at: new Date().toISOString() }),
-      event: this.events.seal(id, { type: 'status', status: 'queued' }),
+      event: this.uses.events.seal(id, { type: 'status', status: 'queued' }),
       audit: auditLine({ event: 'request.approved', by, channel, stack, target, request: id, plan: plan ?? undefined }),
     })
     if (refused) throw wrongStatus(refused, 'approved')
@@ -131,14 +120,14 @@ export class Lifecycle extends StorePart {
       await this.complete(id, { from: 'awaiting_approval' }, ending)
       throw new StackhandError('superseded', ending.error.message)
     }
-    await Promise.all([this.queues.dispatch(runnable), this.deliveries.dispatch(dueTasks)])
+    await Promise.all([this.uses.queues.dispatch(runnable), this.uses.deliveries.dispatch(dueTasks)])
     return !raced
   }
 
   /** Ends an attempt that a freeze stops. The request waits outside its queue, for `ms` at most. */
   async hold(id: string, lease: Lease, cause: string, ms: number): Promise<void> {
     const why = this.whyQueued(id, 'waiting', cause)
-    await this.queues.dispatch(await this.db.run(scripts.HOLD, { id, lease, heldMs: ms, ...why }))
+    await this.uses.queues.dispatch(await this.db.run(scripts.HOLD, { id, lease, heldMs: ms, ...why }))
   }
 
   /** The requests that a freeze holds, in order of acceptance. */
@@ -150,7 +139,7 @@ export class Lifecycle extends StorePart {
     const queuedMs = milliseconds(limits.queued)
     const { successor, runnable } = await this.db.run(scripts.RESUME, { id, stack, queuedMs })
     if (successor) await this.complete(id, { from: 'queued' }, supersededBy(successor, true))
-    await this.queues.dispatch(runnable)
+    await this.uses.queues.dispatch(runnable)
   }
 
   /** Ends the earlier requests that wait outside a stack's queue, since running them now would undo `later`. */
@@ -163,11 +152,8 @@ export class Lifecycle extends StorePart {
 
   /** With `attempts`, only if it has not been planned again since it had that many. */
   async reject(id: string, by: string, channel?: string, attempts?: number): Promise<void> {
-    const refused = await this.complete(
-      id,
-      { from: 'awaiting_approval', attempts },
-      { status: 'rejected', by, channel },
-    )
+    const seen = { from: 'awaiting_approval', attempts } as const
+    const refused = await this.complete(id, seen, { status: 'rejected', by, channel })
     if (refused) throw wrongStatus(refused, 'rejected')
   }
 
@@ -202,42 +188,28 @@ export class Lifecycle extends StorePart {
   /** Makes again any job that a crash lost. */
   async sweep(): Promise<void> {
     const heads = (await this.db.run(scripts.RUNNABLE_HEADS, {})) || []
-    await Promise.all(heads.map((runnable) => this.queues.dispatch(runnable, true)))
+    await Promise.all(heads.map((runnable) => this.uses.queues.dispatch(runnable, true)))
   }
 
   private whyQueued(id: string, what: string, cause: string): object {
     return {
       cause: this.db.seal({ message: cause }, `${KEYS.request(id)} cause`),
-      explanation: this.events.seal(id, { type: 'log', message: `${what}: ${cause}` }),
-      event: this.events.seal(id, { type: 'status', status: 'queued' }),
+      explanation: this.uses.events.seal(id, { type: 'log', message: `${what}: ${cause}` }),
+      event: this.uses.events.seal(id, { type: 'status', status: 'queued' }),
     }
   }
 
   /** Gives the status that the request turned out to have, if it was not the one expected. */
   private async complete(id: string, right: Right, completion: Completion): Promise<Status | undefined> {
+    const { requests, events, deliveries, queues, notifier, log } = this.uses
     const { status, by, expiresAt } = completion
-    const { record, head } = await this.requests.read(id, 'from' in right)
-    const outcome = await outcomeOf(record, completion, () => this.events.all(id))
-    const at = new Date().toISOString()
-    const finishedAt = isFinal(status) ? at : undefined
-    const decision = by ? { by, at } : undefined
-    const { needs, approvals, ...shown }: Partial<Outcome> = outcome ?? {}
-    const given = (approvals ?? []).map(({ by, at }) => ({ by: by.name, at }))
-    const isSetAside = status === 'awaiting_approval'
-    const data: RequestRecord = {
-      ...record,
-      ...shown,
-      approval: isSetAside ? { needs: needs ?? [], given } : record.approval,
-      status,
-      waiting: null,
-      deadline: expiresAt === undefined ? null : new Date(expiresAt).toISOString(),
-      finishedAt: finishedAt ?? null,
-      decision: decision ?? (isSetAside ? null : record.decision),
-    }
-    const delivery =
-      head.callbackUrl && this.deliveries.prepare(head.callbackUrl, `request.${status}`, data, head.trace)
+    const { record, head } = await requests.read(id, 'from' in right)
+    const outcome = await outcomeOf(record, completion, () => events.all(id))
+    const { needs: _, approvals, ...shown }: Partial<Outcome> = outcome ?? {}
+    const data = recordAfter(record, { ...completion, outcome })
+    const delivery = head.callbackUrl && deliveries.prepare(head.callbackUrl, `request.${status}`, data, head.trace)
     const attempts = record.attempts.length
-    const messages = this.deliveries.prepareAll(this.notifier.aboutRequest(data, head.callbackUrl))
+    const messages = deliveries.prepareAll(notifier.aboutRequest(data, head.callbackUrl))
     const { refused, runnable, dueTasks } = await this.db.run(scripts.COMPLETE, {
       ...('lease' in right ? right : { from: { status: right.from, attempts: right.attempts ?? attempts } }),
       id,
@@ -248,23 +220,23 @@ export class Lifecycle extends StorePart {
       messages,
       counted: countersOf(data),
       fields: {
-        finishedAt,
+        finishedAt: data.finishedAt ?? undefined,
         outcome: outcome && this.db.seal({ ...shown, needs: data.approval?.needs }, `${KEYS.request(id)} outcome`),
-        decision: decision && versioned(decision),
+        decision: by && data.decision ? versioned(data.decision) : undefined,
         approvals: approvals && this.db.seal({ approvals }, `${KEYS.request(id)} approvals`),
       },
-      event: this.events.seal(id, { type: 'status', status }),
+      event: events.seal(id, { type: 'status', status }),
       audit: auditLine(auditOf(data, completion)),
     })
     if (refused) return refused
     // A worker logs the end of its own attempt, of which it knows more.
     if ('from' in right)
-      this.log('info', `request ${status}`, { request: id, stack: head.stack, by, code: data.error?.code })
+      log('info', `request ${status}`, { request: id, stack: head.stack, by, code: data.error?.code })
     await Promise.all([
-      delivery && this.queues.deliver(delivery.id, delivery.due),
-      this.deliveries.dispatch([...messages.filter(({ watches }) => !watches), ...(dueTasks || [])]),
-      this.queues.dispatch(runnable),
-      'from' in right && this.queues.withdraw({ id, target: head.target, attempts }),
+      delivery && queues.deliver(delivery.id, delivery.due),
+      deliveries.dispatch([...messages.filter(({ watches }) => !watches), ...(dueTasks || [])]),
+      queues.dispatch(runnable),
+      'from' in right && queues.withdraw({ id, target: head.target, attempts }),
     ])
     return undefined
   }

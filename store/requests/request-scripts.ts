@@ -47,6 +47,10 @@ local function join(stack)
   local length = call('RPUSH', key.stackQueue(stack), a.id)
   return (length == 1 or (wasAside and not onlyChecks(stack))) and runnableHead(stack)
 end
+local function leave(stack)
+  call('LREM', key.stackQueue(stack), 1, a.id)
+  if call('EXISTS', key.stackQueue(stack)) == 0 then call('SREM', key.stackQueues, stack) end
+end
 local function announce(status)
   call('HSET', request, 'status', status)
   call('RPUSH', key.events(a.id), a.event)
@@ -185,8 +189,7 @@ if a.delivery then
   call('ZADD', key.outbox, a.delivery.due, a.delivery.id)
   append('deliveries', a.delivery.id)
 end
-call('LREM', key.stackQueue(a.stack), 1, a.id)
-if call('EXISTS', key.stackQueue(a.stack)) == 0 then call('SREM', key.stackQueues, a.stack) end
+leave(a.stack)
 post(a.messages)
 announce(a.status)
 return { runnable = runnableHead(a.stack), dueTasks = dueTasks() }
@@ -220,8 +223,7 @@ return { runnable = join(a.stack), dueTasks = dueTasks() }
 // runnable.
 export const HOLD = fencedScript<QueueHead | false>(`${SHARED}
 releaseLease(a.lease)
-call('LREM', key.stackQueue(a.lease.stack), 1, a.id)
-if call('EXISTS', key.stackQueue(a.lease.stack)) == 0 then call('SREM', key.stackQueues, a.lease.stack) end
+leave(a.lease.stack)
 call('HDEL', request, 'started', 'retryAt')
 call('HSET', request, 'held', 1, 'cause', a.cause)
 call('ZADD', key.held, call('ZSCORE', key.requests, a.id), a.id)

@@ -1,14 +1,15 @@
 import type { Approval } from '../../core/access/approvals.ts'
 import { displayUrl } from '../../core/config/allow-list.ts'
 import { NO_OUTCOME, type Outcome } from '../../core/lifecycle/completion.ts'
+import { describeWaiting } from '../../core/lifecycle/waiting.ts'
 import type { Principal } from '../../core/model/identity.ts'
-import { isSettled, type Page, type RequestRecord, type Status, type Waiting } from '../../core/model/record.ts'
+import { isSettled, type Page, type RequestRecord, type Status } from '../../core/model/record.ts'
 import type { Action, ChangeRequest } from '../../core/model/request.ts'
 import { hasCode, StackhandError } from '../../core/util/errors.ts'
 import type { Deliveries } from '../outbox/deliveries.ts'
-import { checkFormat, type Database, readVersioned, StorePart } from '../redis/database.ts'
+import { checkFormat, readVersioned, StorePart } from '../redis/database.ts'
 import { KEYS } from '../redis/keys.ts'
-import { type RequestPrefilter, scanRequests, search } from '../search.ts'
+import { type RequestPrefilter, scanByScore, scanRequests, search } from '../search.ts'
 import type { Fleet } from './fleet.ts'
 
 /** What is fixed when a request is accepted, apart from its document. */
@@ -28,36 +29,25 @@ export interface RequestHead {
   trace?: string
 }
 
+export type Found = { record: RequestRecord; head: RequestHead }
+
 export interface Approved {
   plan: string
   approvals: Approval[]
 }
 
-export interface RequestFilter extends RequestPrefilter {
-  limit: number
-  /** The `next` of the page before. */
-  after?: string
-}
+type RequestFilter = RequestPrefilter & { limit: number; after?: string }
 
 const VIEWED = 'v status head outcome history decision deliveries finishedAt deadline cause held approvals'
 
 /** Reads requests. `Lifecycle` changes them. */
-export class Requests extends StorePart {
-  private readonly deliveries: Deliveries
-  private readonly fleet: Fleet
-
-  constructor(db: Database, deliveries: Deliveries, fleet: Fleet) {
-    super(db)
-    this.deliveries = deliveries
-    this.fleet = fleet
-  }
-
+export class Requests extends StorePart<{ deliveries: Deliveries; fleet: Fleet }> {
   async get(id: string): Promise<RequestRecord> {
     return (await this.read(id)).record
   }
 
   /** Without `explains`, `waiting` is left null, which saves asking why. */
-  async read(id: string, explains = true): Promise<{ record: RequestRecord; head: RequestHead }> {
+  async read(id: string, explains = true): Promise<Found> {
     const key = KEYS.request(id)
     const stored = await this.fields(id, VIEWED)
     const { v, status, head: sealedHead, outcome, history, decision, deliveries, deadline, cause, held } = stored
@@ -66,16 +56,18 @@ export class Requests extends StorePart {
     const head = this.db.open<RequestHead>(sealedHead, `${key} head`)
     const { needs, ...result } = { ...NO_OUTCOME, ...(outcome && this.db.open<Outcome>(outcome, `${key} outcome`)) }
     const given = this.openApprovals(id, stored.approvals).map(({ by, at }) => ({ by: by.name, at }))
+    const { stack, target } = head
+    const isOpen = explains && !isSettled(status as Status)
+    const running = status === 'running'
+    const reason = isOpen && (held ? 'frozen' : await this.uses.fleet.whyWaiting({ id, stack, target, running }))
+    const why = reason && cause ? this.db.open<{ message: string }>(cause, `${key} cause`) : undefined
     const record: RequestRecord = {
       id,
-      stack: head.stack,
+      stack,
       action: head.action,
-      target: head.target,
+      target,
       status: status as Status,
-      waiting:
-        isSettled(status as Status) || !explains
-          ? null
-          : await this.waiting(id, head, held ? 'held' : (status as Status), cause),
+      waiting: reason ? describeWaiting(reason, { target, cause: why?.message }) : null,
       requester: head.principal.name,
       channel: head.channel,
       reason: head.reason ?? null,
@@ -88,7 +80,10 @@ export class Requests extends StorePart {
         ...readVersioned<{ worker: string; startedAt: string }>(line, key),
       })),
       callback: head.callbackUrl
-        ? { url: displayUrl(head.callbackUrl), deliveries: await this.deliveries.views(deliveries?.split('\n') ?? []) }
+        ? {
+            url: displayUrl(head.callbackUrl),
+            deliveries: await this.uses.deliveries.views(deliveries?.split('\n') ?? []),
+          }
         : null,
       createdAt: head.createdAt,
       deadline: deadline ? new Date(Number(deadline)).toISOString() : null,
@@ -133,6 +128,22 @@ export class Requests extends StorePart {
     })
   }
 
+  /** The first that `wanted` accepts among those that await approval, or those that are queued or run. Most urgent first. */
+  listOpen(
+    which: 'awaiting' | 'underWay',
+    limit: number,
+    wanted: (found: Found) => Promise<boolean>,
+  ): Promise<Page<RequestRecord>> {
+    return search(
+      scanByScore(this.db, which === 'awaiting' ? KEYS.awaiting : KEYS.deadlines),
+      { limit },
+      async (id) => {
+        const found = await this.unlessPruned(id)
+        return found && (await wanted(found)) ? found.record : undefined
+      },
+    )
+  }
+
   /** Reads the fields whose names are listed, with spaces between them. */
   private async fields(id: string, list: string): Promise<Record<string, string | null | undefined>> {
     const names = list.split(' ')
@@ -144,26 +155,7 @@ export class Requests extends StorePart {
     return sealed ? this.db.open<{ approvals: Approval[] }>(sealed, `${KEYS.request(id)} approvals`).approvals : []
   }
 
-  unlessPruned(id: string): Promise<{ record: RequestRecord; head: RequestHead } | undefined> {
+  unlessPruned(id: string): Promise<Found | undefined> {
     return this.read(id).catch((error) => (hasCode(error, 'not_found') ? undefined : Promise.reject(error)))
-  }
-
-  private async waiting(
-    id: string,
-    { stack, target }: RequestHead,
-    state: Status | 'held',
-    sealedCause?: string | null,
-  ): Promise<Waiting | null> {
-    const reason =
-      state === 'held' ? 'frozen' : await this.fleet.whyWaiting({ id, stack, target, running: state === 'running' })
-    const cause = sealedCause && this.db.open<{ message: string }>(sealedCause, `${KEYS.request(id)} cause`).message
-    const messages = {
-      no_worker: `no worker for the target "${target}" is running`,
-      stack_busy: 'an earlier request for its stack comes first',
-      retry: `the last attempt failed: ${cause}`,
-      frozen: String(cause),
-      next: 'it is next for a free worker',
-    }
-    return reason ? { reason, message: messages[reason] } : null
   }
 }

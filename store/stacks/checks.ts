@@ -1,12 +1,10 @@
 import type { Schedule } from '../../core/model/drift-schedule.ts'
-import { type Database, StorePart, script } from '../redis/database.ts'
+import { StorePart, script } from '../redis/database.ts'
 import { KEYS } from '../redis/keys.ts'
 import { checkQueue, JOB_CLEAN_UP, PRIORITY, QUEUE_PREFIX, type Queues } from '../redis/queues.ts'
 
 /** How long `saved` remembers. Whoever has been the leader all along is never this far behind. */
 const SAVED_KEPT_MS = 3_600_000
-/** How long one stack's report of an outage stands for the others. */
-const OUTAGE_QUIET_MS = 3_600_000
 
 /** For the scripts that store and remove a stack. The scores only rise, so a reader can go on from the last it saw. */
 export const NOTE_SAVED = `
@@ -30,9 +28,9 @@ end
 // Keys: checksDue, and BullMQ's for the checks. Arguments: target. Result: whether any check is due.
 const IS_DUE = script<boolean>(`${CHECK_DUE} return checkDue(a.target)`)
 
-// Keys: outage. Arguments: group, stack. Result: whether this stack reports for the group.
+// Keys: outage. Arguments: group, stack, ms. Result: whether this stack reports for the group.
 const CLAIM_OUTAGE = script<boolean>(`
-call('SET', key.outage(a.group), a.stack, 'NX', 'PX', ${OUTAGE_QUIET_MS})
+call('SET', key.outage(a.group), a.stack, 'NX', 'PX', a.ms)
 return call('GET', key.outage(a.group)) == a.stack
 `)
 
@@ -52,21 +50,14 @@ end
 `)
 
 /** The checks that nobody has asked for: their schedules and their jobs. */
-export class Checks extends StorePart {
-  private readonly queues: Queues
-
-  constructor(db: Database, queues: Queues) {
-    super(db)
-    this.queues = queues
-  }
-
+export class Checks extends StorePart<{ queues: Queues }> {
   /** A check that is waiting already stands for this one, and one that is running is followed by one more. */
   async add(target: string, stacks: string[], why: 'event' | 'sweep'): Promise<void> {
     const jobs = stacks.map((stack) => {
       const deduplication = { id: `${why} ${stack}`, keepLastIfActive: true }
       return { name: stack, data: { stack }, opts: { ...JOB_CLEAN_UP, priority: PRIORITY[why], deduplication } }
     })
-    if (jobs.length > 0) await this.queues.named(checkQueue(target)).addBulk(jobs)
+    if (jobs.length > 0) await this.uses.queues.named(checkQueue(target)).addBulk(jobs)
   }
 
   async addLater(target: string, stack: string, ms: number): Promise<void> {
@@ -87,10 +78,10 @@ export class Checks extends StorePart {
   }
 
   async schedules(target: string): Promise<Map<string, Schedule>> {
-    const all = await this.queues.named(checkQueue(target)).getJobSchedulers()
+    const all = await this.uses.queues.named(checkQueue(target)).getJobSchedulers()
     // One whose next job is lost would never run again, so it is made to differ from any that is wanted.
     const jobs = await Promise.all(
-      all.map(({ key, next }) => this.queues.has(checkQueue(target), `repeat:${key}:${next}`)),
+      all.map(({ key, next }) => this.uses.queues.has(checkQueue(target), `repeat:${key}:${next}`)),
     )
     return new Map(
       all.map(({ key, pattern = '', tz = '' }, at) => [key, { schedule: jobs[at] ? pattern : '', timezone: tz }]),
@@ -98,7 +89,7 @@ export class Checks extends StorePart {
   }
 
   async setSchedule(target: string, stack: string, wanted: Schedule | undefined): Promise<void> {
-    const queue = this.queues.named(checkQueue(target))
+    const queue = this.uses.queues.named(checkQueue(target))
     const job = { name: stack, data: { stack }, opts: { ...JOB_CLEAN_UP, priority: PRIORITY.sweep } }
     if (wanted) await queue.upsertJobScheduler(stack, { pattern: wanted.schedule, tz: wanted.timezone }, job)
     else await queue.removeJobScheduler(stack)
@@ -111,8 +102,8 @@ export class Checks extends StorePart {
   }
 
   /** Says whether this is the one stack of its group that reports an outage for now. */
-  claimOutage(group: string, stack: string): Promise<boolean> {
-    return this.db.run(CLAIM_OUTAGE, { group, stack })
+  claimOutage(group: string, stack: string, ms: number): Promise<boolean> {
+    return this.db.run(CLAIM_OUTAGE, { group, stack, ms })
   }
 
   async releaseOutage(group: string, stack: string): Promise<void> {

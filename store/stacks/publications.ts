@@ -66,19 +66,19 @@ if (tonumber(call('GET', key.sequence)) or 0) < a.place then call('SET', key.seq
 export class Publications extends StorePart {
   /** The latest attempt at a request. */
   async publisherFor(request: string): Promise<Publisher> {
-    const [attempts, place] = await Promise.all([this.attemptsAt(request), this.placeOf(request)])
+    const { attempts, place } = await this.historyOf(request)
     return { request, place: Number(place), startedAt: attempts.at(-1) ?? '' }
   }
 
   /** A copy that is put over newer keys leaves the request itself, and takes it out of the index. */
   async knows({ request, startedAt }: Publisher): Promise<boolean> {
-    const [attempts, place] = await Promise.all([this.attemptsAt(request), this.placeOf(request)])
+    const { attempts, place } = await this.historyOf(request)
     return place !== null && attempts.includes(startedAt)
   }
 
   /** A request leaves its queue, to await approval or the end of a freeze, only after an attempt. */
   async mayHaveStoodAside(request: string): Promise<boolean> {
-    return (await this.attemptsAt(request)).length > 1
+    return (await this.historyOf(request)).attempts.length > 1
   }
 
   async openRequests(stack: string): Promise<OpenRequest[]> {
@@ -116,12 +116,12 @@ export class Publications extends StorePart {
     await this.db.redis.set(KEYS.backend, versioned(backend))
   }
 
-  private placeOf(request: string): Promise<string | null> {
-    return this.db.redis.zscore(KEYS.requests, request)
-  }
-
-  private async attemptsAt(request: string): Promise<string[]> {
-    const history = await this.db.redis.hget(KEYS.request(request), 'history')
-    return (history?.split('\n') ?? []).map((line) => readVersioned<Publisher>(line, KEYS.request(request)).startedAt)
+  private async historyOf(request: string): Promise<{ attempts: string[]; place: string | null }> {
+    const [{ redis }, key] = [this.db, KEYS.request(request)]
+    const [history, place] = await Promise.all([redis.hget(key, 'history'), redis.zscore(KEYS.requests, request)])
+    return {
+      place,
+      attempts: (history?.split('\n') ?? []).map((line) => readVersioned<Publisher>(line, key).startedAt),
+    }
   }
 }

@@ -26,11 +26,15 @@ local function reservation(stack)
   end
   return first
 end
+local function ownedBy(caller)
+  local count = 0
+  for _, owner in ipairs(call('HVALS', key.owners)) do count = count + (owner == caller and 1 or 0) end
+  return count
+end
 -- Whether one more stack, of this name, is more than the caller may own, with those that it has reserved.
 local function isTooMany(caller, stack, most)
   if isStack(stack) then return false end
-  local count = 0
-  for _, owner in ipairs(call('HVALS', key.owners)) do count = count + (owner == caller and 1 or 0) end
+  local count = ownedBy(caller)
   if count + (tonumber(call('HGET', key.open, caller)) or 0) < most then return false end
   local counted = { [stack] = true }
   for _, index in ipairs({ key.deadlines, key.awaiting }) do
@@ -53,9 +57,7 @@ return first and first.caller ~= a.caller and first.place < tonumber(call('ZSCOR
 `)
 
 // Keys: owners, open, deadlines, awaiting, request. Arguments: caller, stack, most. Result: as isTooMany.
-const IS_TOO_MANY = script<boolean>(`${RESERVATIONS}
-return isTooMany(a.caller, a.stack, a.most)
-`)
+const IS_TOO_MANY = script<boolean>(`${RESERVATIONS} return isTooMany(a.caller, a.stack, a.most)`)
 
 /** For a request that was queued behind someone else's first apply, which has stepped aside since. */
 export async function refuseIfReserved(db: Database, id: string, stack: string, caller: string): Promise<void> {

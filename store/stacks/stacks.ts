@@ -1,3 +1,4 @@
+import { warningTime } from '../../core/model/lifetime.ts'
 import type { Page } from '../../core/model/record.ts'
 import type { Revision, StackRecord } from '../../core/model/stack.ts'
 import { auditLine } from '../audit.ts'
@@ -5,24 +6,17 @@ import { POST_MESSAGES, type Prepared } from '../outbox/deliveries.ts'
 import { hideCursor, readCursor } from '../redis/cursor.ts'
 import { fencedScript, type Lease, StorePart, script } from '../redis/database.ts'
 import { KEYS } from '../redis/keys.ts'
-import { type StackPrefilter, scanStacks, search } from '../search.ts'
+import { type StackPrefilter, scanByScore, scanStacks, search } from '../search.ts'
 import { NOTE_SAVED } from './checks.ts'
 import { openStack } from './drift.ts'
-import { tooManyStacks } from './reservations.ts'
-
-/** The warning comes this long before the expiry, or a quarter of the time that is left if that is less. */
-const WARNING_MS = 3_600_000
+import { RESERVATIONS, tooManyStacks } from './reservations.ts'
 
 // Stores a stack's record, and a new revision if there is one.
 // Keys: stack, revisions, saved, and the indexes of stacks. Arguments: lease, id, stack, revision, number, mostStacks,
-// and the indexed target, owner, template, reads and expiresAt. Result: 'too_many', or false.
-const SAVE = fencedScript<'too_many' | false>(`${NOTE_SAVED}
+// and the indexed target, owner, template, reads, expiresAt and warnAt. Result: 'too_many', or false.
+const SAVE = fencedScript<'too_many' | false>(`${NOTE_SAVED}${RESERVATIONS}
 local name = a.lease.stack
-if a.mostStacks then
-  local owned = 0
-  for _, owner in ipairs(call('HVALS', key.owners)) do owned = owned + (owner == a.owner and 1 or 0) end
-  if owned >= a.mostStacks then return 'too_many' end
-end
+if a.mostStacks and ownedBy(a.owner) >= a.mostStacks then return 'too_many' end
 call('HSET', key.owners, name, a.owner)
 call('HSET', key.stackTargets, name, a.target)
 call('HSET', key.stackTemplates, name, a.template)
@@ -32,7 +26,7 @@ if not a.expiresAt then
   call('ZREM', key.warnings, name)
 elseif tonumber(call('ZSCORE', key.expiries, name)) ~= a.expiresAt then
   call('ZADD', key.expiries, whole(a.expiresAt), name)
-  call('ZADD', key.warnings, whole(a.expiresAt - math.min(${WARNING_MS}, (a.expiresAt - now()) / 4)), name)
+  call('ZADD', key.warnings, whole(a.warnAt), name)
 end
 call('SET', key.stack(a.lease.stack), a.stack)
 call('ZADD', key.stacks, 0, a.lease.stack)
@@ -67,6 +61,8 @@ post(a.messages)
 return true
 `)
 
+type Wanted = (stack: StackRecord) => boolean
+
 export class Stacks extends StorePart {
   async get(name: string): Promise<StackRecord | undefined> {
     const [sealed, sealedDrift] = await this.db.redis.mget(KEYS.stack(name), KEYS.drift(name))
@@ -100,15 +96,27 @@ export class Stacks extends StorePart {
   async list(
     limit: number,
     after?: string,
-    wanted: (stack: StackRecord) => boolean = () => true,
+    wanted: Wanted = () => true,
     prefilter: StackPrefilter = {},
   ): Promise<Page<StackRecord>> {
     const page = { limit, after: readCursor(this.db, after) }
-    const { items, next } = await search(scanStacks(this.db, prefilter), page, async (name) => {
-      const stack = await this.get(name)
-      return stack && wanted(stack) ? stack : undefined
-    })
+    const { items, next } = await search(scanStacks(this.db, prefilter), page, (name) => this.getIf(name, wanted))
     return { items, next: next === null || next === items.at(-1)?.name ? next : hideCursor(this.db, next) }
+  }
+
+  /** Those that expire by a time, soonest first. */
+  listExpiring(
+    by: number,
+    limit: number,
+    wanted: Wanted,
+    mayMatch: StackPrefilter['mayMatch'],
+  ): Promise<Page<StackRecord>> {
+    return search(scanByScore(this.db, KEYS.expiries, by, mayMatch), { limit }, (name) => this.getIf(name, wanted))
+  }
+
+  /** The names of those whose warning, or whose expiry, is due. */
+  due(what: 'warnings' | 'expiries'): Promise<string[]> {
+    return this.db.redis.zrangebyscore(KEYS[what], 0, Date.now())
   }
 
   /** With `mostStacks`, it is refused if its owner has that many already. */
@@ -120,7 +128,7 @@ export class Stacks extends StorePart {
       owner: stack.owner,
       template: stack.template?.name ?? '',
       reads: stack.reads ?? [],
-      expiresAt: stack.expiresAt ? Date.parse(stack.expiresAt) : undefined,
+      ...(stack.expiresAt && { expiresAt: Date.parse(stack.expiresAt), warnAt: warningTime(stack.expiresAt) }),
       mostStacks,
       stack: this.db.seal({ ...stack, drift: undefined }, KEYS.stack(stack.name)),
       number: revision?.number,
@@ -142,5 +150,10 @@ export class Stacks extends StorePart {
 
   async remove(lease: Lease, { id, target, reads = [] }: StackRecord): Promise<void> {
     await this.db.run(REMOVE, { lease, id, target, reads })
+  }
+
+  private async getIf(name: string, wanted: Wanted): Promise<StackRecord | undefined> {
+    const stack = await this.get(name)
+    return stack && wanted(stack) ? stack : undefined
   }
 }
