@@ -49,6 +49,7 @@ function consume(
   handle: (job: Job, token?: string) => Promise<void>,
 ): Worker {
   const leaseMs = milliseconds(config.limits.lease)
+  const subject = queue === DELIVERY_QUEUE ? 'delivery' : 'request'
   let warned = { message: '', at: 0 }
   const warn = (error: Error): void => {
     const message = `queue ${queue}: ${messageOf(error)}`
@@ -68,9 +69,7 @@ function consume(
     runRetryDelay: 1000,
   })
     .on('error', warn)
-    .on('failed', (job, error) => log('error', messageOf(error), { queue, ...aboutJob(queue, job) }))
-}
-
-function aboutJob(queue: string, job: Job | undefined): object {
-  return { [queue === DELIVERY_QUEUE ? 'delivery' : 'request']: job?.data.id, stack: job?.data.stack }
+    .on('failed', (job, error) =>
+      log('error', messageOf(error), { queue, [subject]: job?.data.id, stack: job?.data.stack }),
+    )
 }

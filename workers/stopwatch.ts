@@ -5,10 +5,10 @@ import { inSpan } from '../core/telemetry/trace.ts'
 export class Stopwatch {
   readonly ms: Partial<Record<Phase, number>> = {}
 
-  async time<Result>(phase: Phase, work: () => Promise<Result>): Promise<Result> {
+  async time<Result>(phase: Phase, task: () => Promise<Result>): Promise<Result> {
     const start = performance.now()
     try {
-      return await inSpan(phase, {}, work)
+      return await inSpan(phase, {}, task)
     } finally {
       this.add(phase, performance.now() - start)
     }

@@ -76,7 +76,7 @@ export async function startWorker(settings: WorkerSettings): Promise<RunningWork
     const store = owned(
       openStore(connect(redisUrl, { maxRetriesPerRequest: null }), keyring, undefined, notifierFor(config), log),
     )
-    const sender = owned(new WebhookSender(config.callbacks, store, settings.callbackSecret, log))
+    const sender = owned(new WebhookSender({ config, store, log }, settings.callbackSecret))
     const targets = Object.entries(config.targets).map(([name, target]) => owned(new Target(name, target, folder)))
     const backend = owned(await openBackend(config.state.backend, folder, settings.env))
     const cipher = await withStore(redisUrl, keyring, ({ cache }) => StateCipher.derive(keyring, cache))
@@ -91,7 +91,7 @@ export async function startWorker(settings: WorkerSettings): Promise<RunningWork
 
     const name = `${hostname()}:${process.pid}`
     const shutdown = new AbortController()
-    const catchUp = new CatchUp(store, storage, log)
+    const catchUp = new CatchUp({ ...storage, store, log })
     const worker = { ...storage, name, config, store, pool, catchUp, log, shutdown: shutdown.signal }
     const member = { id: newId('wrk'), name, targets: Object.keys(config.targets), backend: backendId, key: keyring.id }
     const loops = await startBackgroundLoops(worker, member)

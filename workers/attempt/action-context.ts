@@ -18,7 +18,7 @@ export interface Begun {
 
 /** What an action works with. */
 export interface ActionContext extends Admitted {
-  run: AttemptContext
+  attempt: AttemptContext
   stack: OpenStack
   pool: RunnerPool
   cipher: StateCipher
@@ -33,15 +33,15 @@ export interface ActionContext extends Admitted {
 export type Ending = 'succeeded' | 'awaiting_approval'
 
 export function nextRevision(
-  { run, stack, asker }: ActionContext,
+  { attempt, stack, asker }: ActionContext,
   content: Pick<Revision, 'document' | 'data' | 'released' | 'template' | 'authority'>,
 ): Revision {
-  const made = { request: run.id, author: run.principal, createdAt: new Date().toISOString() }
-  const onBehalfOf = run.request.repair?.isAutomatic ? asker.access.principal : undefined
+  const made = { request: attempt.id, author: attempt.principal, createdAt: new Date().toISOString() }
+  const onBehalfOf = attempt.request.repair?.isAutomatic ? asker.access.principal : undefined
   return { ...content, ...made, onBehalfOf, number: stack.record.revision + 1 }
 }
 
-export function settingsAfter({ run: { request }, stack }: ActionContext): StackRecord['settings'] {
+export function settingsAfter({ attempt: { request }, stack }: ActionContext): StackRecord['settings'] {
   const { callbackUrl, drift } = stack.record.settings
   return {
     // A repair names the callback that the stack had when it was sent, which may be out of date by now.

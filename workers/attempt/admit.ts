@@ -32,15 +32,15 @@ export interface Admitted {
 }
 
 /** Checks again all that intake has, since the stack, the config or the sender's token may have changed. */
-export async function admit(run: AttemptContext, stack: OpenStack, config: Config): Promise<Admitted> {
-  await mapAgain(run, stack)
-  const { request, principal, authorizer } = run
+export async function admit(context: AttemptContext, stack: OpenStack, config: Config): Promise<Admitted> {
+  await mapAgain(context, stack)
+  const { request, principal, authorizer } = context
   const { record, exists } = stack
   const place = { stack: request.stack, target: request.target, owner: exists ? record.owner : undefined }
   const { repair } = request
   const [decoded, traits] = [decodeRequest(request), traitsOf(request)]
   // An attempt that follows one of its own must not take that one's revision for someone else's.
-  const isOwn = stack.revision?.request === run.id
+  const isOwn = stack.revision?.request === context.id
   if (repair && !isOwn) refuseStaleRepair(repair, record)
   if ((decoded.kind === 'remediate' || decoded.kind === 'follow') && !isOn(record.settings.drift, decoded.kind)) {
     throw new StackhandError('cancelled', `drift.${decoded.kind} was turned off meanwhile`)
@@ -55,27 +55,23 @@ export async function admit(run: AttemptContext, stack: OpenStack, config: Confi
   const { ifRevision } = request
   if (ifRevision !== undefined && ifRevision !== record.revision && !isOwn)
     throw staleRevision(ifRevision, record.revision)
-  if (exists) await refuseConversion(run.store, request, principal.name, record)
+  if (exists) await refuseConversion(context.store, request, principal.name, record)
   else if (traits.writes && !request.breakGlass)
-    await refuseIfReserved(run.store.db, run.id, request.stack, principal.name)
+    await refuseIfReserved(context.store.db, context.id, request.stack, principal.name)
 
   const action = intendedAction(request)
-  const base = action === 'rollback' && !isOwn ? await revisionToRestore(run, stack) : stack.revision
-  const intent = strictly((problems) => intentOf(run.registry, request, base, asker, problems))
-  if (intent) authorizer.holdTo(new Access(intent.authority, config), place, intent.template !== undefined)
-  run.notes.push(...droppedValues(base?.template, intent?.template))
+  const base = action === 'rollback' && !isOwn ? await revisionToRestore(context, stack) : stack.revision
+  const intent = strictly((problems) => intentOf(context.registry, request, base, asker, problems))
+  if (intent) authorizer.holdTo({ access: new Access(intent.authority, config), place, isTemplate: !!intent.template })
+  context.notes.push(...droppedValues(base?.template, intent?.template))
   const wantsState = action === 'apply'
   if (wantsState && !intent && !exists) throw new StackhandError('not_found', `there is no stack "${request.stack}"`)
-  const situation = {
-    stack: exists ? record : undefined,
-    template: (intent ?? base)?.template,
-    previous: record.template?.name,
-    grants,
-  }
+  const template = (intent ?? base)?.template
+  const situation = { stack: exists ? record : undefined, template, previous: record.template?.name, grants }
   const mostStacks = exists ? undefined : mostStacksOf(grants)
   const warnsOfLimit = request.action === 'plan' && mostStacks !== undefined
-  if (warnsOfLimit && (await isTooMany(run.store.db, request.stack, principal.name, mostStacks)))
-    run.notes.push(`an apply would be refused: ${tooManyStacks(principal.name, mostStacks).message}`)
+  if (warnsOfLimit && (await isTooMany(context.store.db, request.stack, principal.name, mostStacks)))
+    context.notes.push(`an apply would be refused: ${tooManyStacks(principal.name, mostStacks).message}`)
   const lifetime = wantsState ? lifetimeOf(request, situation) : {}
   const drift = watchDifferences(request, stack, intent?.document, config)
   return { asker, intent, lifetime, settings: [lifetime.change?.difference ?? [], drift].flat(), mostStacks }
@@ -90,8 +86,6 @@ async function revisionToRestore({ request, store }: AttemptContext, stack: Open
   )
   if (found) return found
   const which = request.revision === undefined ? 'earlier revision' : `revision ${request.revision}`
-  throw new StackhandError(
-    'not_found',
-    `the stack has no ${which}; those that are kept are ${kept.map(({ number }) => number).join(', ') || 'none'}`,
-  )
+  const numbers = kept.map(({ number }) => number).join(', ') || 'none'
+  throw new StackhandError('not_found', `the stack has no ${which}; those that are kept are ${numbers}`)
 }

@@ -1,5 +1,5 @@
 import { Access } from '../../core/access/access.ts'
-import { describeNeed, mayAnswer, unmet } from '../../core/access/approvals.ts'
+import { type Approval, describeNeed, mayAnswer, unmet } from '../../core/access/approvals.ts'
 import type { Need } from '../../core/model/record.ts'
 import { traitsOf } from '../../core/model/request-kinds.ts'
 import { StackhandError } from '../../core/util/errors.ts'
@@ -17,77 +17,78 @@ import { PolicyCheck } from './policy-check.ts'
 
 /** Leaves out the approvals that have lapsed since they were given, and notes why. */
 export async function stillApproved(
-  run: AttemptContext,
+  attempt: AttemptContext,
   { asker }: Admitted,
   { plan, approvals }: Approved,
 ): Promise<Approved> {
-  const about = { sender: run.principal, place: asker.place }
-  const { standing, lapses } = await reviewApprovals(approvals, about, { config: asker.config, store: run.store })
-  run.notes.push(...lapses)
+  const about = { sender: attempt.principal, place: asker.place }
+  const { standing, lapses } = await reviewApprovals(approvals, about, { config: asker.config, store: attempt.store })
+  attempt.notes.push(...lapses)
   return { plan, approvals: standing }
 }
 
 /** The approvals that the target and the policy ask for. Throws if the policy denies. */
-export async function needsOf(work: ActionContext, policyCheck: PolicyCheck): Promise<Need[]> {
-  const { approval } = work.run.target
-  if (policyCheck.destructive) work.outcome.destructive = true
+export async function needsOf(context: ActionContext, policyCheck: PolicyCheck): Promise<Need[]> {
+  const { approval } = context.attempt.target
+  if (policyCheck.destructive) context.outcome.destructive = true
   const byPolicy = await policyCheck.evaluate()
   const asks = approval === 'always' || (approval === 'destructive' && policyCheck.destructive)
   const reason = approval === 'always' ? 'every change on this target needs one' : 'the change is destructive'
-  const why = work.run.request.needsApproval ?? (asks && reason)
+  const why = context.attempt.request.needsApproval ?? (asks && reason)
   return [...(why ? [{ count: 1, role: null, reason: why }] : []), ...byPolicy]
 }
 
 /** Whether the request has to wait. If so, its outcome says for what. */
-export function mustWait(work: ActionContext, needs: Need[]): boolean {
-  const { run, approved, outcome } = work
+export function mustWait(context: ActionContext, needs: Need[]): boolean {
+  const { attempt, approved, outcome } = context
   const isChanged = approved !== undefined && approved.plan !== outcome.plan
-  if (!isChanged && stillNeeded(work, needs).length === 0) return false
-  if (isChanged) run.notes.push('the plan has changed since it was approved, so it needs approval again')
-  else outcome.approvals = approvalsToward(work, needs)
+  if (!isChanged && stillNeeded(context, needs).length === 0) return false
+  if (isChanged) attempt.notes.push('the plan has changed since it was approved, so it needs approval again')
+  else outcome.approvals = approvalsToward(context, needs)
   outcome.needs =
     needs.length > 0 ? needs : [{ count: 1, role: null, reason: 'the plan has changed since it was approved' }]
   return true
 }
 
 /** Says whether a plan may run now, and if so gives the check for values that it could not know. */
-export async function decide(work: ActionContext, plan: Plan): Promise<Recheck | undefined> {
-  const { run, approved, begun } = work
-  const policyCheck = policyCheckOf(work, plan)
+export async function decide(context: ActionContext, plan: Plan): Promise<Recheck | undefined> {
+  const { attempt, approved, begun } = context
+  const policyCheck = policyCheckOf(context, plan)
   const changing = plan.steps.filter((step) => changeOf(step).length > 0)
   const recheck: Recheck = async (step, desired) => {
-    const [need] = stillNeeded(work, await policyCheck.recheck(step, desired))
+    const [need] = stillNeeded(context, await policyCheck.recheck(step, desired))
     if (!need) return
     const message = `now that its values are known, it needs ${describeNeed(need)}; send the request again`
     throw new StackhandError('plan_changed', message)
   }
   const isResumed = begun !== undefined && changing.every((step) => isRemainderOf(begun, step))
-  if (!isResumed) refuseOtherPlan(work)
-  if (changing.length === 0 && work.settings.length === 0) return recheck
-  const needs = await needsOf(work, policyCheck)
-  if (isResumed && approved && stillNeeded(work, begun.needs ?? []).length === 0) return recheck
-  if (mustWait(work, needs)) return undefined
-  if (isResumed || (approved === undefined && run.request.ifPlan === undefined)) return recheck
+  if (!isResumed) refuseOtherPlan(context)
+  if (changing.length === 0 && context.settings.length === 0) return recheck
+  const needs = await needsOf(context, policyCheck)
+  if (isResumed && approved && stillNeeded(context, begun.needs ?? []).length === 0) return recheck
+  if (mustWait(context, needs)) return undefined
+  if (isResumed || (approved === undefined && attempt.request.ifPlan === undefined)) return recheck
   // It is noted first, since its own progress will change its digest.
   const steps = plan.changes.map(({ name, type, op }) => ({ name, type, op }))
-  await run.store.lifecycle.noteBegun(run.id, run.lease, { steps, data: plan.evaluation.data, needs } satisfies Begun)
+  const noted: Begun = { steps, data: plan.evaluation.data, needs }
+  await attempt.store.lifecycle.noteBegun(attempt.id, attempt.lease, noted)
   return recheck
 }
 
-export function policyCheckOf(work: ActionContext, plan: Plan): PolicyCheck {
-  return new PolicyCheck(work, plan.steps, isDestructive(plan, work.run.request))
+export function policyCheckOf(context: ActionContext, plan: Plan): PolicyCheck {
+  return new PolicyCheck(context, plan.steps, isDestructive(plan, context.attempt.request))
 }
 
-function stillNeeded({ run: { request }, approved, asker }: ActionContext, needs: Need[]): Need[] {
+function stillNeeded({ attempt: { request }, approved, asker }: ActionContext, needs: Need[]): Need[] {
   if (request.breakGlass || !traitsOf(request).isReviewed) return []
   return unmet(needs, approved?.approvals ?? [], asker.place, asker.config)
 }
 
 /** The approvals that count towards any of these needs. */
-function approvalsToward({ run, approved, asker }: ActionContext, needs: Need[]): Approved['approvals'] | undefined {
+function approvalsToward({ attempt, approved, asker }: ActionContext, needs: Need[]): Approval[] | undefined {
   return approved?.approvals.filter((approval) => {
     const counts = needs.some((need) => mayAnswer(new Access(approval.by, asker.config), need, asker.place))
-    if (!counts) run.notes.push(describeLapse(approval, 'they lack the role that it needs'))
+    if (!counts) attempt.notes.push(describeLapse(approval, 'they lack the role that it needs'))
     return counts
   })
 }

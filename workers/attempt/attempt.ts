@@ -1,5 +1,5 @@
 import { SpanKind } from '@opentelemetry/api'
-import { NO_OUTCOME, type Outcome } from '../../core/lifecycle/completion.ts'
+import { NO_OUTCOME } from '../../core/lifecycle/completion.ts'
 import { describeFreeze, freezeOn } from '../../core/model/freeze.ts'
 import type { Failure, Freeze, Status } from '../../core/model/record.ts'
 import { traitsOf } from '../../core/model/request-kinds.ts'
@@ -21,17 +21,10 @@ import { stillApproved } from './approval.ts'
 import { type AttemptContext, attemptContext } from './context.ts'
 import { keepLease, type LeaseKeeper } from './lease-keeper.ts'
 import { OpenStack } from './open-stack.ts'
-import { postRun } from './post-run.ts'
+import { type Performed, postRun } from './post-run.ts'
 import { finalFailure, nextRetryDelay, refuseIfCrashLooping, retryAfter } from './retry.ts'
 
-interface Performed {
-  status: Status
-  outcome: Outcome
-  freeze?: Freeze
-  isCheck: boolean
-  stackId?: string
-  afterwards(): Promise<void>
-}
+type Started = Attempt & Pick<AttemptContext, 'id' | 'target' | 'stopwatch'>
 
 /** Runs a request if it is at the head of its stack's queue. If this throws, the lease runs out and the request is tried again. */
 export async function attemptRequest(worker: WorkerContext, target: Target, id: string): Promise<void> {
@@ -52,34 +45,22 @@ export async function attemptRequest(worker: WorkerContext, target: Target, id: 
       stopwatch.add('queue', attempt.waitedMs)
       pastSpan('queue', parent, attempt.waitedMs)
     }
-    return runAttempt(worker, target, id, attempt, stopwatch)
+    return runAttempt(worker, { ...attempt, id, target, stopwatch })
   }).finally(() => store.metrics.add(stopwatch.samples(target.name)))
 }
 
 /** Performs an attempt, and stores what follows from how it went. */
-async function runAttempt(
-  worker: WorkerContext,
-  target: Target,
-  id: string,
-  attempt: Attempt,
-  stopwatch: Stopwatch,
-): Promise<void> {
+async function runAttempt(worker: WorkerContext, attempt: Started): Promise<void> {
   const { store, config, log, shutdown } = worker
   const { limits } = config
   const start = performance.now()
-  const { lease } = attempt
+  const { id, target, lease, stopwatch } = attempt
   const fields = { request: id, stack: lease.stack, target: target.name, attempt: attempt.attempt }
   log('info', 'request running', fields)
   const keeper = keepLease(store, id, lease, limits, shutdown)
   try {
-    const { status, outcome, freeze, isCheck, stackId, afterwards } = await perform(
-      worker,
-      target,
-      id,
-      attempt,
-      keeper,
-      stopwatch,
-    )
+    const performed = await perform(worker, attempt, keeper)
+    const { context, stack, status, outcome, freeze } = performed
     stopwatch.add('attempt', performance.now() - start)
     describeSpan({ 'stackhand.status': status, 'stackhand.changes': outcome.changes.length })
     if (outcome.error) failSpan(outcome.error.code)
@@ -90,7 +71,7 @@ async function runAttempt(
       return
     }
     // A check that waited for its target would hold up the stack's queue, and "unknown" is an answer too.
-    const isAnswer = isCheck && outcome.error?.code === 'target_unreachable'
+    const isAnswer = context?.isCheck && outcome.error?.code === 'target_unreachable'
     const retry = outcome.error && !isAnswer && retryAfter(outcome.error, attempt, limits)
     if (retry) {
       await store.lifecycle.requeue(id, lease, retry)
@@ -98,11 +79,11 @@ async function runAttempt(
       log('warn', `handed a request back: ${retry.cause}`, { ...fields, code: outcome.error?.code })
       return
     }
-    await afterwards()
+    if (context) await postRun(context, performed, config)
     const error = outcome.error && finalFailure(outcome.error, attempt)
     const expiresAt = status === 'awaiting_approval' ? Date.now() + milliseconds(limits.approval) : undefined
     await store.lifecycle.finish(id, lease, { status, outcome: { ...outcome, error }, expiresAt })
-    log('info', `request ${status}`, { ...fields, stackId, code: error?.code, ms: stopwatch.ms })
+    log('info', `request ${status}`, { ...fields, stackId: stack?.record.id, code: error?.code, ms: stopwatch.ms })
   } catch (error) {
     if (!hasCode(error, 'lease_lost')) throw error
     log('warn', 'gave a request up: its lease had run out', fields)
@@ -111,52 +92,52 @@ async function runAttempt(
   }
 }
 
-async function perform(
-  worker: WorkerContext,
-  target: Target,
-  id: string,
-  attempt: Attempt,
-  { signal, confirm, abortDeadline }: LeaseKeeper,
-  stopwatch: Stopwatch,
-): Promise<Performed> {
+async function perform(worker: WorkerContext, attempt: Started, keeper: LeaseKeeper): Promise<Performed> {
+  const { id, target, lease, stopwatch } = attempt
+  const { signal, confirm, abortDeadline } = keeper
   const { store, config, log } = worker
   const outcome = { ...NO_OUTCOME }
-  let run: AttemptContext | undefined
+  let context: AttemptContext | undefined
   let stack: OpenStack | undefined
   let freeze: Freeze | undefined
-  const clean = (text: string): string => run?.redactor.clean(text) ?? text
+  const clean = (text: string): string => context?.redactor.clean(text) ?? text
 
   async function act(): Promise<Status> {
     const { request, principal, approved: given, begun } = await store.requests.load<Begun>(id)
-    run = attemptContext(worker, { id, request, principal, lease: attempt.lease, target, stopwatch, signal, confirm })
+    context = attemptContext(worker, { id, request, principal, lease, target, stopwatch, signal, confirm })
     refuseIfCrashLooping(attempt)
     if (attempt.attempt > 1) await confirm()
     const [sender, freezes] = await Promise.all([
       asItStands(principal, worker),
       traitsOf(request).heldByFreeze && !request.breakGlass ? store.freezes.current(config.freezes) : [],
     ])
-    run.principal = sender
+    context.principal = sender
     freeze = freezeOn(freezes, request)
     if (freeze) return 'queued'
-    stack = await OpenStack.open(run, worker, traitsOf(request).writes)
+    stack = await OpenStack.open(context, worker, traitsOf(request).writes)
     const mayRetry = nextRetryDelay(attempt, config.limits) !== undefined
-    const admitted = await admit(run, stack, config)
-    const approved = given && (await stillApproved(run, admitted, given))
+    const admitted = await admit(context, stack, config)
+    const approved = given && (await stillApproved(context, admitted, given))
     const { note } = admitted.lifetime
     outcome.settings = admitted.settings
-    if (note) run.notes.push(note)
-    return PERFORM[request.action]({ ...worker, ...admitted, run, stack, approved, begun, mayRetry, outcome })
+    if (note) context.notes.push(note)
+    return PERFORM[request.action]({
+      ...worker,
+      ...admitted,
+      attempt: context,
+      stack,
+      approved,
+      begun,
+      mayRetry,
+      outcome,
+    })
   }
 
   function failureOf(thrown: unknown): Failure {
-    const {
-      code,
-      message,
-      resource,
-      stack: trace,
-    } = isOutage(thrown) ? redisUnavailable(thrown) : asStackhandError(thrown)
-    if (code === 'internal') log('error', clean(trace ?? message), { request: id, stack: attempt.lease.stack })
-    return { code, message: clean(message), resource: resource ?? null }
+    const error = isOutage(thrown) ? redisUnavailable(thrown) : asStackhandError(thrown)
+    if (error.code === 'internal')
+      log('error', clean(error.stack ?? error.message), { request: id, stack: lease.stack })
+    return { code: error.code, message: clean(error.message), resource: error.resource ?? null }
   }
 
   // A run that does not stop is left behind like a paused worker's: without its lease it can write nothing more.
@@ -166,15 +147,6 @@ async function perform(
     return outcome.error.code === 'cancelled' ? 'cancelled' : 'failed'
   })
   // What closing fails to tidy up, the stack's next holder does.
-  await Promise.allSettled([stack?.close(), run?.reported()])
-  const result = { ...outcome, notes: run?.notes.map(clean) ?? [] }
-  const afterwards = async (): Promise<void> => run && postRun(run, stack, status, result, config)
-  return {
-    status,
-    outcome: result,
-    freeze,
-    isCheck: run?.request.action === 'check',
-    stackId: stack?.record.id,
-    afterwards,
-  }
+  await Promise.allSettled([stack?.close(), context?.reported()])
+  return { context, stack, status, freeze, outcome: { ...outcome, notes: context?.notes.map(clean) ?? [] } }
 }

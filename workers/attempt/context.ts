@@ -2,7 +2,6 @@ import type { UpstreamDrift } from '../../core/model/drift-state.ts'
 import type { ChangeRequest } from '../../core/model/request.ts'
 import type { ApplyContext } from '../apply/context.ts'
 import type { WorkerContext } from '../context.ts'
-import { Authorizer } from '../plan/authorizer.ts'
 import { planContext } from '../plan/context.ts'
 
 /** One attempt at a request. */
@@ -15,24 +14,13 @@ export interface AttemptContext extends ApplyContext {
   reported(): Promise<unknown>
 }
 
-export function attemptContext(
-  { store, config, registry, catchUp }: WorkerContext,
-  details: Pick<
-    AttemptContext,
-    'id' | 'request' | 'principal' | 'lease' | 'target' | 'stopwatch' | 'signal' | 'confirm'
-  >,
-): AttemptContext {
+type Given = 'id' | 'request' | 'principal' | 'lease' | 'target' | 'stopwatch' | 'signal' | 'confirm'
+
+export function attemptContext(worker: WorkerContext, details: Pick<AttemptContext, Given>): AttemptContext {
+  const { store, catchUp } = worker
   const { id, request, lease } = details
-  const planning = planContext({
-    ...details,
-    stackName: request.stack,
-    isCheck: request.action === 'check',
-    store,
-    registry,
-    authorizer: new Authorizer(store, config, registry),
-    limits: config.limits,
-    catchUp,
-  })
+  const isCheck = request.action === 'check'
+  const planning = planContext(worker, { ...details, stackName: request.stack, isCheck, catchUp })
   const { redactor } = planning
   const unsent: string[] = []
   let reported: Promise<unknown> = Promise.resolve()

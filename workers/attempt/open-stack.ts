@@ -24,16 +24,16 @@ export class OpenStack extends StackView<AttemptContext> {
   private published: ResourceState[] = []
   private publisher: Publisher | undefined
 
-  static async open(run: AttemptContext, worker: WorkerContext, toChange: boolean): Promise<OpenStack> {
-    const { id, request, lease, store } = run
-    const stack = new OpenStack(run, worker, await store.stacks.get(request.stack))
-    if (toChange) stack.writer = await worker.backend.takeOver(lease, run.confirm)
+  static async open(context: AttemptContext, worker: WorkerContext, toChange: boolean): Promise<OpenStack> {
+    const { id, request, lease, store } = context
+    const stack = new OpenStack(context, worker, await store.stacks.get(request.stack))
+    if (toChange) stack.writer = await worker.backend.takeOver(lease, context.confirm)
     try {
       const publisher = stack.writer && (await store.publications.publisherFor(id))
       // Releasing the whole stack is the way out when its state is lost or damaged.
       const releasesAll = intendedAction(request) === 'release' && !request.release
       const inBackend = await stack.load(
-        (found, stored) => restoreAndReport(worker, lease, found, stored),
+        (copies) => restoreAndReport(worker, lease, copies),
         (error) => releasesAll && hasCode(error, 'state_unreadable', 'wrong_key'),
       )
       ;[stack.publisher, stack.published] = [publisher, stack.entries]
@@ -41,7 +41,7 @@ export class OpenStack extends StackView<AttemptContext> {
       if (superseded) throw superseded
       stack.refuseOtherTarget()
       // A stack that Redis lacks may read this one's outputs, and Redis may have old outputs of one that this one reads.
-      if (traitsOf(request).removes || (toChange && stack.record.reads?.length)) await run.caughtUp()
+      if (traitsOf(request).removes || (toChange && stack.record.reads?.length)) await context.caughtUp()
       return stack
     } catch (error) {
       await stack.close()
@@ -52,7 +52,7 @@ export class OpenStack extends StackView<AttemptContext> {
   /** Stores the record alone. It must be stored before the first write, or the journal could not be found again. */
   async save(change: Partial<StackRecord> = {}, revision?: Revision, mostStacks?: number): Promise<void> {
     this.record = { ...this.record, ...change }
-    const { store, lease } = this.run
+    const { store, lease } = this.context
     await store.stacks.save(lease, this.record, revision, mostStacks)
     this.isStored = true
     if (revision) await store.stacks.keepLatestRevisions(lease, this.record, this.worker.config.retention.revisions)
@@ -75,7 +75,7 @@ export class OpenStack extends StackView<AttemptContext> {
 
   /** Publishes `entries` as the state, and then stores the record to match. */
   async publish(change: Partial<StackRecord> = {}, revision?: Revision): Promise<void> {
-    const { store, lease } = this.run
+    const { store, lease } = this.context
     const resources = this.entries.filter((entry) => !entry.condemned).map(summaryOf)
     const stack = {
       ...this.record,
@@ -90,34 +90,32 @@ export class OpenStack extends StackView<AttemptContext> {
     const sidecar = { stack, revision: this.revision, claims: this.claimKeys(), by: this.publisher }
     const checkpoint = encodePublished(this.entries, sidecar, this.worker.cipher, store.db)
     await store.leases.confirm(lease)
-    await this.run.stopwatch.time('publish', async () => this.writer?.publish(checkpoint))
+    await this.context.stopwatch.time('publish', async () => this.writer?.publish(checkpoint))
     this.published = this.entries
     await this.save(stack, revision)
   }
 
   /** Makes the claims match `entries` and empties the journal. Only for a state that is published. */
   async reconcile(): Promise<void> {
-    await this.run.store.claims.reconcile(this.run.lease, this.record, this.claimKeys())
+    await this.context.store.claims.reconcile(this.context.lease, this.record, this.claimKeys())
   }
 
   /** Notes what still exists of the objects that `before` had and `entries` has not, so that it can be retaken. */
   async markLeftBehind(before: ResourceState[]): Promise<void> {
-    const { run, record } = this
-    const now = new Ownership(run, record, this.entries)
-    const dropped = before.filter((entry) => run.claimsOf(entry).some((claim) => !now.holds(entry, claim)))
+    const { context, record } = this
+    const now = new Ownership(context, record, this.entries)
+    const dropped = before.filter((entry) => context.claimsOf(entry).some((claim) => !now.holds(entry, claim)))
     const marks = dropped.map(async (entry): Promise<[string, LeftBehind][]> => {
-      const live = await run.registry.resourceOf(entry).read(instanceOf(entry), run.readContext(entry))
-      const gone = entry.importId === undefined ? [] : run.claimsOf(entry).map((claim) => ({ claim, mark: GONE }))
+      const live = await context.registry.resourceOf(entry).read(instanceOf(entry), context.readContext(entry))
+      const gone = entry.importId === undefined ? [] : context.claimsOf(entry).map((claim) => ({ claim, mark: GONE }))
       const stack = { id: record.id, name: record.name }
       return [...gone, ...(live?.objects ?? [])]
         .filter(({ claim }) => !now.holds(entry, claim))
-        .map(({ claim, mark }) => [run.keyOf(entry, claim), { stack, owner: record.owner, mark }])
+        .map(({ claim, mark }) => [context.keyOf(entry, claim), { stack, owner: record.owner, mark }])
     })
     // An object that cannot be read now only needs an import later.
-    const left = (await Promise.allSettled(marks)).flatMap((result) =>
-      result.status === 'fulfilled' ? result.value : [],
-    )
-    await run.store.claims.leave(run.lease, left)
+    const left = (await Promise.all(marks.map((mark) => mark.catch(() => [])))).flat()
+    await context.store.claims.leave(context.lease, left)
   }
 
   /** Forgets the stack. Its state is emptied first, so that a crash in between brings nothing back. */
@@ -125,7 +123,7 @@ export class OpenStack extends StackView<AttemptContext> {
     this.entries = []
     if (this.published.length > 0) await this.publish()
     await this.reconcile()
-    const { store, lease } = this.run
+    const { store, lease } = this.context
     const removal: Removal = { stackId: this.record.id, at: new Date().toISOString(), by: this.publisher }
     await this.writer?.noteRemoval(versioned(removal))
     await store.publications.noteRemoved(this.record.id, milliseconds(this.worker.config.retention.requests))
@@ -138,7 +136,7 @@ export class OpenStack extends StackView<AttemptContext> {
   }
 
   private claimKeys(): string[] {
-    return this.entries.flatMap((entry) => this.run.keysOf(entry, this.run.claimsOf(entry)))
+    return this.entries.flatMap((entry) => this.context.keysOf(entry, this.context.claimsOf(entry)))
   }
 }
 

@@ -8,33 +8,35 @@ import { decide } from './approval.ts'
 import { planFor, plannedOutputs } from './planning.ts'
 
 /** Plans, decides and executes. Gives nothing if the plan has to be approved first. */
-export async function planAndApply(work: ActionContext): Promise<Plan | undefined> {
-  const { run, stack, outcome, lifetime, intent } = work
+export async function planAndApply(context: ActionContext): Promise<Plan | undefined> {
+  const { attempt, stack, outcome, lifetime, intent } = context
   if (await stack.recover()) {
     // This run will overwrite the notes, so what they told us is published first.
     await stack.publish()
     await stack.reconcile()
   }
-  const plan = await planFor(work)
+  const plan = await planFor(context)
   // A mistake in the outputs is found now rather than after the change.
-  await plannedOutputs(work, plan)
-  const recheck = await decide(work, plan)
+  await plannedOutputs(context, plan)
+  const recheck = await decide(context, plan)
   if (!recheck) {
     outcome.changes = plan.changes
     return undefined
   }
   // Before the first write, so that even a stack whose apply fails half-way expires, and keeps what it reads.
-  const early: Partial<StackRecord> = { reads: unique([...(stack.record.reads ?? []), ...run.authorizer.reads]).sort() }
+  const early: Partial<StackRecord> = {
+    reads: unique([...(stack.record.reads ?? []), ...attempt.authorizer.reads]).sort(),
+  }
   if (lifetime.change) early.expiresAt = lifetime.change.expiresAt
   const writes = plan.changes.length > 0
-  if (writes && !run.request.repair) early.halfApplied = run.id
+  if (writes && !attempt.request.repair) early.halfApplied = attempt.id
   // Storing it also voids any check that is under way.
   const hasChanged =
     writes || lifetime.change !== undefined || early.reads?.length !== (stack.record.reads?.length ?? 0)
-  if (stack.isStored ? hasChanged : intent || writes) await stack.save(early, undefined, work.mostStacks)
-  await savingOnFailure(work, async () => {
+  if (stack.isStored ? hasChanged : intent || writes) await stack.save(early, undefined, context.mostStacks)
+  await savingOnFailure(context, async () => {
     const before = stack.entries
-    const { entries, changes, failure } = await execute(run, plan, work.pool, work.cipher, recheck)
+    const { entries, changes, failure } = await execute(attempt, plan, context.pool, context.cipher, recheck)
     ;[stack.entries, outcome.changes] = [entries, changes]
     if (!hasCode(failure, 'lease_lost')) await stack.markLeftBehind(before)
     if (failure) throw failure

@@ -13,44 +13,42 @@ import { refuseCycle, refuseIfReadersBreak } from './readers.ts'
 
 const EMPTY_DOCUMENT: StackDocument = { variables: {}, resources: {}, outputs: {} }
 
-export async function planFor(work: ActionContext): Promise<Plan> {
-  const { run, stack, begun, intent } = work
-  if (run.request.onlyOutputs && stack.entries.length > 0) {
+export async function planFor(context: ActionContext): Promise<Plan> {
+  const { attempt, stack, begun, intent } = context
+  if (attempt.request.onlyOutputs && stack.entries.length > 0) {
     throw new StackhandError('invalid_document', `resources: ${RESOURCES_REQUIRED}`)
   }
-  const pinned = { data: { ...(await replayedData(work)), ...begun?.data }, released: intent?.released ?? {} }
-  const plan = await run.stopwatch.time('plan', () =>
-    makePlan(run, stack.record, stack.entries, intent?.document ?? EMPTY_DOCUMENT, pinned, stack.revision?.data),
+  const pinned = { data: { ...(await replayedData(context)), ...begun?.data }, released: intent?.released ?? {} }
+  const plan = await attempt.stopwatch.time('plan', () =>
+    makePlan(attempt, stack, intent?.document ?? EMPTY_DOCUMENT, pinned, stack.revision?.data),
   )
   refuseIfProtected(plan)
-  reportPlan(work, plan)
+  reportPlan(context, plan)
   return plan
 }
 
 /** A repair keeps what data sources said. Unless it only remediates, it takes the new outputs of other stacks. */
-async function replayedData({ run, stack: { revision } }: ActionContext): Promise<Revision['data']> {
-  const { repair } = run.request
-  if (!repair || !revision) return {}
-  return isRemediation(run.request) ? revision.data : dataWithout(revision, await changedUpstreams(run, revision))
+async function replayedData({ attempt, stack: { revision } }: ActionContext): Promise<Revision['data']> {
+  if (!attempt.request.repair || !revision) return {}
+  if (isRemediation(attempt.request)) return revision.data
+  return dataWithout(revision, await changedUpstreams(attempt, revision))
 }
 
 /** Throws if they would fail a stack that reads them, or if the plan closes a cycle of such stacks. */
-export async function plannedOutputs(work: ActionContext, { evaluation, program }: Plan): Promise<WithSecrets> {
-  const { run, stack } = work
+export async function plannedOutputs(context: ActionContext, { evaluation, program }: Plan): Promise<WithSecrets> {
+  const { attempt, stack } = context
   const outputs = evaluation.outputs(program.outputs)
-  if (isRemediation(run.request)) return outputs
+  if (isRemediation(attempt.request)) return outputs
   // A cycle that is there already does no harm until a stack in it follows.
-  const tolerated = isOn(settingsAfter(work).drift, 'follow') ? [] : (stack.record.reads ?? [])
-  await refuseCycle(
-    run,
-    [...run.authorizer.reads].filter((name) => !tolerated.includes(name)),
-  )
-  await refuseIfReadersBreak(work, outputs)
+  const tolerated = isOn(settingsAfter(context).drift, 'follow') ? [] : (stack.record.reads ?? [])
+  const added = [...attempt.authorizer.reads].filter((name) => !tolerated.includes(name))
+  await refuseCycle(attempt, added)
+  await refuseIfReadersBreak(context, outputs)
   return outputs
 }
 
-export function reportPlan(work: ActionContext, { steps, changes }: Plan): void {
-  work.outcome.plan = digestOf(work, steps)
+export function reportPlan(context: ActionContext, { steps, changes }: Plan): void {
+  context.outcome.plan = digestOf(context, steps)
   const sources = steps.flatMap(({ name, source }) => (source?.length ? { name, diff: source } : []))
-  work.run.report({ type: 'plan', changes, ...(sources.length > 0 && { sources }) })
+  context.attempt.report({ type: 'plan', changes, ...(sources.length > 0 && { sources }) })
 }

@@ -13,14 +13,14 @@ import type { ActionContext } from './action-context.ts'
 /** Holds one plan to the policy: as a whole, and again for each resource whose values it could not know. */
 export class PolicyCheck {
   readonly destructive: boolean
-  private readonly work: ActionContext
+  private readonly context: ActionContext
   private readonly steps: Step[]
   private readonly resources = new Map<Step, ResourceFacts>()
 
-  constructor(work: ActionContext, steps: Step[], destructive: boolean) {
-    this.work = work
+  constructor(context: ActionContext, steps: Step[], destructive: boolean) {
+    this.context = context
     this.steps = steps
-    this.destructive = destructive || work.lifetime.change?.isEarlier === true
+    this.destructive = destructive || context.lifetime.change?.isEarlier === true
   }
 
   /** Throws if a rule denies. */
@@ -37,24 +37,24 @@ export class PolicyCheck {
   }
 
   private applies(): boolean {
-    return this.work.asker.config.policy.length > 0 && traitsOf(this.work.run.request).isReviewed
+    return this.context.asker.config.policy.length > 0 && traitsOf(this.context.attempt.request).isReviewed
   }
 
   private async collectFacts(step: Step, { inputs }: Desired): Promise<void> {
     const { resource, name, op = 'same' } = step
     this.resources.set(
       step,
-      await factsOf(resource, { name, op, inputs: inputs.values }, this.work.run.readContext(resource)),
+      await factsOf(resource, { name, op, inputs: inputs.values }, this.context.attempt.readContext(resource)),
     )
   }
 
   private verdict(): Need[] {
-    const { run, asker, intent, stack } = this.work
+    const { attempt, asker, intent, stack } = this.context
     const changes = this.steps.flatMap(changeOf).map(({ op, type, name, diff, kept = false }) => {
       return { op, type: shortType(type), name, kept, paths: diff.map(({ path }) => path) }
     })
-    const action = intendedAction(run.request)
-    const watching = watchFacts(this.work.settings, asker.config, run.request.target)
+    const action = intendedAction(attempt.request)
+    const watching = watchFacts(this.context.settings, asker.config, attempt.request.target)
     // What is released goes on running, and nobody watches it.
     const silences = watching.silences || action === 'release'
     return enforcePolicy(asker, {

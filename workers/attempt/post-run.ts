@@ -1,7 +1,7 @@
 import type { Config } from '../../core/config/schema.ts'
 import type { Outcome } from '../../core/lifecycle/completion.ts'
 import type { Finding } from '../../core/model/drift-state.ts'
-import type { Status } from '../../core/model/record.ts'
+import type { Freeze, Status } from '../../core/model/record.ts'
 import { traitsOf } from '../../core/model/request-kinds.ts'
 import { hasCode } from '../../core/util/errors.ts'
 import { observeUnder } from '../../services/drift/observe.ts'
@@ -11,26 +11,30 @@ import type { AttemptContext } from './context.ts'
 import type { OpenStack } from './open-stack.ts'
 import { checkReaders } from './readers.ts'
 
+/** How an attempt went. It may have failed before it had a context or a stack. */
+export interface Performed {
+  context?: AttemptContext
+  stack?: OpenStack
+  status: Status
+  outcome: Outcome
+  freeze?: Freeze
+}
+
 /**
  * What a request's end means for others. It comes before the final status is stored, and can be repeated, so that a
  * crash in between loses none of it.
  */
-export async function postRun(
-  run: AttemptContext,
-  stack: OpenStack | undefined,
-  status: Status,
-  outcome: Outcome,
-  config: Config,
-): Promise<void> {
-  const { id, request, principal, store } = run
+export async function postRun(context: AttemptContext, performed: Performed, config: Config): Promise<void> {
+  const { stack, status, outcome } = performed
+  const { id, request, principal, store } = context
   const { supersedes, writes } = traitsOf(request)
   const outdates = supersedes === 'always' || (supersedes === 'ifRevised' && stack?.revision?.request === id)
   if (status === 'succeeded' && outdates) await store.lifecycle.supersede(request.stack, id)
-  const finding = findingOf(run, stack, status, outcome)
-  if (finding?.kind === 'applied') await checkReaders(run)
-  if (finding?.kind === 'applied' && (await isBehind(run, stack)))
+  const finding = findingOf(context, performed)
+  if (finding?.kind === 'applied') await checkReaders(context)
+  if (finding?.kind === 'applied' && (await isBehind(context, stack)))
     await store.checks.add(request.target, [request.stack], 'event')
-  else if (finding) await observeUnder(run.lease, store, config, finding)
+  else if (finding) await observeUnder(context.lease, store, config, finding)
   if (status !== 'failed' || !writes || request.onFailure !== 'rollback' || !stack?.revision) return
 
   const hasBegun = (await store.events.all(id)).some(({ type }) => type === 'step')
@@ -66,12 +70,9 @@ async function isBehind(context: AttemptContext, stack: OpenStack | undefined): 
 }
 
 /** What a request's end says about its stack's drift. */
-function findingOf(
-  { id, request, upstreamDrift: upstream }: AttemptContext,
-  stack: OpenStack | undefined,
-  status: Status,
-  { changes, error }: Outcome,
-): Finding | undefined {
+function findingOf(context: AttemptContext, { stack, status, outcome }: Performed): Finding | undefined {
+  const { id, request, upstreamDrift: upstream } = context
+  const { changes, error } = outcome
   if (request.action === 'check') {
     if (status === 'succeeded') return { kind: 'checked', changes, upstream, request: id }
     const saysNothing =

@@ -11,24 +11,24 @@ import type { AttemptContext } from './context.ts'
 
 // What a stack owes to those that read its outputs.
 
-export async function refuseIfRead(work: ActionContext): Promise<void> {
-  const readers = await work.run.store.stacks.readersOf(work.run.request.stack)
+export async function refuseIfRead(context: ActionContext): Promise<void> {
+  const readers = await context.attempt.store.stacks.readersOf(context.attempt.request.stack)
   if (readers.length === 0) return
-  const message = `other stacks read its outputs: ${namesOf(work, readers)}; change or destroy them first`
+  const message = `other stacks read its outputs: ${namesOf(context, readers)}; change or destroy them first`
   throw new StackhandError('in_use', message)
 }
 
 /** Names the readers in the plan, and throws if `planned` lacks an output that one of them uses. */
-export async function refuseIfReadersBreak(work: ActionContext, planned: WithSecrets): Promise<void> {
-  const { run, stack } = work
+export async function refuseIfReadersBreak(context: ActionContext, planned: WithSecrets): Promise<void> {
+  const { attempt, stack } = context
   const { name, outputs } = stack.record
-  const readers = await run.store.stacks.readersOf(name)
+  const readers = await attempt.store.stacks.readersOf(name)
   if (readers.length === 0) return
-  run.notes.push(`its outputs are read by ${namesOf(work, readers)}`)
+  attempt.notes.push(`its outputs are read by ${namesOf(context, readers)}`)
   const losses = await Promise.all(
     readers.map(async (reader) => {
-      const revision = await run.store.stacks.revision(reader)
-      const used = (revision ? upstreamsOf(run.registry, revision) : []).flatMap((one) =>
+      const revision = await attempt.store.stacks.revision(reader)
+      const used = (revision ? upstreamsOf(attempt.registry, revision) : []).flatMap((one) =>
         one.stack === name ? one.used : [],
       )
       const lost = expandPaths(used, outputs.values).filter((at) => has(outputs.values, at) && !has(planned.values, at))
@@ -39,7 +39,7 @@ export async function refuseIfReadersBreak(work: ActionContext, planned: WithSec
   if (harmed.length === 0) return
   const dropped = unique(harmed.flatMap(({ lost }) => lost.map(formatPath))).join(', ')
   const users = harmed.map(({ reader }) => reader)
-  const message = `it drops outputs (${dropped}) that other stacks use: ${namesOf(work, users)}; change or destroy them first`
+  const message = `it drops outputs (${dropped}) that other stacks use: ${namesOf(context, users)}; change or destroy them first`
   throw new StackhandError('in_use', message)
 }
 
@@ -69,9 +69,9 @@ export async function checkReaders({ store, request }: AttemptContext): Promise<
   }
 }
 
-function namesOf({ run, asker }: ActionContext, readers: StackRecord[]): string {
+function namesOf({ attempt, asker }: ActionContext, readers: StackRecord[]): string {
   const named = readers
-    .filter((reader) => run.request.expiry || asker.access.can('read', placeOf(reader)))
+    .filter((reader) => attempt.request.expiry || asker.access.can('read', placeOf(reader)))
     .map(({ name }) => name)
   const hidden = readers.length - named.length
   return [...named, ...(hidden > 0 ? [`${hidden} that you may not see`] : [])].join(', ')

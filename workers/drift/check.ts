@@ -28,45 +28,42 @@ export interface Comparison {
 }
 
 /** What it would take to make the live objects match the last applied revision. It only reads. */
-export async function compareWithRevision(run: PlanContext, stack: StackView, config: Config): Promise<Comparison> {
+export async function compareWithRevision(context: PlanContext, stack: StackView, config: Config): Promise<Comparison> {
   const { revision, record } = stack
   if (!revision)
     throw new StackhandError('not_found', `stack "${record.name}" has no successful apply to check against`)
   await stack.recover()
-  const authority = [
-    new Access(revision.authority ?? revision.author, config),
-    placeOf(record),
-    !!revision.template,
-  ] as const
+  const access = new Access(revision.authority ?? revision.author, config)
+  const authority = { access, place: placeOf(record), isTemplate: !!revision.template }
   const planWith = (on: PlanContext, data: Revision['data']): Promise<Plan> =>
-    run.stopwatch.time('plan', () => makePlan(on, record, stack.entries, revision.document, { ...revision, data }))
-  run.authorizer.holdReadsTo(...authority)
-  const plan = await planWith(run, revision.data).catch((error) => {
+    context.stopwatch.time('plan', () => makePlan(on, stack, revision.document, { ...revision, data }))
+  context.authorizer.holdReadsTo(authority)
+  const plan = await planWith(context, revision.data).catch((error) => {
     if (!hasCode(error, 'invalid_document')) throw error
     const advice = 'to have the stack checked again, correct its document and apply it'
     const message = `revision ${record.revision} is not accepted any more: ${error.message} (${advice})`
     throw new StackhandError(error.code, message, error)
   })
   const edits = plan.changes
-  const changed = await changedUpstreams(run, revision)
+  const changed = await changedUpstreams(context, revision)
   if (changed.length === 0) return { plan, finding: { kind: 'checked', changes: edits } }
 
   // New values can lead anywhere, so they are held to all that an apply would be.
-  const authorizer = new Authorizer(run.store, config, run.registry)
-  authorizer.holdTo(...authority)
+  const authorizer = new Authorizer(context.store, config, context.registry)
+  authorizer.holdTo(authority)
   let [changes, cause] = [edits, describeChanged(changed)]
   try {
-    const replanned = await planWith({ ...run, authorizer, notes: [] }, dataWithout(revision, changed))
+    const replanned = await planWith({ ...context, authorizer, notes: [] }, dataWithout(revision, changed))
     const effectOf = (one: Plan): unknown => [one.changes, one.evaluation.outputs(one.program.outputs)]
     if (sameJson(effectOf(replanned), effectOf(plan))) return { plan, finding: { kind: 'checked', changes } }
     changes = replanned.changes
   } catch (error) {
     if (!hasCode(error, ...UNUSABLE)) throw error
-    cause += `, and cannot be taken: ${run.redactor.clean(error.message)}`
+    cause += `, and cannot be taken: ${context.redactor.clean(error.message)}`
   }
   // Where no object would change, as when a value is only passed on, the reference is what differs.
   if (changes.length === 0) changes = changed.map(({ change }) => change)
-  const digest = run.store.db.keyring.digest(canonicalJson(changed.map(({ stack, outputs }) => [stack, outputs])))
+  const digest = context.store.db.keyring.digest(canonicalJson(changed.map(({ stack, outputs }) => [stack, outputs])))
   return { plan, finding: { kind: 'checked', changes, upstream: { cause, digest, edits } } }
 }
 
@@ -87,32 +84,23 @@ export async function checkInBackground(worker: WorkerContext, target: Target, n
 }
 
 async function find(worker: WorkerContext, target: Target, name: string): Promise<Finding> {
-  const { store, config, registry, shutdown, log } = worker
-  const run = planContext({
-    stackName: name,
-    isCheck: true,
-    principal: DRIFT_PRINCIPAL,
-    store,
-    registry,
-    authorizer: new Authorizer(store, config, registry),
-    target,
-    limits: config.limits,
-    stopwatch: new Stopwatch(),
-    signal: shutdown,
-  })
+  const { store, config, shutdown, log } = worker
+  const check = { stackName: name, isCheck: true, principal: DRIFT_PRINCIPAL, target }
+  const context = planContext(worker, { ...check, stopwatch: new Stopwatch(), signal: shutdown })
   try {
-    const stack = await StackView.read(run, worker)
-    const { plan, finding } = await compareWithRevision(run, stack, config)
-    if (observationsIn(run, plan).length > 0) {
+    const stack = await StackView.read(context, worker)
+    const { plan, finding } = await compareWithRevision(context, stack, config)
+    if (observationsIn(context, plan).length > 0) {
       await store.leases.ifFree(name, async (lease) => {
         const isCurrent = (await store.stacks.get(name))?.updatedAt === stack.record.updatedAt
-        if (isCurrent) await keepObservations({ ...run, store, lease }, plan)
+        if (isCurrent) await keepObservations({ ...context, store, lease }, plan)
       })
     }
     return finding
   } catch (thrown) {
     const { code, message, stack: trace } = asStackhandError(thrown)
-    if (code === 'internal' && !shutdown.aborted) log('error', run.redactor.clean(trace ?? message), { stack: name })
-    return { kind: 'unreadable', cause: run.redactor.clean(message) }
+    if (code === 'internal' && !shutdown.aborted)
+      log('error', context.redactor.clean(trace ?? message), { stack: name })
+    return { kind: 'unreadable', cause: context.redactor.clean(message) }
   }
 }

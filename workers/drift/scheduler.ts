@@ -36,7 +36,6 @@ export class DriftScheduler {
   private readonly context: WorkerContext
   private readonly lease: LeaderLease
   private readonly options: SchedulerOptions
-  private readonly target: string
   private readonly loop: { close(): void }
   private state: LeaderState | undefined
   private reconciling: Promise<unknown> = Promise.resolve()
@@ -46,8 +45,9 @@ export class DriftScheduler {
     this.context = context
     this.lease = { target: options.rateLimited.name, holder: worker }
     this.options = options
-    this.target = options.rateLimited.name
-    this.loop = repeat(`tending the stacks of "${this.target}"`, RECONCILE_MS, context.log, () => this.reconcile())
+    this.loop = repeat(`tending the stacks of "${this.lease.target}"`, RECONCILE_MS, context.log, () =>
+      this.reconcile(),
+    )
   }
 
   reconcile(): Promise<void> {
@@ -74,22 +74,22 @@ export class DriftScheduler {
       if (!leadership) return
       this.state ??= await this.loadState()
       const { state } = this
-      const { stacks, place } = await checks.savedAfter(this.target, state.place)
+      const { stacks, place } = await checks.savedAfter(this.lease.target, state.place)
       for (const name of stacks) state.unread.add(name)
       state.place = place
       await Promise.all([...state.unread].slice(0, BATCH).map((name) => this.readStack(state, name)))
     } while (this.state.unread.size > 0)
     this.state.watch?.adjust()
-    await checks.addDue(this.target)
+    await checks.addDue(this.lease.target)
   }
 
   private async loadState(): Promise<LeaderState> {
     const { store, log } = this.context
     const { rateLimited, forEvents } = this.options
-    const { place } = await store.checks.savedAfter(this.target, '0')
-    const [schedules, names] = await Promise.all([store.checks.schedules(this.target), store.stacks.names()])
+    const { place } = await store.checks.savedAfter(this.lease.target, '0')
+    const [schedules, names] = await Promise.all([store.checks.schedules(this.lease.target), store.stacks.names()])
     const check = (stacks: string[], why: 'event' | 'sweep'): Promise<void> =>
-      store.checks.add(this.target, stacks, why)
+      store.checks.add(this.lease.target, stacks, why)
     const watch = forEvents && new Watch({ forEvents, rateLimited, check, log })
     return { schedules, watch, place, unread: new Set([...schedules.keys(), ...names]) }
   }
@@ -107,10 +107,10 @@ export class DriftScheduler {
       if (!['state_unreadable', 'wrong_key'].includes(error.code)) throw error
       log('warn', `a stack is not checked for drift: ${messageOf(error)}`, { stack: name })
     })
-    const isOurs = found && found.target === this.target && found.revision > 0
+    const isOurs = found && found.target === this.lease.target && found.revision > 0
     const stack = isOurs && found.settings.drift !== false ? found : undefined
     const schedule = stack && scheduleOf(stack.settings.drift, defaults, together)
-    if (!sameJson(schedule, schedules.get(name))) await store.checks.setSchedule(this.target, name, schedule)
+    if (!sameJson(schedule, schedules.get(name))) await store.checks.setSchedule(this.lease.target, name, schedule)
     if (schedule) schedules.set(name, schedule)
     else schedules.delete(name)
     watch?.set(name, stack ? await store.claims.keysOf(stack) : [])

@@ -1,18 +1,13 @@
-import type { StackRecord } from '../../core/model/stack.ts'
-import type { Log } from '../../core/telemetry/log.ts'
 import { asStackhandError, StackhandError } from '../../core/util/errors.ts'
 import { isOutage } from '../../store/redis/connection.ts'
-import type { Store } from '../../store/store.ts'
-import { type BackendStatus, isAhead, isKnownToRedis, readBackendStatus } from '../state/backend-status.ts'
+import { isAhead, isKnownToRedis, readBackendStatus } from '../state/backend-status.ts'
 import { type Storage, serialsAhead } from '../state/published.ts'
-import { restoreAndReport } from './restore-stack.ts'
+import { type Copies, type Reporter, restoreAndReport } from './restore-stack.ts'
 
 /** `changing` is a stack that a run is changing as usual; `blocked` is one that Redis lacks and whose lease is taken. */
 type ScanResult = 'current' | 'restored' | 'changing' | 'blocked' | 'unreadable'
 
-interface Comparison {
-  inBackend: BackendStatus
-  record?: StackRecord
+interface Comparison extends Copies {
   lacksClaims: boolean
   /** Whether there is anything to restore. */
   lacksSome: boolean
@@ -26,18 +21,14 @@ const MAX_PASSES = 3
 export class CatchUp {
   /** How often the connection to Redis has broken. Whatever answers after that may be an older copy. */
   disconnections = 0
-  private readonly store: Store
-  private readonly storage: Storage
-  private readonly log: Log
+  private readonly context: Storage & Reporter
   private readonly warned = new Set<string>()
   private running: Promise<unknown> = Promise.resolve()
   private next: Promise<string[]> | undefined
 
-  constructor(store: Store, storage: Storage, log: Log) {
-    this.store = store
-    this.storage = storage
-    this.log = log
-    store.db.redis.on('close', () => this.disconnections++)
+  constructor(context: Storage & Reporter) {
+    this.context = context
+    context.store.db.redis.on('close', () => this.disconnections++)
   }
 
   /** Fails unless Redis has the claims of all other stacks, so that a run of this one cannot take their objects. */
@@ -59,10 +50,10 @@ export class CatchUp {
   }
 
   private async scan(): Promise<string[]> {
-    const { publications } = this.store
+    const { publications } = this.context.store
     for (let pass = 1; ; pass++) {
       const { disconnections } = this
-      const marks = await publications.uncompared(await this.storage.backend.versions())
+      const marks = await publications.uncompared(await this.context.backend.versions())
       const results: ScanResult[] = []
       for (let at = 0; at < marks.length; at += BATCH_SIZE)
         results.push(...(await Promise.all(marks.slice(at, at + BATCH_SIZE).map(([name]) => this.scanStack(name)))))
@@ -76,13 +67,13 @@ export class CatchUp {
   }
 
   private async scanStack(name: string): Promise<ScanResult> {
-    const { store, log } = this
+    const { store } = this.context
     try {
       const first = await this.compare(name)
       if (!first.lacksSome) return 'current'
       const done = await store.leases.ifFree(name, async (lease) => {
-        const { inBackend, record, lacksSome } = await this.compare(name)
-        if (lacksSome) await restoreAndReport({ store, log }, lease, inBackend, record)
+        const now = await this.compare(name)
+        if (now.lacksSome) await restoreAndReport(this.context, lease, now)
       })
       if (done) return 'restored'
       // A run takes its claims before it publishes them, so without them the lease is only that of an older copy.
@@ -98,8 +89,8 @@ export class CatchUp {
 
   /** The state is read first, so that a run which publishes meanwhile does not make Redis look older. */
   private async compare(name: string): Promise<Comparison> {
-    const { store } = this
-    const inBackend = await readBackendStatus(name, this.storage, store)
+    const { store } = this.context
+    const inBackend = await readBackendStatus(name, this.context, store)
     const sidecar = inBackend.state?.sidecar
     const lacksClaims = await store.claims.isAnyFree(sidecar?.claims ?? [])
     const record = await store.stacks.get(name)
@@ -108,7 +99,7 @@ export class CatchUp {
   }
 
   private warnOnce(stack: string, message: string): void {
-    if (!this.warned.has(stack + message)) this.log('warn', message, { stack })
+    if (!this.warned.has(stack + message)) this.context.log('warn', message, { stack })
     this.warned.add(stack + message)
   }
 }

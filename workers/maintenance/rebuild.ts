@@ -43,7 +43,7 @@ export async function rebuild(store: Store, storage: Storage): Promise<Rebuilt> 
     if (!state.sidecar) throw new Error('its state was not written by stackhand')
     const { stack, claims } = state.sidecar
     const known = await store.stacks.get(stack.name)
-    await restoreStack(store, lease, { state }, known)
+    await restoreStack(store, lease, { inBackend: { state }, record: known })
     const clash = await store.claims.findClash(stack, claims)
     if (clash) throw new StackhandError('claimed', `one of its objects is held by the stack "${clash.holder.name}"`)
     return known?.id === stack.id && serialsAhead(state.sidecar, known) === 0 ? 'unchanged' : 'restored'
@@ -56,7 +56,7 @@ export async function rebuild(store: Store, storage: Storage): Promise<Rebuilt> 
         const { state } = inBackend
         if (!state) {
           const known = await store.stacks.get(name)
-          if (await isAhead(inBackend, known, store)) await restoreStack(store, lease, inBackend, known)
+          if (await isAhead(inBackend, known, store)) await restoreStack(store, lease, { inBackend, record: known })
           return
         }
         seen.add(name)

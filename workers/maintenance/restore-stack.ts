@@ -5,6 +5,10 @@ import type { Store } from '../../store/store.ts'
 import { type BackendStatus, isKnownToRedis, publisherOf, supersededError } from '../state/backend-status.ts'
 import { serialsAhead } from '../state/published.ts'
 
+/** What the state backend says of a stack, and Redis's record of it. */
+export type Copies = { inBackend: BackendStatus; record?: StackRecord }
+export type Reporter = { store: Store; log: Log }
+
 /** No token or person can have this name. */
 const RECOVERY_ACTOR = '(recovery)'
 
@@ -12,12 +16,7 @@ const RECOVERY_ACTOR = '(recovery)'
  * Makes Redis say of one stack what the backend says: its record, its current revision and its claims. The record comes
  * last, so whatever is cut off here is found again.
  */
-export async function restoreStack(
-  store: Store,
-  lease: Lease,
-  inBackend: BackendStatus,
-  record: StackRecord | undefined,
-): Promise<void> {
+export async function restoreStack(store: Store, lease: Lease, { inBackend, record }: Copies): Promise<void> {
   const { claims, stacks } = store
   const sidecar = inBackend.state?.sidecar
   const isKnown = await isKnownToRedis(inBackend, store)
@@ -37,13 +36,9 @@ export async function restoreStack(
 }
 
 /** The same for a worker, which also says so, unless it only finishes what another began before it died. */
-export async function restoreAndReport(
-  { store, log }: { store: Store; log: Log },
-  lease: Lease,
-  inBackend: BackendStatus,
-  record: StackRecord | undefined,
-): Promise<void> {
-  await restoreStack(store, lease, inBackend, record)
+export async function restoreAndReport({ store, log }: Reporter, lease: Lease, copies: Copies): Promise<void> {
+  const { inBackend, record } = copies
+  await restoreStack(store, lease, copies)
   if (record && (await isKnownToRedis(inBackend, store))) return
   const stack = inBackend.state?.sidecar?.stack
   const detail = stack ? `revision ${stack.revision} is taken from the state` : 'it has been destroyed or released'

@@ -1,32 +1,24 @@
-import type { Config } from '../../core/config/schema.ts'
-import type { Log } from '../../core/telemetry/log.ts'
 import { inTrace } from '../../core/telemetry/trace.ts'
 import { milliseconds } from '../../core/util/duration.ts'
 import { hasCode, messageOf } from '../../core/util/errors.ts'
 import { LONGEST_RETRY_AFTER_MS } from '../../core/util/retry-after.ts'
 import { ServiceError } from '../../core/util/service-error.ts'
 import { type Handler, Postponed, SLOTS_PER_SERVICE } from '../../integrations/common/sync-context.ts'
-import type { Registry } from '../../stacks/provider/registry.ts'
 import type { Release, Taken } from '../../store/outbox/sync-tasks.ts'
-import type { Store } from '../../store/store.ts'
+import type { WorkerContext } from '../context.ts'
 
-export interface RunnerContext {
-  config: Config
-  registry: Registry
-  store: Store
-  log: Log
-}
+export type OutboxContext = Pick<WorkerContext, 'config' | 'registry' | 'store' | 'log'>
 
 /** Runs the sync tasks of one integration. */
 export class SyncRunner<State extends object = object, Event = unknown> {
   private readonly service: string
   private readonly handle: Handler<State, Event>
-  private readonly context: RunnerContext
+  private readonly context: OutboxContext
   private running = 0
   /** A rate limit that a handler passes on is the app's and not one task's, so the others wait too. */
   private quietUntil = 0
 
-  constructor(service: string, handle: Handler<State, Event>, context: RunnerContext) {
+  constructor(service: string, handle: Handler<State, Event>, context: OutboxContext) {
     this.service = service
     this.handle = handle
     this.context = context
@@ -46,11 +38,10 @@ export class SyncRunner<State extends object = object, Event = unknown> {
       const taken = await store.syncTasks.take<State, Event>(id, due, leaseMs)
       if (!taken) return 'done'
       renewing = setInterval(() => store.leases.renew(taken.lease, leaseMs).catch(() => {}), leaseMs / 4)
-      const run = (): Promise<Release> => this.attempt(taken)
-      await store.syncTasks.release(
-        taken.lease,
-        await (taken.trace ? inTrace(this.service, taken.trace, {}, run) : run()),
-      )
+      const release = taken.trace
+        ? inTrace(this.service, taken.trace, {}, () => this.attempt(taken))
+        : this.attempt(taken)
+      await store.syncTasks.release(taken.lease, await release)
     } catch (error) {
       if (!hasCode(error, 'lease_lost')) throw error
     } finally {
@@ -66,10 +57,8 @@ export class SyncRunner<State extends object = object, Event = unknown> {
     if (quietMs > 0) return { failures, retryMs: quietMs, quietMs }
     try {
       const save = (progress = {}): Promise<void> => store.syncTasks.save(lease, state, progress)
-      return {
-        failures: 0,
-        forget: (await this.handle({ config, registry, store, lease, state, inbox, failures, save })) === 'over',
-      }
+      const result = await this.handle({ config, registry, store, lease, state, inbox, failures, save })
+      return { failures: 0, forget: result === 'over' }
     } catch (error) {
       if (hasCode(error, 'lease_lost')) throw error
       return this.after(error, failures)

@@ -3,16 +3,14 @@ import { Webhook } from 'standardwebhooks'
 import { Agent, request } from 'undici'
 import { allowedBy } from '../../core/config/allow-list.ts'
 import type { Config } from '../../core/config/schema.ts'
-import type { Log } from '../../core/telemetry/log.ts'
 import { series } from '../../core/telemetry/metrics.ts'
 import { currentTraceparent, describeSpan, failSpan, inTrace } from '../../core/telemetry/trace.ts'
 import { milliseconds, parseDuration } from '../../core/util/duration.ts'
 import { messageOf, StackhandError } from '../../core/util/errors.ts'
 import { retryAfter } from '../../core/util/retry-after.ts'
-import type { Metrics } from '../../store/metrics.ts'
-import type { Deliveries, Delivery } from '../../store/outbox/deliveries.ts'
-import type { Store } from '../../store/store.ts'
+import type { Delivery } from '../../store/outbox/deliveries.ts'
 import { CallSlots, MOST_CALLS } from './call-slots.ts'
+import type { OutboxContext } from './sync-runner.ts'
 
 const KEPT_ATTEMPTS = 50
 
@@ -39,26 +37,23 @@ export class WebhookSender {
   /** Enough for every allow-list entry to use its whole share at once. */
   readonly concurrency: number
   private readonly settings: Config['callbacks']
-  private readonly deliveries: Deliveries
-  private readonly metrics: Metrics
-  private readonly log: Log
+  private readonly context: Omit<OutboxContext, 'registry'>
   private readonly signer: Webhook | undefined
   private readonly agent = new Agent()
   private readonly slots = new CallSlots()
 
-  constructor(settings: Config['callbacks'], { deliveries, metrics }: Store, secret: string | undefined, log: Log) {
-    this.settings = settings
-    this.deliveries = deliveries
-    this.metrics = metrics
-    this.log = log
-    this.signer = settings.allow.length > 0 ? signerFor(secret) : undefined
-    this.concurrency = MOST_CALLS.entry * settings.allow.length + 4
+  constructor(context: Omit<OutboxContext, 'registry'>, secret: string | undefined) {
+    this.context = context
+    this.settings = context.config.callbacks
+    this.signer = this.settings.allow.length > 0 ? signerFor(secret) : undefined
+    this.concurrency = MOST_CALLS.entry * this.settings.allow.length + 4
   }
 
   /** Makes one attempt, or says that the receiver has no free slot. */
   async deliver(id: string, due: number): Promise<'done' | 'busy'> {
-    const delivery = await this.deliveries.get(id)
-    if (!delivery) await this.deliveries.drop(id)
+    const { deliveries } = this.context.store
+    const delivery = await deliveries.get(id)
+    if (!delivery) await deliveries.drop(id)
     // It has been delivered or asked for again since this attempt was scheduled.
     if (delivery?.due !== due) return 'done'
     const entry = allowedBy(this.settings.allow, delivery.url)
@@ -68,7 +63,7 @@ export class WebhookSender {
     const result = await inTrace('callback', delivery.trace, { kind: SpanKind.CLIENT }, async () =>
       this.noted(delivery, await this.send(delivery, entry !== undefined)),
     ).finally(free)
-    await this.deliveries.update(id, (now) => this.after(now, at, result, now.due !== delivery.due))
+    await deliveries.update(id, (now) => this.after(now, at, result, now.due !== delivery.due))
     return 'done'
   }
 
@@ -84,8 +79,8 @@ export class WebhookSender {
     // Only the host: a receiver's path is often its secret.
     const host = URL.parse(url)?.hostname
     const fields = { request, stack, delivery: id, type, host, status, error: error ?? undefined }
-    this.log(error === null ? 'info' : 'warn', `callback ${outcome}`, fields)
-    this.metrics.add({ [series('callback_attempts_total', { outcome })]: 1 })
+    this.context.log(error === null ? 'info' : 'warn', `callback ${outcome}`, fields)
+    this.context.store.metrics.add({ [series('callback_attempts_total', { outcome })]: 1 })
     describeSpan({ 'stackhand.event': type, 'server.address': host, 'http.response.status_code': status ?? undefined })
     if (error !== null) failSpan(String(status ?? 'no_answer'))
     return result
@@ -97,11 +92,7 @@ export class WebhookSender {
     const signal = AbortSignal.timeout(milliseconds(this.settings.timeout))
     try {
       // This client follows no redirect.
-      const {
-        statusCode: status,
-        headers,
-        body: answer,
-      } = await request(new URL(url), {
+      const response = await request(new URL(url), {
         method: 'POST',
         dispatcher: this.agent,
         signal,
@@ -115,7 +106,8 @@ export class WebhookSender {
           'webhook-signature': this.signer.sign(id, now, body),
         },
       })
-      await answer.dump().catch(() => {})
+      await response.body.dump().catch(() => {})
+      const { statusCode: status, headers } = response
       if (status < 300) return { status, error: null }
       const error = status < 400 ? `answered ${status}, and redirects are not followed` : `answered ${status}`
       return { status, error, final: status === 410, retryAfterMs: retryAfter(String(headers['retry-after'])) }

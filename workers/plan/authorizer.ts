@@ -11,6 +11,9 @@ import type { Store } from '../../store/store.ts'
 
 type StackReader = { stacks: Pick<Store['stacks'], 'get'> }
 
+/** Whose permissions a document has, and where. */
+type Authority = { access: Access; place: Place; isTemplate: boolean }
+
 /** What a document may do, asked as each of its values becomes known. */
 export class Authorizer {
   /** The stacks whose outputs it has read. */
@@ -18,9 +21,9 @@ export class Authorizer {
   private readonly store: StackReader
   private readonly config: Config
   private readonly registry: Registry
-  private holder: { access: Access; place: Place; isTemplate: boolean } | undefined
+  private holder: Authority | undefined
   /** Whom a check reads for, when it has to ask a data source or another stack again. */
-  private reader: Authorizer['holder']
+  private reader: Authority | undefined
 
   /** Until it is given a holder it allows all, as for a check, which replays what was allowed before. */
   constructor(store: StackReader, config: Config, registry: Registry) {
@@ -30,12 +33,12 @@ export class Authorizer {
   }
 
   /** What a template reaches is its author's choice, and needs no permission but that for the template. */
-  holdTo(access: Access, place: Place, isTemplate: boolean): void {
-    this.holder = this.reader = { access, place, isTemplate }
+  holdTo(authority: Authority): void {
+    this.holder = this.reader = authority
   }
 
-  holdReadsTo(access: Access, place: Place, isTemplate: boolean): void {
-    this.reader = { access, place, isTemplate }
+  holdReadsTo(authority: Authority): void {
+    this.reader = authority
   }
 
   mayImport(): boolean {

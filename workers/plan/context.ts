@@ -5,12 +5,13 @@ import { type Claim, clusterKey } from '../../stacks/provider/claim.ts'
 import type { Registry } from '../../stacks/provider/registry.ts'
 import { packageOf, type ReadContext } from '../../stacks/provider/resource.ts'
 import type { Store } from '../../store/store.ts'
+import type { WorkerContext } from '../context.ts'
 import type { CatchUp } from '../maintenance/catch-up.ts'
 import { poll } from '../providers/retry.ts'
 import type { Target } from '../providers/target.ts'
 import { instanceOf, type ResourceState } from '../state/entry.ts'
 import type { Stopwatch } from '../stopwatch.ts'
-import type { Authorizer } from './authorizer.ts'
+import { Authorizer } from './authorizer.ts'
 
 const LONGEST_READ = '5m'
 
@@ -25,11 +26,7 @@ interface PlanOptions {
   /** Whether the plan is for a drift check. */
   isCheck: boolean
   principal: Principal
-  registry: Registry
-  store: ReadOnlyStore
-  authorizer: Authorizer
   target: Target
-  limits: DocumentLimits
   stopwatch: Stopwatch
   /** Fires, with the error to fail with, when the work has to stop. */
   signal: AbortSignal
@@ -39,6 +36,10 @@ interface PlanOptions {
 
 /** What planning one stack needs. It has no request and no lease, so it cannot change the stack or its objects. */
 export interface PlanContext extends Omit<PlanOptions, 'catchUp'> {
+  registry: Registry
+  store: ReadOnlyStore
+  authorizer: Authorizer
+  limits: DocumentLimits
   redactor: Redactor
   notes: string[]
   /** Resolves once Redis has all that the state backend knows of the other stacks. */
@@ -49,8 +50,9 @@ export interface PlanContext extends Omit<PlanOptions, 'catchUp'> {
   keysOf(kind: { type: string }, claims: Claim[]): string[]
 }
 
-export function planContext({ catchUp, ...options }: PlanOptions): PlanContext {
-  const { stackName, registry, target, signal } = options
+export function planContext(worker: WorkerContext, { catchUp, ...options }: PlanOptions): PlanContext {
+  const { store, config, registry } = worker
+  const { stackName, target, signal } = options
   const redactor = new Redactor()
   redactor.learn(target.credentials)
   const done = new Map<string, Promise<unknown>>()
@@ -65,6 +67,10 @@ export function planContext({ catchUp, ...options }: PlanOptions): PlanContext {
 
   return {
     ...options,
+    store,
+    registry,
+    authorizer: new Authorizer(store, config, registry),
+    limits: config.limits,
     redactor,
     notes: [],
     caughtUp: () => once(`caught up ${catchUp?.disconnections}`, async () => catchUp?.before(stackName)),

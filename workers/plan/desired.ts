@@ -22,31 +22,31 @@ export interface Desired extends Declared {
 
 /** Completes declared inputs with earlier and default values and with `ignoreChanges`, and finds where they lead. */
 export function resolveDesired(
-  run: PlanContext,
+  context: PlanContext,
   declared: Declared,
   entry?: ResourceState,
   live?: Live,
 ): Promise<Desired> {
   const now = entry && live && liveInputs(declared.node.resource, entry, live)
   // Where the server picks the ID, the object is the one that the stack has, or the one to import.
-  return complete(run, declared, entry, now, entry ? live && entry.id : declared.options.import)
+  return complete(context, declared, entry, now, entry ? live && entry.id : declared.options.import)
 }
 
 /** The same for a resource that has no live object, with what is at its place already, as for an import. */
 export async function resolveNew(
-  run: PlanContext,
+  context: PlanContext,
   declared: Declared,
   entry?: ResourceState,
 ): Promise<{ desired: Desired; found?: Live }> {
   const { resource } = declared.node
-  const desired = await resolveDesired(run, declared, entry)
-  const found = desired.instance && (await resource.read(desired.instance, run.readContext(resource)))
+  const desired = await resolveDesired(context, declared, entry)
+  const found = desired.instance && (await resource.read(desired.instance, context.readContext(resource)))
   if (!found?.objects.length) return { desired, found }
   const named = entry ? declared : keepingName(declared, found)
   const ignores = declared.options.ignoreChanges.length > 0
   if (named === declared && !ignores) return { desired, found }
   const now = ignores ? liveInputs(resource, desired, found) : undefined
-  return { desired: await complete(run, named, entry, now, desired.instance?.id), found }
+  return { desired: await complete(context, named, entry, now, desired.instance?.id), found }
 }
 
 /** An object that is taken over keeps its name, unless the document gives one. */
@@ -58,7 +58,7 @@ function keepingName(declared: Declared, found: Live): Declared {
 }
 
 async function complete(
-  run: PlanContext,
+  context: PlanContext,
   declared: Declared,
   entry?: ResourceState,
   now?: Properties,
@@ -66,7 +66,7 @@ async function complete(
 ): Promise<Desired> {
   const { node, options } = declared
   const { resource } = node
-  const [shape, context] = [shapeOf(resource.inputs), run.readContext(resource)]
+  const [shape, reader] = [shapeOf(resource.inputs), context.readContext(resource)]
   let given = { ...fromMarked(declared.inputs) }
   for (const field of fieldsOf(shape).filter((name) => shape.properties?.[name]?.sticky)) {
     given[field] ??= entry?.inputs.values[field]
@@ -76,11 +76,8 @@ async function complete(
   given =
     resource.identity.withNames?.(given, { madeUp, importId: options.import, before: entry?.inputs.values }) ?? given
   given = resource.fields.withDefaults?.(given, entry?.inputs.values) ?? given
-  for (const [field, value] of Object.entries(
-    (await resource.fields.defaults?.(toMarked(given).values, context)) ?? {},
-  )) {
-    given[field] ??= value
-  }
+  const defaults = await resource.fields.defaults?.(toMarked(given).values, reader)
+  for (const [field, value] of Object.entries(defaults ?? {})) given[field] ??= value
 
   const patterns = now ? options.ignoreChanges : []
   const wanted = patterns.reduce<unknown>((result, pattern) => keepLive(shape, result, now, pattern), given)
@@ -88,14 +85,14 @@ async function complete(
     Object.fromEntries(Object.entries(wanted as Properties).filter(([, item]) => item !== undefined)),
   )
 
-  run.authorizer.requireUse(resource, inputs.values)
+  context.authorizer.requireUse(resource, inputs.values)
   const known = locatable(resource, inputs.values)
   const place =
     resource.identity.kind === 'named'
-      ? known && (await resource.identity.locate(known, context).catch((error) => hideQuoted(error, inputs)))
+      ? known && (await resource.identity.locate(known, reader).catch((error) => hideQuoted(error, inputs)))
       : picked && { id: picked }
   const instance = place && known ? { outputs: {}, ...place, inputs: known } : undefined
-  if (resource.fields.source && instance) run.authorizer.requireUse(resource, instance.outputs)
+  if (resource.fields.source && instance) context.authorizer.requireUse(resource, instance.outputs)
   return { ...declared, inputs, instance, claims: instance ? resource.claims(instance) : [] }
 }
 

@@ -25,7 +25,7 @@ export interface Verdict {
 
 /** The one diff: how a live object differs from what is desired. Without `entry`, it was read for `desired`. */
 export async function diffResource(
-  run: PlanContext,
+  context: PlanContext,
   desired: Desired,
   live: Live,
   entry?: ResourceState,
@@ -44,24 +44,24 @@ export async function diffResource(
 
   if (resource.diff.compare && instance && !moved) {
     // Two texts may mean the same, and one text may no longer be what runs, so only the server can compare these.
-    const context = { ...run.readContext(resource), ...comparisonFor(options, entry), justWritten }
-    const own = await resource.diff.compare(instance.inputs, live, context)
+    const reader = { ...context.readContext(resource), ...comparisonFor(options, entry), justWritten }
+    const own = await resource.diff.compare(instance.inputs, live, reader)
     const hide =
       resource.fields.source !== undefined &&
       [readFor.inputs.secrets, inputs.secrets, entry?.veiled].some((places) => places?.length)
     const mayBeReverted = entry?.hadSecrets === true && !sameJson(live.outputs, entry.outputs.values)
     const rest = found.filter((mismatch) => !inSource(mismatch))
-    const extra = own.map((difference) => asMismatch(difference, { from: hide || mayBeReverted, to: hide }, run))
+    const extra = own.map((difference) => asMismatch(difference, { from: hide || mayBeReverted, to: hide }, context))
     touched = [...(own.length > 0 ? found : rest), ...extra].map(({ path }) => path)
     if (own.length > 0 && !hide && !entry?.hadSecrets)
-      source = found.filter(inSource).map((one) => toDifference(one, run))
+      source = found.filter(inSource).map((one) => toDifference(one, context))
     found = [...extra, ...rest]
   }
   const fixed = found.filter(({ replaces }) => replaces).map(({ path }) => formatPath(path))
   const natural = moved || fixed.length > 0
   const forced = !natural && touched.some((path) => options.replaceOnChanges.some((pattern) => overlaps(pattern, path)))
   return {
-    diff: found.map((mismatch) => toDifference(mismatch, run)),
+    diff: found.map((mismatch) => toDifference(mismatch, context)),
     replace: natural || forced,
     forced,
     fixed,
@@ -71,24 +71,24 @@ export async function diffResource(
 
 /** The diff of a resource that comes or goes whole. */
 export function wholeDiff(
-  run: PlanContext,
+  context: PlanContext,
   resource: Resource,
   from: WithSecrets | undefined,
   to: WithSecrets | undefined,
 ): Difference[] {
   const found = compare(shapeOf(resource.inputs), from && fromMarked(from), to && fromMarked(to))
-  return found.map((mismatch) => toDifference(mismatch, run))
+  return found.map((mismatch) => toDifference(mismatch, context))
 }
 
 /** Whether a diff undoes something that has happened to the object since the stack last wrote it, and what. */
 export async function overwrittenBy(
   diff: Difference[],
-  run: PlanContext,
+  context: PlanContext,
   desired: Desired,
   live: Live,
   entry: ResourceState,
 ): Promise<'edit' | 'failure' | undefined> {
-  const asStored = { ...desired, inputs: entry.inputs, instance: instanceOf(entry), claims: run.claimsOf(entry) }
+  const asStored = { ...desired, inputs: entry.inputs, instance: instanceOf(entry), claims: context.claimsOf(entry) }
   // Each is held against all the others, and a job may have thousands.
   const parsed = new Map<string, Path>()
   const stepsOf = ({ path }: Difference): Path => {
@@ -99,7 +99,7 @@ export async function overwrittenBy(
     overlaps(stepsOf(one), stepsOf(edit)) ||
     // An item of a list may have moved.
     (stepsOf(one).at(-1) === stepsOf(edit).at(-1) && sameJson(one.from, edit.from))
-  const lost = (await diffResource(run, asStored, live, entry)).diff.filter(
+  const lost = (await diffResource(context, asStored, live, entry)).diff.filter(
     (edit) =>
       !desired.options.ignoreChanges.some((pattern) => overlaps(pattern, stepsOf(edit))) &&
       diff.some((one) => undoes(one, edit)),
@@ -140,10 +140,10 @@ function samePlace(wanted: Instance, now: Instance): boolean {
 function asMismatch(
   { path, from, to, replaces = false }: OwnDifference,
   hide: { from: boolean; to: boolean },
-  run: PlanContext,
+  context: PlanContext,
 ): Mismatch {
   const steps = ((parsePattern(path) ?? [path]) as Path).map((step) => {
-    return typeof step === 'string' ? run.redactor.clean(step) : step
+    return typeof step === 'string' ? context.redactor.clean(step) : step
   })
   const shown = (value: unknown, hidden: boolean): unknown =>
     hidden && steps.length > 1 && value !== undefined ? HIDDEN : value

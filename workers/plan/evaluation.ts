@@ -34,7 +34,7 @@ import { urnOf } from '../state/checkpoint.ts'
 import { addressOf, type ResourceState } from '../state/entry.ts'
 import type { PlanContext } from './context.ts'
 import { markLeaks } from './marking.ts'
-import { answers, basisOf, type Reading } from './readings.ts'
+import { answers, basisOf, type Readings } from './readings.ts'
 
 /** A resource as its document declares it. */
 export interface Declared {
@@ -48,33 +48,28 @@ export interface Declared {
 /** Evaluates one document against a live target, first for the plan and then, where that left gaps, for the change. */
 export class Evaluation {
   /** The results of data sources so far. */
-  readonly data: Record<string, Reading> = {}
+  readonly data: Readings = {}
   /** Results that stand for as long as their data source is asked the same. */
-  private readonly pinned: Record<string, Reading>
+  private readonly pinned: Readings
   /** The results at the last apply, by which a list that has become shorter is noticed. */
-  private readonly applied: Record<string, Reading>
+  private readonly applied: Readings
   private readonly resourceIds = new Map<string, unknown>()
   /** The resources that are about to become other objects, and those that follow them. */
   private readonly renewed = new Set<string>()
   private hasRead = false
-  private readonly run: PlanContext
+  private readonly context: PlanContext
   private readonly scope: Scope
   private readonly ids: Set<string>
 
-  constructor(
-    run: PlanContext,
-    entries: ResourceState[],
-    pinned: Record<string, Reading> = {},
-    applied: Record<string, Reading> = {},
-  ) {
-    this.run = run
+  constructor(context: PlanContext, entries: ResourceState[], pinned: Readings = {}, applied: Readings = {}) {
+    this.context = context
     this.ids = new Set(entries.filter(({ condemned }) => !condemned).map(({ id }) => id))
     this.pinned = { ...pinned }
     this.applied = applied
-    this.scope = new Scope(run.stackName, {
-      onSecret: (secret) => run.redactor.learn(secret),
-      limits: run.limits,
-      namedSecret: (name) => run.authorizer.secret(name),
+    this.scope = new Scope(context.stackName, {
+      onSecret: (secret) => context.redactor.learn(secret),
+      limits: context.limits,
+      namedSecret: (name) => context.authorizer.secret(name),
     })
   }
 
@@ -94,7 +89,7 @@ export class Evaluation {
     }
     const marked = toMarked(value as Properties)
     strictly((problems) => checkText(marked.values, expression.path, problems))
-    return markLeaks(this.run.redactor, marked)
+    return markLeaks(this.context.redactor, marked)
   }
 
   declare(node: ResourceNode): Declared {
@@ -107,7 +102,7 @@ export class Evaluation {
       throw new StackhandError('invalid_document', message, { resource: node.name })
     }
     const marked = toMarked(fromMarked({ ...inputs, secrets: [...inputs.secrets, ...options.additionalSecretOutputs] }))
-    this.run.redactor.learnSecretsIn(marked)
+    this.context.redactor.learnSecretsIn(marked)
     const { autoname, withNames } = node.resource.identity
     return { node, inputs: marked, options, madeUpName: autoname || withNames ? this.makeUpName(node.name) : '' }
   }
@@ -127,10 +122,11 @@ export class Evaluation {
       const read = await reading.catch((error) => Promise.reject(asStackhandError(error, String(node.path[1]))))
       ;[result, this.hasRead] = [{ ...read, basis: basisOf(question) }, true]
     }
-    if (result) this.data[place] = result
-    if (result && node.source === stackReference) this.run.authorizer.reads.add(String(result.values.id))
-    if (result)
-      this.run.redactor.learnSecretsIn(withFixedSecrets(shapeOf(node.source.outputs), { ...result, secrets: [] }))
+    if (result) {
+      this.data[place] = result
+      if (node.source === stackReference) this.context.authorizer.reads.add(String(result.values.id))
+      this.context.redactor.learnSecretsIn(withFixedSecrets(shapeOf(node.source.outputs), { ...result, secrets: [] }))
+    }
     this.scope.set(node.key, result ? fromMarked(result) : unknownValueOf(node.source))
   }
 
@@ -138,7 +134,7 @@ export class Evaluation {
   setResource(node: ResourceNode, id: unknown, inputs: WithSecrets, outputs: WithSecrets): void {
     const { key, name, resource } = node
     if (id === UNKNOWN || this.followsRenewed(node)) this.renewed.add(key)
-    const urn = urnOf(this.run.stackName, addressOf({ type: resource.type, name }))
+    const urn = urnOf(this.context.stackName, addressOf({ type: resource.type, name }))
     this.set(key, { ...resourceValue(resource, inputs, outputs), id, urn })
   }
 
@@ -147,15 +143,15 @@ export class Evaluation {
   }
 
   private async readSource({ source, gets, path }: InvokeNode, inputs: WithSecrets): Promise<WithSecrets> {
-    const { authorizer, redactor } = this.run
+    const { authorizer, redactor } = this.context
     authorizer.requireUse(source, inputs.values)
-    const outputs = await source.read(inputs.values, this.run.readContext(source))
+    const outputs = await source.read(inputs.values, this.context.readContext(source))
     // An ID does not say where its object is.
     if (gets !== undefined) authorizer.requireUse(source, outputs)
     const all = { ...blanks(propertiesOf(source)), id: shortType(source.type), ...inputs.values, ...outputs }
     const earlier = this.applied[formatPath(path)]
     if (earlier?.values.id === shortType(source.type)) {
-      await confirmVanished(source, inputs.values, [earlier.values, all], this.run.readContext(source))
+      await confirmVanished(source, inputs.values, [earlier.values, all], this.context.readContext(source))
     }
     const marked = {
       values: mapValues(all, (value) => value ?? null),
@@ -165,7 +161,7 @@ export class Evaluation {
   }
 
   private async readStack({ name }: Properties): Promise<WithSecrets> {
-    const { authorizer, redactor, notes } = this.run
+    const { authorizer, redactor, notes } = this.context
     const { outputs, withheld } = await authorizer.outputsOf(String(name))
     if (withheld.length > 0)
       notes.push(
@@ -177,7 +173,7 @@ export class Evaluation {
 
   /** The same in a plan and in its apply, unlike Pulumi's random suffix. A renamed resource may still have the first. */
   private makeUpName(name: string, tries = 0): string {
-    const { stackName, store } = this.run
+    const { stackName, store } = this.context
     const suffix = store.db.keyring.digest(JSON.stringify(['autoname', stackName, name, tries])).slice(0, 7)
     const made = `${name.replace(/[^a-zA-Z0-9-]+/g, '-').slice(0, 100)}-${suffix}`
     return this.ids.has(made) ? this.makeUpName(name, tries + 1) : made
@@ -193,9 +189,9 @@ function blanks(fields: string[]): Properties {
   return Object.fromEntries(fields.map((field) => [field, null]))
 }
 
-export function strictly<Result>(work: (problems: Problems) => Result, resource?: string): Result {
+export function strictly<Result>(read: (problems: Problems) => Result, resource?: string): Result {
   const problems = new Problems()
-  const result = work(problems)
+  const result = read(problems)
   if (problems.count > 0) throw asStackhandError(problems.toError(), resource)
   return result
 }

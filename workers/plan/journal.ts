@@ -23,23 +23,25 @@ export interface Note {
   done?: boolean
 }
 
-/** What takes the place of each entry, so that their order stays. */
-type Places = Map<ResourceState, ResourceState[]>
+/** `places` has what takes the place of each entry, so that their order stays. */
+type Recovery = PlanContext & { places: Map<ResourceState, ResourceState[]> }
 
 /** The state, with whatever the noted writes have really made. */
 export async function applyJournal(
-  run: PlanContext,
+  context: PlanContext,
   entries: ResourceState[],
   notes: Note[],
 ): Promise<ResourceState[]> {
   if (notes.length === 0) return entries
-  const places: Places = new Map(entries.map((entry) => [entry, [entry]]))
+  const places = new Map(entries.map((entry) => [entry, [entry]]))
   const current = new Map(entries.filter((entry) => !entry.condemned).map((entry) => [addressOf(entry), entry]))
   const renamed = new Map<string, string>()
   for (const note of notes) {
     const { type, name } = note.entry
     const old = current.get(addressOf(note.entry)) ?? current.get(addressOf({ type, name: note.formerly ?? name }))
-    const successors = note.done ? afterDone(run, note, old) : await afterInterrupted(run, note, old, places)
+    const successors = note.done
+      ? afterDone(context, note, old)
+      : await afterInterrupted({ ...context, places }, note, old)
     places.set(old ?? note.entry, successors)
     if (old) current.delete(addressOf(old))
     if (old && note.done) renamed.set(addressOf(old), addressOf(note.entry))
@@ -49,43 +51,44 @@ export async function applyJournal(
   })
   const handedOver = notes.flatMap((note) => (note.done && note.handedOver) || [])
   if (handedOver.length === 0) return result
-  const ownership = new Ownership(run, { id: '', name: '' }, result)
+  const ownership = new Ownership(context, { id: '', name: '' }, result)
   const untaken = handedOver.map((entry) =>
-    withParts(run.registry.resourceOf(entry), entry, (claim) => !ownership.holds(entry, claim)),
+    withParts(context.registry.resourceOf(entry), entry, (claim) => !ownership.holds(entry, claim)),
   )
-  return [...result, ...untaken.filter((entry) => run.claimsOf(entry).length > 0).map(condemned)]
+  return [...result, ...untaken.filter((entry) => context.claimsOf(entry).length > 0).map(condemned)]
 }
 
-function afterDone(run: PlanContext, { entry: made, update }: Note, old: ResourceState | undefined): ResourceState[] {
-  return !old || update || sameObjects(run, old, made) ? [made] : [made, condemned(old)]
+function afterDone(
+  context: PlanContext,
+  { entry: made, update }: Note,
+  old: ResourceState | undefined,
+): ResourceState[] {
+  return !old || update || sameObjects(context, old, made) ? [made] : [made, condemned(old)]
 }
 
 /** Whether the write took effect is unknown, so the old inputs stay. Anything new goes unless it is asked for again. */
-async function afterInterrupted(
-  run: PlanContext,
-  note: Note,
-  old: ResourceState | undefined,
-  places: Places,
-): Promise<ResourceState[]> {
-  const made = await findMade(run, note, places)
+async function afterInterrupted(context: Recovery, note: Note, old?: ResourceState): Promise<ResourceState[]> {
+  const made = await findMade(context, note)
   if (!old) return made ? [made] : []
   const secretFields = note.entry.inputs.secrets.map((path) => String(parsePattern(path)?.[0]))
   const veiled = unique([...(old.veiled ?? []), ...secretFields])
   const touched = { ...old, unfinished: true, veiled: veiled.length > 0 ? veiled : undefined }
   // A run that died after publishing has adopted the new object already, as a condemned one.
-  const adopted = [...places.keys()].filter((entry) => entry.condemned && addressOf(entry) === addressOf(note.entry))
-  const held = new Set([old, ...adopted].flatMap(run.claimsOf).map(({ key }) => key))
-  const fresh = made && withParts(run.registry.resourceOf(made), made, (claim) => !held.has(claim.key))
-  return fresh && run.claimsOf(fresh).some(({ key }) => !held.has(key)) ? [touched, condemned(fresh)] : [touched]
+  const adopted = [...context.places.keys()].filter(
+    (entry) => entry.condemned && addressOf(entry) === addressOf(note.entry),
+  )
+  const held = new Set([old, ...adopted].flatMap(context.claimsOf).map(({ key }) => key))
+  const fresh = made && withParts(context.registry.resourceOf(made), made, (claim) => !held.has(claim.key))
+  return fresh && context.claimsOf(fresh).some(({ key }) => !held.has(key)) ? [touched, condemned(fresh)] : [touched]
 }
 
-async function findMade(run: PlanContext, note: Note, places: Places): Promise<ResourceState | undefined> {
-  const resource = run.registry.resourceOf(note.entry)
-  const id = note.entry.id || (await findNewId(run, note, places))
-  const live = id && (await resource.read(instanceOf({ ...note.entry, id }), run.readContext(resource)))
+async function findMade(context: Recovery, note: Note): Promise<ResourceState | undefined> {
+  const resource = context.registry.resourceOf(note.entry)
+  const id = note.entry.id || (await findNewId(context, note))
+  const live = id && (await resource.read(instanceOf({ ...note.entry, id }), context.readContext(resource)))
   if (!id || !live || live.objects.length === 0) return undefined
   const { inputs } = note.entry
-  const outputs = markOutputs(run.redactor, resource, live.outputs, inputs, note.entry.outputs.secrets)
+  const outputs = markOutputs(context.redactor, resource, live.outputs, inputs, note.entry.outputs.secrets)
   // A part that is missing or differs was not written by us, so it is not ours to adopt.
   const differing = compare(shapeOf(resource.inputs), liveInputs(resource, note.entry, live), fromMarked(inputs))
   const isLater = ({ path }: Mismatch): boolean =>
@@ -96,20 +99,16 @@ async function findMade(run: PlanContext, note: Note, places: Places): Promise<R
     { ...note.entry, id, outputs, unfinished: true },
     (_claim, index) => !unwritten.has(index),
   )
-  return run.claimsOf(made).length > 0 ? made : undefined
+  return context.claimsOf(made).length > 0 ? made : undefined
 }
 
 /** Where the server picks the ID: a candidate that was not there before, and that no stack holds. */
-async function findNewId(
-  run: PlanContext,
-  { entry, lookalikes = [] }: Note,
-  places: Places,
-): Promise<string | undefined> {
-  const resource = run.registry.resourceOf(entry)
-  const known = new Set([...lookalikes, ...[...places.values()].flat().map(({ id }) => id)])
-  for (const id of (await candidatesOf(resource, entry.inputs.values, run.readContext(resource))) ?? []) {
-    const keys = run.keysOf(resource, run.claimsOf({ ...entry, id }))
-    if (!known.has(id) && !(await run.store.claims.findClash({ id: '', name: '' }, keys))) return id
+async function findNewId(context: Recovery, { entry, lookalikes = [] }: Note): Promise<string | undefined> {
+  const resource = context.registry.resourceOf(entry)
+  const known = new Set([...lookalikes, ...[...context.places.values()].flat().map(({ id }) => id)])
+  for (const id of (await candidatesOf(resource, entry.inputs.values, context.readContext(resource))) ?? []) {
+    const keys = context.keysOf(resource, context.claimsOf({ ...entry, id }))
+    if (!known.has(id) && !(await context.store.claims.findClash({ id: '', name: '' }, keys))) return id
   }
   return undefined
 }
@@ -118,7 +117,7 @@ function condemned(entry: ResourceState): ResourceState {
   return { ...entry, condemned: true }
 }
 
-function sameObjects(run: PlanContext, a: ResourceState, b: ResourceState): boolean {
-  const keys = (entry: ResourceState): string[] => run.claimsOf(entry).map(({ key }) => key)
+function sameObjects(context: PlanContext, a: ResourceState, b: ResourceState): boolean {
+  const keys = (entry: ResourceState): string[] => context.claimsOf(entry).map(({ key }) => key)
   return sameJson(keys(a).sort(), keys(b).sort())
 }

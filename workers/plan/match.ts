@@ -9,19 +9,19 @@ import type { Declared } from './evaluation.ts'
 
 /** Pairs each declared resource with its entry in the state, also across a rename, so that none is lost to one. */
 export class Matcher {
-  private readonly run: PlanContext
+  private readonly context: PlanContext
   private readonly named = new Map<string, ResourceState>()
   /** Entries whose name the document no longer has. */
   private readonly orphans: Set<ResourceState>
   private readonly orphanByClaim = new Map<string, ResourceState>()
 
-  constructor(run: PlanContext, entries: ResourceState[], nodes: ResourceNode[]) {
-    this.run = run
+  constructor(context: PlanContext, entries: ResourceState[], nodes: ResourceNode[]) {
+    this.context = context
     const declared = new Set(nodes.map(({ name, resource }) => addressOf({ type: resource.type, name })))
     const current = entries.filter((entry) => !entry.condemned)
     for (const entry of current) this.named.set(addressOf(entry), entry)
     this.orphans = new Set(current.filter((entry) => !declared.has(addressOf(entry))))
-    for (const entry of this.orphans) for (const { key } of run.claimsOf(entry)) this.orphanByClaim.set(key, entry)
+    for (const entry of this.orphans) for (const { key } of context.claimsOf(entry)) this.orphanByClaim.set(key, entry)
   }
 
   async match(declared: Declared): Promise<ResourceState | undefined> {
@@ -37,7 +37,7 @@ export class Matcher {
     const aliased = candidates.find(({ name }) => declared.options.aliases.includes(name))
     if (aliased || candidates.length === 0) return aliased
 
-    const { claims } = await resolveDesired(this.run, declared)
+    const { claims } = await resolveDesired(this.context, declared)
     const sameObject = claims
       .map(({ key }) => this.orphanByClaim.get(key))
       .find((one) => one && candidates.includes(one))
@@ -49,7 +49,7 @@ export class Matcher {
     const mayBeMadeUp = autoname ? given[autoname] === undefined : resource.identity.withNames !== undefined
     if (resource.identity.kind === 'named' && !mayBeMadeUp) return undefined
     for (const candidate of candidates) {
-      const { inputs } = await resolveDesired(this.run, declared, candidate)
+      const { inputs } = await resolveDesired(this.context, declared, candidate)
       if (compare(shapeOf(resource.inputs), fromMarked(candidate.inputs), fromMarked(inputs)).length === 0)
         return candidate
     }

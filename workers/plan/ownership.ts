@@ -12,15 +12,16 @@ import type { Desired } from './desired.ts'
 /** Decides which objects a stack may write. The planner asks first, and the gate asks again on what it finds. */
 export class Ownership {
   readonly stack: Holder
-  private readonly run: PlanContext
+  private readonly context: PlanContext
   private readonly held = new ClaimIndex<true>()
   private readonly lost = new Set<string>()
   private readonly wanted = new ClaimIndex<{ name: string; title: string }>()
 
-  constructor(run: PlanContext, stack: Holder, entries: ResourceState[]) {
-    this.run = run
+  constructor(context: PlanContext, stack: Holder, entries: ResourceState[]) {
+    this.context = context
     this.stack = stack
-    for (const entry of entries) for (const claim of run.claimsOf(entry)) this.held.add(this.scoped(entry, claim), true)
+    for (const entry of entries)
+      for (const claim of context.claimsOf(entry)) this.held.add(this.scoped(entry, claim), true)
   }
 
   holds(kind: { type: string }, claim: Claim): boolean {
@@ -55,8 +56,8 @@ export class Ownership {
   async refuseIfClaimed(resource: Resource, claims: Claim[]): Promise<void> {
     const fresh = claims.filter((claim) => !this.holds(resource, claim))
     if (fresh.length === 0) return
-    await this.run.caughtUp()
-    const clash = await this.run.store.claims.findClash(this.stack, this.run.keysOf(resource, fresh))
+    await this.context.caughtUp()
+    const clash = await this.context.store.claims.findClash(this.stack, this.context.keysOf(resource, fresh))
     if (clash) throw claimed(fresh, clash)
   }
 
@@ -75,7 +76,7 @@ export class Ownership {
         more.length > 0 ? `${foreign.claim.title} and ${more.length} more exist` : `${foreign.claim.title} exists`
       throw alreadyExists(subject, id)
     }
-    if (others.length > 0) this.run.authorizer.requireImport()
+    if (others.length > 0) this.context.authorizer.requireImport()
     return others.length > 0
   }
 
@@ -84,7 +85,7 @@ export class Ownership {
     const { identity } = resource
     if (identity.kind === 'named' || !identity.findByName || !knowsName(resource, identity.nameField, inputs.values))
       return undefined
-    const existing = await identity.findByName(inputs.values, this.run.readContext(resource))
+    const existing = await identity.findByName(inputs.values, this.context.readContext(resource))
     if (!existing || this.holds(resource, existing.claim)) return existing?.id
     await this.refuseIfClaimed(resource, [existing.claim])
     throw alreadyExists(`${existing.claim.title} has this name`, existing.id)
@@ -92,15 +93,15 @@ export class Ownership {
 
   /** The mark of an object when a stack of this name let go of it, if one did and the requester may follow it. */
   async leftMark(kind: { type: string }, claim: Claim): Promise<string | undefined> {
-    const { store, principal, authorizer } = this.run
-    const left = await store.claims.leftBehind(this.run.keyOf(kind, claim))
+    const { store, principal, authorizer } = this.context
+    const left = await store.claims.leftBehind(this.context.keyOf(kind, claim))
     if (left?.stack.name !== this.stack.name) return undefined
     const inherits = left.stack.id === this.stack.id || left.owner === principal.name || authorizer.mayImport()
     return inherits ? left.mark : undefined
   }
 
   private scoped(kind: { type: string }, claim: Claim): Claim {
-    return { ...claim, key: this.run.keyOf(kind, claim) }
+    return { ...claim, key: this.context.keyOf(kind, claim) }
   }
 }
 

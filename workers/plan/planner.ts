@@ -3,11 +3,10 @@ import type { Change, Op } from '../../core/model/record.ts'
 import type { StackDocument } from '../../core/model/request.ts'
 import type { Revision } from '../../core/model/stack.ts'
 import { asStackhandError, StackhandError } from '../../core/util/errors.ts'
-import { own } from '../../core/util/json.ts'
+import { own, type Properties } from '../../core/util/json.ts'
 import { formatPath } from '../../core/util/paths.ts'
 import { compileProgram, type Node, type Program } from '../../stacks/document/language/program.ts'
 import { fromMarked, UNKNOWN } from '../../stacks/provider/values.ts'
-import type { Holder } from '../../store/stacks/claims.ts'
 import type { ResourceState } from '../state/entry.ts'
 import type { PlanContext } from './context.ts'
 import { type Desired, unknownOutputs } from './desired.ts'
@@ -17,6 +16,7 @@ import { relink } from './links.ts'
 import { markOutputs } from './marking.ts'
 import { Matcher } from './match.ts'
 import { Ownership } from './ownership.ts'
+import type { StackView } from './stack-view.ts'
 import { changeOf, planDeclared, planRemoval, type Step, unmanagedPartsOf } from './step.ts'
 
 export interface Plan {
@@ -33,40 +33,41 @@ export interface Plan {
  * what the data sources gave at the last apply. `foreseen` has the ops that a first pass found too late, by key.
  */
 export async function makePlan(
-  run: PlanContext,
-  stack: Holder,
-  entries: ResourceState[],
+  context: PlanContext,
+  stack: Pick<StackView, 'record' | 'entries'>,
   document: StackDocument,
   replay?: Pick<Revision, 'data' | 'released'>,
   applied = replay?.data,
   foreseen?: Map<string, Op | undefined>,
 ): Promise<Plan> {
-  const notesBefore = run.notes.length
-  const program = strictly((problems) => compileProgram(run.registry, document, problems))
-  const evaluation = new Evaluation(run, entries, replay?.data, applied)
-  const ownership = new Ownership(run, stack, entries)
+  const { record, entries } = stack
+  const notesBefore = context.notes.length
+  const program = strictly((problems) => compileProgram(context.registry, document, problems))
+  const evaluation = new Evaluation(context, entries, replay?.data, applied)
+  const ownership = new Ownership(context, record, entries)
   const resources = program.levels.flat().filter((node) => node.kind === 'resource')
-  const matcher = new Matcher(run, entries, resources)
+  const planning = { ...context, ownership }
+  const matcher = new Matcher(context, entries, resources)
   const steps = new Map<string, Step>()
   const waits = ({ after }: Node): boolean => after.some((key) => mayChange(steps.get(key)))
 
   for (const level of program.levels) {
-    run.signal.throwIfAborted()
-    const work: (() => Promise<Step | undefined>)[] = []
+    context.signal.throwIfAborted()
+    const tasks: (() => Promise<Step | undefined>)[] = []
     for (const node of level) {
       const released = node.kind === 'resource' ? own(replay?.released, node.name) : undefined
       if (node.kind === 'variable') evaluation.set(node.key, evaluation.value(node.value))
       else if (node.kind === 'invoke') {
-        work.push(() => evaluation.invoke(node, waits(node)).then(() => undefined))
+        tasks.push(() => evaluation.invoke(node, waits(node)).then(() => undefined))
       } else if (released) evaluation.set(node.key, fromMarked(released))
       else {
         const declared = evaluation.declare(node)
         // One after another, so that two new resources never race for one renamed entry.
         const entry = await attributedTo(node.name, matcher.match(declared))
-        work.push(() => attributedTo(node.name, planDeclared(run, ownership, declared, entry)))
+        tasks.push(() => attributedTo(node.name, planDeclared(planning, declared, entry)))
       }
     }
-    const planned = (await inOrder(work.map((start) => start()))).flatMap((step) => step ?? [])
+    const planned = (await inOrder(tasks.map((start) => start()))).flatMap((step) => step ?? [])
     for (const step of planned) if (step.desired) steps.set(step.desired.node.key, step)
     for (const step of planned) {
       const op = foreseen?.get(step.desired?.node.key ?? '')
@@ -79,8 +80,8 @@ export async function makePlan(
       // The replacement of an object whose ID the server picks is another object.
       ownership.want(resource, name, op === 'replace' && resource.identity.kind === 'assigned' ? [] : desired.claims)
       if (waits(desired.node)) step.stale = resource.fields.derived?.(desired.instance?.inputs) ?? []
-      if (!op && step.live?.remark) run.notes.push(`${name}: ${step.live.remark}`)
-      setPlannedValue(run, evaluation, step, desired)
+      if (!op && step.live?.remark) context.notes.push(`${name}: ${step.live.remark}`)
+      setPlannedValue(context, evaluation, step, desired)
     }
   }
   // A document may spell a name out, and so list an object before one that it names.
@@ -89,19 +90,19 @@ export async function makePlan(
   const late = [...steps].filter(([key, { op }]) => op !== opsBefore.get(key))
   if (late.length > 0 && !foreseen) {
     // What follows those steps was evaluated as if they stayed.
-    run.notes.length = notesBefore
-    return makePlan(run, stack, entries, document, replay, applied, new Map(late.map(([key, { op }]) => [key, op])))
+    context.notes.length = notesBefore
+    return makePlan(context, stack, document, replay, applied, new Map(late.map(([key, { op }]) => [key, op])))
   }
   const matched = new Set([...steps.values()].map(({ entry }) => entry))
   const going = entries.filter((entry) => !matched.has(entry))
-  refuseToDeleteWhatIsRead(run, program, evaluation, going)
-  const removals = going.map((entry) => attributedTo(entry.name, planRemoval(run, entry)))
+  refuseToDeleteWhatIsRead(context, program, evaluation, going)
+  const removals = going.map((entry) => attributedTo(entry.name, planRemoval(context, entry)))
   const all = [...steps.values(), ...(await inOrder(removals)).reverse()]
   for (const step of all) {
     step.kept = keptBy(step, ownership)
-    if (step.op === 'delete') step.meaning = unmanagedPartsOf(run, ownership, step)
+    if (step.op === 'delete') step.meaning = unmanagedPartsOf(planning, step)
   }
-  noteLikelyRenames(run, all)
+  noteLikelyRenames(context, all)
   return { program, evaluation, ownership, steps: all, changes: all.flatMap(changeOf) }
 }
 
@@ -114,30 +115,26 @@ function mayChange(step: Step | undefined): boolean {
   return step !== undefined && (writes(step) || step.stale.length > 0)
 }
 
-function setPlannedValue(run: PlanContext, evaluation: Evaluation, step: Step, desired: Desired): void {
+function setPlannedValue(context: PlanContext, evaluation: Evaluation, step: Step, desired: Desired): void {
   const { op, resource, entry, live, found, stale } = step
   const stays = live !== undefined && op !== 'replace'
   const stable = Object.entries((stays ? live : found)?.outputs ?? {}).filter(([field]) =>
     writes(step) ? resource.fields.stable?.includes(field) : !stale.includes(field),
   )
   const values = { ...unknownOutputs(resource), ...desired.instance?.outputs, ...Object.fromEntries(stable) }
-  const outputs = outputsOf(run, desired, values)
-  run.redactor.learnSecretsIn(outputs)
+  const outputs = outputsOf(context, desired, values)
+  context.redactor.learnSecretsIn(outputs)
   const id = stays ? entry?.id : (resource.identity.kind === 'named' || found) && desired.instance?.id
   evaluation.setResource(desired.node, id ?? UNKNOWN, desired.inputs, outputs)
 }
 
-export function outputsOf(
-  run: PlanContext,
-  { node, inputs, options }: Desired,
-  values: Record<string, unknown>,
-): WithSecrets {
-  return markOutputs(run.redactor, node.resource, values, inputs, options.additionalSecretOutputs)
+export function outputsOf(context: PlanContext, { node, inputs, options }: Desired, values: Properties): WithSecrets {
+  return markOutputs(context.redactor, node.resource, values, inputs, options.additionalSecretOutputs)
 }
 
 /** Whoever turns a resource into a `get` means to keep its object. */
 function refuseToDeleteWhatIsRead(
-  run: PlanContext,
+  context: PlanContext,
   { levels }: Program,
   { data }: Evaluation,
   going: ResourceState[],
@@ -146,9 +143,11 @@ function refuseToDeleteWhatIsRead(
     if (node.kind !== 'invoke' || node.gets === undefined) continue
     const got = data[formatPath(node.path)]?.values
     const isRead = (entry: ResourceState): boolean => {
-      const claims = got ? run.registry.resourceOf(entry).claims({ id: String(got.id), inputs: got, outputs: got }) : []
+      const claims = got
+        ? context.registry.resourceOf(entry).claims({ id: String(got.id), inputs: got, outputs: got })
+        : []
       return got
-        ? run.claimsOf(entry).some(({ key }) => claims.some((one) => one.key === key))
+        ? context.claimsOf(entry).some(({ key }) => claims.some((one) => one.key === key))
         : entry.name === node.gets
     }
     const doomed = going.find((entry) => entry.type === node.source.type && !entry.retainOnDelete && isRead(entry))
@@ -159,23 +158,25 @@ function refuseToDeleteWhatIsRead(
 }
 
 /** Such a resource has nothing by which we could tell a rename with an edit from one that goes and one that comes. */
-function noteLikelyRenames(run: PlanContext, steps: Step[]): void {
+function noteLikelyRenames(context: PlanContext, steps: Step[]): void {
   const going = steps.filter(({ op, entry }) => op === 'delete' && !entry?.condemned)
   for (const { name, resource, op, entry, desired } of steps) {
     const unnamed = resource.identity.kind === 'assigned' || desired?.instance?.id === desired?.madeUpName
     const gone = op === 'create' && !entry && unnamed ? going.find((step) => step.resource === resource) : undefined
     if (gone)
-      run.notes.push(`${name}: it is a new object; to keep that of "${gone.name}" instead, list that name in aliases`)
+      context.notes.push(
+        `${name}: it is a new object; to keep that of "${gone.name}" instead, list that name in aliases`,
+      )
   }
 }
 
-export function attributedTo<Result>(resource: string, work: Promise<Result>): Promise<Result> {
-  return work.catch((error) => Promise.reject(asStackhandError(error, resource)))
+export function attributedTo<Result>(resource: string, pending: Promise<Result>): Promise<Result> {
+  return pending.catch((error) => Promise.reject(asStackhandError(error, resource)))
 }
 
 /** Like `Promise.all`, but nothing is still running when it fails, and it fails the same way every time. */
-export async function inOrder<Result>(work: Promise<Result>[]): Promise<Result[]> {
-  return (await Promise.allSettled(work)).map((result) => {
+export async function inOrder<Result>(pending: Promise<Result>[]): Promise<Result[]> {
+  return (await Promise.allSettled(pending)).map((result) => {
     if (result.status === 'rejected') throw result.reason
     return result.value
   })

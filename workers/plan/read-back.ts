@@ -18,23 +18,24 @@ const MAX_NAMED = 10
  * that has done its work and been forgotten. For a write of this step, `over` has what was at its place before.
  */
 export function readBack(
-  run: PlanContext,
+  context: PlanContext,
   desired: Desired,
   entry: ResourceState,
   over?: { found?: Live },
 ): Promise<Live | undefined> {
   const { resource } = desired.node
-  const [instance, context] = [instanceOf(entry), run.readContext(resource)]
+  const [instance, reader] = [instanceOf(entry), context.readContext(resource)]
   const when = over ? 'the server accepted the write' : 'the change was made'
   return retryingForLag(async () => {
-    const live = await resource.read(instance, context)
+    const live = await resource.read(instance, reader)
     if (!live) {
-      if (!over && (await resource.lifecycle.isTransient?.(instance, context))) return undefined
-      throw unverified(`${when}, but ${run.claimsOf(entry)[0]?.title ?? 'its object'} is not there`)
+      if (!over && (await resource.lifecycle.isTransient?.(instance, reader))) return undefined
+      throw unverified(`${when}, but ${context.claimsOf(entry)[0]?.title ?? 'its object'} is not there`)
     }
-    const wanted = desired.options.ignoreChanges.length > 0 ? await resolveDesired(run, desired, entry, live) : desired
+    const wanted =
+      desired.options.ignoreChanges.length > 0 ? await resolveDesired(context, desired, entry, live) : desired
     const placed = { ...wanted, instance: { ...instance, inputs: wanted.inputs.values } }
-    const { diff } = await diffResource(run, placed, live, entry, true)
+    const { diff } = await diffResource(context, placed, live, entry, true)
     if (diff.length === 0) return live
     const hasArrived = over !== undefined && !sameJson([over.found?.raw], [live.raw])
     if (hasArrived && diff.every(({ from }) => from === undefined || from === '')) {

@@ -8,6 +8,8 @@ export interface Reading extends WithSecrets {
   basis?: string
 }
 
+export type Readings = Record<string, Reading>
+
 /** What a data source is about to be asked. */
 export interface Question {
   given: Properties
@@ -29,7 +31,7 @@ export function answers({ basis, values }: Reading, question: Question): boolean
   return !question.mayDiffer || Object.entries(question.given).every(([field, value]) => sameJson(value, values[field]))
 }
 
-export function sameReadings(a: Record<string, Reading>, b: Record<string, Reading>): boolean {
-  const results = (readings: typeof a): unknown => mapValues(readings, ({ values, secrets }) => [values, secrets])
+export function sameReadings(a: Readings, b: Readings): boolean {
+  const results = (readings: Readings): unknown => mapValues(readings, ({ values, secrets }) => [values, secrets])
   return sameJson(results(a), results(b))
 }

@@ -2,6 +2,7 @@ import type { Revision, StackRecord } from '../../core/model/stack.ts'
 import { StackhandError } from '../../core/util/errors.ts'
 import { newId } from '../../store/redis/database.ts'
 import type { WorkerContext } from '../context.ts'
+import type { Copies } from '../maintenance/restore-stack.ts'
 import { type BackendStatus, isAhead, readBackendStatus } from '../state/backend-status.ts'
 import type { ResourceState } from '../state/entry.ts'
 import { type Published, serialsAhead } from '../state/published.ts'
@@ -17,18 +18,18 @@ export class StackView<Context extends PlanContext = PlanContext> {
   isStored: boolean
   /** Whether it was there before this request, in Redis or in the state. */
   exists: boolean
-  protected readonly run: Context
+  protected readonly context: Context
   protected readonly worker: WorkerContext
 
-  protected constructor(run: Context, worker: WorkerContext, stored: StackRecord | undefined) {
-    this.run = run
+  protected constructor(context: Context, worker: WorkerContext, stored: StackRecord | undefined) {
+    this.context = context
     this.worker = worker
-    this.record = stored ?? newRecord(run)
+    this.record = stored ?? newRecord(context)
     this.isStored = this.exists = stored !== undefined
   }
 
-  static async read(run: PlanContext, worker: WorkerContext): Promise<StackView> {
-    const stack = new StackView(run, worker, await run.store.stacks.get(run.stackName))
+  static async read(context: PlanContext, worker: WorkerContext): Promise<StackView> {
+    const stack = new StackView(context, worker, await context.store.stacks.get(context.stackName))
     await stack.load()
     stack.refuseOtherTarget()
     return stack
@@ -36,21 +37,21 @@ export class StackView<Context extends PlanContext = PlanContext> {
 
   /** Adds to `entries` what the journal says was made, and tells whether it said anything. */
   async recover(): Promise<boolean> {
-    const notes = await this.run.store.claims.journal<Note>(this.record)
+    const notes = await this.context.store.claims.journal<Note>(this.record)
     for (const { entry } of notes) this.learnSecrets(entry)
-    this.entries = await applyJournal(this.run, this.entries, notes)
+    this.entries = await applyJournal(this.context, this.entries, notes)
     return notes.length > 0
   }
 
   /** `restore` brings Redis up to a state that is ahead of it. `tolerates` picks the errors that count as no state. */
   protected async load(
-    restore?: (inBackend: BackendStatus, stored: StackRecord | undefined) => Promise<void>,
+    restore?: (copies: Copies) => Promise<void>,
     tolerates?: (error: unknown) => boolean,
   ): Promise<BackendStatus> {
-    const { run, worker } = this
+    const { context, worker } = this
     const stored = this.isStored ? this.record : undefined
     const [inBackend, revision] = await Promise.all([
-      readBackendStatus(run.stackName, worker, worker.store).catch((error): BackendStatus | Promise<never> =>
+      readBackendStatus(context.stackName, worker, worker.store).catch((error): BackendStatus | Promise<never> =>
         tolerates?.(error) ? {} : Promise.reject(error),
       ),
       stored && worker.store.stacks.revision(stored),
@@ -59,11 +60,11 @@ export class StackView<Context extends PlanContext = PlanContext> {
     let { state } = inBackend
     // The state is published before the record is stored, so it knows better after a crash or a loss of Redis.
     if (await isAhead(inBackend, stored, worker.store)) {
-      await restore?.(inBackend, stored)
-      ;[this.record, this.revision] = [state?.sidecar?.stack ?? newRecord(run), state?.sidecar?.revision]
+      await restore?.({ inBackend, record: stored })
+      ;[this.record, this.revision] = [state?.sidecar?.stack ?? newRecord(context), state?.sidecar?.revision]
       this.isStored = this.exists = state?.sidecar !== undefined
       // To an older Redis, some of its objects may still be those of another stack.
-      await run.caughtUp()
+      await context.caughtUp()
     } else {
       const refusal = whyNotCurrent(state, stored)
       if (refusal && !tolerates?.(refusal)) throw refusal
@@ -76,14 +77,14 @@ export class StackView<Context extends PlanContext = PlanContext> {
   }
 
   protected refuseOtherTarget(): void {
-    const [bound, asked] = [this.record.target, this.run.target.name]
+    const [bound, asked] = [this.record.target, this.context.target.name]
     if (bound === asked) return
     const message = `the stack is bound to the target "${bound}", so it cannot run on "${asked}"`
     throw new StackhandError('invalid_document', message)
   }
 
   private learnSecrets({ inputs, outputs }: ResourceState): void {
-    for (const marked of [inputs, outputs]) this.run.redactor.learnSecretsIn(marked)
+    for (const marked of [inputs, outputs]) this.context.redactor.learnSecretsIn(marked)
   }
 }
 

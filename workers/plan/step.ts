@@ -45,6 +45,8 @@ export interface Step {
   isCascaded?: boolean
 }
 
+type Planning = PlanContext & { ownership: Ownership }
+
 /** The mark of an object that was imported and then deleted. */
 export const GONE = 'gone'
 
@@ -57,50 +59,34 @@ export function changeOf({ name, resource, op, diff, relabel, overwrites, kept, 
   return [markKept(overwrites === 'edit' ? { ...change, overwritesEdit: true } : change, kept)]
 }
 
-export async function planDeclared(
-  run: PlanContext,
-  ownership: Ownership,
-  declared: Declared,
-  entry?: ResourceState,
-): Promise<Step> {
-  const step = await chooseStep(run, ownership, declared, entry)
+export async function planDeclared(context: Planning, declared: Declared, entry?: ResourceState): Promise<Step> {
+  const step = await chooseStep(context, declared, entry)
   const { op, resource, desired, live, found } = step
   if (!op || !desired) return step
-  if (resource.policy.editsExisting) run.authorizer.requireImport()
+  if (resource.policy.editsExisting) context.authorizer.requireImport()
   const staying =
     op === 'replace' && step.deleteFirst && resource.lifecycle.garbageCollected ? undefined : (live ?? found)
-  return { ...step, meaning: await resource.policy.review?.(desired.inputs.values, staying, run.readContext(resource)) }
+  const meaning = await resource.policy.review?.(desired.inputs.values, staying, context.readContext(resource))
+  return { ...step, meaning }
 }
 
-async function chooseStep(
-  run: PlanContext,
-  ownership: Ownership,
-  declared: Declared,
-  entry?: ResourceState,
-): Promise<Step> {
+async function chooseStep(context: Planning, declared: Declared, entry?: ResourceState): Promise<Step> {
+  const { ownership } = context
   const { name, resource } = declared.node
-  const context = run.readContext(resource)
+  const reader = context.readContext(resource)
   const live =
-    entry && ((await resource.read(instanceOf(entry), context)) ?? (await findCompleted(run, declared, entry)))
+    entry && ((await resource.read(instanceOf(entry), reader)) ?? (await findCompleted(context, declared, entry)))
   const { desired, found } = live
-    ? { desired: await resolveDesired(run, declared, entry, live) }
-    : await resolveNew(run, declared, entry)
+    ? { desired: await resolveDesired(context, declared, entry, live) }
+    : await resolveNew(context, declared, entry)
   const base = { ...NO_FLAGS, name, resource, entry, live, desired, relabel: relabelling(desired, entry) }
   await ownership.refuseIfClaimed(resource, desired.claims)
-  if (entry && !live) ownership.lose(resource, run.claimsOf(entry))
+  if (entry && !live) ownership.lose(resource, context.claimsOf(entry))
   // All that a check finds is someone else's doing.
-  const tellsOfEdits = !run.isCheck
+  const tellsOfEdits = !context.isCheck
   if (!entry || !live) {
-    const wasDeleted =
-      tellsOfEdits &&
-      entry &&
-      !entry.unfinished &&
-      !(await resource.lifecycle.isTransient?.(instanceOf(entry), context))
-    return {
-      ...base,
-      overwrites: wasDeleted ? 'edit' : undefined,
-      ...(await planNew(run, ownership, desired, found, entry)),
-    }
+    const wasDeleted = tellsOfEdits && entry && !entry.unfinished && !(await isTransient(context, entry))
+    return { ...base, overwrites: wasDeleted ? 'edit' : undefined, ...(await planNew(context, desired, found, entry)) }
   }
   if (live.raw === FORGOTTEN) return { ...base, op: undefined, diff: [] }
 
@@ -110,55 +96,61 @@ async function chooseStep(
     throw new StackhandError('invalid_document', message)
   }
   if (instance && claims.some((claim) => !ownership.holds(resource, claim))) {
-    await ownership.admit(desired, await resource.read(instance, context))
+    await ownership.admit(desired, await resource.read(instance, reader))
   }
-  const { diff, replace, forced, source } = await diffResource(run, desired, live, entry)
+  const { diff, replace, forced, source } = await diffResource(context, desired, live, entry)
   const op = replace ? 'replace' : diff.length > 0 ? 'update' : undefined
   if (op && resource.lifecycle.garbageCollected) {
     const there = new Set(live.objects.map(({ claim }) => claim.key))
-    const forgotten = run.claimsOf(entry).filter(({ key }) => !there.has(key))
+    const forgotten = context.claimsOf(entry).filter(({ key }) => !there.has(key))
     ownership.lose(resource, forgotten)
-    if (instance && forgotten.length > 0) await ownership.admit(desired, await resource.read(instance, context))
+    if (instance && forgotten.length > 0) await ownership.admit(desired, await resource.read(instance, reader))
   }
   const idWithName = op && (await ownership.admitName(desired))
   // Under the same name, there can only be a new object if the old one goes first.
-  const held = new Set(run.claimsOf(entry).map(({ key }) => key))
+  const held = new Set(context.claimsOf(entry).map(({ key }) => key))
   const keepsName =
     resource.identity.kind === 'named'
       ? forced || (!resource.lifecycle.overwrites && claims.some(({ key }) => held.has(key)))
       : idWithName === entry.id
   const deleteFirst = options.deleteBeforeReplace || (replace && keepsName)
-  const overwrites = op && tellsOfEdits ? await overwrittenBy(diff, run, desired, live, entry) : undefined
+  const overwrites = op && tellsOfEdits ? await overwrittenBy(diff, context, desired, live, entry) : undefined
   // With its place unknown, we cannot tell which of its parts will stay.
   const erases =
-    resource.lifecycle.erases && (instance ? resource.lifecycle.erases(instance.inputs, live) : run.claimsOf(entry))
+    resource.lifecycle.erases && (instance ? resource.lifecycle.erases(instance.inputs, live) : context.claimsOf(entry))
   return { ...base, op, diff, source, deleteFirst, overwrites, erases: erases ?? [] }
 }
 
 /** Stands in for an object that has done its work and been forgotten by the server, while nothing new is asked of it. */
-async function findCompleted(run: PlanContext, declared: Declared, entry: ResourceState): Promise<Live | undefined> {
-  const { resource } = declared.node
-  if (!(await resource.lifecycle.isTransient?.(instanceOf(entry), run.readContext(resource)))) return undefined
+async function findCompleted(
+  context: PlanContext,
+  declared: Declared,
+  entry: ResourceState,
+): Promise<Live | undefined> {
+  if (!(await isTransient(context, entry))) return undefined
   const live = { inputs: entry.inputs.values, outputs: entry.outputs.values, objects: [], raw: FORGOTTEN }
-  return (await isDoneAlready(run, await resolveDesired(run, declared, entry, live), entry)) ? live : undefined
+  return (await isDoneAlready(context, await resolveDesired(context, declared, entry, live), entry)) ? live : undefined
 }
 
 /** Whether an object that is gone has done all the work that is asked of it. */
 export async function isDoneAlready(
-  run: PlanContext,
+  context: PlanContext,
   { node, inputs, instance }: Desired,
   entry: ResourceState,
 ): Promise<boolean> {
   const { resource } = node
-  const context = run.readContext(resource)
-  if (entry.unfinished || !(await resource.lifecycle.isTransient?.(instanceOf(entry), context))) return false
-  if (wholeDiff(run, resource, entry.inputs, inputs).length === 0) return true
-  return (instance && (await resource.lifecycle.asksTheSame?.(entry.inputs.values, instance.inputs, context))) ?? false
+  if (entry.unfinished || !(await isTransient(context, entry))) return false
+  if (wholeDiff(context, resource, entry.inputs, inputs).length === 0) return true
+  const reader = context.readContext(resource)
+  return (instance && (await resource.lifecycle.asksTheSame?.(entry.inputs.values, instance.inputs, reader))) ?? false
+}
+
+async function isTransient(context: PlanContext, entry: ResourceState): Promise<boolean | undefined> {
+  return context.registry.resourceOf(entry).lifecycle.isTransient?.(instanceOf(entry), context.readContext(entry))
 }
 
 async function planNew(
-  run: PlanContext,
-  ownership: Ownership,
+  context: Planning,
   desired: Desired,
   found: Live | undefined,
   entry?: ResourceState,
@@ -166,67 +158,53 @@ async function planNew(
   const { node, options, instance, inputs, claims } = desired
   const { resource } = node
   const importing = options.import !== undefined && !entry
-  const diff = wholeDiff(run, resource, undefined, inputs)
-  if (!importing) await ownership.admitName(desired)
+  const diff = wholeDiff(context, resource, undefined, inputs)
+  if (!importing) await context.ownership.admitName(desired)
   if (!instance) return { op: importing ? 'import' : 'create', diff }
 
   const erases = (found && resource.lifecycle.erases?.(instance.inputs, found)) ?? []
-  if (found && (await ownership.admit(desired, found))) {
-    const verdict = await diffResource(run, desired, found)
+  if (found && (await context.ownership.admit(desired, found))) {
+    const verdict = await diffResource(context, desired, found)
     const canChange =
       !verdict.replace ||
       verdict.forced ||
       (resource.lifecycle.overwrites && !resource.identity.parts && !resource.fields.source)
     if (canChange) return { op: 'import', diff: verdict.diff, erases, found }
-    throw new StackhandError(
-      'invalid_document',
-      `${options.import} differs in ${verdict.fixed.join(', ')}, which cannot be changed; match that first`,
-    )
+    const message = `${options.import} differs in ${verdict.fixed.join(', ')}, which cannot be changed`
+    throw new StackhandError('invalid_document', `${message}; match that first`)
   }
   if (importing && !found?.objects.length) {
-    const marks = await Promise.all(claims.map((claim) => ownership.leftMark(resource, claim)))
+    const marks = await Promise.all(claims.map((claim) => context.ownership.leftMark(resource, claim)))
     if (!marks.includes(GONE)) {
       const message = `there is nothing to import as "${options.import}": ${claims[0]?.title ?? 'it'} does not exist`
       throw new StackhandError('not_found', `${message}; check the ID and the properties, or remove the option`)
     }
   }
   if (found && resource.policy.editsExisting)
-    return { op: 'create', diff: (await diffResource(run, desired, found)).diff }
-  return { op: 'create', diff: [...diff, ...erases.map((claim) => deletionOf(run, claim))], erases }
+    return { op: 'create', diff: (await diffResource(context, desired, found)).diff }
+  return { op: 'create', diff: [...diff, ...erases.map((claim) => deletionOf(context, claim))], erases }
 }
 
-function deletionOf(run: PlanContext, { title }: Claim): Difference {
-  return { path: STRAY, from: run.redactor.clean(title) }
+function deletionOf(context: PlanContext, { title }: Claim): Difference {
+  return { path: STRAY, from: context.redactor.clean(title) }
 }
 
-export async function planRemoval(run: PlanContext, entry: ResourceState): Promise<Step> {
-  const resource = run.registry.resourceOf(entry)
-  const live = await readToRemove(resource, instanceOf(entry), run.readContext(resource))
+export async function planRemoval(context: PlanContext, entry: ResourceState): Promise<Step> {
+  const resource = context.registry.resourceOf(entry)
+  const live = await readToRemove(resource, instanceOf(entry), context.readContext(resource))
   const kept = entry.retainOnDelete ? [{ path: 'options.retainOnDelete', from: true }] : []
-  return {
-    name: entry.name,
-    resource,
-    op: live && 'delete',
-    diff: live ? [...kept, ...wholeDiff(run, resource, entry.inputs, undefined)] : [],
-    relabel: [],
-    entry,
-    live,
-    desired: undefined,
-    ...NO_FLAGS,
-  }
+  const diff = live ? [...kept, ...wholeDiff(context, resource, entry.inputs, undefined)] : []
+  const { name } = entry
+  return { ...NO_FLAGS, name, resource, op: live && 'delete', diff, relabel: [], entry, live, desired: undefined }
 }
 
 /** What a removal takes along that the stack never declared, such as a key that someone has put under its prefix. */
-export function unmanagedPartsOf(
-  run: PlanContext,
-  ownership: Ownership,
-  { resource, entry, live, kept }: Step,
-): Difference[] {
+export function unmanagedPartsOf(context: Planning, { resource, entry, live, kept }: Step): Difference[] {
   if (!entry || !live || kept?.isWhole) return []
-  const declared = new Set(run.claimsOf(entry).map(({ key }) => key))
+  const declared = new Set(context.claimsOf(entry).map(({ key }) => key))
   return (resource.lifecycle.erases?.(instanceOf(entry).inputs, live) ?? [])
-    .filter((claim) => !declared.has(claim.key) && ownership.wantedBy(resource, claim).length === 0)
-    .map((claim) => deletionOf(run, claim))
+    .filter((claim) => !declared.has(claim.key) && context.ownership.wantedBy(resource, claim).length === 0)
+    .map((claim) => deletionOf(context, claim))
 }
 
 function relabelling({ node, options }: Desired, entry: ResourceState | undefined): Difference[] {

@@ -6,7 +6,7 @@ import { destroy } from './destroy.ts'
 import { plan } from './plan.ts'
 import { release } from './release.ts'
 
-export const PERFORM: Record<Action, (work: ActionContext) => Promise<Ending>> = {
+export const PERFORM: Record<Action, (context: ActionContext) => Promise<Ending>> = {
   plan,
   check,
   apply,

@@ -10,22 +10,22 @@ import { refuseIfRead } from '../readers.ts'
 import { release } from './release.ts'
 import { changeSettings } from './settings.ts'
 
-export async function plan(work: ActionContext): Promise<Ending> {
-  const { run, stack, outcome, intent } = work
-  const action = intendedAction(run.request)
-  if (action === 'release') return release(work)
-  if (action === 'destroy') await refuseIfRead(work)
-  else if (!intent) return changeSettings(work)
+export async function plan(context: ActionContext): Promise<Ending> {
+  const { attempt, stack, outcome, intent } = context
+  const action = intendedAction(attempt.request)
+  if (action === 'release') return release(context)
+  if (action === 'destroy') await refuseIfRead(context)
+  else if (!intent) return changeSettings(context)
   await stack.recover()
-  const planned = await planFor(work)
-  refuseOtherPlan(work)
-  await keepObservations(run, planned)
+  const planned = await planFor(context)
+  refuseOtherPlan(context)
+  await keepObservations(attempt, planned)
   outcome.changes = planned.changes
-  outcome.outputs = hideSecrets(await plannedOutputs(work, planned))
+  outcome.outputs = hideSecrets(await plannedOutputs(context, planned))
   outcome.revision = stack.record.revision || null
   const needs =
-    planned.changes.length + outcome.settings.length > 0 ? await needsOf(work, policyCheckOf(work, planned)) : []
-  run.notes.push(
+    planned.changes.length + outcome.settings.length > 0 ? await needsOf(context, policyCheckOf(context, planned)) : []
+  attempt.notes.push(
     ...needs.map((need) => `${action === 'apply' ? 'an' : 'a'} ${action} would need ${describeNeed(need)}`),
   )
   return 'succeeded'

@@ -11,11 +11,11 @@ import { PolicyCheck } from '../policy-check.ts'
 import { refuseIfRead } from '../readers.ts'
 
 /** Forgets a stack, or some of its resources. The whole stack can go even when its target is gone. */
-export async function release(work: ActionContext): Promise<Ending> {
-  const { run, stack, outcome } = work
-  const names = run.request.release
+export async function release(context: ActionContext): Promise<Ending> {
+  const { attempt, stack, outcome } = context
+  const names = attempt.request.release
   if (names) await stack.recover()
-  else await refuseIfRead(work)
+  else await refuseIfRead(context)
   const released = { ...stack.revision?.released }
   const known = stack.entries.map(({ name }) => name)
   const missing = names?.find((name) => !known.includes(name) && !Object.hasOwn(released, name))
@@ -24,29 +24,29 @@ export async function release(work: ActionContext): Promise<Ending> {
   }
   const going = stack.entries.filter(({ name }) => names?.includes(name) ?? true)
   const dropsProtection = going.some(({ protect }) => protect)
-  outcome.plan = digestOf(work, [])
-  refuseOtherPlan(work)
-  const isPlan = run.request.action === 'plan'
-  const needs = await needsOf(work, new PolicyCheck(work, [], dropsProtection))
-  const waits = isPlan || mustWait(work, needs)
-  run.notes.push(
+  outcome.plan = digestOf(context, [])
+  refuseOtherPlan(context)
+  const isPlan = attempt.request.action === 'plan'
+  const needs = await needsOf(context, new PolicyCheck(context, [], dropsProtection))
+  const waits = isPlan || mustWait(context, needs)
+  attempt.notes.push(
     ...going.map(({ name }) => `${name}: ${waits ? 'to be released' : 'released'}; its object is left as it is`),
   )
   if (waits) return isPlan ? 'succeeded' : 'awaiting_approval'
   if (!names) return stack.remove().then(() => 'succeeded')
 
   for (const entry of going.filter(({ condemned }) => !condemned)) {
-    const identity = { id: entry.id, urn: urnOf(run.request.stack, addressOf(entry)) }
+    const identity = { id: entry.id, urn: urnOf(attempt.request.stack, addressOf(entry)) }
     released[entry.name] = toMarked({
-      ...resourceValue(run.registry.resourceOf(entry), entry.inputs, entry.outputs),
+      ...resourceValue(attempt.registry.resourceOf(entry), entry.inputs, entry.outputs),
       ...identity,
     })
   }
   stack.entries = stack.entries.filter((entry) => !going.includes(entry))
+  const last = stack.revision
   await stack.publish(
     {},
-    stack.revision &&
-      nextRevision(work, { ...stack.revision, authority: stack.revision.authority ?? stack.revision.author, released }),
+    last && nextRevision(context, { ...last, authority: last.authority ?? last.author, released }),
   )
   await stack.reconcile()
   outcome.revision = stack.record.revision
