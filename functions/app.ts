@@ -1,7 +1,6 @@
 import { Hono } from 'hono'
 import { checked } from '../core/input/validate.ts'
 import { StackhandError } from '../core/util/errors.ts'
-import { auditingDenial } from '../services/access/caller.ts'
 import { metrics, readiness, tracePosts } from './api/observe.ts'
 import { openApiDocument } from './api/openapi.ts'
 import type { Route } from './api/route.ts'
@@ -9,13 +8,13 @@ import { auditRoute, hookDeliveriesRoute } from './api/routes/audit.ts'
 import { driftRoutes } from './api/routes/drift.ts'
 import { freezeRoutes } from './api/routes/freezes.ts'
 import { identityRoutes } from './api/routes/identity.ts'
-import { overviewRoute } from './api/routes/overview.ts'
 import { requestRoutes } from './api/routes/requests.ts'
-import { stackRoutes } from './api/routes/stacks.ts'
+import { overviewRoute, stackRoutes } from './api/routes/stacks.ts'
 import { templateRoutes } from './api/routes/templates.ts'
 import { authenticate } from './auth/authenticate.ts'
 import { consoleRoutes } from './console/pages.ts'
 import { receiveHook } from './hooks/receive.ts'
+import { readBody } from './http/body.ts'
 import type { HttpContext, Services } from './http/context.ts'
 import { errorResponse } from './http/failure.ts'
 
@@ -43,7 +42,7 @@ export function createApp(): Hono<{ Bindings: Services }> {
 
   app.get('/healthz', (http) => http.json({ status: 'ok' }))
   app.get('/readyz', readiness)
-  app.get('/metrics', async (http) => metrics(http, (await authenticate(http)).access))
+  app.get('/metrics', metrics)
   let openApi: object | undefined
   app.get('/openapi.json', (http) => {
     openApi ??= openApiDocument(ROUTES, http.env.registry)
@@ -63,19 +62,18 @@ export function createApp(): Hono<{ Bindings: Services }> {
 }
 
 async function serve(route: Route, http: HttpContext): Promise<Response> {
-  const { access, channel } = await authenticate(http, route.streams)
-  const [{ config, registry }, store] = [http.env, http.env.store()]
-  const param = (name: string): string => http.req.param(name) ?? ''
-  const named = (prefix: string, name: string): string | undefined =>
-    (route.path.startsWith(prefix) && param(name)) || undefined
-  const about = { operation: route.operation, stack: named('/v1/stacks', 'name'), request: named('/v1/requests', 'id') }
-  const caller = { config, registry, store, access, channel }
-  return auditingDenial(caller, about, async () => {
-    if (route.permission) access.require(route.permission)
-    else if (access.grants().length === 0)
-      throw new StackhandError('forbidden', `"${access.name}" has no role that grants anything`)
-    const query = route.query && checked(route.query, { ...http.req.query() })
-    const answer = await route.handle({ ...caller, http, query, param })
-    return answer instanceof Response ? answer : http.json(answer, route.status ?? 200)
-  })
+  const [id = ''] = Object.values<string>(http.req.param())
+  const idempotencyKey = http.req.header('idempotency-key') || undefined
+  const call = { ...(await authenticate(http, route.streams)), http, id, idempotencyKey }
+  await route.useCase.admit(call, id)
+  const answer = await route.handle(call, await inputOf(route, http))
+  if (answer instanceof Response) return answer
+  // A list that is never long is a single page.
+  return http.json(Array.isArray(answer) ? { items: answer, next: null } : answer, route.status ?? 200)
+}
+
+async function inputOf({ query, body, bodyIs }: Route, http: HttpContext): Promise<unknown> {
+  if (!body || bodyIs === 'unread') return query && checked(query, { ...http.req.query() })
+  const parse = await readBody(http.req.raw, http.env.config.limits, bodyIs === 'optional' ? '{}' : '')
+  return checked(body, parse().value)
 }

@@ -1,6 +1,5 @@
 import bundled from 'stackhand-config'
 import { resolveConfig } from '../core/config/resolve.ts'
-import type { Config } from '../core/config/schema.ts'
 import { Keyring } from '../core/crypto/keyring.ts'
 import { jsonLog as log } from '../core/telemetry/log.ts'
 import { startTracing, type Tracing } from '../core/telemetry/tracing.ts'
@@ -10,21 +9,19 @@ import { BUILT_IN } from '../stacks/built-in.ts'
 import { connectImpatiently } from '../store/redis/connection.ts'
 import { openStore, type Store } from '../store/store.ts'
 import { createApp } from './app.ts'
+import type { Services } from './http/context.ts'
 import { errorResponse } from './http/failure.ts'
 import { tick, wakeWorkers } from './wake.ts'
 
 type Env = Record<string, string | undefined>
 
-interface Settled {
-  config: Config
-  keyring: Keyring
-}
+type Settings = Pick<Services, 'config' | 'keyring'>
 
 const app = createApp()
-let settled: Settled | undefined
+let settings: Settings | undefined
 let tracing: Tracing | undefined
 
-function settle(env: Env): Settled {
+function readSettings(env: Env): Settings {
   const readFile = (): never => {
     throw new Error('a Worker has no files')
   }
@@ -33,7 +30,7 @@ function settle(env: Env): Settled {
 }
 
 /** A socket cannot outlive its request on Cloudflare, so each has its own connection, made when it is first needed. */
-function borrowStore(env: Env, { config, keyring }: Settled): { store(): Store; close(): Promise<void> } {
+function borrowStore(env: Env, { config, keyring }: Settings): { store(): Store; close(): Promise<void> } {
   let opened: Store | undefined
   const waking: Promise<void>[] = []
   const store = (): Store => {
@@ -54,7 +51,7 @@ function borrowStore(env: Env, { config, keyring }: Settled): { store(): Store; 
 export default {
   async fetch(request: Request, env: Env, context: { waitUntil(work: Promise<unknown>): void }): Promise<Response> {
     try {
-      settled ??= settle(env)
+      settings ??= readSettings(env)
       // No timer outlives its request here, so spans cannot wait for a batch.
       tracing ??= await startTracing(env, log, 'at once')
     } catch (error) {
@@ -64,8 +61,8 @@ export default {
         log,
       )
     }
-    const { store, close } = borrowStore(env, settled)
-    const response = await app.fetch(request, { config: settled.config, registry: BUILT_IN, log, store })
+    const { store, close } = borrowStore(env, settings)
+    const response = await app.fetch(request, { ...settings, registry: BUILT_IN, log, store })
     context.waitUntil(tracing.flush())
     if (!response.body || !response.headers.get('content-type')?.startsWith('text/event-stream')) {
       context.waitUntil(close())
@@ -77,8 +74,8 @@ export default {
   },
 
   async scheduled(_controller: unknown, env: Env): Promise<void> {
-    settled ??= settle(env)
-    const { store, close } = borrowStore(env, settled)
-    await tick(settled.config, store(), log).finally(close)
+    settings ??= readSettings(env)
+    const { store, close } = borrowStore(env, settings)
+    await tick(settings.config, store(), log).finally(close)
   },
 }

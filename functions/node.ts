@@ -42,7 +42,7 @@ export async function openApi({ config, redisUrl, keyring, log }: Omit<ServerSet
   const app = createApp()
   const ticking = repeat('the tick', TICK_MS, log, () => tick(config, store, log))
   return {
-    fetch: (request) => app.fetch(request, { config, registry: BUILT_IN, log, store: () => store }),
+    fetch: (request) => app.fetch(request, { config, keyring, registry: BUILT_IN, log, store: () => store }),
     async close() {
       ticking.close()
       await store.close()

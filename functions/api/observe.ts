@@ -1,12 +1,11 @@
 import { SpanKind } from '@opentelemetry/api'
 import type { Next } from 'hono'
 import { matchedRoutes } from 'hono/route'
-import type { Access } from '../../core/access/access.ts'
 import { exposition } from '../../core/telemetry/metrics.ts'
 import { describeSpan, failSpan, inTrace, isTracing } from '../../core/telemetry/trace.ts'
-import { StackhandError } from '../../core/util/errors.ts'
-import { readMetrics } from '../../services/metrics.ts'
 import { publicError } from '../../services/public-error.ts'
+import { getMetrics } from '../../services/use-cases.ts'
+import { authenticate } from '../auth/authenticate.ts'
 import type { HttpContext } from '../http/context.ts'
 import { errorResponse } from '../http/failure.ts'
 
@@ -35,10 +34,7 @@ export async function readiness(http: HttpContext): Promise<Response> {
   }
 }
 
-export async function metrics(http: HttpContext, access: Access): Promise<Response> {
-  if (!access.canEverywhere('read')) {
-    throw new StackhandError('forbidden', `"${access.name}" may not read every stack; metrics take a role like viewer`)
-  }
-  const samples = await readMetrics(http.env.store(), http.env.config)
+export async function metrics(http: HttpContext): Promise<Response> {
+  const samples = await getMetrics(await authenticate(http))
   return http.body(exposition(samples), 200, { 'content-type': 'text/plain; version=0.0.4; charset=utf-8' })
 }

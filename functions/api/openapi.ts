@@ -54,9 +54,9 @@ function operation(route: Route): object {
   const text = { type: 'string' }
   const query = Object.entries(shapeOf(route.query ?? z.object({})).properties ?? {})
   return {
-    operationId: route.operation,
+    operationId: route.useCase.operation,
     summary: route.summary,
-    description: route.permission && `Needs the permission \`${route.permission}\`.`,
+    description: route.useCase.permission && `Needs the permission \`${route.useCase.permission}\`.`,
     parameters: [
       ...[...route.path.matchAll(/:(\w+)/g)].map(([, name]) => ({ name, in: 'path', required: true, schema: text })),
       ...query.map(([name, shape]) => ({ name, in: 'query', schema: tidy(shape) })),

@@ -1,16 +1,15 @@
 import { Hono } from 'hono'
 import { z } from 'zod'
-import { Access } from '../../core/access/access.ts'
-import { principalOfSignOn } from '../../core/access/sign-on.ts'
 import type { SignInProvider } from '../../core/config/console.ts'
 import { checked } from '../../core/input/validate.ts'
-import type { Principal } from '../../core/model/identity.ts'
+import { milliseconds } from '../../core/util/duration.ts'
 import { hasCode, StackhandError } from '../../core/util/errors.ts'
+import { signInWithSignOn, signInWithToken, signOut } from '../../services/access/sign-in.ts'
 import { readBody } from '../http/body.ts'
 import type { HttpContext, Services } from '../http/context.ts'
 import { localPath, type SignInOptions } from './protocol.ts'
 import { beginSignIn, type Challenge, finishSignIn } from './provider.ts'
-import { CHANNEL, cookieOf, endSession, originOf, refuseForgery, startSession } from './session.ts'
+import { cookieOf, originOf, refuseForgery, sessionCookie, visitorOf } from './session.ts'
 
 const ATTEMPT_MS = 10 * 60_000
 
@@ -38,17 +37,15 @@ export function signInRoutes(): Hono<{ Bindings: Services }> {
   app.post('/token', async (http) => {
     refuseForgery(http)
     const parse = await readBody(http.req.raw, { ...http.env.config.limits, bodyBytes: 16_384 })
-    const principal = await http.env.store().tokens.principalOf(checked(withToken, parse().value).token.trim())
-    if (!principal?.token) throw new StackhandError('unauthorized', 'the token is unknown or revoked')
-    if (!hasRole(http, principal))
-      throw new StackhandError('forbidden', `"${principal.name}" has no role that grants anything`)
-    await startSession(http, { token: principal.token }, principal)
-    return http.json({ name: principal.name })
+    const { name, secret } = await signInWithToken(visitorOf(http), checked(withToken, parse().value).token.trim())
+    keepSession(http, secret)
+    return http.json({ name })
   })
 
   app.post('/logout', async (http) => {
     refuseForgery(http)
-    await endSession(http)
+    await signOut(visitorOf(http))
+    sessionCookie(http).clear()
     return http.json({})
   })
 
@@ -68,9 +65,7 @@ export function signInRoutes(): Hono<{ Bindings: Services }> {
         throw new StackhandError('unauthorized', 'it took too long, or began in another browser; try again')
       const answer = new URL(new URL(http.req.url).search, callbackOf(http))
       const { login, whyNoGroups } = await finishSignIn(provider, answer, challenge)
-      const principal = principalOfSignOn(login, http.env.config)
-      if (!principal || !hasRole(http, principal)) throw await refuseSignIn(http, login.email, whyNoGroups)
-      await startSession(http, login, principal)
+      keepSession(http, await signInWithSignOn(visitorOf(http), login, whyNoGroups))
       attemptCookie(http).clear()
       return http.redirect(next)
     })
@@ -96,16 +91,9 @@ async function orBackToSignIn(
   }
 }
 
-async function refuseSignIn(http: HttpContext, email: string, whyNoGroups?: string): Promise<StackhandError> {
-  const store = http.env.store()
-  await store.admission.countCall({ name: email, roles: [] }, http.env.config.limits.requestsPerMinute)
-  await store.audit.add({ event: 'access.denied', by: email, channel: CHANNEL, detail: 'signIn: has no role' })
-  const why = whyNoGroups ? `has no role here: ${whyNoGroups}` : 'is in no group that has a role here'
-  return new StackhandError('unauthorized', `${email} ${why}; ask whoever runs stackhand`)
+function keepSession(http: HttpContext, secret: string): void {
+  sessionCookie(http).set(secret, milliseconds(http.env.config.console.session))
 }
-
-const hasRole = (http: HttpContext, principal: Principal): boolean =>
-  new Access(principal, http.env.config).grants().length > 0
 
 const callbackOf = (http: HttpContext): URL => new URL('/auth/callback', originOf(http))
 
@@ -113,14 +101,14 @@ const callbackOf = (http: HttpContext): URL => new URL('/auth/callback', originO
 const attemptCookie = (http: HttpContext): ReturnType<typeof cookieOf> => cookieOf(http, 'attempt', 'Lax')
 
 function keepAttempt(http: HttpContext, attempt: Attempt): void {
-  const sealed = http.env.store().db.seal({ ...attempt, until: Date.now() + ATTEMPT_MS }, 'a sign-in')
+  const sealed = http.env.keyring.seal({ ...attempt, until: Date.now() + ATTEMPT_MS }, 'a sign-in')
   attemptCookie(http).set(sealed, ATTEMPT_MS)
 }
 
 function readAttempt(http: HttpContext): Attempt {
   const sealed = attemptCookie(http).get()
   try {
-    const attempt = sealed && http.env.store().db.open<Attempt & { until: number }>(sealed, 'a sign-in')
+    const attempt = sealed && http.env.keyring.open<Attempt & { until: number }>(sealed, 'a sign-in')
     return attempt && attempt.until > Date.now() ? attempt : {}
   } catch {
     return {}

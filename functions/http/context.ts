@@ -1,5 +1,6 @@
 import type { Context } from 'hono'
 import type { Config } from '../../core/config/schema.ts'
+import type { Keyring } from '../../core/crypto/keyring.ts'
 import type { Log } from '../../core/telemetry/log.ts'
 import type { Registry } from '../../stacks/provider/registry.ts'
 import type { Store } from '../../store/store.ts'
@@ -8,6 +9,7 @@ import type { Store } from '../../store/store.ts'
 export interface Services {
   config: Config
   registry: Registry
+  keyring: Keyring
   log: Log
   /** Called only by routes that need Redis. */
   store(): Store

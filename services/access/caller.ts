@@ -12,6 +12,10 @@ export interface Caller {
   store: Store
   access: Access
   channel: string
+  /** What the audit log calls a refused call, in place of the use case's name. */
+  operation?: string
+  /** Throws once their token or session has ended, which ends a wait. */
+  reauthenticate?(): Promise<unknown>
 }
 
 /** Counts a call against the caller's rate, and throws if it is one too many. */
@@ -27,7 +31,9 @@ export async function audit(
   await store.audit.add({ event, by: access.name, channel, ...about })
 }
 
-/** Does something for a caller, and audits it if it is forbidden. */
+const audited = new WeakSet<Error>()
+
+/** Does something for a caller, and audits it once if it is forbidden. */
 export async function auditingDenial<Result>(
   caller: Caller,
   about: { operation: string; stack?: string; request?: string },
@@ -36,13 +42,14 @@ export async function auditingDenial<Result>(
   try {
     return await work()
   } catch (error) {
-    if (!hasCode(error, 'forbidden')) throw error
+    if (!hasCode(error, 'forbidden') || audited.has(error)) throw error
+    audited.add(error)
     // A refusal counts against the caller's rate, so that nobody can flood the log with them.
     await countCall(caller)
     await audit(caller, 'access.denied', {
       stack: (error.about ?? about.stack)?.slice(0, 100),
       request: about.request?.slice(0, 100),
-      detail: `${about.operation}: ${error.message}`.slice(0, 500),
+      detail: `${caller.operation ?? about.operation}: ${error.message}`.slice(0, 500),
     })
     throw error
   }

@@ -1,12 +1,9 @@
 import { z } from 'zod'
 import { nameOfSignOn } from '../../core/access/sign-on.ts'
-import type { Page } from '../../core/model/record.ts'
 import { hasCode, StackhandError } from '../../core/util/errors.ts'
 import type { Session } from '../../store/admin/sessions.ts'
 import { publicId } from '../../store/admin/tokens.ts'
-import type { Caller } from './caller.ts'
-import { audit } from './caller.ts'
-import { requireTokenAdmin } from './tokens.ts'
+import { audit, type Caller } from './caller.ts'
 
 export const sessionSchema = z.object({
   id: z.string(),
@@ -20,13 +17,11 @@ export const sessionSchema = z.object({
 
 export type SessionView = z.output<typeof sessionSchema>
 
-export async function listSessions(caller: Caller): Promise<Page<SessionView>> {
-  requireTokenAdmin(caller.access)
-  return { items: (await openSessions(caller)).map(({ view }) => view), next: null }
+export async function listSessions(caller: Caller): Promise<SessionView[]> {
+  return (await openSessions(caller)).map(({ view }) => view)
 }
 
 export async function endSessions(caller: Caller, wanted: string): Promise<{ ended: number }> {
-  requireTokenAdmin(caller.access)
   const all = await openSessions(caller)
   const byId = all.filter(({ view }) => view.id === wanted)
   const byName = all.filter(({ view }) => view.name === wanted || view.email === wanted.toLowerCase())

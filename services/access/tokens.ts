@@ -1,6 +1,5 @@
 import { z } from 'zod'
-import type { Access } from '../../core/access/access.ts'
-import type { Page, tokenSchema } from '../../core/model/record.ts'
+import type { TokenView } from '../../core/model/record.ts'
 import { grantSchema, roleNames } from '../../core/model/roles.ts'
 import { duration } from '../../core/util/duration.ts'
 import { StackhandError } from '../../core/util/errors.ts'
@@ -19,27 +18,22 @@ export const meSchema = z.object({ name: z.string(), roles: names, groups: names
 
 export type Me = z.output<typeof meSchema>
 
-export async function whoAmI({ access }: Caller): Promise<Me> {
+export function whoAmI({ access }: Caller): Me {
   return { name: access.name, roles: access.roles, groups: access.groups, grants: access.grants() }
 }
 
-export async function listRoles({ config, access }: Caller): Promise<Page<string>> {
-  requireTokenAdmin(access)
-  return { items: roleNames(config.roles), next: null }
+export function listRoles({ config }: Caller): string[] {
+  return roleNames(config.roles)
 }
 
-export async function listTokens({ store, access }: Caller): Promise<Page<z.output<typeof tokenSchema>>> {
-  requireTokenAdmin(access)
-  return { items: await store.tokens.list(), next: null }
+export function listTokens({ store }: Caller): Promise<TokenView[]> {
+  return store.tokens.list()
 }
 
-/** The fields are read only once the caller is known to be allowed. */
 export async function createToken(
   { config, store, access, channel }: Caller,
-  read: () => Promise<z.output<typeof newToken>>,
+  { name, roles, groups, expires }: z.output<typeof newToken>,
 ): Promise<{ id: string; token: string }> {
-  requireTokenAdmin(access)
-  const { name, roles, groups, expires } = await read()
   if (roles.length === 0 && !Object.hasOwn(config.people, name)) {
     throw new StackhandError('bad_request', `give roles, or list "${name}" under people in the config`)
   }
@@ -49,13 +43,7 @@ export async function createToken(
 }
 
 export async function revokeTokens({ store, access, channel }: Caller, name: string): Promise<{ revoked: number }> {
-  requireTokenAdmin(access)
   const revoked = await store.tokens.revoke(name, { by: access.name, channel })
   if (revoked === 0) throw new StackhandError('not_found', `there is no token named "${name}", nor one with that ID`)
   return { revoked }
-}
-
-/** A token can be made with any role, so this permission cannot be had for some stacks only. */
-export function requireTokenAdmin(access: Access): void {
-  access.require('tokens', { stack: '*', target: '*', owner: '' })
 }

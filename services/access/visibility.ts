@@ -1,5 +1,4 @@
-import type { Access, Place } from '../../core/access/access.ts'
-import { placeOf } from '../../core/access/access.ts'
+import { type Access, type Place, placeOf } from '../../core/access/access.ts'
 import type { Config } from '../../core/config/schema.ts'
 import { didYouMean } from '../../core/input/suggest.ts'
 import type { RequestRecord } from '../../core/model/record.ts'

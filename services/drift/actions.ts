@@ -46,6 +46,7 @@ export async function snooze(
   reason?: string,
 ): Promise<{ drift: DriftView } | { request: string }> {
   const { config, store, access, channel } = caller
+  await countCall(caller)
   const { stack } = await visibleDrift(caller, name)
   access.require('apply', placeOf(stack))
   const ms = milliseconds(length)

@@ -4,7 +4,7 @@ import { isFinal, type RequestRecord } from '../../core/model/record.ts'
 import type { RequestHead } from '../../store/requests/requests.ts'
 import type { Caller } from '../access/caller.ts'
 import { conflictOf, reviewApprovals } from '../access/standing.ts'
-import { placeOfRequest } from '../access/visibility.ts'
+import { placeOfRequest, visibleRequest } from '../access/visibility.ts'
 
 export const choicesSchema = z.object({
   approve: z.boolean(),
@@ -15,7 +15,11 @@ export const choicesSchema = z.object({
 
 export type Choices = z.output<typeof choicesSchema>
 
-/** What the caller can do to a request as it is now. Each route still checks for itself. */
+export async function choicesFor(caller: Caller, id: string): Promise<Choices> {
+  return choicesOn(caller, await visibleRequest(caller.store, caller.access, id))
+}
+
+/** What the caller can do to a request as it is now. Each use case still checks for itself. */
 export async function choicesOn(
   { config, store, access }: Caller,
   { record, head }: { record: RequestRecord; head: RequestHead },

@@ -33,11 +33,12 @@ export async function approve({ config, store, access, channel }: Caller, id: st
 }
 
 /** With `plan`, only while that is the request's. */
-export async function reject({ store, access, channel }: Caller, id: string, plan?: string): Promise<void> {
+export async function reject({ store, access, channel }: Caller, id: string, plan?: string): Promise<RequestRecord> {
   const { record, place } = await visibleRequest(store, access, id)
   access.require('approve', place)
   if (plan !== undefined) requirePlan(record, plan, 'rejected')
   await store.lifecycle.reject(id, access.name, channel, plan === undefined ? undefined : record.attempts.length)
+  return store.requests.get(id)
 }
 
 export async function cancel({ store, access, channel }: Caller, id: string): Promise<void> {

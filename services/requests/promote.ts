@@ -1,18 +1,16 @@
-import type { Access } from '../../core/access/access.ts'
 import { placeOf } from '../../core/access/access.ts'
-import type { Config } from '../../core/config/schema.ts'
 import type { Problems } from '../../core/input/problems.ts'
 import { suggest } from '../../core/input/suggest.ts'
 import type { ChangeRequest, RequestFields } from '../../core/model/request.ts'
 import type { Properties } from '../../core/util/json.ts'
-import type { Store } from '../../store/store.ts'
+import type { Caller } from '../access/caller.ts'
 import { visibleStack } from '../access/visibility.ts'
 
 /** What a promotion carries is fixed when it is sent, so that a later change to staging does not slip through with it. */
 export async function promoted(
   { from, values }: NonNullable<RequestFields['promote']>,
   parameters: Properties,
-  { store, access, config }: { store: Store; access: Access; config: Config },
+  { store, access, config }: Pick<Caller, 'store' | 'access' | 'config'>,
   problems: Problems,
 ): Promise<ChangeRequest['template']> {
   const stack = await visibleStack(store, access, from)

@@ -57,7 +57,7 @@ export async function getStack({ config, store, access }: Caller, name: string):
   return viewOf(await visibleStack(store, access, name), await readCoverage(store.fleet, config))
 }
 
-export async function getOutputs(caller: Caller, name: string, reveal: boolean): Promise<Properties> {
+export async function getOutputs(caller: Caller, name: string, { reveal = false }): Promise<Properties> {
   const stack = await visibleStack(caller.store, caller.access, name)
   if (!reveal) return hideSecrets(stack.outputs)
   caller.access.require('reveal', placeOf(stack))

@@ -4,6 +4,7 @@ import { generateCallbackSecret } from '../../cli/local.ts'
 import { recordSchema, stackSchema } from '../../core/model/record.ts'
 import { ROUTES } from '../../functions/app.ts'
 import { startReceiver } from '../../infra/sandbox/receiver.ts'
+import { KEYS } from '../../store/redis/keys.ts'
 import { keys, namespace } from '../support/documents.ts'
 import { signInWithoutBrowser, startIdentityProvider } from '../support/identity-provider.ts'
 import { startProxy } from '../support/listeners.ts'
@@ -294,4 +295,18 @@ test("the Cloudflare bundle holds nothing of a target's settings", () => {
   const bundled = readFileSync(`${app.folder}/project/.stackhand/cloudflare/config.json`, 'utf8')
   expect(bundled).toContain('guarded')
   for (const text of [nomad.token, consul.token, nomad.address]) expect(bundled).not.toContain(text)
+})
+
+test('Prefer: wait outlasts a Redis call that times out', async () => {
+  const write = proxy.hold(/^PUT \/v1\/txn/, 'before')
+  const stack = fresh()
+  const { id } = await app.submit({ stack, target: 'test', resources: { k: keys({ [stack]: '1' }) } })
+  const answers = [app.url, onWorkerd].map((url) => apiClient(url, app.adminToken).settled(id))
+  const { redis } = app.store.db
+  await expect.poll(() => redis.pubsub('NUMSUB', KEYS.events(id))).toEqual([KEYS.events(id), 2])
+  // A wait looks once a second, and gives a call a second and a half.
+  await redis.call('CLIENT', 'PAUSE', 3000)
+  await redis.ping()
+  write.release()
+  expect(await Promise.all(answers)).toMatchObject([{ status: 'succeeded' }, { status: 'succeeded' }])
 })

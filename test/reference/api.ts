@@ -15,7 +15,8 @@ function takes({ query, body }) {
 
 export function apiBlocks() {
   const rows = ROUTES.map((route) => {
-    const { method, path, permission, summary } = route
+    const { method, path, summary } = route
+    const { permission } = route.useCase
     return [code(`${method.toUpperCase()} ${path}`), permission && code(permission), summary, takes(route)]
   })
   return { routes: table(['Route', 'Permission', 'Does', 'Body or query'], rows) }

@@ -1,16 +1,14 @@
 import { z } from 'zod'
 import { auditSchema } from '../../../core/model/record.ts'
-import { auditFilter, deliveryQuery, listAudit, listHookDeliveries } from '../../../services/audit.ts'
+import { auditFilter, deliveryQuery } from '../../../services/audit.ts'
 import { pageQuery } from '../../../services/paging.ts'
+import * as useCases from '../../../services/use-cases.ts'
 import { receiptSchema } from '../../../store/outbox/receipts.ts'
-import { defineRoute, pageOf } from '../route.ts'
+import { get, pageOf } from '../route.ts'
 
-export const auditRoute = defineRoute({
-  method: 'get',
-  path: '/v1/audit',
-  operation: 'listAudit',
+export const auditRoute = get('/v1/audit', {
+  useCase: useCases.listAudit,
   summary: 'Lists who did what, newest first',
-  permission: 'audit',
   query: z.strictObject({
     ...auditFilter.shape,
     format: z
@@ -21,10 +19,10 @@ export const auditRoute = defineRoute({
     limit: z.int().min(1).max(5000).default(50),
   }),
   response: pageOf(auditSchema),
-  async handle(call) {
+  async handle(call, query) {
     const { http } = call
-    const page = await listAudit(call, call.query)
-    if (call.query.format === 'json') return page
+    const page = await useCases.listAudit(call, query)
+    if (query.format === 'json') return page
     if (page.next)
       http.header('link', `</v1/audit?${new URLSearchParams({ ...http.req.query(), after: page.next })}>; rel="next"`)
     return http.body(page.items.map((entry) => `${JSON.stringify(entry)}\n`).join(''), 200, {
@@ -33,13 +31,9 @@ export const auditRoute = defineRoute({
   },
 })
 
-export const hookDeliveriesRoute = defineRoute({
-  method: 'get',
-  path: '/v1/hooks/deliveries',
-  operation: 'listHookDeliveries',
+export const hookDeliveriesRoute = get('/v1/hooks/deliveries', {
+  useCase: useCases.listHookDeliveries,
   summary: 'Lists what became of the latest deliveries to the hooks, newest first',
-  permission: 'audit',
   query: deliveryQuery,
   response: pageOf(receiptSchema),
-  handle: (call) => listHookDeliveries(call, call.query),
 })

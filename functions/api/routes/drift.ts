@@ -2,11 +2,10 @@ import { z } from 'zod'
 import { driftEntrySchema, driftPatchSchema, driftSchema, recordSchema } from '../../../core/model/record.ts'
 import { requestSchema } from '../../../core/model/request.ts'
 import { duration, milliseconds } from '../../../core/util/duration.ts'
-import { countCall } from '../../../services/access/caller.ts'
-import { snooze, submitRepair } from '../../../services/drift/actions.ts'
-import { driftQuery, getDrift, getDriftPatch, listDrift, listDriftHistory } from '../../../services/drift/queries.ts'
+import { driftQuery } from '../../../services/drift/queries.ts'
+import * as useCases from '../../../services/use-cases.ts'
 import { accepted } from '../progress.ts'
-import { checkedBody, defineRoute, pageOf } from '../route.ts'
+import { get, pageOf, post } from '../route.ts'
 
 const { reason, breakGlass, ifRevision, ifPlan } = requestSchema.shape
 
@@ -31,72 +30,46 @@ const snoozing = z.strictObject({
 })
 
 export const driftRoutes = [
-  defineRoute({
-    method: 'get',
-    path: '/v1/drift',
-    operation: 'listDrift',
+  get('/v1/drift', {
+    useCase: useCases.listDrift,
     summary: 'Lists what the last check of each stack found, by name',
-    permission: 'read',
     query: driftQuery,
     response: pageOf(driftSchema),
-    handle: (call) => listDrift(call, call.query),
   }),
-  defineRoute({
-    method: 'get',
-    path: '/v1/stacks/:name/drift',
-    operation: 'getDrift',
+  get('/v1/stacks/:name/drift', {
+    useCase: useCases.getDrift,
     summary: "Gives what the stack's last check found",
-    permission: 'read',
     response: driftSchema,
-    handle: (call) => getDrift(call, call.param('name')),
   }),
-  defineRoute({
-    method: 'get',
-    path: '/v1/stacks/:name/drift/history',
-    operation: 'listDriftHistory',
+  get('/v1/stacks/:name/drift/history', {
+    useCase: useCases.listDriftHistory,
     summary: "Lists each change in the stack's drift, newest first",
-    permission: 'read',
     response: pageOf(driftEntrySchema),
-    handle: (call) => listDriftHistory(call, call.param('name')),
   }),
-  defineRoute({
-    method: 'get',
-    path: '/v1/stacks/:name/drift/patch',
-    operation: 'getDriftPatch',
+  get('/v1/stacks/:name/drift/patch', {
+    useCase: useCases.getDriftPatch,
     summary: 'Gives the live values that the last check found, as a patch to the document',
-    permission: 'read',
     response: driftPatchSchema,
-    handle: (call) => getDriftPatch(call, call.param('name')),
   }),
-  defineRoute({
-    method: 'post',
-    path: '/v1/stacks/:name/repair',
-    operation: 'repairStack',
+  post('/v1/stacks/:name/repair', {
+    useCase: useCases.repairStack,
     summary: "Queues an apply of the stack's current revision",
-    permission: 'apply',
     headers: { Prefer: 'As for a request', 'Idempotency-Key': 'As for a request' },
     body: repairing,
+    bodyIs: 'optional',
     status: 202,
     response: recordSchema,
-    async handle(call) {
-      const key = call.http.req.header('idempotency-key') || undefined
-      return accepted(call, await submitRepair(call, call.param('name'), await checkedBody(repairing, call, '{}'), key))
-    },
+    handle: async (call, body) => accepted(call, await useCases.repairStack(call, call.id, body, call.idempotencyKey)),
   }),
-  defineRoute({
-    method: 'post',
-    path: '/v1/stacks/:name/snooze',
-    operation: 'snoozeStack',
+  post('/v1/stacks/:name/snooze', {
+    useCase: useCases.snoozeStack,
     summary:
       "Holds back the stack's drift messages and automatic repairs for a while. If that needs approval, it answers 202 with a request",
-    permission: 'apply',
     headers: { Prefer: 'As for a request' },
     body: snoozing,
     response: z.union([driftSchema, recordSchema]),
-    async handle(call) {
-      await countCall(call)
-      const body = await checkedBody(snoozing, call)
-      const answer = await snooze(call, call.param('name'), body.for, body.reason)
+    async handle(call, body) {
+      const answer = await useCases.snoozeStack(call, call.id, body.for, body.reason)
       return 'drift' in answer ? answer.drift : accepted(call, answer.request)
     },
   }),

@@ -1,34 +1,23 @@
 import { freezeSchema } from '../../../core/model/record.ts'
-import { freezing, liftFreeze, setFreeze, visibleFreezes } from '../../../services/stacks/freezes.ts'
-import { checkedBody, defineRoute, pageOf } from '../route.ts'
+import { freezing } from '../../../services/stacks/freezes.ts'
+import * as useCases from '../../../services/use-cases.ts'
+import { get, pageOf, post } from '../route.ts'
 
 export const freezeRoutes = [
-  defineRoute({
-    method: 'get',
-    path: '/v1/freezes',
-    operation: 'listFreezes',
+  get('/v1/freezes', {
+    useCase: useCases.listFreezes,
     summary: 'Lists the freezes that hold now',
-    permission: 'read',
     response: pageOf(freezeSchema),
-    handle: async (call) => ({ items: await visibleFreezes(call), next: null }),
   }),
-  defineRoute({
-    method: 'post',
-    path: '/v1/freezes',
-    operation: 'freeze',
+  post('/v1/freezes', {
+    useCase: useCases.setFreeze,
     summary: 'Holds all changes on a target or a stack',
-    permission: 'freeze',
     body: freezing,
     response: freezeSchema,
-    handle: async (call) => setFreeze(call, await checkedBody(freezing, call)),
   }),
-  defineRoute({
-    method: 'post',
-    path: '/v1/freezes/:id/lift',
-    operation: 'liftFreeze',
+  post('/v1/freezes/:id/lift', {
+    useCase: useCases.liftFreeze,
     summary: 'Ends a freeze that was set by command',
-    permission: 'freeze',
     response: freezeSchema,
-    handle: (call) => liftFreeze(call, call.param('id')),
   }),
 ]

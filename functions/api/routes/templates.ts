@@ -1,21 +1,16 @@
-import { offeredTemplate, offeredTemplates, templateSchema } from '../../../services/stacks/templates.ts'
-import { defineRoute, pageOf } from '../route.ts'
+import { templateSchema } from '../../../services/stacks/templates.ts'
+import * as useCases from '../../../services/use-cases.ts'
+import { get, pageOf } from '../route.ts'
 
 export const templateRoutes = [
-  defineRoute({
-    method: 'get',
-    path: '/v1/templates',
-    operation: 'listTemplates',
+  get('/v1/templates', {
+    useCase: useCases.listTemplates,
     summary: 'Lists the templates that the caller may use',
     response: pageOf(templateSchema),
-    handle: async (call) => ({ items: offeredTemplates(call), next: null }),
   }),
-  defineRoute({
-    method: 'get',
-    path: '/v1/templates/:name',
-    operation: 'getTemplate',
+  get('/v1/templates/:name', {
+    useCase: useCases.getTemplate,
     summary: "Gives a template's parameters",
     response: templateSchema,
-    handle: async (call) => offeredTemplate(call, call.param('name')),
   }),
 ]

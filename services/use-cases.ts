@@ -1,0 +1,66 @@
+import { guard } from './access/guard.ts'
+import * as sessions from './access/sessions.ts'
+import * as tokens from './access/tokens.ts'
+import * as audit from './audit.ts'
+import * as driftActions from './drift/actions.ts'
+import * as drift from './drift/queries.ts'
+import { metricsFor } from './metrics.ts'
+import { choicesFor } from './requests/choices.ts'
+import * as decide from './requests/decide.ts'
+import { submit } from './requests/intake.ts'
+import * as requests from './requests/list.ts'
+import * as progress from './requests/progress.ts'
+import * as freezes from './stacks/freezes.ts'
+import { overviewFor } from './stacks/overview.ts'
+import * as stacks from './stacks/queries.ts'
+import { offeredTemplate, offeredTemplates } from './stacks/templates.ts'
+
+// The way in for every entry. Each use case checks further, for the very stack or request that it is about.
+
+const READ_STACK = { permission: 'read', about: 'stack' } as const
+const CHANGE_STACK = { permission: 'apply', about: 'stack' } as const
+const DECIDE = { permission: 'approve', about: 'request' } as const
+/** A token can be made with any role, so this permission cannot be had for some stacks only. */
+const ADMINISTER = { permission: 'tokens', about: 'installation' } as const
+
+export const submitRequest = guard('submitRequest', submit)
+export const listRequests = guard('listRequests', requests.listRequests)
+export const getRequest = guard('getRequest', progress.getRequest, { about: 'request' })
+export const followRequest = guard('followRequest', progress.followRequest, { about: 'request' })
+export const getChoices = guard('getChoices', choicesFor, { about: 'request' })
+export const approveRequest = guard('approveRequest', decide.approve, DECIDE)
+export const rejectRequest = guard('rejectRequest', decide.reject, DECIDE)
+export const cancelRequest = guard('cancelRequest', decide.cancel, { about: 'request' })
+export const redeliver = guard('redeliverCallback', decide.redeliver, { permission: 'redeliver', about: 'request' })
+
+export const listStacks = guard('listStacks', stacks.listStacks, { permission: 'read' })
+export const getStack = guard('getStack', stacks.getStack, READ_STACK)
+export const getOutputs = guard('getOutputs', stacks.getOutputs, READ_STACK)
+export const listRevisions = guard('listRevisions', stacks.listRevisions, READ_STACK)
+export const compareRevisions = guard('compareRevisions', stacks.compareRevisions, READ_STACK)
+export const listTemplates = guard('listTemplates', offeredTemplates)
+export const getTemplate = guard('getTemplate', offeredTemplate)
+
+export const listDrift = guard('listDrift', drift.listDrift, { permission: 'read' })
+export const getDrift = guard('getDrift', drift.getDrift, READ_STACK)
+export const listDriftHistory = guard('listDriftHistory', drift.listDriftHistory, READ_STACK)
+export const getDriftPatch = guard('getDriftPatch', drift.getDriftPatch, READ_STACK)
+export const repairStack = guard('repairStack', driftActions.submitRepair, CHANGE_STACK)
+export const snoozeStack = guard('snoozeStack', driftActions.snooze, CHANGE_STACK)
+
+export const listFreezes = guard('listFreezes', freezes.visibleFreezes, { permission: 'read' })
+export const setFreeze = guard('freeze', freezes.setFreeze, { permission: 'freeze' })
+export const liftFreeze = guard('liftFreeze', freezes.liftFreeze, { permission: 'freeze' })
+
+export const whoAmI = guard('whoAmI', tokens.whoAmI)
+export const listRoles = guard('listRoles', tokens.listRoles, ADMINISTER)
+export const listTokens = guard('listTokens', tokens.listTokens, ADMINISTER)
+export const createToken = guard('createToken', tokens.createToken, ADMINISTER)
+export const revokeTokens = guard('revokeTokens', tokens.revokeTokens, ADMINISTER)
+export const listSessions = guard('listSessions', sessions.listSessions, ADMINISTER)
+export const endSessions = guard('endSessions', sessions.endSessions, ADMINISTER)
+
+export const getOverview = guard('getOverview', overviewFor)
+export const getMetrics = guard('getMetrics', metricsFor)
+export const listAudit = guard('listAudit', audit.listAudit, { permission: 'audit' })
+export const listHookDeliveries = guard('listHookDeliveries', audit.listHookDeliveries, { permission: 'audit' })
