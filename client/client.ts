@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { isSettled, type Page, type RequestEvent, type RequestRecord, type StackView } from '../core/model/record.ts'
 import { hasCode, messageOf, StackhandError } from '../core/util/errors.ts'
+import { withRetries } from '../core/util/retry.ts'
 
 const RETRY_PAUSES_MS = [200, 500, 1000]
 const CALL_TIMEOUT_MS = 60_000
@@ -113,16 +114,8 @@ export class Client {
     return this.retrying(() => this.json(path, init))
   }
 
-  private async retrying<Reply>(call: () => Promise<Reply>): Promise<Reply> {
-    for (const pause of RETRY_PAUSES_MS) {
-      try {
-        return await call()
-      } catch (error) {
-        if (!hasCode(error, 'unavailable')) throw error
-        await sleep(pause)
-      }
-    }
-    return call()
+  private retrying<Reply>(call: () => Promise<Reply>): Promise<Reply> {
+    return withRetries(RETRY_PAUSES_MS, call, (error, pause) => hasCode(error, 'unavailable') && pause)
   }
 
   private async json<Reply>(path: string, init: RequestInit): Promise<Reply> {

@@ -25,6 +25,13 @@ export interface Status {
   conditions?: Condition[]
 }
 
+export interface Spec {
+  request: string
+  signerName?: string
+  usages?: string[]
+  expirationSeconds?: number
+}
+
 export interface Csr {
   apiVersion: string
   metadata: {
@@ -36,16 +43,7 @@ export interface Csr {
     annotations?: Record<string, string>
     managedFields?: { manager: string; operation: string; fieldsV1?: Record<string, Record<string, object>> }[]
   }
-  spec: {
-    request: string
-    signerName?: string
-    usages?: string[]
-    expirationSeconds?: number
-    username?: string
-    uid?: string
-    groups?: string[]
-    extra?: Record<string, string[]>
-  }
+  spec: Spec & { username?: string; uid?: string; groups?: string[]; extra?: Record<string, string[]> }
   status?: Status
 }
 

@@ -1,9 +1,10 @@
 import type { Difference } from '../../core/model/record.ts'
 import { hasCode, StackhandError } from '../../core/util/errors.ts'
 import { child } from '../../core/util/paths.ts'
-import { changedMeanwhile, isRefusal, type ReadApi } from '../provider/api.ts'
+import { changedMeanwhile, conflictOn, type ReadApi } from '../provider/api.ts'
 import type { WriteContext } from '../provider/resource.ts'
 import { type Csr, conditionOf, type Requests, requestClaim } from './api.ts'
+import { type Request, type Results, resultsOf } from './schema.ts'
 import { subjectOf } from './subject.ts'
 
 /** Its members are above every rule, and a certificate cannot be revoked. */
@@ -36,41 +37,47 @@ export function describeSubject(request: unknown, prefix: string): Difference[] 
   return Object.entries(lines).map(([what, to]) => ({ path: `${prefix}(${what})`, to }))
 }
 
-/** Approves exactly the object that was read, and waits for its certificate. */
-export async function approveAndWait(requests: Requests, csr: Csr, { api, log, waitFor }: WriteContext): Promise<Csr> {
-  const { name, uid } = csr.metadata
-  const { title } = requestClaim(name)
+/** Approves exactly the object that was read. */
+export async function approve(requests: Requests, csr: Csr, { api, log }: WriteContext): Promise<void> {
+  const claim = requestClaim(csr.metadata.name)
   precheckApproval(csr.spec, api)
-  if (!conditionOf(csr.status, 'Approved', 'Denied', 'Failed')) {
-    const approved = {
-      type: 'Approved',
-      status: 'True',
-      reason: 'StackhandApproved',
-      message: 'Approved by stackhand, as its request asked',
-    }
-    const body = { ...csr, status: { ...csr.status, conditions: [...(csr.status?.conditions ?? []), approved] } }
-    await api.put(`${requests.path(name)}/approval`, body).catch((error) => {
-      throw isRefusal(error, 409) ? changedMeanwhile(title) : error
-    })
-    log(`approved ${title}`)
-  }
-  return waitFor(`the signer "${csr.spec.signerName}" to issue the certificate of "${name}"`, async () => {
+  if (conditionOf(csr.status, 'Approved', 'Denied', 'Failed')) return
+  const message = 'Approved by stackhand, as its request asked'
+  const approved = { type: 'Approved', status: 'True', reason: 'StackhandApproved', message }
+  const body = { ...csr, status: { ...csr.status, conditions: [...(csr.status?.conditions ?? []), approved] } }
+  await api.put(`${requests.path(csr.metadata.name)}/approval`, body).catch(conflictOn(claim))
+  log(`approved ${claim.title}`)
+}
+
+export function lacksCertificate({ approve }: Request, { status }: Partial<Results>): boolean {
+  return approve && !status?.certificate
+}
+
+/** Waits for the certificate of a request that was written as `wanted`, if it is to have one. */
+export async function awaitCertificate(
+  requests: Requests,
+  wanted: Request,
+  written: Partial<Results>,
+  { waitFor }: WriteContext,
+): Promise<Partial<Results>> {
+  if (!lacksCertificate(wanted, written)) return written
+  const { name = '' } = wanted.metadata
+  const { title } = requestClaim(name)
+  return waitFor(`the signer "${wanted.spec.signerName}" to issue the certificate of "${name}"`, async () => {
     const now = await requests.find(name)
-    if (now?.metadata.uid !== uid) throw changedMeanwhile(title)
+    if (!now || now.metadata.uid !== written.uid) throw changedMeanwhile(title)
     const refusal = conditionOf(now.status, 'Denied', 'Failed')
-    if (!refusal) return now.status?.certificate ? now : undefined
+    if (!refusal) return now.status?.certificate ? resultsOf(now) : undefined
     const why = [refusal.reason, refusal.message].filter(Boolean).join(': ') || 'no reason given'
-    throw new StackhandError(
-      'target_rejected',
-      `${title} ${refusal.type === 'Denied' ? 'was denied' : 'has failed'}: ${why}`,
-    )
+    const ending = refusal.type === 'Denied' ? 'was denied' : 'has failed'
+    throw new StackhandError('target_rejected', `${title} ${ending}: ${why}`)
   }).catch((error) => {
-    if (!hasCode(error, 'timed_out')) throw error
-    throw new StackhandError('timed_out', `${error.message}. ${whyUnsigned(csr)}`)
+    if (hasCode(error, 'timed_out')) error.message += `. ${whyUnsigned(wanted)}`
+    throw error
   })
 }
 
-function whyUnsigned({ spec }: Csr): string {
+function whyUnsigned({ spec }: Request): string {
   const isForClient = spec.signerName === CLIENT_SIGNER || spec.usages?.includes('client auth')
   const eks = isForClient ? '. Amazon EKS signs no client certificates; there, grant access with an access entry' : ''
   return `The request is approved, but was never issued, so check that the cluster runs this signer${eks}`

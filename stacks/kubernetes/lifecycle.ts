@@ -2,7 +2,7 @@ import type { Difference } from '../../core/model/record.ts'
 import { StackhandError } from '../../core/util/errors.ts'
 import { isPlainObject, mapValues, type Properties, sameJson, unique } from '../../core/util/json.ts'
 import { child } from '../../core/util/paths.ts'
-import { changedMeanwhile, isRefusal } from '../provider/api.ts'
+import { conflictOn } from '../provider/api.ts'
 import type { Found, ReadContext, WriteContext } from '../provider/resource.ts'
 import {
   type Csr,
@@ -13,10 +13,11 @@ import {
   type Requests,
   requestClaim,
   requestsIn,
+  type Spec,
   type Version,
 } from './api.ts'
-import { approveAndWait, describeSubject, precheckApproval } from './approval.ts'
-import { ifSame, normalizeSpec, only, type Request, type Results, resultsOf, type Spec } from './schema.ts'
+import { approve, describeSubject, precheckApproval } from './approval.ts'
+import { ifSame, normalizeSpec, only, type Request, type Results, resultsOf } from './schema.ts'
 import { inBase64 } from './subject.ts'
 
 /** One request as it was read. Without `csr`, it has finished and the cluster has since forgotten it. */
@@ -146,18 +147,20 @@ export async function writeRequest(
       `the cluster took the request, but not its ${dropped.join(', ')}; it may be too old for that`,
     )
   }
-  return resultsOf(wanted.approve && !csr.status?.certificate ? await approveAndWait(requests, csr, context) : csr)
+  if (wanted.approve && !csr.status?.certificate) await approve(requests, csr, context)
+  return resultsOf(csr)
 }
 
 export async function deleteRequest(requests: Requests, { metadata }: Csr, { api }: WriteContext): Promise<void> {
-  const body = { preconditions: { uid: metadata.uid } }
-  await api.send({ method: 'DELETE', path: requests.path(metadata.name), body }).catch(conflictOn(metadata.name))
+  const { name, uid } = metadata
+  const body = { preconditions: { uid } }
+  await api.send({ method: 'DELETE', path: requests.path(name), body }).catch(conflictOn(requestClaim(name)))
 }
 
 async function create(requests: Requests, { metadata, spec }: Request, { api }: WriteContext): Promise<Csr> {
   const body = { ...requests.header, metadata, spec: { ...spec, request: inBase64(spec.request) } }
-  const query = { fieldManager: MANAGER }
-  return api.send<Csr>({ method: 'POST', path: requests.path(), body, query }).catch(conflictOn(metadata.name ?? ''))
+  const call = { method: 'POST', path: requests.path(), body, query: { fieldManager: MANAGER } } as const
+  return api.send<Csr>(call).catch(conflictOn(requestClaim(metadata.name ?? '')))
 }
 
 async function relabel(
@@ -183,11 +186,5 @@ async function relabel(
       query: { fieldManager: MANAGER },
       headers: { 'content-type': 'application/merge-patch+json' },
     })
-    .catch(conflictOn(name))
-}
-
-function conflictOn(name: string): (error: unknown) => never {
-  return (error) => {
-    throw isRefusal(error, 409) ? changedMeanwhile(requestClaim(name).title) : error
-  }
+    .catch(conflictOn(requestClaim(name)))
 }

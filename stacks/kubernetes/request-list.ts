@@ -1,8 +1,9 @@
 import { z } from 'zod'
 import { StackhandError } from '../../core/util/errors.ts'
 import { child } from '../../core/util/paths.ts'
-import { defineResource, type Instance, type Resource } from '../provider/resource.ts'
-import { GROUP, KIND, type Requests, requestClaim, requestsIn, type Version } from './api.ts'
+import { defineResource, type Instance, type Resource, type WriteContext } from '../provider/resource.ts'
+import { type Csr, GROUP, KIND, type Requests, requestClaim, requestsIn, type Version } from './api.ts'
+import { awaitCertificate, lacksCertificate } from './approval.ts'
 import {
   deleteRequest,
   nameOf,
@@ -24,6 +25,7 @@ const outputs = z.object({
 })
 
 type Outputs = z.output<typeof outputs>
+type List = Instance<{ items: Request[] }, Outputs>
 
 const ID = 'list'
 
@@ -36,6 +38,14 @@ export function certificateSigningRequestList(version: Version): Resource {
       .refine((items) => !repeatedName(items), 'has two requests of one name')
       .meta({ itemKey: ['metadata.name'] }),
   })
+
+  async function awaitAll({ inputs, outputs }: Omit<List, 'id'>, context: WriteContext): Promise<Outputs> {
+    const requests = await requestsIn(version, context)
+    const items = (outputs.items ?? []).map(async (written, index) => {
+      return { ...written, ...(await awaitCertificate(requests, inputs.items[index] as Request, written, context)) }
+    })
+    return { items: await Promise.all(items) }
+  }
 
   return defineResource({
     type: `kubernetes:${GROUP}/${version}:${KIND}List`,
@@ -79,23 +89,23 @@ export function certificateSigningRequestList(version: Version): Resource {
     async write({ desired: { inputs }, found, earlier }, context) {
       const requests = await requestsIn(version, context)
       const before = earlier ? await readAll(requests, earlier) : []
-      const items = []
+      const items: Outputs['items'] = []
       for (const item of inputs.items) {
         const seen = seenAs(found?.raw, nameOf(item)) ?? seenAs(before, nameOf(item))
         const asked = named(earlier?.inputs.items ?? [], nameOf(item))
         items.push({ metadata: { name: nameOf(item) }, ...(await writeRequest(requests, item, seen, asked, context)) })
       }
-      for (const { csr } of before) {
-        if (csr && !context.keeps(requestClaim(csr.metadata.name))) await deleteRequest(requests, csr, context)
-      }
-      return { outputs: { items } }
+      const isPending = inputs.items.some((item, index) => lacksCertificate(item, items[index] ?? {}))
+      const dropped = unwanted(before, context)
+      if (dropped.length === 0) return { outputs: { items }, pending: isPending ? 'certificates' : undefined }
+      // The old requests go only once the new ones are issued, so this wait is part of the write.
+      const outputs = await awaitAll({ inputs, outputs: { items } }, context)
+      for (const csr of dropped) await deleteRequest(requests, csr, context)
+      return { outputs }
     },
 
     async remove({ live: { raw } }, context) {
-      const requests = await requestsIn(version, context)
-      for (const { csr } of raw) {
-        if (csr && !context.keeps(requestClaim(csr.metadata.name))) await deleteRequest(requests, csr, context)
-      }
+      for (const csr of unwanted(raw, context)) await deleteRequest(await requestsIn(version, context), csr, context)
     },
 
     diff: {
@@ -112,6 +122,7 @@ export function certificateSigningRequestList(version: Version): Resource {
       garbageCollected: true,
       timeout: '2m',
       removesInPart: true,
+      awaitReady: (instance, _pending, context) => awaitAll(instance, context),
       erases: ({ items }, { raw }) =>
         raw.flatMap(({ inputs: live, csr }) => {
           const wanted = named(items, nameOf(live))
@@ -138,14 +149,15 @@ export function certificateSigningRequestList(version: Version): Resource {
   })
 }
 
-async function readAll(
-  requests: Requests,
-  { inputs, outputs, unfinished }: Instance<{ items: Request[] }, Outputs>,
-): Promise<Seen[]> {
+async function readAll(requests: Requests, { inputs, outputs, unfinished }: List): Promise<Seen[]> {
   const reads = inputs.items.map((item) =>
     readRequest(requests, item, named(outputs.items ?? [], nameOf(item)), unfinished),
   )
   return (await Promise.all(reads)).flatMap((seen) => seen ?? [])
+}
+
+function unwanted(seen: Seen[], { keeps }: WriteContext): Csr[] {
+  return seen.flatMap(({ csr }) => (csr && !keeps(requestClaim(csr.metadata.name)) ? csr : []))
 }
 
 function named<Item extends { metadata: { name?: string } }>(items: Item[], name: string): Item | undefined {

@@ -7,7 +7,7 @@ import { claimsById } from '../provider/claim.ts'
 import { textMap } from '../provider/fields.ts'
 import { defineResource, linksTo, type Resource, type WriteContext } from '../provider/resource.ts'
 import { hasUnknown } from '../provider/values.ts'
-import { type Csr, GROUP, isFinished, KIND, MANAGER, requestClaim, requestsIn, type Version } from './api.ts'
+import { type Csr, GROUP, isFinished, KIND, MANAGER, requestClaim, requestsIn, type Spec, type Version } from './api.ts'
 import { specDifferences } from './lifecycle.ts'
 import {
   ifSame,
@@ -17,7 +17,6 @@ import {
   requestName,
   results,
   resultsOf,
-  type Spec,
   specFields,
   typeFields,
 } from './schema.ts'

@@ -1,6 +1,7 @@
 import type { Properties } from '../../core/util/json.ts'
 import { defineResource, type Resource } from '../provider/resource.ts'
 import { GROUP, KIND, requestClaim, requestsIn, type Version } from './api.ts'
+import { awaitCertificate, lacksCertificate } from './approval.ts'
 import {
   deleteRequest,
   nameOf,
@@ -37,7 +38,8 @@ export function certificateSigningRequest(version: Version): Resource {
       const requests = await requestsIn(version, context)
       const own = earlier?.id === id ? earlier : undefined
       const seen = found?.raw ?? (own && (await readRequest(requests, own.inputs, own.outputs)))
-      return { outputs: await writeRequest(requests, inputs, seen, own?.inputs, context) }
+      const outputs = await writeRequest(requests, inputs, seen, own?.inputs, context)
+      return { outputs, pending: lacksCertificate(inputs, outputs) ? 'certificate' : undefined }
     },
 
     async remove({ live: { raw } }, context) {
@@ -45,7 +47,12 @@ export function certificateSigningRequest(version: Version): Resource {
     },
 
     diff: { normalize: (wanted, live, before) => normalizeRequest(wanted, live.inputs, before) },
-    lifecycle: { garbageCollected: true, timeout: '2m' },
+    lifecycle: {
+      garbageCollected: true,
+      timeout: '2m',
+      awaitReady: async ({ inputs, outputs }, _pending, context) =>
+        awaitCertificate(await requestsIn(version, context), inputs, outputs, context),
+    },
     policy: { review: (inputs, live, context) => reviewRequest(version, inputs, live?.raw, '', context) },
   })
 }

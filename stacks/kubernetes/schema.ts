@@ -1,6 +1,6 @@
 import { z } from 'zod'
 import { flag, textMap } from '../provider/fields.ts'
-import { type Csr, GROUP, KIND, type Version } from './api.ts'
+import { type Csr, GROUP, KIND, type Spec, type Version } from './api.ts'
 import { inBase64, subjectOf } from './subject.ts'
 
 const fixed = { replaces: true }
@@ -26,13 +26,6 @@ export function typeFields(
 ): Record<'apiVersion' | 'kind', z.ZodDefault<z.ZodType<string>>> {
   const only = (value: string): z.ZodDefault<z.ZodType<string>> => z.enum([value]).default(value)
   return { apiVersion: only(`${GROUP}/${version}`), kind: only(kind) }
-}
-
-export interface Spec {
-  request: string
-  signerName?: string
-  usages?: string[]
-  expirationSeconds?: number
 }
 
 export interface Request {

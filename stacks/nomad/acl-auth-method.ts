@@ -6,9 +6,10 @@ import { sameJson } from '../../core/util/json.ts'
 import { route } from '../provider/api.ts'
 import { claimsById } from '../provider/claim.ts'
 import { flag, secretText, text, textMap, textSet } from '../provider/fields.ts'
-import { byName, defineResource, deleteById } from '../provider/resource.ts'
+import { byName, defineResource } from '../provider/resource.ts'
 import { fromWire, toWire, type WireNames } from '../provider/wire.ts'
 import { nomadName } from './name.ts'
+import { storedAt } from './stored.ts'
 
 const leeway = duration.default('0s')
 const unread = secretText.default('').meta({ writeOnly: true })
@@ -124,20 +125,8 @@ export const aclAuthMethod = defineResource({
   type: 'nomad:index/aclAuthMethod:AclAuthMethod',
   description: 'A way to log in, by OIDC or JWT. Import ID: its name.',
   inputs,
-  outputs: z.object({}),
   identity: byName,
-  claims: ({ id }) => [claimFor(id)],
-
-  async read({ id }, { api }) {
-    const live = await api.find<{ CreateIndex: number }>(route`/v1/acl/auth-method/${id}`)
-    if (!live) return undefined
-    return {
-      inputs: fromWire<Inputs>(METHOD, shapeOf(inputs), live),
-      outputs: {},
-      objects: [{ claim: claimFor(id), mark: String(live.CreateIndex), importIds: [id] }],
-      raw: undefined,
-    }
-  },
+  ...storedAt('/v1/acl/auth-method', claimFor, (live) => fromWire<Inputs>(METHOD, shapeOf(inputs), live)),
 
   async write({ desired, found }, { api }) {
     const { config } = desired.inputs
@@ -149,8 +138,6 @@ export const aclAuthMethod = defineResource({
     await api.upsert(path, toWire(METHOD, shapeOf(inputs), desired.inputs))
     return {}
   },
-
-  remove: deleteById('/v1/acl/auth-method'),
 
   diff: {
     normalize(wanted, { inputs: live }, { config: before }) {

@@ -2,8 +2,9 @@ import { z } from 'zod'
 import { route } from '../provider/api.ts'
 import { claimsById } from '../provider/claim.ts'
 import { text } from '../provider/fields.ts'
-import { defineResource, deleteById, linksTo } from '../provider/resource.ts'
+import { defineResource, linksTo } from '../provider/resource.ts'
 import { aclAuthMethod } from './acl-auth-method.ts'
+import { storedAt } from './stored.ts'
 
 interface NomadRule {
   ID: string
@@ -34,7 +35,6 @@ export const aclBindingRule = defineResource({
       path: ['bindName'],
       message: 'a rule that binds a role or policy needs one, and a management rule takes none',
     }),
-  outputs: z.object({}),
   identity: {
     kind: 'assigned',
     nameField: 'description',
@@ -48,24 +48,13 @@ export const aclBindingRule = defineResource({
       )
     },
   },
-  claims: ({ id }) => [claimFor(id)],
-
-  async read({ id }, { api }) {
-    const live = await api.find<NomadRule>(route`/v1/acl/binding-rule/${id}`)
-    if (!live) return undefined
-    return {
-      inputs: {
-        authMethod: live.AuthMethod,
-        bindType: live.BindType,
-        bindName: live.BindName,
-        description: live.Description,
-        selector: live.Selector,
-      },
-      outputs: {},
-      objects: [{ claim: claimFor(id), mark: id, importIds: [id] }],
-      raw: live,
-    }
-  },
+  ...storedAt('/v1/acl/binding-rule', claimFor, (live: NomadRule) => ({
+    authMethod: live.AuthMethod,
+    bindType: live.BindType,
+    bindName: live.BindName,
+    description: live.Description,
+    selector: live.Selector,
+  })),
 
   async write({ desired: { inputs }, found }, { api }) {
     const ID = found?.raw.ID
@@ -82,8 +71,6 @@ export const aclBindingRule = defineResource({
       : api.put<NomadRule>('/v1/acl/binding-rule', rule))
     return { id: written.ID }
   },
-
-  remove: deleteById('/v1/acl/binding-rule'),
 
   lifecycle: { links: ({ authMethod }) => linksTo([aclAuthMethod.type], authMethod, true) },
 })

@@ -2,8 +2,9 @@ import { z } from 'zod'
 import { route } from '../provider/api.ts'
 import { claimsById } from '../provider/claim.ts'
 import { text } from '../provider/fields.ts'
-import { byName, defineResource, deleteById } from '../provider/resource.ts'
+import { byName, defineResource } from '../provider/resource.ts'
 import { nomadName } from './name.ts'
+import { storedAt } from './stored.ts'
 
 interface NomadPolicy {
   Name: string
@@ -33,22 +34,12 @@ export const aclPolicy = defineResource({
       .meta({ countsWhenEmpty: true })
       .describe('Grants the policy to these workloads'),
   }),
-  outputs: z.object({}),
   identity: byName,
-  claims: ({ id }) => [claimFor(id)],
-
-  async read({ id }, { api }) {
-    const live = await api.find<NomadPolicy>(route`/v1/acl/policy/${id}`)
-    if (!live) return undefined
+  ...storedAt('/v1/acl/policy', claimFor, (live: NomadPolicy) => {
     const { Namespace: namespace, JobID: jobId = '', Group: group = '', Task: task = '' } = live.JobACL ?? {}
     const jobAcl = namespace ? { namespace, jobId, group, task } : undefined
-    return {
-      inputs: { name: id, description: live.Description, rulesHcl: live.Rules, jobAcl },
-      outputs: {},
-      objects: [{ claim: claimFor(id), mark: String(live.CreateIndex), importIds: [id] }],
-      raw: undefined,
-    }
-  },
+    return { name: live.Name, description: live.Description, rulesHcl: live.Rules, jobAcl }
+  }),
 
   async write({ desired: { id, inputs } }, { api }) {
     const { description, rulesHcl, jobAcl: to } = inputs
@@ -60,6 +51,4 @@ export const aclPolicy = defineResource({
     } satisfies NomadPolicy)
     return {}
   },
-
-  remove: deleteById('/v1/acl/policy'),
 })

@@ -2,7 +2,8 @@ import { z } from 'zod'
 import { route } from '../provider/api.ts'
 import { type Claim, claimsById } from '../provider/claim.ts'
 import { changeableName, someBy, text } from '../provider/fields.ts'
-import { defineResource, deleteById, type ReadContext } from '../provider/resource.ts'
+import { defineResource, type ReadContext } from '../provider/resource.ts'
+import { storedAt } from './stored.ts'
 
 export interface NomadRole {
   ID: string
@@ -21,20 +22,8 @@ export const aclRole = defineResource({
     description: text,
     policies: someBy('name', z.strictObject({ name: z.string().min(1, 'cannot be empty') })),
   }),
-  outputs: z.object({}),
   identity: { kind: 'assigned', autoname: 'name', nameField: 'name', findByName },
-  claims: ({ id }) => [claimFor(id)],
-
-  async read({ id }, { api }) {
-    const live = await api.find<NomadRole>(route`/v1/acl/role/${id}`)
-    if (!live) return undefined
-    return {
-      inputs: roleFields(live),
-      outputs: {},
-      objects: [{ claim: claimFor(id), mark: id, importIds: [id] }],
-      raw: live,
-    }
-  },
+  ...storedAt('/v1/acl/role', claimFor, roleFields),
 
   async write({ desired: { inputs }, found }, { api }) {
     const ID = found?.raw.ID
@@ -45,8 +34,6 @@ export const aclRole = defineResource({
       : api.put<NomadRole>('/v1/acl/role', role))
     return { id: written.ID }
   },
-
-  remove: deleteById('/v1/acl/role'),
 })
 
 export function roleFields(role: NomadRole): { name: string; description: string; policies: { name: string }[] } {

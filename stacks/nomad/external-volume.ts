@@ -6,7 +6,7 @@ import { type Claim, claimOn } from '../provider/claim.ts'
 import { someBy, text } from '../provider/fields.ts'
 import { defineResource } from '../provider/resource.ts'
 import {
-  identifyVolume,
+  byVolumeId,
   listVolumes,
   onceUnclaimed,
   readVolume,
@@ -55,12 +55,7 @@ export const externalVolume = defineResource({
     'Has a CSI plugin make storage. Deleting or replacing it erases that, so it is protected unless `protect: false`. Import ID: `ID@NAMESPACE`.',
   inputs,
   outputs: sharedOutputs.extend({ externalId: z.string(), capacity: z.int().describe('In bytes') }),
-  identity: {
-    kind: 'named',
-    autoname: 'name',
-    parseImportId: identifyVolume,
-    locate: async ({ volumeId }) => ({ id: volumeId }),
-  },
+  identity: byVolumeId,
   fields: { stable: ['externalId'] },
   claims: ({ inputs }) => [volumeClaim(inputs), storageClaim(inputs)],
 

@@ -5,8 +5,10 @@ import { claimsById } from '../provider/claim.ts'
 import { compare } from '../provider/compare.ts'
 import { text, textMap, textSet } from '../provider/fields.ts'
 import { byName, defineResource } from '../provider/resource.ts'
+import { fromWire, toWire, type WireNames } from '../provider/wire.ts'
 import { deleteOnceJobsStop } from './emptying.ts'
 import { nomadName } from './name.ts'
+import { storedAt } from './stored.ts'
 
 interface Access {
   Default?: string
@@ -41,84 +43,72 @@ const access = z
 
 type AccessInputs = z.output<typeof access>
 
+const inputs = z.strictObject({
+  name: nomadName,
+  description: text,
+  quota: text.describe('Nomad Enterprise only'),
+  meta: textMap,
+  capabilities: z
+    .strictObject({
+      enabledTaskDrivers: textSet,
+      disabledTaskDrivers: textSet,
+      enabledNetworkModes: textSet,
+      disabledNetworkModes: textSet,
+    })
+    .prefault({}),
+  nodePoolConfig: access,
+  vaultConfig: access,
+  consulConfig: access,
+})
+
+type Inputs = z.output<typeof inputs>
+
+const NAMESPACE: WireNames = {
+  name: 'Name',
+  description: 'Description',
+  quota: 'Quota',
+  meta: 'Meta',
+  capabilities: [
+    'Capabilities',
+    {
+      enabledTaskDrivers: 'EnabledTaskDrivers',
+      disabledTaskDrivers: 'DisabledTaskDrivers',
+      enabledNetworkModes: 'EnabledNetworkModes',
+      disabledNetworkModes: 'DisabledNetworkModes',
+    },
+  ],
+}
+
 const claimFor = claimsById('namespace', (name) => `the Nomad namespace "${name}"`)
 
 export const namespace = defineResource({
   type: 'nomad:index/namespace:Namespace',
   description: 'A namespace. Import ID: its name.',
-  inputs: z.strictObject({
-    name: nomadName,
-    description: text,
-    quota: text.describe('Nomad Enterprise only'),
-    meta: textMap,
-    capabilities: z
-      .strictObject({
-        enabledTaskDrivers: textSet,
-        disabledTaskDrivers: textSet,
-        enabledNetworkModes: textSet,
-        disabledNetworkModes: textSet,
-      })
-      .prefault({}),
-    nodePoolConfig: access,
-    vaultConfig: access,
-    consulConfig: access,
-  }),
-  outputs: z.object({}),
+  inputs,
   identity: byName,
-  claims: ({ id }) => [claimFor(id)],
+  ...storedAt('/v1/namespace', claimFor, (live: NomadNamespace, declared: Inputs) => ({
+    ...fromWire<Inputs>(NAMESPACE, shapeOf(inputs), live),
+    nodePoolConfig: fromAccess(live.NodePoolConfiguration, declared.nodePoolConfig),
+    vaultConfig: fromAccess(live.VaultConfiguration, declared.vaultConfig),
+    consulConfig: fromAccess(live.ConsulConfiguration, declared.consulConfig),
+  })),
 
-  async read({ id, inputs }, { api }) {
-    const live = await api.find<NomadNamespace>(route`/v1/namespace/${id}`)
-    if (!live) return undefined
-    const may = live.Capabilities
-    return {
-      inputs: {
-        name: id,
-        description: live.Description,
-        quota: live.Quota ?? '',
-        meta: live.Meta ?? {},
-        capabilities: {
-          enabledTaskDrivers: may?.EnabledTaskDrivers ?? [],
-          disabledTaskDrivers: may?.DisabledTaskDrivers ?? [],
-          enabledNetworkModes: may?.EnabledNetworkModes ?? [],
-          disabledNetworkModes: may?.DisabledNetworkModes ?? [],
-        },
-        nodePoolConfig: fromAccess(live.NodePoolConfiguration, inputs.nodePoolConfig),
-        vaultConfig: fromAccess(live.VaultConfiguration, inputs.vaultConfig),
-        consulConfig: fromAccess(live.ConsulConfiguration, inputs.consulConfig),
-      },
-      outputs: {},
-      objects: [{ claim: claimFor(id), mark: String(live.CreateIndex), importIds: [id] }],
-      raw: live,
-    }
-  },
-
-  async write({ desired: { id, inputs } }, { api }) {
-    const may = inputs.capabilities
+  async write({ desired: { id, inputs: wanted } }, { api }) {
     await api.upsert(route`/v1/namespace/${id}`, {
-      Name: id,
-      Description: inputs.description,
-      Quota: inputs.quota,
-      Meta: inputs.meta,
-      Capabilities: {
-        EnabledTaskDrivers: may.enabledTaskDrivers,
-        DisabledTaskDrivers: may.disabledTaskDrivers,
-        EnabledNetworkModes: may.enabledNetworkModes,
-        DisabledNetworkModes: may.disabledNetworkModes,
-      },
-      NodePoolConfiguration: toAccess(inputs.nodePoolConfig),
-      VaultConfiguration: toAccess(inputs.vaultConfig),
-      ConsulConfiguration: toAccess(inputs.consulConfig),
-    } satisfies NomadNamespace)
+      ...(toWire(NAMESPACE, shapeOf(inputs), wanted) as object),
+      NodePoolConfiguration: toAccess(wanted.nodePoolConfig),
+      VaultConfiguration: toAccess(wanted.vaultConfig),
+      ConsulConfiguration: toAccess(wanted.consulConfig),
+    })
     return {}
   },
 
-  async remove({ instance: { id }, live: { raw, inputs } }, context) {
+  async remove({ instance: { id }, live: { raw, inputs: now } }, context) {
     const { api } = context
     if (id === 'default') {
       // Nomad never deletes this one, so it goes back to how it began.
       const description = 'Default shared namespace'
-      if (compare(shapeOf(namespace.inputs), inputs, { name: id, description }).length > 0)
+      if (compare(shapeOf(inputs), now, { name: id, description }).length > 0)
         await api.upsert('/v1/namespace/default', { Name: id, Description: description })
       return
     }

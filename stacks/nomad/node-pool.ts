@@ -6,8 +6,10 @@ import { text, textMap } from '../provider/fields.ts'
 import { byName, defineResource } from '../provider/resource.ts'
 import { goDuration } from '../provider/wire.ts'
 import { deleteOnceJobsStop } from './emptying.ts'
+import { storedAt } from './stored.ts'
 
 interface NomadPool {
+  Name: string
   Description: string
   Meta: Record<string, string> | null
   /** In nanoseconds, from Nomad 1.11 on. */
@@ -48,31 +50,21 @@ export const nodePool = defineResource({
       .default({})
       .describe("Nomad Enterprise only. What is left out follows the cluster's setting"),
   }),
-  outputs: z.object({}),
   identity: byName,
-  claims: ({ id }) => [claimFor(id)],
-
-  async read({ id }, { api }) {
-    const live = await api.find<NomadPool>(route`/v1/node/pool/${id}`)
-    if (!live) return undefined
+  ...storedAt('/v1/node/pool', claimFor, (live: NomadPool) => {
     const { SchedulerAlgorithm, MemoryOversubscriptionEnabled: over } = live.SchedulerConfiguration ?? {}
     return {
-      inputs: {
-        name: id,
-        description: live.Description,
-        meta: live.Meta ?? {},
-        nodeIdentityTtl: live.NodeIdentityTTL ? `${live.NodeIdentityTTL / 1e9}s` : USUAL_TTL,
-        schedulerConfig: {
-          schedulerAlgorithm: SchedulerAlgorithm || undefined,
-          memoryOversubscription:
-            typeof over === 'boolean' ? (over ? ('enabled' as const) : ('disabled' as const)) : undefined,
-        },
+      name: live.Name,
+      description: live.Description,
+      meta: live.Meta ?? {},
+      nodeIdentityTtl: live.NodeIdentityTTL ? `${live.NodeIdentityTTL / 1e9}s` : USUAL_TTL,
+      schedulerConfig: {
+        schedulerAlgorithm: SchedulerAlgorithm || undefined,
+        memoryOversubscription:
+          typeof over === 'boolean' ? (over ? ('enabled' as const) : ('disabled' as const)) : undefined,
       },
-      outputs: {},
-      objects: [{ claim: claimFor(id), mark: String(live.CreateIndex), importIds: [id] }],
-      raw: undefined,
     }
-  },
+  }),
 
   async write({ desired: { id, inputs } }, { api }) {
     const { schedulerAlgorithm, memoryOversubscription: over } = inputs.schedulerConfig

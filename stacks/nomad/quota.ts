@@ -7,6 +7,7 @@ import { listBy, someBy, text } from '../provider/fields.ts'
 import { byName, defineResource } from '../provider/resource.ts'
 import { fromWire, toWire, type WireNames } from '../provider/wire.ts'
 import { nomadName } from './name.ts'
+import { storedAt } from './stored.ts'
 
 const limit = z.int().default(0)
 
@@ -36,6 +37,8 @@ const inputs = z.strictObject({
   ),
 })
 
+type Inputs = z.output<typeof inputs>
+
 const AMOUNTS: WireNames = {
   cpu: 'CPU',
   cores: 'Cores',
@@ -60,20 +63,8 @@ export const quota = defineResource({
   aliases: ['nomad:index/quotaSpecification:QuotaSpecification'],
   description: 'A quota, on Nomad Enterprise; also spelled `nomad:QuotaSpecification`. Import ID: its name.',
   inputs,
-  outputs: z.object({}),
   identity: byName,
-  claims: ({ id }) => [claimFor(id)],
-
-  async read({ id }, { api }) {
-    const live = await api.find<{ CreateIndex: number }>(route`/v1/quota/${id}`, {}, /^quota.* not found/i)
-    if (!live) return undefined
-    return {
-      inputs: fromWire<z.output<typeof inputs>>(QUOTA, shapeOf(inputs), live),
-      outputs: {},
-      objects: [{ claim: claimFor(id), mark: String(live.CreateIndex), importIds: [id] }],
-      raw: undefined,
-    }
-  },
+  ...storedAt('/v1/quota', claimFor, (live) => fromWire<Inputs>(QUOTA, shapeOf(inputs), live), /^quota.* not found/i),
 
   async write({ desired }, { api }) {
     await api.upsert('/v1/quota', toWire(QUOTA, shapeOf(inputs), desired.inputs))

@@ -1,6 +1,6 @@
 import { z } from 'zod'
 import { isPlainObject, sameJson } from '../../core/util/json.ts'
-import { changedMeanwhile, isRefusal } from '../provider/api.ts'
+import { conflictOn } from '../provider/api.ts'
 import { type Claim, claimOn } from '../provider/claim.ts'
 import { secretText } from '../provider/fields.ts'
 import { defineResource } from '../provider/resource.ts'
@@ -65,13 +65,14 @@ export const variable = defineResource({
   async write({ desired: { inputs }, found }, { api }) {
     const { path, namespace, items, itemsWo } = inputs
     const body = { Path: path, Namespace: namespace, Items: itemsWo === undefined ? items : parseItems(itemsWo) }
-    await api.put(`/v1/var/${path}`, body, { namespace, cas: found?.raw.ModifyIndex ?? 0 }).catch(conflictOf(inputs))
+    const query = { namespace, cas: found?.raw.ModifyIndex ?? 0 }
+    await api.put(`/v1/var/${path}`, body, query).catch(conflictOn(claimFor(inputs)))
     return {}
   },
 
   async remove({ instance: { inputs }, live }, { api }) {
     const query = { namespace: inputs.namespace, cas: live.raw.ModifyIndex }
-    await api.delete(`/v1/var/${inputs.path}`, query).catch(conflictOf(inputs))
+    await api.delete(`/v1/var/${inputs.path}`, query).catch(conflictOn(claimFor(inputs)))
   },
 
   diff: {
@@ -88,13 +89,6 @@ export const variable = defineResource({
 
 function claimFor({ path, namespace }: Inputs): Claim {
   return claimOn(`the Nomad variable "${path}" in namespace "${namespace}"`, 'variable', namespace, path)
-}
-
-/** Nomad answers a failed check-and-set with the variable, whose items must not be quoted. */
-function conflictOf(inputs: Inputs): (error: unknown) => never {
-  return (error) => {
-    throw isRefusal(error, 409) ? changedMeanwhile(claimFor(inputs).title) : error
-  }
 }
 
 function parseItems(json: string): object | undefined {

@@ -2,7 +2,7 @@ import { z } from 'zod'
 import { listBy, objectName, textMap } from '../provider/fields.ts'
 import { defineResource } from '../provider/resource.ts'
 import {
-  identifyVolume,
+  byVolumeId,
   onceUnclaimed,
   readVolume,
   reviewPlugin,
@@ -37,12 +37,7 @@ export const volume = defineResource({
   description: 'Registers CSI storage that exists, and never erases it. Import ID: `ID@NAMESPACE`.',
   inputs,
   outputs: sharedOutputs,
-  identity: {
-    kind: 'named',
-    autoname: 'name',
-    parseImportId: identifyVolume,
-    locate: async ({ volumeId }) => ({ id: volumeId }),
-  },
+  identity: byVolumeId,
   claims: ({ inputs }) => [volumeClaim(inputs)],
 
   async read({ inputs }, { api }) {

@@ -75,6 +75,13 @@ export function changedMeanwhile(what: string): StackhandError {
   return new StackhandError('conflict', `${what} was changed by someone else during this run; send the request again`)
 }
 
+/** For the failure of a check-and-set. The answer is not quoted, since it may hold the object. */
+export function conflictOn({ title }: { title: string }): (error: unknown) => never {
+  return (error) => {
+    throw isRefusal(error, 409) ? changedMeanwhile(title) : error
+  }
+}
+
 /** A tagged template in which each value is one path segment, whatever it holds. */
 export function route(parts: TemplateStringsArray, ...segments: string[]): string {
   if (segments.some((segment) => /^\.{0,2}$/.test(segment))) {

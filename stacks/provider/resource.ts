@@ -286,7 +286,11 @@ export async function writeAndWait(
 ): ReturnType<Resource['write']> {
   const { pending, ...written } = await resource.write(write, context)
   if (pending === undefined) return written
-  const instance = { ...write.desired, id: written.id ?? write.desired.id }
+  const instance = {
+    ...write.desired,
+    id: written.id ?? write.desired.id,
+    outputs: { ...write.desired.outputs, ...written.outputs },
+  }
   return { ...written, outputs: await resource.lifecycle.awaitReady?.(instance, pending, context) }
 }
 

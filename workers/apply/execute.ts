@@ -20,25 +20,25 @@ export interface Executed {
 
 /** Carries out a plan with one engine process, or with none if no object has to change. */
 export async function execute(
-  run: ApplyContext,
+  context: ApplyContext,
   plan: Plan,
   pool: RunnerPool,
   cipher: StateCipher,
   recheck: Recheck,
 ): Promise<Executed> {
-  const layout = new Layout(run, plan)
-  const execution = new Execution(run, plan, layout, recheck)
+  const layout = new Layout(context, plan)
+  const execution = new Execution(context, plan, layout, recheck)
   if (layout.active.size === 0) {
     const entries = layout.join([], new Set())
     return { entries, changes: execution.changes(entries) }
   }
   const seed = layout.seed()
-  const { checkpoint, error } = await run.stopwatch.time('execute', () =>
+  const { checkpoint, error } = await context.stopwatch.time('execute', () =>
     pool.run(engineJob(seed, layout.registrations(), cipher), execution.host()),
   )
   let failure = execution.failure ?? (error === undefined ? undefined : engineFailure(error))
   const entries = layout.join(
-    checkpoint ? decodeCheckpoint(checkpoint, cipher, run.registry).entries : seed,
+    checkpoint ? decodeCheckpoint(checkpoint, cipher, context.registry).entries : seed,
     execution.finished,
   )
   if (!failure)

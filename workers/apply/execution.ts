@@ -26,7 +26,7 @@ export class Execution {
   failure: StackhandError | undefined
   /** The steps whose new inputs the engine has accepted. */
   readonly finished = new Set<Step>()
-  private readonly run: ApplyContext
+  private readonly context: ApplyContext
   private readonly plan: Plan
   private readonly layout: Layout
   private readonly gate: Gate
@@ -40,12 +40,12 @@ export class Execution {
   private readonly resolved = new Map<Step, Desired>()
   private readonly verdicts = new Map<Step, Verdict>()
 
-  constructor(run: ApplyContext, plan: Plan, layout: Layout, recheck: Recheck) {
+  constructor(context: ApplyContext, plan: Plan, layout: Layout, recheck: Recheck) {
     this.recheck = recheck
-    this.run = run
+    this.context = context
     this.plan = plan
     this.layout = layout
-    this.gate = new Gate(run, plan.ownership, () => this.failure)
+    this.gate = new Gate(context, plan.ownership, () => this.failure)
     this.nodes = new Map(plan.program.levels.flat().map((node) => [node.key, node]))
     for (const step of plan.steps) {
       if (!step.desired) continue
@@ -81,9 +81,10 @@ export class Execution {
   /** Reads again what a later step may have changed, and throws if any of it differs. `entries` are the new state. */
   async verify(entries: ResourceState[]): Promise<void> {
     const current = new Map(entries.filter(({ condemned }) => !condemned).map((entry) => [entry.name, entry]))
-    const reads = mayBeDisturbed(this.plan.steps, new Set(this.gate.taken.keys())).flatMap((step) => {
+    const { taken, seenSinceDelete } = this.gate
+    const reads = mayBeDisturbed(this.plan.steps, new Set(taken.keys()), seenSinceDelete).flatMap((step) => {
       const [desired, entry] = [this.resolved.get(step) ?? step.desired, current.get(step.name)]
-      return desired && entry ? attributedTo(step.name, readBack(this.run, desired, entry)) : []
+      return desired && entry ? attributedTo(step.name, readBack(this.context, desired, entry)) : []
     })
     await inOrder(reads)
   }
@@ -97,7 +98,8 @@ export class Execution {
       if (!this.gate.taken.has(step) && !dropped)
         return changeOf({ ...step, op: undefined, diff: [], relabel: step.live ? step.relabel : [] })
       const [verdict, desired] = [this.verdicts.get(step), this.resolved.get(step)]
-      const created = op === 'create' && desired ? wholeDiff(this.run, resource, undefined, desired.inputs) : undefined
+      const created =
+        op === 'create' && desired ? wholeDiff(this.context, resource, undefined, desired.inputs) : undefined
       const diff = this.gate.taken.get(step) ?? verdict?.diff ?? created ?? step.diff
       const done = { ...step, op: verdict && !verdict.replace ? ('update' as const) : op, diff }
       // Only now is it known what all the other resources want.
@@ -105,14 +107,14 @@ export class Execution {
     })
   }
 
-  private handle<Result>(work: (step: Step) => Promise<Result>): (call: ResourceCall) => Promise<Result> {
+  private handle<Result>(task: (step: Step) => Promise<Result>): (call: ResourceCall) => Promise<Result> {
     const inScope = currentScope()
     return async ({ urn }) => {
       const step = this.layout.active.get(addressIn(urn))
       try {
         if (!step) throw notPlanned('on an unknown resource')
-        this.run.signal.throwIfAborted()
-        return await inScope(() => work(step))
+        this.context.signal.throwIfAborted()
+        return await inScope(() => task(step))
       } catch (error) {
         this.failure ??= asStackhandError(error, step?.name)
         throw error
@@ -127,8 +129,8 @@ export class Execution {
       await Promise.all([...desired.node.needs].map((key) => this.refresh(key)))
       const [declared, { entry, live }] = [this.plan.evaluation.declare(desired.node), step]
       desired = live
-        ? await resolveDesired(this.run, declared, entry, live)
-        : (await resolveNew(this.run, declared, entry)).desired
+        ? await resolveDesired(this.context, declared, entry, live)
+        : (await resolveNew(this.context, declared, entry)).desired
       if (!isResolved(desired)) throw notPlanned('on a value that is still unknown')
       await this.recheck(step, desired)
     }
@@ -140,9 +142,9 @@ export class Execution {
   private refresh(key: string): Promise<void> {
     const node = this.nodes.get(key)
     if (!node || node.after.length === 0) return Promise.resolve()
-    const work = this.refreshed.get(key) ?? this.evaluateAgain(node)
-    this.refreshed.set(key, work)
-    return work
+    const task = this.refreshed.get(key) ?? this.evaluateAgain(node)
+    this.refreshed.set(key, task)
+    return task
   }
 
   private async evaluateAgain(node: Node): Promise<void> {
@@ -159,8 +161,8 @@ export class Execution {
   private async settleUnchanged(step: Step, desired: Desired): Promise<void> {
     const { resource, entry, stale } = step
     const readAgain = stale.length > 0 && desired.instance
-    const live = (readAgain && (await resource.read(readAgain, this.run.readContext(resource)))) || step.live
-    this.settle(step, desired, { id: entry?.id ?? '', outputs: outputsOf(this.run, desired, live?.outputs ?? {}) })
+    const live = (readAgain && (await resource.read(readAgain, this.context.readContext(resource)))) || step.live
+    this.settle(step, desired, { id: entry?.id ?? '', outputs: outputsOf(this.context, desired, live?.outputs ?? {}) })
   }
 
   private async diff(step: Step): ReturnType<Host['diff']> {
@@ -170,7 +172,7 @@ export class Execution {
     if (!desired || desired === step.desired || !live) {
       return { changes: true, replace: op === 'replace' || op === 'delete', deleteFirst }
     }
-    const verdict = await diffResource(this.run, desired, live, entry)
+    const verdict = await diffResource(this.context, desired, live, entry)
     verdict.replace ||= step.isCascaded === true
     if (verdict.replace && op !== 'replace') throw notPlanned('replace')
     this.verdicts.set(step, verdict)
@@ -195,14 +197,14 @@ export class Execution {
     this.plan.evaluation.setResource(desired.node, id, desired.inputs, outputs)
   }
 
-  private async reporting<Result>({ name, resource }: Step, op: Op, work: () => Promise<Result>): Promise<Result> {
-    this.run.report({ type: 'step', name, op, state: 'started' })
+  private async reporting<Result>({ name, resource }: Step, op: Op, task: () => Promise<Result>): Promise<Result> {
+    this.context.report({ type: 'step', name, op, state: 'started' })
     try {
-      const result = await inSpan(`${op} ${resource.type}`, { attributes: { 'stackhand.resource': name } }, work)
-      this.run.report({ type: 'step', name, op, state: 'done' })
+      const result = await inSpan(`${op} ${resource.type}`, { attributes: { 'stackhand.resource': name } }, task)
+      this.context.report({ type: 'step', name, op, state: 'done' })
       return result
     } catch (error) {
-      this.run.report({ type: 'step', name, op, state: 'failed' })
+      this.context.report({ type: 'step', name, op, state: 'failed' })
       throw error
     }
   }

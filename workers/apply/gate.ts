@@ -28,16 +28,18 @@ import { writeContext } from './write-context.ts'
 export class Gate {
   /** The steps that have changed something, or may have, with what they changed where the plan could not know. */
   readonly taken = new Map<Step, Difference[] | undefined>()
-  private readonly run: ApplyContext
+  /** The steps whose write was read back after the last delete. */
+  readonly seenSinceDelete = new Set<Step>()
+  private readonly context: ApplyContext
   private readonly ownership: Ownership
   private readonly failure: () => StackhandError | undefined
   private readonly made = new Set<Step>()
   private readonly queues = new Map<Step | string, Promise<unknown>>()
 
   /** `failure` gives what has gone wrong in the run so far. */
-  constructor(run: ApplyContext, ownership: Ownership, failure: () => StackhandError | undefined) {
+  constructor(context: ApplyContext, ownership: Ownership, failure: () => StackhandError | undefined) {
     this.failure = failure
-    this.run = run
+    this.context = context
     this.ownership = ownership
   }
 
@@ -56,8 +58,8 @@ export class Gate {
     return this.inQueue(step, () => this.removeNow(step, successor))
   }
 
-  private inQueue<Result>(key: Step | string, work: () => Promise<Result>): Promise<Result> {
-    const queued = (this.queues.get(key) ?? Promise.resolve()).then(work, work)
+  private inQueue<Result>(key: Step | string, task: () => Promise<Result>): Promise<Result> {
+    const queued = (this.queues.get(key) ?? Promise.resolve()).then(task, task)
     this.queues.set(key, queued)
     return queued
   }
@@ -68,30 +70,32 @@ export class Gate {
     // A replacement that has yet to be made is no reason to keep the object; that is what deleting first means.
     const counts = (other: string): boolean => other !== name || op === 'delete' || this.made.has(step)
     const keeps = (claim: Claim): boolean => this.ownership.wantedBy(resource, claim).some(counts)
-    const context = writeContext(this.run, this.ownership, step, { kind: 'delete', hasSecrets: false, keeps })
+    const stepContext = writeContext(this.context, this.ownership, step, { kind: 'delete', hasSecrets: false, keeps })
     const instance = instanceOf(entry)
-    const live = await readToRemove(resource, instance, context)
+    const live = await readToRemove(resource, instance, stepContext)
     try {
       if (live) {
-        await this.refuseIfShared(resource, this.run.claimsOf(entry))
+        await this.refuseIfShared(resource, this.context.claimsOf(entry))
         // An engine that takes a failed program for a finished one asks to delete all that it did not hear of.
         const failure = this.failure()
         if (failure) throw failure
         const removal = { instance, live, successor }
-        const [object] = this.run.claimsOf(entry)
+        const [object] = this.context.claimsOf(entry)
         const { removesInPart, hasMoved } = resource.lifecycle
-        if (removesInPart || !(object && keeps(object)) || hasMoved?.(removal)) {
-          await this.run.store.leases.confirm(this.run.lease)
-          await resource.remove(removal, context)
+        const isWanted = (): boolean => !removesInPart && object !== undefined && keeps(object) && !hasMoved?.(removal)
+        if (!isWanted()) {
+          await this.context.store.leases.confirm(this.context.lease)
+          await resource.remove(removal, stepContext)
+          this.seenSinceDelete.clear()
         }
-        if (context.mayHaveWritten()) await confirmRemoved(resource, removal, context)
+        if (stepContext.mayHaveWritten()) await confirmRemoved(resource, removal, stepContext, isWanted)
       }
       this.take(step)
     } catch (error) {
-      const hasHappened = async (): Promise<boolean> => hasChanged(live, await resource.read(instance, context))
-      const lost = context.leavesOpen(error) ? await asLostAnswer(error, hasHappened) : undefined
-      const isUntouched = async (): Promise<boolean> => isIdentical(live, await resource.read(instance, context))
-      const mayBeGone = context.mayHaveWritten() && !hasCode(error, 'verification_failed')
+      const hasHappened = async (): Promise<boolean> => hasChanged(live, await resource.read(instance, stepContext))
+      const lost = stepContext.leavesOpen(error) ? await asLostAnswer(error, hasHappened) : undefined
+      const isUntouched = async (): Promise<boolean> => isIdentical(live, await resource.read(instance, stepContext))
+      const mayBeGone = stepContext.mayHaveWritten() && !hasCode(error, 'verification_failed')
       if (lost || (mayBeGone && !(await isDisproved(error, isUntouched)))) this.take(step)
       throw lost ?? error
     }
@@ -103,86 +107,93 @@ export class Gate {
     kind: 'create' | 'update',
     draft: ResourceState,
   ): Promise<ResourceState> {
-    const { run, ownership } = this
+    const { context, ownership } = this
     const { resource, name, entry } = step
     const keeps = (claim: Claim): boolean => ownership.wantedBy(resource, claim).length > 0
-    const context = writeContext(run, ownership, step, { kind, hasSecrets: desired.inputs.secrets.length > 0, keeps })
+    const stepContext = writeContext(context, ownership, step, {
+      kind,
+      hasSecrets: desired.inputs.secrets.length > 0,
+      keeps,
+    })
     const isPlaced = resource.identity.kind === 'named' || kind === 'update' || step.op === 'import'
     const placed = isPlaced ? desired.instance : undefined
     const claims = placed ? desired.claims : []
 
     ownership.want(resource, name, claims)
     await ownership.refuseIfClaimed(resource, claims)
-    const found = placed && (await resource.read(placed, context))
+    const found = placed && (await resource.read(placed, stepContext))
     const imports = await ownership.admit(desired, found)
     if (imports && step.op === 'create') throw notPlanned('import')
     if (!found && placed && resource.identity.kind === 'assigned') throw notPlanned('create')
     if (!placed) await ownership.admitName(desired)
     // The plan could not tell this if an input was unknown.
-    if (!found && entry && resource.lifecycle.asksTheSame && (await isDoneAlready(run, desired, entry))) {
-      return { ...draft, inputs: desired.inputs, outputs: outputsOf(run, desired, entry.outputs.values) }
+    if (!found && entry && resource.lifecycle.asksTheSame && (await isDoneAlready(context, desired, entry))) {
+      return { ...draft, inputs: desired.inputs, outputs: outputsOf(context, desired, entry.outputs.values) }
     }
     const earlier = entry && step.live && (kind === 'update' || !step.deleteFirst) ? instanceOf(entry) : undefined
     const previous = kind === 'update' && entry ? { inputs: entry.inputs.values, live: found } : undefined
-    if (previous && entry && !sameJson(run.claimsOf(entry), claims))
-      previous.live = await resource.read(instanceOf(entry), context)
+    if (previous && entry && !sameJson(context.claimsOf(entry), claims))
+      previous.live = await resource.read(instanceOf(entry), stepContext)
 
     const instance = placed ?? { id: '', inputs: desired.inputs.values, outputs: {} }
     const erased = previous?.live
       ? (resource.lifecycle.erases?.(instance.inputs, previous.live) ?? []).filter((claim) => !keeps(claim))
       : []
     await this.refuseIfShared(resource, erased)
-    const secrets = outputsOf(run, desired, unknownOutputs(resource)).secrets
+    const secrets = outputsOf(context, desired, unknownOutputs(resource)).secrets
     const note: Note = {
       entry: { ...draft, id: instance.id, inputs: desired.inputs, outputs: { values: instance.outputs, secrets } },
       formerly: entry?.name,
       update: kind === 'update',
       handedOver: previous && entry && this.handedOver(entry, claims),
-      lookalikes: placed ? undefined : await candidatesOf(resource, instance.inputs, context),
+      lookalikes: placed ? undefined : await candidatesOf(resource, instance.inputs, stepContext),
     }
     await this.claim(note, claims)
     // In a replacement, the delete may have come first.
     const wasTaken = this.taken.has(step)
     let pickedId: string | undefined
     try {
-      const diff = imports && found && kind === 'create' ? (await diffResource(run, desired, found)).diff : undefined
+      const diff =
+        imports && found && kind === 'create' ? (await diffResource(context, desired, found)).diff : undefined
       const asItIs = diff?.length === 0
       const result = asItIs
         ? { outputs: found?.outputs }
-        : await writeAndWait(resource, { desired: instance, found, previous, earlier }, context)
-      const outputs = outputsOf(run, desired, { ...instance.outputs, ...result.outputs })
+        : await writeAndWait(resource, { desired: instance, found, previous, earlier }, stepContext)
+      const outputs = outputsOf(context, desired, { ...instance.outputs, ...result.outputs })
       const written = { ...note.entry, id: result.id ?? instance.id, outputs }
       pickedId = result.id
-      run.redactor.learnSecretsIn(outputs)
+      context.redactor.learnSecretsIn(outputs)
       this.made.add(step)
       this.take(step, diff)
-      ownership.want(resource, name, run.claimsOf(written))
-      await this.claim({ ...note, entry: written, done: true }, placed ? [] : run.claimsOf(written))
+      ownership.want(resource, name, context.claimsOf(written))
+      await this.claim({ ...note, entry: written, done: true }, placed ? [] : context.claimsOf(written))
       if (asItIs) return written
+      if (step.op === 'replace' || step.erases.length > 0) this.seenSinceDelete.clear()
+      this.seenSinceDelete.add(step)
       const doubt = (error: unknown): Promise<never> => this.doubt({ ...note, entry: written }, error)
-      const live = await readBack(run, desired, written, { found }).catch(doubt)
+      const live = await readBack(context, desired, written, { found }).catch(doubt)
       if (entry && previous?.live && erased.length > 0)
-        await confirmErased(erased, previous.live, () => resource.read(instanceOf(entry), context)).catch(doubt)
-      const complete = { ...written, outputs: outputsOf(run, desired, { ...outputs.values, ...live?.outputs }) }
-      run.redactor.learnSecretsIn(complete.outputs)
+        await confirmErased(erased, previous.live, () => resource.read(instanceOf(entry), stepContext)).catch(doubt)
+      const complete = { ...written, outputs: outputsOf(context, desired, { ...outputs.values, ...live?.outputs }) }
+      context.redactor.learnSecretsIn(complete.outputs)
       if (!sameJson(complete, written)) await this.claim({ ...note, entry: complete, done: true }, [])
       return complete
     } catch (error) {
       // After an earlier call of this write, a change no longer shows that the last one was made.
       const hasHappened = async (): Promise<boolean> =>
-        placed && !context.mayHaveWritten()
-          ? hasChanged(found, await resource.read(placed, context))
-          : isAsDesired(run, desired, note)
-      const lost = context.leavesOpen(error) ? await asLostAnswer(error, hasHappened) : undefined
-      if (lost || context.mayHaveWritten()) this.take(step)
+        placed && !stepContext.mayHaveWritten()
+          ? hasChanged(found, await resource.read(placed, stepContext))
+          : isAsDesired(context, desired, note)
+      const lost = stepContext.leavesOpen(error) ? await asLostAnswer(error, hasHappened) : undefined
+      if (lost || stepContext.mayHaveWritten()) this.take(step)
       // Whatever is there is then not our doing, and must not be adopted.
-      else await run.store.claims.dropNote(run.lease, ownership.stack, addressOf(draft))
+      else await context.store.claims.dropNote(context.lease, ownership.stack, addressOf(draft))
       const isUntouched = async (): Promise<boolean> => {
-        if (!placed && pickedId) return !(await resource.read({ ...instance, id: pickedId }, context))
-        if (!placed) return !(await isAsDesired(run, desired, note))
-        if (!isIdentical(found, await resource.read(placed, context))) return false
+        if (!placed && pickedId) return !(await resource.read({ ...instance, id: pickedId }, stepContext))
+        if (!placed) return !(await isAsDesired(context, desired, note))
+        if (!isIdentical(found, await resource.read(placed, stepContext))) return false
         const hasMoved = entry && previous && previous.live !== found
-        return !hasMoved || isIdentical(previous.live, await resource.read(instanceOf(entry), context))
+        return !hasMoved || isIdentical(previous.live, await resource.read(instanceOf(entry), stepContext))
       }
       if (!wasTaken && this.taken.has(step) && (await isDisproved(error, isUntouched))) this.taken.delete(step)
       throw lost ?? error
@@ -198,7 +209,7 @@ export class Gate {
   /** The state alone is no right to delete: after a restore, another stack may hold the object too. */
   private async refuseIfShared(resource: Resource, claims: Claim[]): Promise<void> {
     if (claims.length === 0) return
-    const clash = await this.run.store.claims.findClash(this.ownership.stack, this.run.keysOf(resource, claims))
+    const clash = await this.context.store.claims.findClash(this.ownership.stack, this.context.keysOf(resource, claims))
     if (!clash) return
     const message = `${claims[clash.index]?.title} is managed by the stack "${clash.holder.name}", so it is not deleted`
     throw new StackhandError('claimed', `${message}; release it from this stack`)
@@ -207,15 +218,15 @@ export class Gate {
   private handedOver(entry: ResourceState, staying: Claim[]): ResourceState | undefined {
     const stays = new Set(staying.map(({ key }) => key))
     const moves = (claim: Claim): boolean => !stays.has(claim.key) && this.ownership.wantedBy(entry, claim).length > 0
-    return this.run.claimsOf(entry).some(moves)
-      ? withParts(this.run.registry.resourceOf(entry), entry, moves)
+    return this.context.claimsOf(entry).some(moves)
+      ? withParts(this.context.registry.resourceOf(entry), entry, moves)
       : undefined
   }
 
   private async claim(note: Note, claims: Claim[]): Promise<void> {
-    const { run, ownership } = this
-    const keys = run.keysOf(note.entry, claims)
-    const clash = await run.store.claims.take(run.lease, ownership.stack, keys, addressOf(note.entry), note)
+    const { context, ownership } = this
+    const keys = context.keysOf(note.entry, claims)
+    const clash = await context.store.claims.take(context.lease, ownership.stack, keys, addressOf(note.entry), note)
     if (clash) throw claimed(claims, clash)
   }
 

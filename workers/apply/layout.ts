@@ -15,14 +15,14 @@ import { SCRATCH_STACK } from '../state/scratch-stack.ts'
 export class Layout {
   /** The steps that the engine takes, by the address that they have in its copy of the state. */
   readonly active = new Map<string, Step>()
-  private readonly run: PlanContext
+  private readonly context: PlanContext
   private readonly steps: Step[]
   private readonly byKey = new Map<string, Step>()
   private readonly byOldAddress = new Map<string, Step>()
   private readonly scratchNames = new Map<Step, string>()
 
-  constructor(run: PlanContext, { steps }: Plan) {
-    this.run = run
+  constructor(context: PlanContext, { steps }: Plan) {
+    this.context = context
     this.steps = steps
     for (const [index, step] of steps.entries()) {
       if (step.desired) this.byKey.set(step.desired.node.key, step)
@@ -41,14 +41,9 @@ export class Layout {
     return [...this.active.values()].flatMap((step) => {
       const entry = this.before(step)
       const dependencies = nearest(step).map((other) => this.scratchAddress(other))
-      const plain = {
-        protect: false,
-        condemned: undefined,
-        unfinished: undefined,
-        veiled: undefined,
-        importId: undefined,
-      }
-      return entry ? [{ ...entry, ...plain, name: this.scratchName(step), dependencies }] : []
+      if (!entry) return []
+      const { condemned, unfinished, veiled, importId, ...plain } = entry
+      return { ...plain, protect: false, name: this.scratchName(step), dependencies }
     })
   }
 
@@ -113,10 +108,10 @@ export class Layout {
     const dependencies = this.oldNeeds(step).map(finalAddress)
     if (!desired) return { ...entry, dependencies }
     const draft = this.draft(step)
-    if (!op) return { ...draft, outputs: outputsOf(this.run, desired, live.outputs) }
+    if (!op) return { ...draft, outputs: outputsOf(this.context, desired, live.outputs) }
     // What was seen must outlast a write that fails, or a request that was denied could be filed again.
     const outputs = step.resource.lifecycle.garbageCollected
-      ? outputsOf(this.run, desired, live.outputs)
+      ? outputsOf(this.context, desired, live.outputs)
       : entry.outputs
     return {
       ...entry,

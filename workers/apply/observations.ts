@@ -13,31 +13,28 @@ type Observation = Note & { observed?: true }
  * Neither writes the state, so they go into the journal, from where the next apply publishes them.
  */
 export async function keepObservations(
-  run: Pick<ApplyContext, 'store' | 'lease' | 'redactor'>,
+  context: Pick<ApplyContext, 'store' | 'lease' | 'redactor'>,
   plan: Plan,
 ): Promise<void> {
   const { ownership } = plan
-  const entries = observationsIn(run, plan)
+  const entries = observationsIn(context, plan)
   if (entries.length === 0) return
-  const { claims } = run.store
+  const { claims } = context.store
   const writes = (await claims.journal<Observation>(ownership.stack)).filter(({ observed }) => !observed)
   for (const entry of entries) {
     if (writes.some((note) => addressOf(note.entry) === addressOf(entry))) continue
     const note: Observation = { entry, update: true, done: true, observed: true }
-    await claims.take(run.lease, ownership.stack, [], addressOf(entry), note)
+    await claims.take(context.lease, ownership.stack, [], addressOf(entry), note)
   }
 }
 
-export function observationsIn(run: Pick<ApplyContext, 'redactor'>, { steps }: Plan): ResourceState[] {
+export function observationsIn(context: Pick<ApplyContext, 'redactor'>, { steps }: Plan): ResourceState[] {
   return steps.flatMap(({ resource, entry, live }) => {
-    if (
-      !resource.lifecycle.garbageCollected ||
-      !entry ||
-      !live ||
-      entry.condemned ||
-      sameJson(live.outputs, entry.outputs.values)
-    )
-      return []
-    return { ...entry, outputs: markOutputs(run.redactor, resource, live.outputs, entry.inputs, entry.outputs.secrets) }
+    if (!resource.lifecycle.garbageCollected || !entry || !live || entry.condemned) return []
+    if (sameJson(live.outputs, entry.outputs.values)) return []
+    return {
+      ...entry,
+      outputs: markOutputs(context.redactor, resource, live.outputs, entry.inputs, entry.outputs.secrets),
+    }
   })
 }

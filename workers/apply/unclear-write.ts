@@ -59,12 +59,16 @@ export function isIdentical(before: Live | undefined, now: Live | undefined): bo
 }
 
 /** Whether the noted object is there as desired. Where the server picks the ID, it has to be a new one. */
-export async function isAsDesired(run: PlanContext, desired: Desired, { entry, lookalikes }: Note): Promise<boolean> {
+export async function isAsDesired(
+  context: PlanContext,
+  desired: Desired,
+  { entry, lookalikes }: Note,
+): Promise<boolean> {
   const { resource } = desired.node
-  const ids = lookalikes ? await candidatesOf(resource, entry.inputs.values, run.readContext(resource)) : [entry.id]
+  const ids = lookalikes ? await candidatesOf(resource, entry.inputs.values, context.readContext(resource)) : [entry.id]
   const id = ids?.find((one) => !lookalikes?.includes(one))
   if (id === undefined) return false
-  return readBack(run, desired, { ...entry, id }).then(
+  return readBack(context, desired, { ...entry, id }).then(
     (live) => live !== undefined,
     (error) => (hasCode(error, 'verification_failed') ? false : Promise.reject(error)),
   )

@@ -4,7 +4,7 @@ import { packageOf, type WriteContext } from '../../stacks/provider/resource.ts'
 import { comparisonFor } from '../plan/diff.ts'
 import type { Ownership } from '../plan/ownership.ts'
 import type { Step } from '../plan/step.ts'
-import { mayRepeatWrite, poll, wasTurnedAway, withRetries } from '../providers/retry.ts'
+import { mayRepeatWrite, poll, retryCall, wasTurnedAway } from '../providers/retry.ts'
 import type { ApplyContext } from './context.ts'
 import { isUnclear } from './unclear-write.ts'
 
@@ -21,12 +21,12 @@ export interface StepContext extends WriteContext {
 
 /** The only clients that can write. Each call first proves that the lease is held and, outside a rollback, the request not cancelled. */
 export function writeContext(
-  run: ApplyContext,
+  context: ApplyContext,
   ownership: Ownership,
   step: Step,
   details: { kind: 'create' | 'update' | 'delete'; hasSecrets: boolean; keeps(claim: Claim): boolean },
 ): StepContext {
-  const { client } = run.target.connection(packageOf(step.resource))
+  const { client } = context.target.connection(packageOf(step.resource))
   const timeout =
     step.desired?.options.customTimeouts[details.kind] ?? step.resource.lifecycle.timeout ?? DEFAULT_TIMEOUT
   const since = Date.now()
@@ -47,36 +47,36 @@ export function writeContext(
     }
   }
 
-  const log = (message: string): void => run.report({ type: 'log', name: step.name, message })
+  const log = (message: string): void => context.report({ type: 'log', name: step.name, message })
   const apiAfter = (confirm: () => Promise<void>): WriteContext['api'] =>
     client.writingThrough((call, make) =>
-      withRetries(
+      retryCall(
         () => guarded(make, confirm),
         (error) => mayRepeatWrite(call, error),
       ),
     )
-  const context: StepContext = {
-    ...run.readContext(step.resource),
+  const stepContext: StepContext = {
+    ...context.readContext(step.resource),
     ...comparisonFor(step.desired?.options ?? { ignoreChanges: [] }, step.entry),
     ...details,
-    api: apiAfter(() => run.confirm()),
+    api: apiAfter(() => context.confirm()),
     holds: (claim) => ownership.holds(step.resource, claim),
     log,
-    note: (message) => run.notes.push(`${step.name}: ${message}`),
+    note: (message) => context.notes.push(`${step.name}: ${message}`),
     waitFor: (what, probe, limit) =>
       poll(
         probe,
         limit
-          ? { what, limit, signal: run.signal }
-          : { what: `${what}; customTimeouts sets the limit`, limit: timeout, since, signal: run.signal },
+          ? { what, limit, signal: context.signal }
+          : { what: `${what}; customTimeouts sets the limit`, limit: timeout, since, signal: context.signal },
       ),
     forRollback: () => ({
-      ...context,
-      api: apiAfter(() => run.store.leases.confirm(run.lease)),
+      ...stepContext,
+      api: apiAfter(() => context.store.leases.confirm(context.lease)),
       waitFor: (what, probe) => poll(probe, { what, limit: ROLLBACK_WAIT, signal: new AbortController().signal }),
     }),
     mayHaveWritten: () => written,
     leavesOpen: (error): error is Refusal => unclear.has(error),
   }
-  return context
+  return stepContext
 }

@@ -1,7 +1,7 @@
-import { setTimeout as sleep } from 'node:timers/promises'
 import type { Difference } from '../../core/model/record.ts'
 import { hasCode, StackhandError } from '../../core/util/errors.ts'
 import { sameJson, unique } from '../../core/util/json.ts'
+import { withRetries } from '../../core/util/retry.ts'
 import type { Claim } from '../../stacks/provider/claim.ts'
 import type { Found, Live, Removal, Resource, WriteContext } from '../../stacks/provider/resource.ts'
 import { instanceOf, type ResourceState } from '../state/entry.ts'
@@ -64,11 +64,13 @@ export function confirmRemoved(
   resource: Resource,
   removal: Removal<Live['inputs'], Live['outputs'], unknown>,
   context: WriteContext,
+  isWanted: () => boolean,
 ): Promise<void> {
   return retryingForLag(async () => {
     const live = await resource.read(removal.instance, context)
     const [left] = survivors(removal.live, live)
-    if (!live || !left) return
+    // Another resource may have come to want the object, and written it again.
+    if (!live || !left || isWanted()) return
     const refuse = (): Promise<never> => Promise.reject(stillThere(left))
     const api = { ...context.api, send: refuse, put: refuse, upsert: refuse, delete: refuse }
     await resource.remove({ ...removal, live }, { ...context, api, log() {}, note() {} })
@@ -81,16 +83,8 @@ function survivors(before: Live, after: Live | undefined): Found[] {
   return after?.objects.filter(({ claim, mark }) => marks.get(claim.key) === mark) ?? []
 }
 
-async function retryingForLag<Result>(look: () => Promise<Result>): Promise<Result> {
-  for (const pause of LAG_PAUSES_MS) {
-    try {
-      return await look()
-    } catch (error) {
-      if (!hasCode(error, 'verification_failed')) throw error
-      await sleep(pause)
-    }
-  }
-  return look()
+function retryingForLag<Result>(look: () => Promise<Result>): Promise<Result> {
+  return withRetries(LAG_PAUSES_MS, look, (error, pause) => hasCode(error, 'verification_failed') && pause)
 }
 
 function named(diff: Difference[]): string {

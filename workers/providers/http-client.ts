@@ -14,7 +14,7 @@ import {
 import { CallQueue } from './call-queue.ts'
 import type { Answer, Dialect } from './dialect.ts'
 import { Interpreter } from './interpreter.ts'
-import { withRetries } from './retry.ts'
+import { retryCall } from './retry.ts'
 
 export interface Credentials {
   headers: Record<string, string>
@@ -175,7 +175,7 @@ export class HttpClient implements ReadApi {
         ? (error.code === 'target_unreachable' && error.status !== 404) ||
           (error.code === 'target_rejected' && error.status >= 500)
         : error instanceof Interrupted
-    return withRetries(async () => interpret(call, await this.request(call)), mayPass)
+    return retryCall(async () => interpret(call, await this.request(call)), mayPass)
   }
 
   private request(...call: Parameters<HttpClient['exchange']>): Promise<Answer> {

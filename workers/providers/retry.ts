@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import { parseDuration } from '../../core/util/duration.ts'
 import { hasCode, StackhandError } from '../../core/util/errors.ts'
+import { withRetries } from '../../core/util/retry.ts'
 import { type Call, Refusal } from '../../stacks/provider/api.ts'
 
 const RETRY_PAUSES_MS = [100, 300, 900]
@@ -9,20 +10,14 @@ const LONGEST_RETRY_AFTER_MS = 10_000
 const OUTAGE_MS = 30_000
 
 /** Tries again, after growing pauses, for as long as `mayRepeat` allows it. */
-export async function withRetries<Result>(
-  attempt: () => Promise<Result>,
+export function retryCall<Result>(
+  call: () => Promise<Result>,
   mayRepeat: (error: unknown) => boolean,
 ): Promise<Result> {
-  for (const pause of RETRY_PAUSES_MS) {
-    try {
-      return await attempt()
-    } catch (error) {
-      const asked = (error instanceof Refusal && error.retryAfterMs) || 0
-      if (!mayRepeat(error) || asked > LONGEST_RETRY_AFTER_MS) throw error
-      await sleep(Math.max(asked, pause * (0.75 + Math.random() / 2)))
-    }
-  }
-  return attempt()
+  return withRetries(RETRY_PAUSES_MS, call, (error, pause) => {
+    const asked = (error instanceof Refusal && error.retryAfterMs) || 0
+    return mayRepeat(error) && asked <= LONGEST_RETRY_AFTER_MS && Math.max(asked, pause * (0.75 + Math.random() / 2))
+  })
 }
 
 /** A rate limit turns a call away before anything is done. */

@@ -1,9 +1,8 @@
 import { z } from 'zod'
-import { StackhandError } from '../../../core/util/errors.ts'
-import { route } from '../../provider/api.ts'
+import { existing } from '../../provider/api.ts'
 import { objectName } from '../../provider/fields.ts'
 import { defineDataSource } from '../../provider/resource.ts'
-import { type NomadJob, taskGroups, taskGroupsOf } from '../job/model.ts'
+import { findJob, taskGroups, taskGroupsOf } from '../job/model.ts'
 
 export const getJob = defineDataSource({
   type: 'nomad:index/getJob:getJob',
@@ -41,8 +40,8 @@ export const getJob = defineDataSource({
   }),
 
   async read({ jobId, namespace }, { api }) {
-    const job = await api.find<NomadJob>(route`/v1/job/${jobId}`, { namespace })
-    if (!job) throw new StackhandError('not_found', `there is no Nomad job "${jobId}" in namespace "${namespace}"`)
+    const found = await findJob(api, { ID: jobId, Namespace: namespace })
+    const job = existing(found, `Nomad job "${jobId}" in namespace "${namespace}"`)
     return {
       id: job.ID,
       name: job.Name,

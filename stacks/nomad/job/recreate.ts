@@ -4,8 +4,7 @@ import { isAlive, listAllocations } from './allocations.ts'
 import { awaitEvaluation } from './deployment.ts'
 import { fixedDifferences } from './fixed.ts'
 import { findJob, type NomadJob } from './model.ts'
-import type { JobSettings } from './register.ts'
-import { registerJob } from './register.ts'
+import { type JobSettings, registerJob } from './register.ts'
 import { stopJob } from './stop.ts'
 
 /** Purges a job so that `start` can register another kind under its ID. If that does not come up, the old one is put back. */
@@ -19,7 +18,6 @@ export async function recreate(
     await purge(old, context)
     await start()
   } catch (error) {
-    if (old.Status === 'dead' || old.Stop) throw error
     const failure = asStackhandError(error)
     const rollback = context.forRollback()
     // Waiting rides out a short outage, which may be the very reason for the failure.
@@ -34,7 +32,7 @@ export async function recreate(
   }
 }
 
-async function purge(job: NomadJob, context: WriteContext): Promise<void> {
+export async function purge(job: NomadJob, context: WriteContext): Promise<void> {
   const evaluation = await stopJob(job, true, context)
   // Or the old type's scheduler could get to work on the new job.
   if (evaluation) await awaitEvaluation(job, evaluation, context)

@@ -2,7 +2,7 @@ import type { WriteContext } from '../../provider/resource.ts'
 import { awaitDeployment, awaitsPromotion } from './deployment.ts'
 import { getJob, type JobName, type NomadJob } from './model.ts'
 import { awaitOutcome } from './outcome.ts'
-import { recreate } from './recreate.ts'
+import { purge, recreate } from './recreate.ts'
 import { type JobSettings, registerJob } from './register.ts'
 import { revive } from './repair.ts'
 import type { Shortfall } from './shortfall.ts'
@@ -27,6 +27,7 @@ export async function writeJob(
     return unplaced
   }
   if (!live || !shortfall.differences.some(({ replaces }) => replaces)) return start(live?.JobModifyIndex ?? 0)
+  if (live.Status === 'dead' || live.Stop) return purge(live, context).then(() => start(0))
   // The old job is put back if the new one does not come up, so this wait is part of the write.
   const startAndWait = async (): Promise<void> => {
     const unplaced = await start(0)

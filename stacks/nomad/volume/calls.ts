@@ -13,10 +13,15 @@ export function volumeClaim({ volumeId, namespace }: VolumeName): Claim {
   return claimOn(`the Nomad volume "${volumeId}" in namespace "${namespace}"`, 'volume', namespace, volumeId)
 }
 
-export async function identifyVolume(importId: string): Promise<{ id: string; inputs: VolumeName }> {
-  const [volumeId, namespace] = splitNamespace(importId)
-  return { id: volumeId, inputs: { volumeId, namespace } }
-}
+export const byVolumeId = {
+  kind: 'named',
+  autoname: 'name',
+  async parseImportId(importId: string) {
+    const [volumeId, namespace] = splitNamespace(importId)
+    return { id: volumeId, inputs: { volumeId, namespace } }
+  },
+  locate: async ({ volumeId }: VolumeName) => ({ id: volumeId }),
+} as const
 
 export function volumePath({ volumeId }: VolumeName): string {
   return route`/v1/volume/csi/${volumeId}`
