@@ -4,7 +4,7 @@ import { rename, rm, stat } from 'node:fs/promises'
 import { createInterface } from 'node:readline'
 import { pipeline } from 'node:stream/promises'
 import type { Keyring } from '../core/crypto/keyring.ts'
-import { StackhandError } from '../core/util/errors.ts'
+import { badRequest, StackhandError } from '../core/util/errors.ts'
 import type { Row } from '../store/maintenance/snapshot.ts'
 import { FORMAT, READABLE_FORMATS } from '../store/redis/keys.ts'
 import { unreadable } from './files.ts'
@@ -48,7 +48,7 @@ export async function writeBackup(
   } catch (error) {
     await rm(draft, { force: true })
     const { syscall, code } = error as NodeJS.ErrnoException
-    throw syscall ? new StackhandError('bad_request', `${file} cannot be written: ${code}`) : error
+    throw syscall ? badRequest(`${file} cannot be written: ${code}`) : error
   }
 }
 
@@ -57,7 +57,7 @@ export async function openBackup(
   file: string,
   keyring: Keyring,
 ): Promise<{ header: Header; batches: AsyncIterable<Row[]> }> {
-  const refuse = (why: string): StackhandError => new StackhandError('bad_request', `${file}: ${why}`)
+  const refuse = (why: string): StackhandError => badRequest(`${file}: ${why}`)
   let header: Header | undefined
 
   async function* batches(): AsyncGenerator<Row[]> {

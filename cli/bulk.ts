@@ -5,16 +5,16 @@ import { hasCode } from '../core/util/errors.ts'
 
 const AT_ONCE = 16
 
-export async function sideBySide<Item>(items: Item[], work: (item: Item) => Promise<void>): Promise<void> {
+export async function forEachConcurrently<Item>(items: Item[], action: (item: Item) => Promise<void>): Promise<void> {
   const waiting = items.values()
   const lane = async (): Promise<void> => {
-    for (const item of waiting) await work(item)
+    for (const item of waiting) await action(item)
   }
   await Promise.all(Array.from({ length: AT_ONCE }, lane))
 }
 
 /** Runs a request, and waits whenever the API asks for that. */
-export async function runPatiently(client: Client, request: object): Promise<RequestRecord> {
+export async function runWithBackoff(client: Client, request: object): Promise<RequestRecord> {
   for (;;) {
     try {
       return await client.run(request)

@@ -1,9 +1,9 @@
 import type { Client } from '../client/client.ts'
-import type { RequestRecord } from '../core/model/record.ts'
+import type { RequestRecord, StackView } from '../core/model/record.ts'
 import { printable, renderChanges } from '../core/render/text.ts'
 import { hasCode, StackhandError } from '../core/util/errors.ts'
 import type { Properties } from '../core/util/json.ts'
-import { runPatiently, sideBySide } from './bulk.ts'
+import { forEachConcurrently, runWithBackoff } from './bulk.ts'
 import { EXIT, paint, print, printJson } from './terminal.ts'
 
 export type Verdict =
@@ -15,11 +15,11 @@ export async function checkEach(
   client: Client,
   stacks: string[],
   fields: Properties,
-  hear: (verdict: Verdict) => void,
+  onVerdict: (verdict: Verdict) => void,
 ): Promise<void> {
   async function check(stack: string): Promise<Verdict> {
     try {
-      const { id: request, status, changes, error } = await runPatiently(client, { ...fields, stack })
+      const { id: request, status, changes, error } = await runWithBackoff(client, { ...fields, stack })
       if (status !== 'succeeded')
         return { stack, status: 'unknown', cause: error?.message ?? `it was ${status}`, request }
       return { stack, status: changes.length > 0 ? 'drifted' : 'in_sync', changes, request }
@@ -28,7 +28,7 @@ export async function checkEach(
       throw error
     }
   }
-  await sideBySide(stacks, async (stack) => hear(await check(stack)))
+  await forEachConcurrently(stacks, async (stack) => onVerdict(await check(stack)))
 }
 
 export async function checkAll(
@@ -36,9 +36,8 @@ export async function checkAll(
   fields: Properties,
   { target, json }: { target?: string; json?: boolean },
 ): Promise<void> {
-  const stacks = (await client.stacks()).filter(
-    (stack) => stack.revision > 0 && [undefined, stack.target].includes(target),
-  )
+  const isWanted = (stack: StackView): boolean => stack.revision > 0 && [undefined, stack.target].includes(target)
+  const stacks = (await client.stacks()).filter(isWanted).map(({ name }) => name)
   if (target && stacks.length === 0)
     throw new StackhandError('not_found', `there is no stack on the target "${target}"`)
   const verdicts: Verdict[] = []
@@ -46,18 +45,13 @@ export async function checkAll(
   const { isTTY } = process.stderr
   const step = isTTY ? 1 : Math.max(10, Math.ceil(stacks.length / 10))
   const clear = (): unknown => isTTY && process.stderr.write('\r\u001b[K')
-  await checkEach(
-    client,
-    stacks.map(({ name }) => name),
-    fields,
-    (verdict) => {
-      verdicts.push(verdict)
-      clear()
-      if (!json) print(...describe(verdict))
-      if (verdicts.length % step === 0)
-        process.stderr.write(`checked ${verdicts.length} of ${stacks.length}${isTTY ? '' : '\n'}`)
-    },
-  )
+  await checkEach(client, stacks, fields, (verdict) => {
+    verdicts.push(verdict)
+    clear()
+    if (!json) print(...describe(verdict))
+    if (verdicts.length % step === 0)
+      process.stderr.write(`checked ${verdicts.length} of ${stacks.length}${isTTY ? '' : '\n'}`)
+  })
   clear()
   if (json) printJson(verdicts.sort((a, b) => a.stack.localeCompare(b.stack)))
   else print(`${count('drifted')} drifted, ${count('unknown')} unknown, ${count('in_sync')} in sync`)

@@ -1,5 +1,5 @@
 import { readFileSync } from 'node:fs'
-import { StackhandError } from '../core/util/errors.ts'
+import { badRequest, type StackhandError } from '../core/util/errors.ts'
 
 const REASONS: Record<string, string> = {
   ENOENT: 'there is no such file',
@@ -18,5 +18,5 @@ export function readBytes(path: string): Buffer {
 
 export function unreadable(error: unknown): StackhandError {
   const { code = '', message } = error as NodeJS.ErrnoException
-  return new StackhandError('bad_request', REASONS[code] ?? message)
+  return badRequest(REASONS[code] ?? message)
 }

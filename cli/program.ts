@@ -7,7 +7,7 @@ import { addHookCommands } from './commands/hooks.ts'
 import { addInspectCommands } from './commands/inspect.ts'
 import { addSelfServiceCommands } from './commands/self-service.ts'
 import { addSessionCommands } from './commands/session.ts'
-import { print } from './terminal.ts'
+import { configured } from './options.ts'
 
 export const program = new Command('stackhand')
   .description('Event-driven changes to Nomad, Consul, Kubernetes and Control Plane, made with Pulumi')
@@ -21,11 +21,6 @@ function port(text: string): number {
 
 function repeated(value: string, earlier: string[] = []): string[] {
   return [...earlier, value]
-}
-
-function configured(parent: Command, name: string, description: string): Command {
-  const help = 'the default is STACKHAND_CONFIG, then ./stackhand.yaml'
-  return parent.command(name).description(description).option('--config <file>', help)
 }
 
 program.commandsGroup('Changes:')
@@ -57,11 +52,8 @@ program.commandsGroup('Guard rails:')
 addGoverningCommands(program)
 addSessionCommands(program)
 addHookCommands(program)
-configured(
-  program.command('policy').description("work with the config's rules"),
-  'test <file>',
-  'try the rules on a request file',
-)
+const policy = program.command('policy').description("work with the config's rules")
+configured(policy, 'test <file>', 'try the rules on a request file')
   .option('--target <name>', "instead of the file's")
   .option('--stack <name>', "instead of the file's")
   .option('--as <person>', 'the requester, with the roles and groups that the config gives them')
@@ -123,13 +115,7 @@ configured(token, 'revoke <name-or-id>', 'revoke one token by its ID, or every t
   async (name, options) => (await import('./commands/token.ts')).revokeTokens(name, options),
 )
 configured(program, 'passphrase', 'print the passphrase with which the pulumi CLI reads the state').action(
-  async (options) => {
-    const [{ Keyring }, { environment }] = await Promise.all([
-      import('../core/crypto/keyring.ts'),
-      import('./settings.ts'),
-    ])
-    print(new Keyring(environment(options).STACKHAND_KEY).statePassphrase())
-  },
+  async (options) => (await import('./commands/token.ts')).printPassphrase(options),
 )
 
 program.commandsGroup('Backups and keys:')

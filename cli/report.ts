@@ -1,8 +1,8 @@
 import type { Client } from '../client/client.ts'
 import { describeNeed } from '../core/access/approvals.ts'
 import { isSettled, type RequestEvent, type RequestRecord } from '../core/model/record.ts'
-import { describeResult, describeSetting, printable, renderChanges } from '../core/render/text.ts'
-import { EXIT, paint, print } from './terminal.ts'
+import { describeResult, describeSetting, printable, renderChanges, type Tone } from '../core/render/text.ts'
+import { EXIT, paint, print, printAside } from './terminal.ts'
 
 const DOING = { create: 'creating', update: 'updating', replace: 'replacing', delete: 'deleting', import: 'importing' }
 const QUEUED_NOTICE_MS = 3000
@@ -15,7 +15,7 @@ export async function watch(
 ): Promise<RequestRecord> {
   const explain = async (): Promise<void> => {
     const { waiting } = await client.request(id)
-    if (waiting) console.error(printable(`request ${id} is queued: ${waiting.message}`))
+    if (waiting) printAside(`request ${id} is queued: ${waiting.message}`)
   }
   const notice = setTimeout(() => explain().catch(() => {}), QUEUED_NOTICE_MS)
   const startedAt = new Map<string, number>()
@@ -60,30 +60,20 @@ export function printResult(record: RequestRecord): void {
   const tone = status === 'succeeded' ? 'added' : status === 'failed' ? 'removed' : 'changed'
   const [title, summary] = describeResult(record)
   const took = finishedAt ? `, ${seconds(Date.parse(finishedAt) - Date.parse(createdAt))}` : ''
-  print(
-    ...record.settings.map(
-      (setting) => `${paint('changed', `${setting.path}:`)} ${printable(describeSetting(setting))}`,
-    ),
-    ...unfinished.map(({ op, name, state }) => `${paint('removed', `${state}:`)} ${printable(`${op} ${name}`)}`),
-    ...(waiting ? [`${paint('changed', 'waiting:')} ${printable(waiting.message)}`] : []),
-    ...notes.map((note) => `${paint('changed', 'note:')} ${printable(note)}`),
-    ...Object.entries(outputs).map(
-      ([name, value]) => `${paint('quiet', 'output')} ${printable(`${name} = ${JSON.stringify(value)}`)}`,
-    ),
-    ...(record.action === 'plan' && status === 'succeeded'
-      ? [paint('quiet', `digest, for --if-plan: ${record.plan}`)]
-      : []),
-    `${paint(tone, title)}${summary ? `, ${summary}` : ''} ${paint('quiet', `(${id}${took})`)}`,
-  )
-  const { needs = [], given = [] } = status === 'awaiting_approval' ? (record.approval ?? {}) : {}
-  print(
-    ...needs.map((need) => printable(`it needs ${describeNeed(need)}`)),
-    ...given.map(({ by }) => printable(`${by} has approved it`)),
-  )
-  if (status === 'awaiting_approval')
+  const line = (tone: Tone, label: string, text: string): void => print(`${paint(tone, label)} ${printable(text)}`)
+  for (const setting of record.settings) line('changed', `${setting.path}:`, describeSetting(setting))
+  for (const { op, name, state } of unfinished) line('removed', `${state}:`, `${op} ${name}`)
+  if (waiting) line('changed', 'waiting:', waiting.message)
+  for (const note of notes) line('changed', 'note:', note)
+  for (const [name, value] of Object.entries(outputs)) line('quiet', 'output', `${name} = ${JSON.stringify(value)}`)
+  if (record.action === 'plan' && status === 'succeeded') print(paint('quiet', `digest, for --if-plan: ${record.plan}`))
+  print(`${paint(tone, title)}${summary ? `, ${summary}` : ''} ${paint('quiet', `(${id}${took})`)}`)
+  if (status === 'awaiting_approval') {
+    for (const need of record.approval?.needs ?? []) print(printable(`it needs ${describeNeed(need)}`))
+    for (const { by } of record.approval?.given ?? []) print(printable(`${by} has approved it`))
     print(`someone else can approve it with: stackhand approve ${id} --plan ${record.plan}`)
-  if (error)
-    console.error(printable(`error: ${error.resource ? `${error.resource}: ` : ''}${error.message} [${error.code}]`))
+  }
+  if (error) printAside(`error: ${error.resource ? `${error.resource}: ` : ''}${error.message} [${error.code}]`)
 }
 
 export function exitCodeOf({ status, action, changes }: RequestRecord, detailed = false): number {

@@ -54,16 +54,8 @@ export function applying(program: Command, name: string, description: string): C
     .option('--rollback-on-failure', 'go back to the current revision if it fails')
 }
 
-export function fieldsOf({
-  reason,
-  callback,
-  ifRevision,
-  ifPlan,
-  breakGlass,
-  ttl,
-  rollbackOnFailure,
-  plan,
-}: SendOptions): Properties {
+export function fieldsOf(options: SendOptions): Properties {
+  const { reason, callback, ifRevision, ifPlan, breakGlass, ttl, rollbackOnFailure, plan } = options
   return {
     ...(plan && { action: 'plan' }),
     reason,
@@ -98,17 +90,17 @@ export async function send(request: Properties, options: SendOptions, post = sub
   const { action } = request
   const { idempotencyKey: key, yes, ifPlan } = options
   const mayAsk = isInteractive() && !yes && ifPlan === undefined && action !== 'plan' && action !== 'check'
-  if (!mayAsk) return see(client, await post(client, request, key), options)
+  if (!mayAsk) return followRequest(client, await post(client, request, key), options)
 
   const { id } = await post(client, planOf(request), keyOfPlan(key))
   const plan = await watch(client, id, 'none')
   if (plan.status !== 'succeeded') return conclude(plan, options)
   if (plan.destructive || action === 'destroy') await confirm(plan, action)
-  return see(client, await post(client, { ...request, ifPlan: request.ifPlan ?? plan.plan }, key), options)
+  return followRequest(client, await post(client, { ...request, ifPlan: request.ifPlan ?? plan.plan }, key), options)
 }
 
 /** Follows a request that has just been sent, and prints how it went. */
-export async function see(client: Client, sent: RequestRecord, options: SendOptions): Promise<void> {
+export async function followRequest(client: Client, sent: RequestRecord, options: SendOptions): Promise<void> {
   let record = sent
   if (options.wait) {
     const { id } = record

@@ -4,7 +4,8 @@ import { resolveConfig, type Sources } from '../core/config/resolve.ts'
 import type { Config } from '../core/config/schema.ts'
 import { decodeText } from '../core/input/decode.ts'
 import { parseText } from '../core/input/parse.ts'
-import { StackhandError } from '../core/util/errors.ts'
+import { suggest } from '../core/input/suggest.ts'
+import { badRequest, StackhandError } from '../core/util/errors.ts'
 import { BUILT_IN } from '../stacks/built-in.ts'
 import { checkTemplates } from '../stacks/templates/check.ts'
 import { DEV_FILE, readEnvFile } from './env-file.ts'
@@ -50,4 +51,13 @@ export function loadConfig(
     folder,
     env: sources.env,
   }
+}
+
+/** The target that is named, or else the only one. */
+export function pickTarget({ targets }: Config, named: string | undefined): string {
+  const names = Object.keys(targets)
+  const name = named ?? (names.length === 1 ? names[0] : undefined)
+  if (name === undefined) throw badRequest(`give --target; the choices are ${names.join(', ')}`)
+  if (!names.includes(name)) throw badRequest(`unknown target "${name}"${suggest(name, names)}`)
+  return name
 }

@@ -20,6 +20,11 @@ export function print(...lines: string[]): void {
   if (lines.length > 0) process.stdout.write(`${lines.join('\n')}\n`)
 }
 
+/** On standard error, which `--json` leaves free. The line may hold anyone's text. */
+export function printAside(line: string): void {
+  console.error(printable(line))
+}
+
 export function printJson(value: unknown): void {
   print(JSON.stringify(value, null, 2))
 }
@@ -34,6 +39,14 @@ export function printTable(rows: string[][]): void {
       .trimEnd(),
   )
   print(...lines.map((line, index) => (index === 0 ? paint('quiet', line) : line)))
+}
+
+export type Cell = string | number | null | undefined
+
+/** Prints the items as JSON, or as a table with a row for each. */
+export function printList<Item>(items: Item[], json: unknown, headings: string[], rowOf: (item: Item) => Cell[]): void {
+  if (json) printJson(items)
+  else printTable([headings, ...items.map((item) => rowOf(item).map((cell) => String(cell ?? '')))])
 }
 
 export function printError(error: unknown): void {
@@ -54,9 +67,9 @@ export class FileError extends StackhandError {
   }
 }
 
-export function inFile<Result>(file: string, work: () => Result): Result {
+export function inFile<Result>(file: string, action: () => Result): Result {
   try {
-    return work()
+    return action()
   } catch (error) {
     throw error instanceof StackhandError ? new FileError(file, error) : error
   }

@@ -4,7 +4,7 @@ import type { Client } from '../../client/client.ts'
 import type { Change, RequestRecord } from '../../core/model/record.ts'
 import { printable, renderChanges } from '../../core/render/text.ts'
 import { hasCode, messageOf, StackhandError } from '../../core/util/errors.ts'
-import { runPatiently, sideBySide } from '../bulk.ts'
+import { forEachConcurrently, runWithBackoff } from '../bulk.ts'
 import { connectClient } from '../connect.ts'
 import { loadRequest } from '../request-file.ts'
 import { EXIT, paint, print } from '../terminal.ts'
@@ -19,10 +19,10 @@ export async function adopt(folder: string): Promise<void> {
     throw new StackhandError('not_found', `there is no request file in ${folder}; "stackhand import" writes them`)
   }
   const client = connectClient()
-  const parked = await client.all<RequestRecord>('/v1/requests', { status: 'awaiting_approval' })
+  const awaiting = await client.all<RequestRecord>('/v1/requests', { status: 'awaiting_approval' })
   const outcomes: Result[0][] = []
-  await sideBySide(files, async (name) => {
-    const [outcome, ...details] = await adoptFile(client, join(folder, name), parked).catch((error): Result => {
+  await forEachConcurrently(files, async (name) => {
+    const [outcome, ...details] = await adoptFile(client, join(folder, name), awaiting).catch((error): Result => {
       if (hasCode(error, 'unavailable', 'unauthorized')) throw error
       return ['left alone', printable(messageOf(error))]
     })
@@ -36,16 +36,16 @@ export async function adopt(folder: string): Promise<void> {
   else if (outcomes.includes('awaiting approval')) process.exitCode = EXIT.awaitsApproval
 }
 
-async function adoptFile(client: Client, file: string, parked: RequestRecord[]): Promise<Result> {
+async function adoptFile(client: Client, file: string, awaiting: RequestRecord[]): Promise<Result> {
   const { request } = loadRequest(file, { action: 'plan' })
-  const plan = await runPatiently(client, request)
+  const plan = await runWithBackoff(client, request)
   if (plan.status !== 'succeeded') return failure(plan)
   if (plan.changes.length === 0) return ['adopted already']
   const writes = plan.changes.filter(wouldWrite)
   if (writes.length > 0) return ['left alone', 'applying it would change what runs:', ...renderChanges(writes, paint)]
   const record =
-    parked.find(({ stack, changes }) => stack === plan.stack && !changes.some(wouldWrite)) ??
-    (await runPatiently(client, { ...request, action: 'apply', ifPlan: plan.plan }))
+    awaiting.find(({ stack, changes }) => stack === plan.stack && !changes.some(wouldWrite)) ??
+    (await runWithBackoff(client, { ...request, action: 'apply', ifPlan: plan.plan }))
   if (record.status === 'awaiting_approval')
     return ['awaiting approval', `stackhand approve ${record.id} --plan ${record.plan}`]
   return record.status === 'succeeded' ? ['adopted'] : failure(record)

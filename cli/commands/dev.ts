@@ -18,36 +18,33 @@ import { untilStopped } from '../until-stopped.ts'
 
 type DevOptions = ConfigOption & { port?: number; allowCallback?: string[]; examples?: boolean }
 
-interface Surroundings extends Stoppable {
+interface Backend extends Stoppable {
   settings: Omit<LocalSettings, 'port' | 'log'>
   /** Worth showing, besides the API's address and token. */
   extras: Env
   /** Fills it with examples, unless `signal` fires first. */
-  furnish?(local: Local, signal: AbortSignal): Promise<void>
+  seed?(local: Local, signal: AbortSignal): Promise<void>
 }
 
 const USUAL_PORT = 8700
 
-let isFurnishing = false
+let isSeeding = false
 
 const log: Log = (level, message, fields = {}) => {
   // The sandbox's Redis keeps nothing on purpose.
   if (fields.setting === 'appendonly') return
   // The examples' twenty lines would push the console's link off the screen.
-  if (isFurnishing && level === 'info' && String(fields.stack).startsWith('example.')) return
+  if (isSeeding && level === 'info' && String(fields.stack).startsWith('example.')) return
   const details = Object.entries(fields).flatMap(([name, value]) =>
     value === undefined ? [] : `${name}=${typeof value === 'object' ? JSON.stringify(value) : value}`,
   )
-  print(
-    printable(
-      [new Date().toTimeString().slice(0, 8), ...(level === 'info' ? [] : [level]), message, ...details].join(' '),
-    ),
-  )
+  const time = new Date().toTimeString().slice(0, 8)
+  print(printable([time, ...(level === 'info' ? [] : [level]), message, ...details].join(' ')))
 }
 
 export async function dev(options: DevOptions): Promise<void> {
   const stopped = untilStopped()
-  const { settings, extras, furnish, stop } = options.config ? await ownCluster(options) : await sandboxed(options)
+  const { settings, extras, seed, stop } = options.config ? await ownCluster(options) : await sandboxed(options)
   try {
     const port = options.port ?? ((await isFree(USUAL_PORT)) ? USUAL_PORT : 0)
     const local = await startLocal({ ...settings, port, log })
@@ -67,7 +64,7 @@ export async function dev(options: DevOptions): Promise<void> {
         ...assignments({ ...access, ...extras }).map((line) => `  export ${line}`),
       )
       const leaving = new AbortController()
-      void furnish?.(local, leaving.signal)
+      void seed?.(local, leaving.signal)
       await stopped
       leaving.abort()
       print('stopping once any running change has finished or been handed back; Ctrl-C again stops at once')
@@ -80,7 +77,7 @@ export async function dev(options: DevOptions): Promise<void> {
   }
 }
 
-async function sandboxed({ allowCallback = [], examples }: DevOptions): Promise<Surroundings> {
+async function sandboxed({ allowCallback = [], examples }: DevOptions): Promise<Backend> {
   print('starting Redis, Consul and Nomad on loopback')
   const sandbox = await startSandbox()
   const { folder, redis, nomad, consul, stop } = sandbox
@@ -92,25 +89,25 @@ async function sandboxed({ allowCallback = [], examples }: DevOptions): Promise<
     CONSUL_HTTP_TOKEN: consul.token,
     ...(allowCallback.length > 0 && { STACKHAND_CALLBACK_SECRET: callbackSecret }),
   }
-  const furnish: Surroundings['furnish'] = async (local, signal) => {
-    isFurnishing = true
+  const seed: Backend['seed'] = async (local, signal) => {
+    isSeeding = true
     await makeExamples(local, consul, signal).then(
       () => print('the example stacks are ready'),
       (error) => void (signal.aborted || log('warn', `the examples are not complete: ${messageOf(error)}`)),
     )
-    isFurnishing = false
+    isSeeding = false
   }
   try {
     const config = sandboxConfig(sandbox, allowCallback, exampleSettings())
     const settings = { config, folder, redisUrl: redis.url, key: generateKey(), callbackSecret }
-    return { settings, extras, furnish: examples ? furnish : undefined, stop }
+    return { settings, extras, seed: examples ? seed : undefined, stop }
   } catch (error) {
     await stop()
     throw error
   }
 }
 
-async function ownCluster(options: DevOptions): Promise<Surroundings> {
+async function ownCluster(options: DevOptions): Promise<Backend> {
   const { config, folder, env } = loadConfig(options, true)
   const settings = { config, folder, env, key: env.STACKHAND_KEY, callbackSecret: env.STACKHAND_CALLBACK_SECRET }
   const data = join(folder, '.stackhand/redis')

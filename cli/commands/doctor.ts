@@ -1,42 +1,39 @@
-import { execFileSync } from 'node:child_process'
 import { providerBlocks } from '../../core/config/target.ts'
 import { generateKey, Keyring } from '../../core/crypto/keyring.ts'
 import { describeProblem } from '../../core/input/problems.ts'
 import { printable } from '../../core/render/text.ts'
 import { messageOf, StackhandError } from '../../core/util/errors.ts'
 import { findProgram } from '../../infra/toolchain/ensure.js'
-import { OFFLINE_ENV } from '../../infra/toolchain/offline.js'
-import { nodeProblem, PROGRAMS } from '../../infra/toolchain/programs.js'
+import { nodeProblem, PROGRAMS, versionOf } from '../../infra/toolchain/programs.js'
 import { inspectRedis, withStore } from '../../store/maintenance/inspect.ts'
 import { signerFor } from '../../workers/outbox/webhook-sender.ts'
+import type { Finding } from '../../workers/providers/host.ts'
 import { Target } from '../../workers/providers/target.ts'
 import { RunnerPool } from '../../workers/pulumi/runner-pool.ts'
 import { testEngine } from '../../workers/pulumi/self-test.ts'
 import { StateCipher } from '../../workers/state/cipher.ts'
 import { openBackend } from '../../workers/state/open-backend.ts'
 import { refuseIfVanished } from '../../workers/state/vanished.ts'
-import { checkCluster } from '../check-target.ts'
 import { type ConfigOption, configPath, environmentOrDev, loadConfig } from '../settings.ts'
+import { checkCluster } from '../target.ts'
 import { EXIT, paint, print } from '../terminal.ts'
-
-/** A check gives what it found, or a warning, or throws what is wrong and how to fix it. */
-type Finding = string | { warning: string }
 
 export async function doctor(options: ConfigOption): Promise<void> {
   const env = environmentOrDev(options)
+  const keyring = (): Keyring => new Keyring(env.STACKHAND_KEY)
   await check('Node', () => {
     const problem = nodeProblem(process.versions)
     if (problem) throw new Error(`${problem}. ${PROGRAMS.node.manual}`)
     return process.version
   })
   await check('Pulumi', checkPulumi)
-  await check('Key', () => `STACKHAND_KEY has the ID ${new Keyring(env.STACKHAND_KEY).id}`)
+  await check('Key', () => `STACKHAND_KEY has the ID ${keyring().id}`)
   let redisAnswers = false
   await check('Redis', async () => {
     if (!env.STACKHAND_REDIS_URL) {
       return { warning: 'STACKHAND_REDIS_URL is not set. "serve" and "worker" need it; "dev" starts its own Redis' }
     }
-    const risks = await inspectRedis(env.STACKHAND_REDIS_URL, new Keyring(env.STACKHAND_KEY))
+    const risks = await inspectRedis(env.STACKHAND_REDIS_URL, keyring())
     redisAnswers = true
     const warnings = risks.map(({ message }) => message)
     return warnings.length > 0 ? { warning: warnings.join('. ') } : 'answers, keeps its data and evicts nothing'
@@ -51,11 +48,7 @@ export async function doctor(options: ConfigOption): Promise<void> {
   await check('State', async () => {
     const backend = await openBackend(config.state.backend, folder, env)
     try {
-      if (redisAnswers) {
-        await withStore(env.STACKHAND_REDIS_URL, new Keyring(env.STACKHAND_KEY), (store) =>
-          refuseIfVanished(store, backend),
-        )
-      }
+      if (redisAnswers) await withStore(env.STACKHAND_REDIS_URL, keyring(), (store) => refuseIfVanished(store, backend))
       await backend.prepare()
     } finally {
       backend.close()
@@ -77,6 +70,7 @@ export async function doctor(options: ConfigOption): Promise<void> {
   }
 }
 
+/** `look` gives what it found, or a warning, or throws what is wrong and how to fix it. */
 async function check(title: string, look: () => Finding | Promise<Finding>): Promise<void> {
   try {
     const finding = await look()
@@ -94,6 +88,5 @@ async function checkPulumi(): Promise<Finding> {
   if (!pulumi) return { warning: `not found; "worker" and "dev" try to install it. ${PROGRAMS.pulumi.manual}` }
   const pool = new RunnerPool(pulumi)
   await testEngine(pool, await StateCipher.derive(new Keyring(generateKey()))).finally(() => pool.close())
-  const version = execFileSync(pulumi, ['version'], { encoding: 'utf8', env: { ...process.env, ...OFFLINE_ENV } })
-  return `${version.trim()} at ${pulumi} ran a test stack`
+  return `v${versionOf(pulumi)} at ${pulumi} ran a test stack`
 }

@@ -2,11 +2,11 @@ import type { Command } from 'commander'
 import { describeStanding, standingOf } from '../../core/model/drift-standing.ts'
 import type { DriftEntry, DriftPatch, DriftView, Page, RequestRecord } from '../../core/model/record.ts'
 import { describeWatch, printable, renderChanges, summarize } from '../../core/render/text.ts'
-import { StackhandError } from '../../core/util/errors.ts'
+import { badRequest } from '../../core/util/errors.ts'
 import { checkAll } from '../check-all.ts'
 import { connectClient } from '../connect.ts'
-import { changing, fieldsOf, ONLY_PLAN, see, send, sending } from '../sending.ts'
-import { EXIT, paint, print, printJson, printTable } from '../terminal.ts'
+import { changing, fieldsOf, followRequest, ONLY_PLAN, send, sending } from '../sending.ts'
+import { EXIT, paint, print, printAside, printJson, printTable } from '../terminal.ts'
 
 const TONES = { in_sync: 'added', drifted: 'changed', unknown: 'removed' } as const
 
@@ -18,8 +18,7 @@ export function addDriftCommands(program: Command): void {
     .option('--all', 'check every stack that you can see')
     .option('--target <name>', 'with --all, only the stacks on this target')
     .action((stack, options) => {
-      if (Boolean(stack) === Boolean(options.all))
-        throw new StackhandError('bad_request', 'name a stack, or give --all')
+      if (Boolean(stack) === Boolean(options.all)) throw badRequest('name a stack, or give --all')
       const fields = { action: 'check', ...fieldsOf(options) }
       return stack
         ? send({ stack, target: options.target, ...fields }, options)
@@ -34,7 +33,7 @@ export function addDriftCommands(program: Command): void {
     .option('--patch', 'print the live values as a JSON Patch to its document')
     .option('--json', 'print JSON')
     .action((stack, { all, history, patch, json }) => {
-      if (!stack && (history || patch)) throw new StackhandError('bad_request', '--history and --patch need a stack')
+      if (!stack && (history || patch)) throw badRequest('--history and --patch need a stack')
       if (history) return showHistory(stack, json)
       if (patch) return showPatch(stack, json)
       return stack ? showStack(stack, json) : showFleet(all, json)
@@ -50,7 +49,7 @@ export function addDriftCommands(program: Command): void {
     .action((stack, { schedule, timezone, remediate, follow, reset, off, ...options }) => {
       const settings = { schedule, timezone, remediate, follow }
       if ([off, reset, Object.values(settings).some(Boolean)].filter(Boolean).length > 1)
-        throw new StackhandError('bad_request', `${off ? '--off' : '--reset'} takes no settings`)
+        throw badRequest(`${off ? '--off' : '--reset'} takes no settings`)
       const drift = reset ? null : settings
       return send({ stack, drift: off ? false : drift, ...fieldsOf(options) }, options)
     })
@@ -73,7 +72,7 @@ export function addDriftCommands(program: Command): void {
         reason,
       })
       // It is a request if it needs approval.
-      if ('id' in drift) await see(client, drift, { json, wait: true })
+      if ('id' in drift) await followRequest(client, drift, { json, wait: true })
       else if (json) printJson(drift)
       else print(`${drift.stack} is ${drift.snoozedUntil ? `snoozed until ${drift.snoozedUntil}` : 'not snoozed'}`)
     })
@@ -129,11 +128,8 @@ async function showPatch(stack: string, json: boolean): Promise<void> {
   printJson(json ? answer : answer.patch)
   for (const { resource, path, object, from, reason } of json ? [] : answer.manual) {
     const live = from === undefined ? '' : ` is ${JSON.stringify(from)}`
-    console.error(
-      printable(
-        `not in the patch: ${[resource, path, object && `(${object})`].filter(Boolean).join(' ')}${live}; ${reason}`,
-      ),
-    )
+    const place = [resource, path, object && `(${object})`].filter(Boolean).join(' ')
+    printAside(`not in the patch: ${place}${live}; ${reason}`)
   }
 }
 

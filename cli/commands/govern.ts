@@ -3,36 +3,28 @@ import { describeFreeze } from '../../core/model/freeze.ts'
 import type { AuditEntry, Freeze, Page } from '../../core/model/record.ts'
 import type { Grant } from '../../core/model/roles.ts'
 import { describeAudited, printable } from '../../core/render/text.ts'
-import { StackhandError } from '../../core/util/errors.ts'
+import { badRequest } from '../../core/util/errors.ts'
 import { connectClient } from '../connect.ts'
+import { reporting } from '../options.ts'
 import { print, printJson, printTable } from '../terminal.ts'
+
+type Me = { name: string; groups: string[]; grants: (Grant & { role: string })[] }
 
 const EXPORT_PAGE = 2000
 
 /** The commands about permissions, freezes and the audit log. */
 export function addGoverningCommands(program: Command): void {
-  const command = (name: string, description: string): Command =>
-    program.command(name).description(description).option('--json', 'print JSON')
-
-  command('whoami', 'show who you are and what you may do').action(async ({ json }) => {
-    const me = await connectClient().get<{ name: string; groups: string[]; grants: (Grant & { role: string })[] }>(
-      '/v1/me',
-    )
+  reporting(program, 'whoami', 'show who you are and what you may do').action(async ({ json }) => {
+    const me = await connectClient().get<Me>('/v1/me')
     if (json) return printJson(me)
     print(printable(`${me.name}${me.groups.length > 0 ? `, of ${me.groups.join(', ')}` : ''}`))
-    const rows = me.grants.map(({ role, stacks, own, targets, templates, permissions }) => {
-      return [
-        role,
-        `${stacks.join(' ')}${own ? ' (own)' : ''}`,
-        targets.join(' '),
-        templates.join(' '),
-        permissions.join(' '),
-      ]
-    })
+    const rows = me.grants.map(({ role, stacks, own, targets, templates, permissions }) =>
+      [[role], own ? [...stacks, '(own)'] : stacks, targets, templates, permissions].map((names) => names.join(' ')),
+    )
     return printTable([['ROLE', 'STACKS', 'TARGETS', 'TEMPLATES', 'PERMISSIONS'], ...rows])
   })
 
-  command('freeze', 'hold all changes on a target or a stack; without either, list the freezes')
+  reporting(program, 'freeze', 'hold all changes on a target or a stack; without either, list the freezes')
     .option('--target <name>', 'hold every stack on it')
     .option('--stack <name>', 'hold this one')
     .option('--reason <text>', 'which whoever is held will see')
@@ -46,7 +38,7 @@ export function addGoverningCommands(program: Command): void {
       if (json) printJson(isListing ? freezes : freezes[0])
       else print(...(freezes.length > 0 ? freezes.map(lineOf) : ['nothing is frozen']))
     })
-  command('unfreeze <id>', 'lift a freeze; what it held then runs').action(async (id, { json }) => {
+  reporting(program, 'unfreeze <id>', 'lift a freeze; what it held then runs').action(async (id, { json }) => {
     const freeze = await connectClient().post<Freeze>(`/v1/freezes/${encodeURIComponent(id)}/lift`, {})
     if (json) printJson(freeze)
     else print(`lifted ${lineOf(freeze)}`)
@@ -73,8 +65,7 @@ function lineOf(freeze: Freeze): string {
 }
 
 async function showAudit({ jsonl, limit, ...filter }: Record<string, string | undefined>): Promise<void> {
-  if (limit !== undefined && !/^[1-9]\d*$/.test(limit))
-    throw new StackhandError('bad_request', '--limit must be a number above 0')
+  if (limit !== undefined && !/^[1-9]\d*$/.test(limit)) throw badRequest('--limit must be a number above 0')
   const client = connectClient()
   const shown: AuditEntry[] = []
   let left = Number(limit ?? (jsonl ? Number.POSITIVE_INFINITY : 50))

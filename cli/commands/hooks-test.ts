@@ -52,7 +52,7 @@ export function testHook(name: string, file: string, options: TestOptions): void
     .flatMap((payload) => itemsOf(source, payload))
     .map((item) => ('facts' in item ? mapItem(item, options.current ?? {}) : item))
   requireFewEnough(new Set(mapped.flatMap((one) => ('key' in one && !one.ignored ? one.key : []))).size)
-  const results = mapped.map((one) => judge(one, access, config))
+  const results = mapped.map((one) => verdictOn(one, access, config))
 
   if (options.json) printJson({ results })
   for (const { outcome, request, reason } of options.json ? [] : results) {
@@ -63,7 +63,7 @@ export function testHook(name: string, file: string, options: TestOptions): void
   if (results.some(({ outcome }) => outcome === 'refused')) process.exitCode = EXIT.failed
 }
 
-function judge(mapped: Mapped, access: Access, config: Config): Verdict {
+function verdictOn(mapped: Mapped, access: Access, config: Config): Verdict {
   if ('error' in mapped) return { outcome: 'refused', reason: mapped.error.message }
   if (!('key' in mapped) || mapped.ignored) return { outcome: 'ignored', reason: mapped.ignored }
   const { request } = mapped

@@ -1,10 +1,11 @@
 import type { Command } from 'commander'
 import type { Page } from '../../core/model/record.ts'
-import { StackhandError } from '../../core/util/errors.ts'
+import { badRequest } from '../../core/util/errors.ts'
 import type { Properties } from '../../core/util/json.ts'
 import type { Receipt } from '../../store/outbox/receipts.ts'
 import { connectClient } from '../connect.ts'
-import { printJson, printTable } from '../terminal.ts'
+import { configured } from '../options.ts'
+import { printList } from '../terminal.ts'
 
 export function addHookCommands(program: Command): void {
   const hooks = program.command('hooks').description('work with Slack, GitHub and other senders')
@@ -15,10 +16,11 @@ export function addHookCommands(program: Command): void {
     .option('--limit <number>', 'the default is 50')
     .option('--json', 'print JSON')
     .action(listDeliveries)
-  hooks
-    .command('test <source> <payload>')
-    .description("show what a payload's file would do, going by the local config; nothing is sent")
-    .option('--config <file>', 'the default is STACKHAND_CONFIG, then ./stackhand.yaml')
+  configured(
+    hooks,
+    'test <source> <payload>',
+    "show what a payload's file would do, going by the local config; nothing is sent",
+  )
     .option('--header <line>', 'as "Name: value"; may be repeated', header)
     .option('--current <name=value>', 'a value that the stack has now; may be repeated', currentValue)
     .option('--json', 'print JSON')
@@ -27,14 +29,14 @@ export function addHookCommands(program: Command): void {
 
 function header(line: string, earlier: [string, string][] = []): [string, string][] {
   const [, name, value] = /^([\w-]+):\s*([\x20-\x7e]*)$/.exec(line) ?? []
-  if (name === undefined || value === undefined) throw new StackhandError('bad_request', '--header takes "Name: value"')
+  if (name === undefined || value === undefined) throw badRequest('--header takes "Name: value"')
   return [...earlier, [name, value]]
 }
 
 /** As a request file would have it: 4 is a number, and "4" is text. */
 function currentValue(pair: string, earlier: Properties = {}): Properties {
   const [, name, text] = /^([^=]+)=(.*)$/s.exec(pair) ?? []
-  if (name === undefined || text === undefined) throw new StackhandError('bad_request', '--current takes name=value')
+  if (name === undefined || text === undefined) throw badRequest('--current takes name=value')
   try {
     return { ...earlier, [name]: JSON.parse(text) }
   } catch {
@@ -45,9 +47,7 @@ function currentValue(pair: string, earlier: Properties = {}): Properties {
 async function listDeliveries(source: string | undefined, { json, ...filter }: Record<string, string>): Promise<void> {
   const query = new URLSearchParams({ ...filter, ...(source && { source }) })
   const { items } = await connectClient().get<Page<Receipt>>(`/v1/hooks/deliveries?${query}`)
-  if (json) return printJson(items)
-  const rows = items.map(({ at, source, outcome, event = '', by = '', request, reason }) => {
-    return [at, source, outcome, event, by, [request, reason].filter(Boolean).join(': ')]
+  printList(items, json, ['AT', 'SOURCE', 'OUTCOME', 'EVENT', 'BY', 'DETAIL'], ({ request, reason, ...one }) => {
+    return [one.at, one.source, one.outcome, one.event, one.by, [request, reason].filter(Boolean).join(': ')]
   })
-  return printTable([['AT', 'SOURCE', 'OUTCOME', 'EVENT', 'BY', 'DETAIL'], ...rows])
 }

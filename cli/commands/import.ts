@@ -1,19 +1,18 @@
 import { mkdirSync } from 'node:fs'
-import { suggest } from '../../core/input/suggest.ts'
 import { printable } from '../../core/render/text.ts'
-import { hasCode, messageOf, StackhandError } from '../../core/util/errors.ts'
-import { own } from '../../core/util/json.ts'
+import { badRequest, hasCode, messageOf } from '../../core/util/errors.ts'
 import type { ReadContext } from '../../stacks/provider/resource.ts'
-import { Target } from '../../workers/providers/target.ts'
-import { sideBySide } from '../bulk.ts'
-import type { Find, SecretHandling } from '../import/draft.ts'
+import type { Target } from '../../workers/providers/target.ts'
+import { forEachConcurrently } from '../bulk.ts'
+import type { Discovery, SecretHandling } from '../import/draft.ts'
 import { findJobFiles } from '../import/job-files.ts'
 import { findJobs } from '../import/jobs.ts'
 import { findNamespace, findPolicies, namespaceNames } from '../import/namespaces.ts'
 import { findPrefix } from '../import/prefix.ts'
 import { writeRequest } from '../import/write.ts'
-import { type ConfigOption, loadConfig } from '../settings.ts'
-import { EXIT, paint, print } from '../terminal.ts'
+import { type ConfigOption, loadConfig, pickTarget } from '../settings.ts'
+import { openTarget } from '../target.ts'
+import { EXIT, paint, print, printAside } from '../terminal.ts'
 
 interface Options extends ConfigOption {
   namespace?: string[]
@@ -24,47 +23,37 @@ interface Options extends ConfigOption {
   secrets: SecretHandling
 }
 
-const warn = (message: string): void => console.error(printable(`note: ${message}`))
+const warn = (message: string): void => printAside(`note: ${message}`)
 
 /** Writes a request file for each thing that runs and has none yet. It only reads the cluster. */
 export async function importRunning(folder: string, options: Options): Promise<void> {
   if (!options.namespace && !options.allNamespaces && !options.consulPrefix) {
-    throw new StackhandError('bad_request', 'say what to import: --namespace, --all-namespaces or --consul-prefix')
+    throw badRequest('say what to import: --namespace, --all-namespaces or --consul-prefix')
   }
-  const target = openTarget(options)
+  const target = openTarget(options, pickTarget(loadConfig(options, []).config, options.target))
   try {
-    const finds = await survey(target, folder, options)
+    const discoveries = await discover(target, folder, options)
     mkdirSync(folder, { recursive: true })
-    await writeAll(folder, target.name, finds)
+    await writeAll(folder, target.name, discoveries)
   } finally {
     await target.close()
   }
 }
 
-function openTarget(options: Options): Target {
-  const known = Object.keys(loadConfig(options, []).config.targets)
-  const name = options.target ?? (known.length === 1 ? known[0] : undefined)
-  if (name === undefined) throw new StackhandError('bad_request', `give --target, one of ${known.join(', ')}`)
-  const { config, folder } = loadConfig(options, known.includes(name) ? [name] : [])
-  const settings = own(config.targets, name)
-  if (!settings) throw new StackhandError('invalid_config', `unknown target "${name}"${suggest(name, known)}`)
-  return new Target(name, settings, folder)
-}
-
-async function survey(target: Target, folder: string, options: Options): Promise<Find[]> {
+async function discover(target: Target, folder: string, options: Options): Promise<Discovery[]> {
   const { namespace: wanted, allNamespaces, consulPrefix = [], jobs = [], secrets } = options
-  const finds = consulPrefix.map((prefix) => findPrefix(target.connection('consul').client, prefix, secrets))
+  const discoveries = consulPrefix.map((prefix) => findPrefix(target.connection('consul').client, prefix, secrets))
   if (wanted || allNamespaces) {
     const context = readContext(target)
     const search = { context, files: findJobFiles(jobs, warn), folder, secrets }
     for (const name of await namespaceNames(context.api, wanted)) {
-      const { finds: running, ended } = await findJobs(search, name)
+      const { discoveries: running, ended } = await findJobs(search, name)
       if (ended > 0) warn(`stopped or finished jobs are left out: ${ended} in ${name}`)
-      finds.push(findNamespace(context, name, secrets), ...running)
+      discoveries.push(findNamespace(context, name, secrets), ...running)
     }
-    finds.push(...(await findPolicies(context, wanted, secrets, warn)))
+    discoveries.push(...(await findPolicies(context, wanted, secrets, warn)))
   }
-  return [...new Map(finds.map((find) => [find.stack, find])).values()]
+  return [...new Map(discoveries.map((found) => [found.stack, found])).values()]
 }
 
 function readContext(target: Target): ReadContext {
@@ -79,17 +68,17 @@ function readContext(target: Target): ReadContext {
   }
 }
 
-async function writeAll(folder: string, target: string, finds: Find[]): Promise<void> {
+async function writeAll(folder: string, target: string, discoveries: Discovery[]): Promise<void> {
   const count = { written: 0, kept: 0, skipped: 0 }
-  await sideBySide(finds, async (find) => {
+  await forEachConcurrently(discoveries, async (found) => {
     try {
-      const notes = await writeRequest(folder, target, find)
+      const notes = await writeRequest(folder, target, found)
       count[notes ? 'written' : 'kept']++
-      if (notes) print(`${find.stack}: ${paint('added', 'written')}${printable(['', ...notes].join('; '))}`)
+      if (notes) print(`${found.stack}: ${paint('added', 'written')}${printable(['', ...notes].join('; '))}`)
     } catch (error) {
       if (hasCode(error, 'target_unreachable')) throw error
       count.skipped++
-      print(`${find.stack}: ${paint('removed', 'skipped')}: ${printable(messageOf(error))}`)
+      print(`${found.stack}: ${paint('removed', 'skipped')}: ${printable(messageOf(error))}`)
     }
   })
   print(`${count.written} written, ${count.kept} there already, ${count.skipped} skipped`)

@@ -42,11 +42,8 @@ export function init(options: ConfigOption & { target: string; force?: boolean }
   const keysFile = join(folder, KEYS_FILE)
   const known = environment(options)
   const fresh = Object.entries({ STACKHAND_KEY: generateKey(), STACKHAND_CALLBACK_SECRET: generateCallbackSecret() })
-  const wroteKeys = addLines(
-    keysFile,
-    fresh.flatMap(([name, value]) => (known[name] ? [] : `${name}=${value}`)),
-    0o600,
-  )
+  const missing = fresh.flatMap(([name, value]) => (known[name] ? [] : `${name}=${value}`))
+  const wroteKeys = addLines(keysFile, missing, 0o600)
   addLines(join(folder, '.gitignore'), [KEYS_FILE, 'worker.env', '.stackhand/'], 0o644)
   const flag = options.config ? ` --config ${path}` : ''
   print(

@@ -2,21 +2,20 @@ import type { Command } from 'commander'
 import type { Client } from '../../client/client.ts'
 import { suggest } from '../../core/input/suggest.ts'
 import { describeStanding } from '../../core/model/drift-standing.ts'
-import { isSettled, type RequestRecord } from '../../core/model/record.ts'
+import { isSettled, type RequestRecord, type StackView } from '../../core/model/record.ts'
 import { printable, renderChanges } from '../../core/render/text.ts'
 import { StackhandError } from '../../core/util/errors.ts'
 import { connectClient } from '../connect.ts'
+import { reporting } from '../options.ts'
 import { exitCodeOf, printResult, watch } from '../report.ts'
-import { paint, print, printJson, printTable } from '../terminal.ts'
+import { type Cell, paint, print, printJson, printList, printTable } from '../terminal.ts'
 
 const SUBJECT = 'a request ID, or a stack for its latest request'
+const STACK_HEADINGS = ['STACK', 'TARGET', 'OWNER', 'REVISION', 'RESOURCES', 'DRIFT', 'UPDATED', 'TEMPLATE', 'EXPIRES']
 
 /** The commands that look at requests and stacks, or act on a request that exists. */
 export function addInspectCommands(program: Command): void {
-  const command = (name: string, description: string): Command =>
-    program.command(name).description(description).option('--json', 'print JSON')
-
-  command('status', 'show a request, or list the latest ones')
+  reporting(program, 'status', 'show a request, or list the latest ones')
     .argument('[request]', SUBJECT)
     .action(async (subject, { json }) => {
       const client = connectClient()
@@ -26,14 +25,10 @@ export function addInspectCommands(program: Command): void {
         return showRecord(record, json)
       }
       const { items } = await client.requests({ limit: '20' })
-      if (json) return printJson(items)
-      const rows = items.map(({ id, stack, action, status, requester, createdAt, changes }) => {
-        return [id, stack, action, status, requester, createdAt, isSettled(status) ? String(changes.length) : '']
-      })
-      return printTable([['REQUEST', 'STACK', 'ACTION', 'STATUS', 'BY', 'CREATED', 'CHANGES'], ...rows])
+      return printList(items, json, ['REQUEST', 'STACK', 'ACTION', 'STATUS', 'BY', 'CREATED', 'CHANGES'], requestRow)
     })
 
-  command('logs', "show a request's progress, and follow it while it runs")
+  reporting(program, 'logs', "show a request's progress, and follow it while it runs")
     .argument('<request>', SUBJECT)
     .action(async (subject, { json }) => {
       const client = connectClient()
@@ -43,32 +38,14 @@ export function addInspectCommands(program: Command): void {
       process.exitCode = exitCodeOf(record)
     })
 
-  command('stacks [name]', "list the stacks, or one stack's resources").action(async (name, { json }) => {
-    const client = connectClient()
-    const found = name ? await client.stack(name) : await client.stacks()
-    if (json) printJson(found)
-    else if (Array.isArray(found)) {
-      const rows = found.map(({ name, target, owner, revision, resources, drift, updatedAt, template, expiresAt }) => {
-        return [
-          name,
-          target,
-          owner,
-          String(revision),
-          String(resources.length),
-          drift.watched ? drift.status : describeStanding(drift),
-          updatedAt,
-          template?.name ?? '',
-          expiresAt ?? '',
-        ]
-      })
-      printTable([
-        ['STACK', 'TARGET', 'OWNER', 'REVISION', 'RESOURCES', 'DRIFT', 'UPDATED', 'TEMPLATE', 'EXPIRES'],
-        ...rows,
-      ])
-    } else printTable([['RESOURCE', 'TYPE', 'ID'], ...found.resources.map(({ name, type, id }) => [name, type, id])])
+  reporting(program, 'stacks [name]', "list the stacks, or one stack's resources").action(async (name, { json }) => {
+    if (!name) return printList(await connectClient().stacks(), json, STACK_HEADINGS, stackRow)
+    const stack = await connectClient().stack(name)
+    if (json) return printJson(stack)
+    return printTable([['RESOURCE', 'TYPE', 'ID'], ...stack.resources.map(({ name, type, id }) => [name, type, id])])
   })
 
-  command('outputs <stack> [name]', "show a stack's outputs, or the bare value of one")
+  reporting(program, 'outputs <stack> [name]', "show a stack's outputs, or the bare value of one")
     .option('--reveal', 'show secrets too; this is audited')
     .action(async (stack, name, { json, reveal }) => {
       const outputs = await connectClient().outputs(stack, Boolean(reveal))
@@ -81,7 +58,7 @@ export function addInspectCommands(program: Command): void {
       else print(...Object.entries(outputs).map(([key, item]) => printable(`${key} = ${JSON.stringify(item)}`)))
     })
 
-  command('approve <id>', 'approve a plan, and follow the change')
+  reporting(program, 'approve <id>', 'approve a plan, and follow the change')
     .requiredOption('--plan <digest>', 'the plan that you have read, as "status" shows it')
     .action(async (id, { json, plan }) => {
       const client = connectClient()
@@ -92,12 +69,22 @@ export function addInspectCommands(program: Command): void {
     })
   const acts = { reject: 'reject a plan', cancel: 'cancel a request', redeliver: "send a request's callback again" }
   for (const verb of ['reject', 'cancel', 'redeliver'] as const) {
-    command(`${verb} <id>`, acts[verb]).action(async (id, { json }) => {
+    reporting(program, `${verb} <id>`, acts[verb]).action(async (id, { json }) => {
       const client = connectClient()
       const record = await client.act(id, verb)
       showRecord(record.status === 'running' ? await watch(client, id, 'none') : record, json)
     })
   }
+}
+
+function requestRow({ id, stack, action, status, requester, createdAt, changes }: RequestRecord): Cell[] {
+  return [id, stack, action, status, requester, createdAt, isSettled(status) ? changes.length : '']
+}
+
+function stackRow(stack: StackView): Cell[] {
+  const { name, target, owner, revision, resources, drift, updatedAt, template, expiresAt } = stack
+  const standing = drift.watched ? drift.status : describeStanding(drift)
+  return [name, target, owner, revision, resources.length, standing, updatedAt, template?.name, expiresAt]
 }
 
 async function findRequest(client: Client, subject: string): Promise<RequestRecord> {

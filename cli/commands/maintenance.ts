@@ -1,5 +1,4 @@
 import { Keyring } from '../../core/crypto/keyring.ts'
-import { printable } from '../../core/render/text.ts'
 import { StackhandError } from '../../core/util/errors.ts'
 import { unique } from '../../core/util/json.ts'
 import { BUILT_IN } from '../../stacks/built-in.ts'
@@ -14,7 +13,7 @@ import type { Storage } from '../../workers/state/published.ts'
 import { openBackup, writeBackup } from '../backup-file.ts'
 import { refuseToLoseHistory } from '../backup-history.ts'
 import { type ConfigOption, environmentOrDev, loadConfig } from '../settings.ts'
-import { EXIT, print } from '../terminal.ts'
+import { EXIT, print, printAside } from '../terminal.ts'
 
 export async function backup(file: string, options: ConfigOption): Promise<void> {
   const env = environmentOrDev(options)
@@ -34,10 +33,8 @@ export function restore(file: string, options: ConfigOption): Promise<void> {
     const { header, batches } = await openBackup(file, keyring)
     await opensAnyState(store, storage)
     const failed = await restoreSnapshot(store, unique([...header.keys, keyring.id]), batches)
-    print(
-      `restored the backup of ${header.createdAt}`,
-      ...failed.map((id) => `${id} had not ended then, and is now failed`),
-    )
+    print(`restored the backup of ${header.createdAt}`)
+    for (const id of failed) print(`${id} had not ended then, and is now failed`)
     await rebuildAndReport(store, storage)
   })
 }
@@ -70,20 +67,20 @@ export function rotate(options: ConfigOption): Promise<void> {
 
 async function withStorage(
   options: ConfigOption,
-  work: (store: Store, storage: Storage) => Promise<void>,
+  action: (store: Store, storage: Storage) => Promise<void>,
 ): Promise<void> {
   const env = environmentOrDev(options)
   const { config, folder } = loadConfig(options, [])
   const keyring = new Keyring(env.STACKHAND_KEY)
   const backend = await openBackend(config.state.backend, folder, env)
   await withStore(env.STACKHAND_REDIS_URL, keyring, async (store) =>
-    work(store, { backend, cipher: await StateCipher.derive(keyring, store.cache), registry: BUILT_IN }),
+    action(store, { backend, cipher: await StateCipher.derive(keyring, store.cache), registry: BUILT_IN }),
   ).finally(() => backend.close())
 }
 
 async function rebuildAndReport(store: Store, storage: Storage): Promise<void> {
   const { restored, unchanged, problems } = await rebuild(store, storage)
   print(`stacks in ${storage.backend.title}: ${restored.length} restored, ${unchanged.length} already as in Redis`)
-  for (const problem of problems) console.error(printable(`error: ${problem}`))
+  for (const problem of problems) printAside(`error: ${problem}`)
   if (problems.length > 0) process.exitCode = EXIT.failed
 }

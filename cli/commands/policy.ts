@@ -1,12 +1,9 @@
 import { Access } from '../../core/access/access.ts'
 import { describeNeed } from '../../core/access/approvals.ts'
-import type { Config } from '../../core/config/schema.ts'
 import { Problems } from '../../core/input/problems.ts'
-import { suggest } from '../../core/input/suggest.ts'
 import { evaluatePolicy } from '../../core/model/policy.ts'
 import { printable } from '../../core/render/text.ts'
 import { StackhandError } from '../../core/util/errors.ts'
-import { own } from '../../core/util/json.ts'
 import { watchFacts } from '../../services/drift/silence.ts'
 import { intentOf } from '../../services/requests/intent.ts'
 import { policyFacts } from '../../services/requests/policy.ts'
@@ -15,9 +12,10 @@ import { BUILT_IN } from '../../stacks/built-in.ts'
 import { analyzeDocument } from '../../stacks/document/analyze.ts'
 import { factsOf } from '../../stacks/provider/facts.ts'
 import { packageOf, type ReadContext, type Resource } from '../../stacks/provider/resource.ts'
-import { Target } from '../../workers/providers/target.ts'
+import type { Target } from '../../workers/providers/target.ts'
 import { loadRequest } from '../request-file.ts'
-import { type ConfigOption, loadConfig } from '../settings.ts'
+import { type ConfigOption, loadConfig, pickTarget } from '../settings.ts'
+import { openTarget } from '../target.ts'
 import { EXIT, paint, print, printJson } from '../terminal.ts'
 
 interface TestOptions extends ConfigOption {
@@ -33,7 +31,7 @@ export async function testPolicy(file: string, options: TestOptions): Promise<vo
   const { request: body, lineOf } = loadRequest(file, { stack: options.stack, target: options.target })
   const problems = new Problems(lineOf)
   const { request } = validateRequest(BUILT_IN, body, problems)
-  const target = targetOf(config, request.target)
+  const target = pickTarget(config, request.target)
   const place = { stack: request.stack, target }
   const access = new Access({ name: options.as ?? 'anyone', roles: [] }, config)
   const tester = new Access({ name: access.name, roles: ['admin'] }, config)
@@ -47,8 +45,7 @@ export async function testPolicy(file: string, options: TestOptions): Promise<vo
   let clients: Target | undefined
   const contextFor = (resource: Resource): ReadContext => ({
     get api() {
-      const loaded = loadConfig(options, [target])
-      clients ??= new Target(target, loaded.config.targets[target] as Config['targets'][string], loaded.folder)
+      clients ??= openTarget(options, target)
       return clients.connection(packageOf(resource)).client
     },
     once: (_key, make) => make(),
@@ -86,12 +83,4 @@ export async function testPolicy(file: string, options: TestOptions): Promise<vo
   }
   if (results.some(({ denials }) => denials.length > 0)) process.exitCode = EXIT.failed
   else if (results.some(({ needs }) => needs.length > 0)) process.exitCode = EXIT.awaitsApproval
-}
-
-function targetOf({ targets }: Config, named: string | undefined): string {
-  const names = Object.keys(targets)
-  const name = named ?? (names.length === 1 ? names[0] : undefined)
-  if (name === undefined) throw new StackhandError('bad_request', `give --target; the choices are ${names.join(', ')}`)
-  if (!own(targets, name)) throw new StackhandError('bad_request', `unknown target "${name}"${suggest(name, names)}`)
-  return name
 }

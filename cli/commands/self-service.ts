@@ -7,9 +7,10 @@ import type { TemplateView } from '../../services/stacks/templates.ts'
 import { bindValue, describeParameter, type Parameter } from '../../stacks/templates/parameters.ts'
 import { connectClient } from '../connect.ts'
 import { readBytes } from '../files.ts'
+import { reporting } from '../options.ts'
 import { ask, isInteractive } from '../prompt.ts'
 import { applying, assignment, changing, fieldsFor, fieldsOf, ONLY_PLAN, type SendOptions, send } from '../sending.ts'
-import { print, printJson, printTable } from '../terminal.ts'
+import { print, printAside, printJson, printList, printTable } from '../terminal.ts'
 
 interface ValueOptions extends SendOptions {
   fromFile?: Record<string, string>
@@ -26,11 +27,9 @@ export function addSelfServiceCommands(program: Command): void {
       .option('--from-secret <name=secret>', "for a secret parameter, name a secret in stackhand's config", assignment)
   const values = ['[values...]', 'each as name=value', assignment] as const
 
-  program
-    .command('templates [name]')
-    .description("list the templates that you may use, or one's parameters")
-    .option('--json', 'print JSON')
-    .action(showTemplates)
+  reporting(program, 'templates [name]', "list the templates that you may use, or one's parameters").action(
+    showTemplates,
+  )
 
   withValues('create <template> <stack>', 'make a stack from a template, asking for what is missing')
     .argument(...values)
@@ -64,20 +63,13 @@ export function addSelfServiceCommands(program: Command): void {
   changing(program, 'rollback <stack> [revision]', 'apply an earlier revision; the previous document by default')
     .option(...ONLY_PLAN)
     .action((stack, revision, options) => send({ stack, revision, ...fieldsFor('rollback', options) }, options))
-  program
-    .command('history <stack>')
-    .description("list a stack's revisions")
-    .option('--json', 'print JSON')
-    .action(async (stack, { json }) => {
-      const { items } = await connectClient().get<Page<RevisionView>>(
-        `/v1/stacks/${encodeURIComponent(stack)}/revisions`,
-      )
-      if (json) return printJson(items)
-      const rows = items.map(({ number, author, createdAt, template, request }) => {
-        return [String(number), author, createdAt, template ? `${template.name}@${template.version}` : '', request]
-      })
-      return printTable([['REVISION', 'BY', 'CREATED', 'TEMPLATE', 'REQUEST'], ...rows])
+  reporting(program, 'history <stack>', "list a stack's revisions").action(async (stack, { json }) => {
+    const path = `/v1/stacks/${encodeURIComponent(stack)}/revisions`
+    const { items } = await connectClient().get<Page<RevisionView>>(path)
+    printList(items, json, ['REVISION', 'BY', 'CREATED', 'TEMPLATE', 'REQUEST'], ({ template, ...one }) => {
+      return [one.number, one.author, one.createdAt, template && `${template.name}@${template.version}`, one.request]
     })
+  })
 }
 
 function valuesOf(
@@ -122,30 +114,23 @@ async function askFor(name: string, parameter: Parameter): Promise<string> {
       bindValue(parameter, value)
       return value
     } catch (error) {
-      console.error(
-        printable(`  ${name} ${error instanceof TypeError ? error.message : `cannot be read from "${answer}"`}`),
-      )
+      printAside(`  ${name} ${error instanceof TypeError ? error.message : `cannot be read from "${answer}"`}`)
     }
   }
 }
 
 async function showTemplates(name: string | undefined, { json }: { json?: boolean }): Promise<void> {
-  const found = name
-    ? await templateNamed(name)
-    : (await connectClient().get<Page<TemplateView>>('/v1/templates')).items
-  if (json) return printJson(found)
-  if (Array.isArray(found)) {
-    return printTable([
-      ['TEMPLATE', 'VERSION', 'DESCRIPTION'],
-      ...found.map((one) => [one.name, one.version, one.description]),
-    ])
+  if (!name) {
+    const { items } = await connectClient().get<Page<TemplateView>>('/v1/templates')
+    const headings = ['TEMPLATE', 'VERSION', 'DESCRIPTION']
+    return printList(items, json, headings, (one) => [one.name, one.version, one.description])
   }
+  const found = await templateNamed(name)
+  if (json) return printJson(found)
   const { description, parameters, ttl, maxTtl } = found
-  print(
-    printable(description),
-    ...(ttl || maxTtl ? [`ttl: ${ttl ?? maxTtl}${maxTtl ? `, and ${maxTtl} at most` : ''}`] : []),
-    '',
-  )
+  print(printable(description))
+  if (ttl || maxTtl) print(`ttl: ${ttl ?? maxTtl}${maxTtl ? `, and ${maxTtl} at most` : ''}`)
+  print('')
   const rows = Object.entries(parameters).map(([field, one]) => [field, ...describeParameter(one)])
   return printTable([['PARAMETER', 'TYPE', 'DEFAULT', 'DESCRIPTION'], ...rows])
 }

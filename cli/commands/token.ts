@@ -1,12 +1,12 @@
 import { existsSync } from 'node:fs'
 import { Keyring } from '../../core/crypto/keyring.ts'
 import { BUILT_IN_ROLES, roleNames } from '../../core/model/roles.ts'
-import { StackhandError } from '../../core/util/errors.ts'
+import { badRequest, StackhandError } from '../../core/util/errors.ts'
 import { own } from '../../core/util/json.ts'
 import type { Tokens } from '../../store/admin/tokens.ts'
 import { withStore } from '../../store/maintenance/inspect.ts'
-import { type ConfigOption, configPath, environmentOrDev, loadConfig } from '../settings.ts'
-import { print, printTable } from '../terminal.ts'
+import { type ConfigOption, configPath, environment, environmentOrDev, loadConfig } from '../settings.ts'
+import { print, printList } from '../terminal.ts'
 
 interface CreateOptions extends ConfigOption {
   role?: string[]
@@ -22,26 +22,17 @@ export async function createToken(name: string, options: CreateOptions): Promise
   const config = !isBuiltIn && existsSync(configPath(options)) ? loadConfig(options, []).config : undefined
   const known = roleNames(config?.roles ?? {})
   if (roles.length === 0 && !own(config?.people, name)) {
-    throw new StackhandError(
-      'bad_request',
-      `give --role (${known.join(', ')}), or list "${name}" under people in the config`,
-    )
+    throw badRequest(`give --role (${known.join(', ')}), or list "${name}" under people in the config`)
   }
   print(await withTokens(options, (tokens) => tokens.create(name, roles, { groups, expires: options.expires, known })))
 }
 
 export async function listTokens(options: ConfigOption): Promise<void> {
   const all = await withTokens(options, (tokens) => tokens.list())
-  const rows = all.map(({ id, name, roles, groups, madeBy, createdAt, expiresAt }) => [
-    name,
-    roles.join(',') || '(from people)',
-    groups.join(','),
-    createdAt,
-    expiresAt ?? '',
-    id,
-    madeBy ?? '',
-  ])
-  printTable([['NAME', 'ROLES', 'GROUPS', 'CREATED', 'EXPIRES', 'ID', 'MADE BY'], ...rows])
+  printList(all, false, ['NAME', 'ROLES', 'GROUPS', 'CREATED', 'EXPIRES', 'ID', 'MADE BY'], (token) => {
+    const { id, name, roles, groups, madeBy, createdAt, expiresAt } = token
+    return [name, roles.join(',') || '(from people)', groups.join(','), createdAt, expiresAt, id, madeBy]
+  })
 }
 
 export async function revokeTokens(nameOrId: string, options: ConfigOption): Promise<void> {
@@ -50,10 +41,14 @@ export async function revokeTokens(nameOrId: string, options: ConfigOption): Pro
   print(`revoked ${count} ${count === 1 ? 'token' : 'tokens'}`)
 }
 
-async function withTokens<Result>(options: ConfigOption, work: (tokens: Tokens) => Promise<Result>): Promise<Result> {
+export function printPassphrase(options: ConfigOption): void {
+  print(new Keyring(environment(options).STACKHAND_KEY).statePassphrase())
+}
+
+async function withTokens<Result>(options: ConfigOption, action: (tokens: Tokens) => Promise<Result>): Promise<Result> {
   const env = environmentOrDev(options)
   return withStore(env.STACKHAND_REDIS_URL, new Keyring(env.STACKHAND_KEY), async ({ installation, tokens }) => {
     await installation.verify()
-    return work(tokens)
+    return action(tokens)
   })
 }

@@ -1,12 +1,10 @@
 import { Keyring } from '../../core/crypto/keyring.ts'
-import { suggest } from '../../core/input/suggest.ts'
 import { jsonLog as log } from '../../core/telemetry/log.ts'
 import { startTracing } from '../../core/telemetry/tracing.ts'
-import { StackhandError } from '../../core/util/errors.ts'
 import { ensureProgram } from '../../infra/toolchain/ensure.js'
 import { serveProbes } from '../../workers/probes.ts'
 import { startWorker } from '../../workers/worker.ts'
-import { type ConfigOption, loadConfig } from '../settings.ts'
+import { type ConfigOption, loadConfig, pickTarget } from '../settings.ts'
 import { untilStopped } from '../until-stopped.ts'
 
 interface Options extends ConfigOption {
@@ -23,16 +21,13 @@ export async function worker(options: Options): Promise<void> {
   const { host, port } = options
   const probes = port === undefined ? undefined : await serveProbes(host, port, () => readiness.problem())
   if (probes) log('info', 'serving probes', { host, port: probes.port })
-  await work(options, readiness).finally(probes?.close)
+  await runWorker(options, readiness).finally(probes?.close)
 }
 
-async function work(options: Options, readiness: { problem: Problem }): Promise<void> {
-  const known = Object.keys(loadConfig(options, []).config.targets)
-  const names = options.target?.flatMap((name) => name.split(',')) ?? known
-  const unknown = names.find((name) => !known.includes(name))
-  if (unknown !== undefined) {
-    throw new StackhandError('invalid_config', `unknown target "${unknown}"${suggest(unknown, known)}`)
-  }
+async function runWorker(options: Options, readiness: { problem: Problem }): Promise<void> {
+  const bare = loadConfig(options, []).config
+  const names = options.target?.flatMap((name) => name.split(',')) ?? Object.keys(bare.targets)
+  for (const name of names) pickTarget(bare, name)
   const { config, folder, env } = loadConfig(options, names)
   const targets = Object.fromEntries(Object.entries(config.targets).filter(([name]) => names.includes(name)))
   const tracing = await startTracing(env, log)

@@ -10,7 +10,7 @@ export const PRIVATE_FOLDER = 'secrets'
 export type SecretHandling = 'skip' | 'private' | 'plain'
 
 /** Something that runs, and the stack that it is to get. */
-export interface Find {
+export interface Discovery {
   stack: string
   /** Throws, with the reason, if there cannot be a request for it. */
   draft(files: SideFiles): Promise<Draft>

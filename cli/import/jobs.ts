@@ -5,7 +5,7 @@ import { type JobStatus, shortfallOf } from '../../stacks/nomad/job/shortfall.ts
 import { parseJob } from '../../stacks/nomad/job/source.ts'
 import { route } from '../../stacks/provider/api.ts'
 import type { ReadContext } from '../../stacks/provider/resource.ts'
-import { type Draft, type Find, imported, type SecretHandling, type SideFiles, validName } from './draft.ts'
+import { type Discovery, type Draft, imported, type SecretHandling, type SideFiles, validName } from './draft.ts'
 import type { JobFile } from './job-files.ts'
 import { jobProperties } from './job-properties.ts'
 import { type Candidate, candidatesFor } from './job-sources.ts'
@@ -20,21 +20,29 @@ export interface JobSearch {
 }
 
 /** The settings without which an apply would touch a job that is as its file says. */
-type Restraint = Partial<Record<'preserveCounts' | 'detach', true>>
+type Safeguards = Partial<Record<'preserveCounts' | 'detach', true>>
 
-const RESTRAINTS = {
+const JOB_DEFAULTS = { detach: false, preserveCounts: false, rerunIfDead: false, policyOverride: false }
+
+const SAFEGUARDS = {
   preserveCounts: 'it has been scaled, so preserveCounts is on',
   detach: 'it is not healthy, so detach is on; without that an apply starts it again',
 }
 
 /** The jobs of a namespace that are meant to run. What a periodic or parameterized job starts belongs to that job. */
-export async function findJobs(search: JobSearch, namespace: string): Promise<{ finds: Find[]; ended: number }> {
+export async function findJobs(
+  search: JobSearch,
+  namespace: string,
+): Promise<{ discoveries: Discovery[]; ended: number }> {
   const all = (await search.context.api.list<NomadJob>('/v1/jobs', { namespace })).filter(({ ParentID }) => !ParentID)
   const running = all.filter(({ Stop, Status, Type }) => !Stop && !(Status === 'dead' && Type.endsWith('batch')))
-  const finds = running.map(
-    (job): Find => ({ stack: validName(`${namespace}.${job.ID}`), draft: (files) => draftJob(search, job, files) }),
+  const discoveries = running.map(
+    (job): Discovery => ({
+      stack: validName(`${namespace}.${job.ID}`),
+      draft: (files) => draftJob(search, job, files),
+    }),
   )
-  return { finds, ended: all.length - running.length }
+  return { discoveries, ended: all.length - running.length }
 }
 
 async function draftJob(search: JobSearch, listed: NomadJob, files: SideFiles): Promise<Draft> {
@@ -56,7 +64,7 @@ async function draftJob(search: JobSearch, listed: NomadJob, files: SideFiles): 
     }
     passedOver.delete(origin)
     const properties = { ...jobProperties(candidate, job, files, search), ...verdict }
-    const reasons = Object.keys(verdict).map((name) => RESTRAINTS[name as keyof Restraint])
+    const reasons = Object.keys(verdict).map((name) => SAFEGUARDS[name as keyof Safeguards])
     return {
       resources: { job: imported('nomad:Job', `${job.ID}@${job.Namespace}`, properties) },
       notes: [`from ${origin}`, ...passedOver.values(), ...reasons],
@@ -70,32 +78,22 @@ async function compare(
   context: ReadContext,
   { text, vars }: Candidate,
   status: JobStatus,
-): Promise<Restraint | string> {
+): Promise<Safeguards | string> {
   const source = { jobspec: text, json: false, hcl2: { vars } }
   const { ID, Namespace } = await parseJob(source, context)
   if (ID !== status.job.ID || Namespace !== status.job.Namespace) return `describes ${ID}@${Namespace}`
-  const differing = async (restraint: Restraint): Promise<string[]> => {
-    const inputs = {
-      ...source,
-      detach: false,
-      preserveCounts: false,
-      rerunIfDead: false,
-      policyOverride: false,
-      ...restraint,
-    }
-    const { differences } = await shortfallOf(inputs, status, source, {
-      ...context,
-      ignores: () => false,
-      unfinished: false,
-    })
+  const differing = async (safeguards: Safeguards): Promise<string[]> => {
+    const inputs = { ...source, ...JOB_DEFAULTS, ...safeguards }
+    const comparing = { ...context, ignores: () => false, unfinished: false }
+    const { differences } = await shortfallOf(inputs, status, source, comparing)
     return differences.map(({ path }) => path.replace(/^jobspec\./, ''))
   }
-  const restraint: Restraint = {}
-  let paths = await differing(restraint)
+  const safeguards: Safeguards = {}
+  let paths = await differing(safeguards)
   if (paths.length > 0 && paths.every((path) => /^TaskGroups.*\.Count$/.test(path))) {
-    restraint.preserveCounts = true
-    paths = await differing(restraint)
+    safeguards.preserveCounts = true
+    paths = await differing(safeguards)
   }
-  if (/^(status|deploymentStatus|allocations)\b/.test(paths[0] ?? '')) return { ...restraint, detach: true }
-  return paths.length > 0 ? `differs from what runs in ${someOf(paths)}` : restraint
+  if (/^(status|deploymentStatus|allocations)\b/.test(paths[0] ?? '')) return { ...safeguards, detach: true }
+  return paths.length > 0 ? `differs from what runs in ${someOf(paths)}` : safeguards
 }

@@ -4,8 +4,8 @@ import { aclPolicy } from '../../stacks/nomad/acl-policy.ts'
 import { namespace } from '../../stacks/nomad/namespace.ts'
 import { existing, isRefusal, type ReadApi, route } from '../../stacks/provider/api.ts'
 import type { ReadContext, Resource } from '../../stacks/provider/resource.ts'
-import { sideBySide } from '../bulk.ts'
-import { asWritten, type Find, imported, type SecretHandling, validName } from './draft.ts'
+import { forEachConcurrently } from '../bulk.ts'
+import { asWritten, type Discovery, imported, type SecretHandling, validName } from './draft.ts'
 import { secretRefusal, secretsIn } from './secrets.ts'
 
 interface Policy {
@@ -22,7 +22,7 @@ export async function namespaceNames(api: ReadApi, wanted: string[] | undefined)
   throw new StackhandError('not_found', `the target's token sees no namespace "${missing}"${suggest(missing, known)}`)
 }
 
-export function findNamespace(context: ReadContext, name: string, secrets: SecretHandling): Find {
+export function findNamespace(context: ReadContext, name: string, secrets: SecretHandling): Discovery {
   return findByName(context, namespace, 'Namespace', name, secrets)
 }
 
@@ -32,7 +32,7 @@ export async function findPolicies(
   namespaces: string[] | undefined,
   secrets: SecretHandling,
   warn: (message: string) => void,
-): Promise<Find[]> {
+): Promise<Discovery[]> {
   const { api } = context
   const self = await api.get<{ Type: string; AccessorID: string } | null>('/v1/acl/token/self').catch((error) => {
     return isRefusal(error, /ACL support disabled/) ? { Type: '', AccessorID: 'acls-disabled' } : Promise.reject(error)
@@ -43,7 +43,7 @@ export async function findPolicies(
     return []
   }
   const names: string[] = []
-  await sideBySide(await api.list<Policy>('/v1/acl/policies'), async ({ Name }) => {
+  await forEachConcurrently(await api.list<Policy>('/v1/acl/policies'), async ({ Name }) => {
     const policy = await api.find<Policy>(route`/v1/acl/policy/${Name}`)
     const named = [policy?.JobACL?.Namespace, ...(policy?.RulesJSON?.Namespaces ?? []).map((rule) => rule.Name)]
     if (!namespaces || namespaces.some((one) => named.includes(one))) names.push(Name)
@@ -51,7 +51,13 @@ export async function findPolicies(
   return names.sort().map((name) => findByName(context, aclPolicy, 'AclPolicy', name, secrets))
 }
 
-function findByName(context: ReadContext, resource: Resource, type: string, id: string, secrets: SecretHandling): Find {
+function findByName(
+  context: ReadContext,
+  resource: Resource,
+  type: string,
+  id: string,
+  secrets: SecretHandling,
+): Discovery {
   const word = type === 'Namespace' ? 'namespace' : 'policy'
   return {
     // No namespace has a "_" in its name, so no job's stack can have this one.

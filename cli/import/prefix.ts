@@ -1,16 +1,16 @@
 import { isUtf8 } from 'node:buffer'
-import { StackhandError } from '../../core/util/errors.ts'
+import { badRequest, StackhandError } from '../../core/util/errors.ts'
 import { keyPath, PATH_RULE, readTree, type Stored, textOf } from '../../stacks/consul/kv.ts'
 import { escapeText } from '../../stacks/document/language/interpolation.ts'
 import type { ReadApi } from '../../stacks/provider/api.ts'
-import { type Draft, type Find, imported, type SecretHandling, type SideFiles, validName } from './draft.ts'
+import { type Discovery, type Draft, imported, type SecretHandling, type SideFiles, validName } from './draft.ts'
 import { looksSecret, someOf } from './secrets.ts'
 
 /** The keys under a folder of Consul. `shop` means `shop/`, and so not `shopping/`. */
-export function findPrefix(api: ReadApi, given: string, secrets: SecretHandling): Find {
+export function findPrefix(api: ReadApi, given: string, secrets: SecretHandling): Discovery {
   const prefix = given.replace(/^\//, '').replace(/\/?$/, '/')
   if (!keyPath.safeParse(prefix).success) {
-    throw new StackhandError('bad_request', `--consul-prefix "${given}" cannot be empty, and ${PATH_RULE}`)
+    throw badRequest(`--consul-prefix "${given}" cannot be empty, and ${PATH_RULE}`)
   }
   const name = `consul_prefix.${prefix.slice(0, -1).replaceAll('/', '.')}`
   return {

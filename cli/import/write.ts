@@ -3,13 +3,13 @@ import { dirname, join } from 'node:path'
 import { stringify } from 'yaml'
 import { printable } from '../../core/render/text.ts'
 import { StackhandError } from '../../core/util/errors.ts'
-import { type Find, PRIVATE_FOLDER, SideFiles } from './draft.ts'
+import { type Discovery, PRIVATE_FOLDER, SideFiles } from './draft.ts'
 
-/** Writes the request for a find, and gives the notes on it. Gives nothing if it is there already. */
+/** Writes the request for a discovery, and gives the notes on it. Gives nothing if it is there already. */
 export async function writeRequest(
   folder: string,
   target: string,
-  { stack, draft }: Find,
+  { stack, draft }: Discovery,
 ): Promise<string[] | undefined> {
   const path = join(folder, `${stack}.yaml`)
   if (existsSync(path)) return undefined

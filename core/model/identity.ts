@@ -44,7 +44,7 @@ export interface Principal {
   proof?: Proof
   /** It sends code that nobody has merged, so its roles count only as far as that is safe. */
   unmerged?: true
-  /** The GitHub IDs, logins and addresses, in lower case, of those who wrote or asked for what it sends. */
+  /** The account IDs, logins and addresses, in lower case, of those who wrote or asked for what it sends. */
   authors?: string[]
 }
 
@@ -66,7 +66,7 @@ export function asListed(principal: Principal, people: Record<string, Person>): 
   return { ...principal, roles, groups: unique([...(principal.groups ?? []), ...(person?.groups ?? [])]) }
 }
 
-/** Among `authors` when GitHub could not tell who they are, so that anyone may be one. */
+/** Among `authors` when the git host could not tell who they are, so that anyone may be one. */
 export const UNKNOWN_AUTHORS = '*'
 
 export function isAuthor(name: string, { authors = [] }: Principal, people: Record<string, Person>): boolean {

@@ -30,6 +30,8 @@ export class StackhandError extends Error {
   }
 }
 
+export const badRequest = (message: string): StackhandError => new StackhandError('bad_request', message)
+
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error)
 }

@@ -1,4 +1,4 @@
-/** What Slack or GitHub said or did instead of what was asked. */
+/** What an outside service said or did instead of what was asked. */
 export class ServiceError extends Error {
   /** An HTTP status, or Slack's word for it. */
   readonly reason: number | string | undefined

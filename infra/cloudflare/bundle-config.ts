@@ -47,13 +47,8 @@ try {
   const config = resolveConfig(parsed, { readFile, credentials: false })
   // `wrangler dev` runs the code on this machine.
   if (process.env.WRANGLER_COMMAND !== 'dev') refuseSecretsInCode(config, parsed.value)
-  const {
-    targets,
-    state: _,
-    secrets: __,
-    hooks,
-    ...shared
-  } = withoutExtensions(parsed.value) as Record<string, Record<string, Properties>>
+  const written = withoutExtensions(parsed.value) as Record<string, Record<string, Properties>>
+  const { targets, state: _, secrets: __, hooks, ...shared } = written
   const bare = mapValues(targets ?? {}, ({ approval, watch, drift, ...blocks }) => ({
     approval,
     watch,
@@ -61,10 +56,8 @@ try {
     ...mapValues(BLANK_BLOCKS, (blank, name) => blocks[name] && blank),
   }))
   mkdirSync(dirname(output), { recursive: true })
-  writeFileSync(
-    `${output}.new`,
-    JSON.stringify(withFiles({ ...shared, targets: bare, hooks: withoutGitHubCredentials(hooks) })),
-  )
+  const bundled = withFiles({ ...shared, targets: bare, hooks: withoutGitHubCredentials(hooks) })
+  writeFileSync(`${output}.new`, JSON.stringify(bundled))
   renameSync(`${output}.new`, output)
 } catch (error) {
   console.error(`${source}: ${messageOf(error)}\nSTACKHAND_CONFIG names the config file to bundle.`)

@@ -1,9 +1,8 @@
-import { execFileSync } from 'node:child_process'
 import { randomUUID } from 'node:crypto'
 import { writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { ensureProgram } from '../toolchain/ensure.js'
-import { OFFLINE_ENV } from '../toolchain/offline.js'
+import { versionOf } from '../toolchain/programs.js'
 import { freePort } from './ports.ts'
 import { callJson, type Stoppable, startServer } from './server-process.ts'
 
@@ -22,7 +21,7 @@ interface ConsulOptions {
 /** An in-memory Consul server with ACLs on. `token` is its management token. */
 export async function startConsul(folder: string, more: ConsulOptions = {}): Promise<SandboxConsul> {
   const program = await ensureProgram('consul')
-  const minor = minorVersion(program)
+  const minor = Number(/v1\.(\d+)/.exec(versionOf(program))?.[1] ?? Number.POSITIVE_INFINITY)
   const { token = randomUUID() } = more
   return startServer('Consul', folder, async () => {
     const [http, server, serfLan] = [await freePort(), await freePort(), await freePort()]
@@ -60,9 +59,4 @@ export async function startConsul(folder: string, more: ConsulOptions = {}): Pro
       },
     }
   })
-}
-
-function minorVersion(program: string): number {
-  const printed = execFileSync(program, ['version'], { encoding: 'utf8', env: { ...process.env, ...OFFLINE_ENV } })
-  return Number(/v1\.(\d+)/.exec(printed)?.[1] ?? Number.POSITIVE_INFINITY)
 }

@@ -22,31 +22,23 @@ export interface RedisSettings {
   more?: string[]
 }
 
-export async function startRedis(folder: string, settings: RedisSettings = {}): Promise<SandboxRedis> {
-  const { persistent = false, more = [] } = settings
-  const lines = ['save ""', `appendonly ${persistent ? 'yes' : 'no'}`, 'maxmemory-policy noeviction', ...more]
-  return launchRedis(folder, { ...settings, more: lines }, [], /ready to accept connections/i)
-}
+const READY = /ready to accept connections/i
 
-export async function launchRedis(
-  folder: string,
-  settings: RedisSettings,
-  args: string[],
-  ready: RegExp,
-): Promise<SandboxRedis> {
+export async function startRedis(folder: string, settings: RedisSettings = {}): Promise<SandboxRedis> {
   const program = await ensureProgram('redis')
-  const { password = randomBytes(16).toString('hex'), more = [] } = settings
+  const { persistent = false, password = randomBytes(16).toString('hex'), more = [] } = settings
+  const storage = ['save ""', `appendonly ${persistent ? 'yes' : 'no'}`, 'maxmemory-policy noeviction']
   return startServer('Redis', folder, async () => {
     const port = settings.port ?? (await freePort())
     const file = join(folder, 'redis.conf')
-    const lines = ['bind 127.0.0.1', `port ${port}`, `requirepass ${password}`, ...more]
+    const lines = ['bind 127.0.0.1', `port ${port}`, `requirepass ${password}`, ...storage, ...more]
     writeFileSync(file, lines.join('\n'), { mode: 0o600 })
     const url = `redis://:${password}@127.0.0.1:${port}`
     return {
-      command: [program, file, ...args],
+      command: [program, file],
       // Each line of its log starts with its process ID.
       ready: async (log) =>
-        ready.test(log()) ? { url, port, password, pid: Number(/^\d+(?=:)/m.exec(log())) } : undefined,
+        READY.test(log()) ? { url, port, password, pid: Number(/^\d+(?=:)/m.exec(log())) } : undefined,
     }
   })
 }

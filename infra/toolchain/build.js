@@ -22,6 +22,17 @@ const SOURCES = [
   'workers',
 ]
 
+/** @type {import('esbuild').BuildOptions} */
+export const FOR_NODE = {
+  absWorkingDir: PACKAGE_ROOT,
+  bundle: true,
+  splitting: true,
+  format: 'esm',
+  platform: 'node',
+  target: 'node22',
+  logLevel: 'error',
+}
+
 /** Loaded only on demand. */
 const LEFT_OUT = ['@aws-sdk/*', '@kubernetes/client-node', 'openpgp', 'esbuild', '#console']
 
@@ -63,17 +74,11 @@ export async function bundle(entryPoints, folder) {
   const outdir = `${folder}.new`
   rmSync(outdir, { recursive: true, force: true })
   await build({
-    absWorkingDir: PACKAGE_ROOT,
+    ...FOR_NODE,
     entryPoints,
     outdir,
     external: LEFT_OUT,
     plugins: [LOAD_LESS, PATCH_PULUMI],
-    bundle: true,
-    splitting: true,
-    format: 'esm',
-    platform: 'node',
-    target: 'node22',
-    logLevel: 'error',
     // For the CommonJS packages in it.
     banner: { js: "const require = process.getBuiltinModule('node:module').createRequire(import.meta.url);" },
   }).finally(stop)

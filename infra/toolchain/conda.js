@@ -2,6 +2,8 @@ import { mkdirSync, symlinkSync } from 'node:fs'
 import { join } from 'node:path'
 import { executables, runQuietly } from './shell.js'
 
+const CREATE = ['create', '--yes', '--override-channels', '-c', 'conda-forge', '--prefix']
+
 /**
  * One installer for each conda-forge client on this machine.
  * @param {import('./programs.js').Program} program
@@ -15,18 +17,7 @@ export function condaInstallers(program) {
     if (!path) return []
     /** @param {string} prefix */
     const install = (prefix) =>
-      client === 'pixi'
-        ? installWithPixi(path, specs, prefix)
-        : runQuietly(path, [
-            'create',
-            '--yes',
-            '--prefix',
-            prefix,
-            '--override-channels',
-            '-c',
-            'conda-forge',
-            ...specs,
-          ])
+      client === 'pixi' ? installWithPixi(path, specs, prefix) : runQuietly(path, [...CREATE, prefix, ...specs])
     return [{ source: `conda-forge with ${client}`, install }]
   })
 }

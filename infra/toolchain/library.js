@@ -2,6 +2,7 @@ import { mkdirSync, writeFileSync } from 'node:fs'
 import { dirname, join, resolve } from 'node:path'
 import { build } from 'esbuild'
 import ts from 'typescript'
+import { FOR_NODE } from './build.js'
 import { PACKAGE_ROOT } from './ensure.js'
 
 const ENTRIES = ['client/index.ts', 'cli/library/app.ts'].map((path) => join(PACKAGE_ROOT, path))
@@ -9,19 +10,7 @@ const ENTRIES = ['client/index.ts', 'cli/library/app.ts'].map((path) => join(PAC
 /** What the package exports. Unlike the command, it shares its dependencies with the program that imports it. */
 export async function buildLibrary() {
   writeTypes()
-  await build({
-    absWorkingDir: PACKAGE_ROOT,
-    entryPoints: ENTRIES,
-    outdir: 'dist/library',
-    entryNames: '[name]',
-    packages: 'external',
-    bundle: true,
-    splitting: true,
-    format: 'esm',
-    platform: 'node',
-    target: 'node22',
-    logLevel: 'error',
-  })
+  await build({ ...FOR_NODE, entryPoints: ENTRIES, outdir: 'dist/library', entryNames: '[name]', packages: 'external' })
 }
 
 /** Only the declarations that the entries' own lead to. `tsc` would work out all, which takes far longer. */

@@ -30,7 +30,7 @@ export const PROGRAMS = {
     commands: ['pulumi'],
     conda: `pulumi-core=${PULUMI_VERSION}`,
     manual: `Install version ${PULUMI_VERSION} of the Pulumi CLI from https://www.pulumi.com/docs/install/`,
-    accepts: (path) => pulumiVersionOf(path) === PULUMI_VERSION,
+    accepts: (path) => versionOf(path) === PULUMI_VERSION,
     variable: 'STACKHAND_PULUMI',
   },
   redis: {
@@ -54,10 +54,10 @@ export const PROGRAMS = {
 }
 
 /**
+ * What a program's `version` command prints, without a leading "v".
  * @param {string} path
- * @returns {string | undefined}
  */
-export function pulumiVersionOf(path) {
+export function versionOf(path) {
   const env = { ...process.env, ...OFFLINE_ENV }
   return spawnSync(path, ['version'], { encoding: 'utf8', env }).stdout?.trim().replace(/^v/, '')
 }

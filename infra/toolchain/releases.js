@@ -6,8 +6,7 @@ import { runQuietly } from './shell.js'
 
 /** @typedef {{ archive: string, checksums: string }} Release */
 
-const NODE_VERSION = 'v22.22.0'
-const HASHICORP_VERSIONS = { nomad: '1.11.3', consul: '1.21.4' }
+const VERSIONS = { node: 'v22.22.0', nomad: '1.11.3', consul: '1.21.4' }
 
 /**
  * The installer for a program's own release, where its makers publish binaries.
@@ -18,28 +17,21 @@ export function releaseInstallers(name) {
   const source = "its makers' release"
   if (name === 'pulumi') return [{ source, install: installPulumi }]
   if (name !== 'node' && name !== 'nomad' && name !== 'consul') return []
-  const release = name === 'node' ? nodeRelease() : hashicorpRelease(name)
-  return [{ source, install: (prefix) => installRelease(release, prefix) }]
-}
-
-/** @returns {Release} */
-function nodeRelease() {
-  const folder = `https://nodejs.org/dist/${NODE_VERSION}`
-  return {
-    archive: `${folder}/node-${NODE_VERSION}-${process.platform}-${process.arch}.tar.gz`,
-    checksums: `${folder}/SHASUMS256.txt`,
-  }
+  return [{ source, install: (prefix) => installRelease(releaseOf(name), prefix) }]
 }
 
 /**
- * @param {keyof typeof HASHICORP_VERSIONS} name
+ * @param {keyof typeof VERSIONS} name
  * @returns {Release}
  */
-function hashicorpRelease(name) {
-  const version = HASHICORP_VERSIONS[name]
+function releaseOf(name) {
+  const [version, { platform, arch }] = [VERSIONS[name], process]
+  if (name === 'node') {
+    const folder = `https://nodejs.org/dist/${version}`
+    return { archive: `${folder}/node-${version}-${platform}-${arch}.tar.gz`, checksums: `${folder}/SHASUMS256.txt` }
+  }
   const stem = `https://releases.hashicorp.com/${name}/${version}/${name}_${version}`
-  const arch = process.arch === 'x64' ? 'amd64' : process.arch
-  return { archive: `${stem}_${process.platform}_${arch}.zip`, checksums: `${stem}_SHA256SUMS` }
+  return { archive: `${stem}_${platform}_${arch === 'x64' ? 'amd64' : arch}.zip`, checksums: `${stem}_SHA256SUMS` }
 }
 
 /** @param {string} root */

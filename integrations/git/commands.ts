@@ -1,6 +1,8 @@
 import { didYouMean } from '../../core/input/suggest.ts'
-import { hasCode, StackhandError } from '../../core/util/errors.ts'
-import { type Proposal, refused } from './proposal.ts'
+import { badRequest, hasCode, StackhandError } from '../../core/util/errors.ts'
+import { audit } from '../../services/access/caller.ts'
+import type { Proposal } from './proposal.ts'
+import { callerOf } from './repo-context.ts'
 import { branchTask, type Command } from './sync-tasks.ts'
 
 const VERBS = ['plan', 'apply', 'preview']
@@ -23,7 +25,7 @@ export async function runCommand(proposal: Proposal, command: Command): Promise<
   if (error) await store.receipts.add({ source: hook, outcome: 'refused', event, by: by.login, reason: error.message })
   if (error?.code === 'forbidden') {
     const detail = `${event}: ${error.message}`
-    await store.audit.add({ event: 'access.denied', by: `${hook}:${by.login}`, channel: hook, detail })
+    await audit(callerOf(repo), 'access.denied', { by: `${hook}:${by.login}`, detail })
   }
   // It is only a courtesy, and must not make the command run again.
   await repo.host.react(comment, !error).catch(() => {})
@@ -37,20 +39,21 @@ async function execute(proposal: Proposal, command: Command): Promise<void> {
     throw new StackhandError('forbidden', 'it takes write permission on the repository')
   }
   if (!VERBS.includes(verb) || rest.length > 0) {
-    throw refused(`write /stackhand plan, apply or preview, and then at most a commit${didYouMean(verb, VERBS)}`)
+    throw badRequest(`write /stackhand plan, apply or preview, and then at most a commit${didYouMean(verb, VERBS)}`)
   }
   if (state.phase === 'merged' && verb === 'apply') return applyAgain(proposal, command)
   if (state.phase !== 'open' && state.phase !== 'unasked') {
-    throw refused(`the pull request is not open for ${repo.repository.branch}`)
+    throw badRequest(`the pull request is not open for ${repo.repository.branch}`)
   }
   requireHead(proposal, named)
   if (verb === 'plan') return proposal.plan(by)
   if (verb === 'preview') {
-    if (repo.repository.previews.length === 0) throw refused("stackhand's config has no previews for this repository")
+    if (repo.repository.previews.length === 0)
+      throw badRequest("stackhand's config has no previews for this repository")
     return proposal.preview(by)
   }
   if (!state.shownAt || Date.parse(command.at) < Date.parse(state.shownAt)) {
-    throw refused('the plan for the latest commit was not there when it was written; read the plan, and ask again')
+    throw badRequest('the plan for the latest commit was not there when it was written; read the plan, and ask again')
   }
   return proposal.apply(by)
 }
@@ -59,16 +62,16 @@ function requireHead({ pull }: Proposal, named: string | undefined): void {
   const digits = pull.isFork ? FORK_DIGITS : USUAL_DIGITS
   if (named === undefined && !pull.isFork) return
   if (named === undefined || named.length < digits) {
-    throw refused(`name the commit that you have read, by at least ${digits} digits`)
+    throw badRequest(`name the commit that you have read, by at least ${digits} digits`)
   }
-  if (!pull.head.startsWith(named)) throw refused('that is not the latest commit of the pull request')
+  if (!pull.head.startsWith(named)) throw badRequest('that is not the latest commit of the pull request')
 }
 
 /** After a merge it is the branch's tip that is applied, which may be newer. */
 async function applyAgain(proposal: Proposal, { by, comment }: Command): Promise<void> {
   const { repo, state } = proposal
   const stacks = [...state.merged, ...state.plans].map(({ stack }) => stack)
-  if (stacks.length === 0) throw refused('it changed no stack')
+  if (stacks.length === 0) throw badRequest('it changed no stack')
   const event = { kind: 'retry', stacks, pull: state.number, authors: await proposal.authors(by), by }
   const seen = { key: `${state.epoch}-${comment}`, ms: 86_400_000 }
   await repo.store.syncTasks.post(branchTask(repo.host.hook, repo.name, repo.repository.branch), event, seen)

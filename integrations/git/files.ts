@@ -1,5 +1,5 @@
 import { LRUCache } from 'lru-cache'
-import { StackhandError } from '../../core/util/errors.ts'
+import { badRequest } from '../../core/util/errors.ts'
 import { unless } from '../../core/util/service-error.ts'
 import type { GitHost, TreeEntry } from './host.ts'
 
@@ -15,18 +15,9 @@ export class Files {
 
   constructor(host: GitHost, mostBytes: number) {
     this.mostBytes = mostBytes
-    const bounds = { maxSize: CACHE_BYTES, ignoreFetchAbort: true }
-    this.trees = new LRUCache({
-      ...bounds,
-      sizeCalculation: ({ length }) => (length + 1) * BYTES_PER_ENTRY,
-      // One level at a time, since a recursive listing is cut short in a large repository.
-      fetchMethod: (sha) => host.tree(sha),
-    })
-    this.blobs = new LRUCache({
-      ...bounds,
-      sizeCalculation: ({ length }) => length + BYTES_PER_ENTRY,
-      fetchMethod: (sha) => host.blob(sha),
-    })
+    // One level at a time, since a recursive listing is cut short in a large repository.
+    this.trees = cached(host.tree, BYTES_PER_ENTRY)
+    this.blobs = cached(host.blob, 1)
   }
 
   async hasCommit(commit: string): Promise<boolean> {
@@ -50,15 +41,16 @@ export class Files {
   }
 
   async read(entry: TreeEntry | undefined): Promise<Buffer> {
-    if (!entry) throw unreadable('there is no such file at this commit')
+    if (!entry) throw badRequest('there is no such file at this commit')
     if (entry.type !== 'blob' || entry.mode === SYMLINK)
-      throw unreadable('it is a folder, link or submodule, not a file')
+      throw badRequest('it is a folder, link or submodule, not a file')
     if ((entry.size ?? 0) > this.mostBytes)
-      throw unreadable(`it has more than ${this.mostBytes} bytes (limits.bodyBytes)`)
+      throw badRequest(`it has more than ${this.mostBytes} bytes (limits.bodyBytes)`)
     return this.blobs.forceFetch(entry.sha)
   }
 }
 
-export function unreadable(message: string): StackhandError {
-  return new StackhandError('bad_request', message)
+function cached<Content extends { length: number }>(fetch: (sha: string) => Promise<Content>, bytesPerItem: number) {
+  const sizeCalculation = ({ length }: Content): number => length * bytesPerItem + BYTES_PER_ENTRY
+  return new LRUCache({ maxSize: CACHE_BYTES, ignoreFetchAbort: true, sizeCalculation, fetchMethod: fetch })
 }

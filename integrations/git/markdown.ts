@@ -28,9 +28,9 @@ export function render(intro: string[], sections: Section[], publicUrl: string |
   const all = sections.flatMap(({ runs }) => runs)
   const listed = all.toSorted((a, b) => Number(hasFailed(b)) - Number(hasFailed(a))).slice(0, MOST_RUNS)
   const room = MOST_BYTES - Buffer.byteLength(intro.join('\n\n')) - listed.length * BYTES_AROUND
-  const stories = fitted(new Map(listed.map((run) => [run, linesOf(run)])), room)
+  const summaries = fitted(new Map(listed.map((run) => [run, linesOf(run)])), room)
   const parts = sections.flatMap(({ title, runs }) => {
-    const shown = runs.flatMap((run) => (stories.has(run) ? about(run, stories.get(run) ?? [], publicUrl) : []))
+    const shown = runs.flatMap((run) => (summaries.has(run) ? about(run, summaries.get(run) ?? [], publicUrl) : []))
     return shown.length > 0 ? [`### ${title}`, ...shown] : []
   })
   const more = all.length - listed.length
@@ -48,13 +48,13 @@ function linesOf({ problems = [], record }: Shown): string[] {
   return record ? summaryLines(record) : problems.flatMap((problem) => printable(problem).split('\n'))
 }
 
-/** Short stories are whole, and the long ones share the rest. */
-function fitted(stories: Map<Shown, string[]>, bytes: number): Map<Shown, string[]> {
+/** Short summaries are whole, and the long ones share the rest. */
+function fitted(summaries: Map<Shown, string[]>, bytes: number): Map<Shown, string[]> {
   const sizeOf = (lines: string[]): number => Buffer.byteLength(lines.join('\n'))
   const fit = new Map<Shown, string[]>()
   let left = bytes
-  for (const [run, whole] of [...stories].sort(([, a], [, b]) => sizeOf(a) - sizeOf(b))) {
-    const share = left / (stories.size - fit.size)
+  for (const [run, whole] of [...summaries].sort(([, a], [, b]) => sizeOf(a) - sizeOf(b))) {
+    const share = left / (summaries.size - fit.size)
     let used = 0
     const lines = whole
       .map((line) => shorten(line, LONGEST_LINE).replace(/`{10,}/g, '```…'))

@@ -2,11 +2,12 @@ import { UNKNOWN_AUTHORS } from '../../core/model/identity.ts'
 import { milliseconds } from '../../core/util/duration.ts'
 import { unique } from '../../core/util/json.ts'
 import { unless } from '../../core/util/service-error.ts'
+import { listRequests } from '../../services/requests/list.ts'
 import { Postponed, type SyncContext } from '../common/sync-context.ts'
-import { authorsIn, namesOf } from './authors.ts'
+import { authorsIn, authorsOf, namesOf } from './authors.ts'
 import type { GitCommit, PullRequest, Span } from './host.ts'
 import type { RepoContext } from './repo-context.ts'
-import { principalName } from './send.ts'
+import { callerOf, principalName } from './repo-context.ts'
 import { type Account, type Branch, type Pull, type PullEvent, type Push, pullTask, pushersOf } from './sync-tasks.ts'
 
 /** What has come to the branch, up to `sha`. It has no `span` if the branch is new, or its old tip is gone. */
@@ -66,11 +67,8 @@ export async function originsOf(
     pulls,
     authors: unique([
       ...authors,
-      ...unlinked.flatMap((commit) => [
-        ...namesOf(...pushersOfCommit(commit)),
-        ...commit.writers,
-        ...commit.committers,
-      ]),
+      ...namesOf(...unlinked.flatMap(pushersOfCommit)),
+      ...authorsOf(unlinked),
       // Whoever only merges has written nothing by that.
       ...(span?.commits ?? []).flatMap(({ isMerge, writers }) => (isMerge ? [] : writers)),
       ...(isLost || (state.head && !span?.isWhole) ? [UNKNOWN_AUTHORS] : []),
@@ -89,9 +87,8 @@ async function trace(repo: RepoContext, { sha, span, pushes, stacks }: Arrival):
   const count = async (pull: PullRequest): Promise<void> => {
     if (counted.has(pull.number)) return
     counted.add(pull.number)
-    const { state, inbox } = await repo.store.syncTasks.peek<Pull, PullEvent>(
-      pullTask(repo.host.hook, repo.name, pull.number),
-    )
+    const task = pullTask(repo.host.hook, repo.name, pull.number)
+    const { state, inbox } = await repo.store.syncTasks.peek<Pull, PullEvent>(task)
     // A squash keeps only one of its authors.
     const written = await repo.host.compare(pull.base, pull.head)
     found.authors.push(...namesOf(pull.author, ...pushersOf(state, inbox)), ...authorsIn(written))
@@ -136,8 +133,8 @@ function bare(sha: string, pushes: Push[]): GitCommit {
 
 /** The pull requests that these stacks were lately planned for, which `send` names at the start of the reason. */
 async function plannedFor(repo: RepoContext, stacks: string[]): Promise<number[]> {
-  const filter = { action: 'plan' as const, requester: principalName(repo), limit: MOST_TRACED.plans }
-  const pages = await Promise.all(stacks.map((stack) => repo.store.requests.list({ ...filter, stack })))
+  const filter = { action: 'plan' as const, requester: principalName(repo), limit: MOST_TRACED.plans, brief: true }
+  const pages = await Promise.all(stacks.map((stack) => listRequests(callerOf(repo), { ...filter, stack })))
   const numbers = pages.flatMap(({ items }) =>
     items.flatMap(({ reason }) => /^\S+#(\d+) /.exec(reason ?? '')?.[1] ?? []),
   )

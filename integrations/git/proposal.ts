@@ -1,10 +1,11 @@
 import { isFinal, type RequestRecord } from '../../core/model/record.ts'
-import { StackhandError } from '../../core/util/errors.ts'
+import { badRequest, StackhandError } from '../../core/util/errors.ts'
 import { authorsIn, namesOf } from './authors.ts'
 import type { PullRequest } from './host.ts'
 import type { RepoContext } from './repo-context.ts'
+import { principalName, recordOf } from './repo-context.ts'
 import { faultInReviews } from './reviews.ts'
-import { principalName, send, type Trigger, withdraw } from './send.ts'
+import { send, type Trigger, withdrawRuns } from './send.ts'
 import { changedStacks, previewsOf, type StackChange, type StackFile } from './stack-files.ts'
 import type { Account, Pull, StackRun } from './sync-tasks.ts'
 
@@ -56,13 +57,8 @@ export class Proposal {
   async awaitAsking(): Promise<void> {
     const { changes } = await this.diff()
     await this.startOver('unasked')
-    const sha = this.pull.head
-    this.state.plans = changes.map(({ file: { stack } }) => ({
-      stack,
-      sha,
-      note: 'It is not planned yet.',
-      isUnasked: true,
-    }))
+    const unasked = { sha: this.pull.head, note: 'It is not planned yet.', isUnasked: true as const }
+    this.state.plans = changes.map(({ file: { stack } }) => ({ stack, ...unasked }))
   }
 
   /** Applies what was planned, unless a stack has changed since. One that is applied or on its way is left alone. */
@@ -72,13 +68,14 @@ export class Proposal {
     const wanted: { file: StackFile; ifRevision: number }[] = []
     for (const { file } of changes.filter(({ isDeleted }) => !isDeleted)) {
       const { stack } = file
-      if (overtaken.includes(stack)) throw refused(`the branch has changed ${stack} since; update the pull request`)
-      const [plan, earlier] = [await this.recordOf(state.plans, stack), await this.recordOf(state.applies, stack)]
-      if (plan?.status !== 'succeeded') throw refused(`${stack} has no successful plan for this commit`)
+      if (overtaken.includes(stack)) throw badRequest(`the branch has changed ${stack} since; update the pull request`)
+      const plan = await this.recordAtHead(state.plans, stack)
+      const earlier = await this.recordAtHead(state.applies, stack)
+      if (plan?.status !== 'succeeded') throw badRequest(`${stack} has no successful plan for this commit`)
       const isUnderWay = earlier && (!isFinal(earlier.status) || earlier.status === 'succeeded')
       if (!isUnderWay || earlier.createdAt < plan.createdAt) wanted.push({ file, ifRevision: plan.revision ?? 0 })
     }
-    if (wanted.length === 0) throw refused('there is nothing left to apply; only a merge destroys a stack')
+    if (wanted.length === 0) throw badRequest('there is nothing left to apply; only a merge destroys a stack')
     const trigger = await this.trigger(by)
     const guarded = wanted.filter(({ file }) => needsReview(repo, file))
     const fault = guarded.length > 0 && (await faultInReviews(this))
@@ -97,10 +94,8 @@ export class Proposal {
     const { repo, state } = this
     if (state.phase !== 'open' || state.applies.length === 0 || !(await faultInReviews(this))) return
     const guarded = (await this.diff()).changes.filter(({ file }) => needsReview(repo, file))
-    await withdraw(
-      repo,
-      state.applies.filter(({ stack }) => guarded.some(({ file }) => file.stack === stack)),
-    )
+    const unreviewed = state.applies.filter(({ stack }) => guarded.some(({ file }) => file.stack === stack))
+    await withdrawRuns(repo, unreviewed)
   }
 
   async preview(by?: Account): Promise<void> {
@@ -112,7 +107,7 @@ export class Proposal {
 
   async close(): Promise<void> {
     const { repo, state, pull } = this
-    await withdraw(repo, [...state.plans, ...state.applies, ...state.previews])
+    await withdrawRuns(repo, [...state.plans, ...state.applies, ...state.previews])
     for (const file of previewsOf(repo, pull.number, pull.head)) {
       const wasMade = state.previews.some(({ stack }) => stack === file.stack)
       if (wasMade || (await repo.store.stacks.get(file.stack))) await this.changePreview(file, 'destroy')
@@ -143,7 +138,7 @@ export class Proposal {
 
   private async startOver(phase: Pull['phase']): Promise<void> {
     const { repo, state, pull } = this
-    await withdraw(repo, [...state.plans, ...state.applies])
+    await withdrawRuns(repo, [...state.plans, ...state.applies])
     Object.assign(state, { phase, sha: pull.head, plans: [], shownAt: undefined })
   }
 
@@ -151,9 +146,9 @@ export class Proposal {
     return { state: this.state, sha: this.pull.head, authors: await this.authors(by), askedBy: by?.login }
   }
 
-  private async recordOf(runs: StackRun[], stack: string): Promise<RequestRecord | undefined> {
-    const { request } = runs.find((run) => run.stack === stack && run.sha === this.pull.head) ?? {}
-    return request ? (await this.repo.store.requests.unlessPruned(request))?.record : undefined
+  private recordAtHead(runs: StackRun[], stack: string): Promise<RequestRecord | undefined> {
+    const run = runs.find((one) => one.stack === stack && one.sha === this.pull.head)
+    return recordOf(this.repo, run)
   }
 
   private async diff(): Promise<Diff> {
@@ -163,15 +158,9 @@ export class Proposal {
     const tip = pull.isOpen ? await repo.host.tip(repo.repository.branch) : pull.base
     const span = await repo.host.compare(tip, pull.head)
     const [fork, authors] = [span?.fork ?? tip, authorsIn(span)]
-    const [changes, others] = [
-      await changedStacks(repo, fork, pull.head),
-      fork === tip ? [] : await changedStacks(repo, fork, tip),
-    ]
+    const changes = await changedStacks(repo, fork, pull.head)
+    const others = fork === tip ? [] : await changedStacks(repo, fork, tip)
     this.cachedDiff = { changes, overtaken: others.map(({ file }) => file.stack), authors }
     return this.cachedDiff
   }
-}
-
-export function refused(message: string): StackhandError {
-  return new StackhandError('bad_request', message)
 }

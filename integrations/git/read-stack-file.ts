@@ -4,10 +4,9 @@ import { withoutExtensions } from '../../core/config/resolve.ts'
 import { decodeText } from '../../core/input/decode.ts'
 import { type Parsed, parseText } from '../../core/input/parse.ts'
 import { Problems } from '../../core/input/problems.ts'
-import { StackhandError } from '../../core/util/errors.ts'
+import { badRequest, StackhandError } from '../../core/util/errors.ts'
 import { isPlainObject, type Json, type Properties } from '../../core/util/json.ts'
 import { fieldOf, withFields, withFiles, withoutFields, withValues } from '../../stacks/document/request-file.ts'
-import { unreadable } from './files.ts'
 import type { RepoContext } from './repo-context.ts'
 
 /** A file says what its stack should be. It does not pass approval, or start from something that is not in it. */
@@ -56,7 +55,7 @@ function pathsIn(document: unknown, file: string): string[] {
 
 function pathFrom(file: string, name: string): string {
   const path = posix.join(posix.dirname(file), name)
-  if (name.startsWith('/') || `${path}/`.startsWith('../')) throw unreadable('it is outside the repository')
+  if (name.startsWith('/') || `${path}/`.startsWith('../')) throw badRequest('it is outside the repository')
   return path
 }
 
@@ -68,7 +67,7 @@ async function readerFor(
   document: unknown,
 ): Promise<(name: string) => Buffer> {
   const { files, config } = repo
-  const tooMuch = unreadable(`a stack may read ${MOST_FILES} files, of ${config.limits.bodyBytes} bytes in all`)
+  const tooMuch = badRequest(`a stack may read ${MOST_FILES} files, of ${config.limits.bodyBytes} bytes in all`)
   const fetched = new Map<string, Buffer | StackhandError>()
   let [held, used] = [0, 0]
   for (const path of pathsIn(document, file)) {

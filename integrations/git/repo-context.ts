@@ -1,5 +1,9 @@
+import { Access } from '../../core/access/access.ts'
 import type { Repository } from '../../core/config/hooks.ts'
+import type { Principal } from '../../core/model/identity.ts'
+import type { RequestRecord } from '../../core/model/record.ts'
 import { ServiceError } from '../../core/util/service-error.ts'
+import type { Caller } from '../../services/access/caller.ts'
 import type { SyncContext } from '../common/sync-context.ts'
 import type { Files } from './files.ts'
 import type { GitHost } from './host.ts'
@@ -12,6 +16,19 @@ export interface RepoContext
   repository: Repository
   host: GitHost
   files: Files
+}
+
+/** No token or person can have this name. */
+export const principalName = ({ host, name }: RepoContext): string => `${host.hook}:${name}`
+
+/** The repository as the sender of requests. */
+export function callerOf(repo: RepoContext, powers: Omit<Principal, 'name'> = { roles: [] }): Caller {
+  const access = new Access({ name: principalName(repo), ...powers }, repo.config)
+  return { ...repo, access, channel: repo.host.hook }
+}
+
+export async function recordOf({ store }: RepoContext, run?: { request?: string }): Promise<RequestRecord | undefined> {
+  return run?.request ? (await store.requests.unlessPruned(run.request))?.record : undefined
 }
 
 const MOST_WAITS = 2

@@ -4,6 +4,7 @@ import { FORK_DIGITS } from './commands.ts'
 import type { Verdict } from './host.ts'
 import { fenced, hasFailed, render, type Shown } from './markdown.ts'
 import type { RepoContext } from './repo-context.ts'
+import { recordOf } from './repo-context.ts'
 import type { Commit, Pull, StackRun } from './sync-tasks.ts'
 
 type Save = () => Promise<void>
@@ -102,11 +103,6 @@ function verdictOn(runs: Shown[]): Verdict {
   }
 }
 
-function withRecords({ store }: RepoContext, runs: StackRun[]): Promise<Shown[]> {
-  return Promise.all(
-    runs.map(async (run) => ({
-      ...run,
-      record: run.request ? (await store.requests.unlessPruned(run.request))?.record : undefined,
-    })),
-  )
+function withRecords(repo: RepoContext, runs: StackRun[]): Promise<Shown[]> {
+  return Promise.all(runs.map(async (run) => ({ ...run, record: await recordOf(repo, run) })))
 }

@@ -1,13 +1,14 @@
-import { Access } from '../../core/access/access.ts'
 import { describeProblem } from '../../core/input/problems.ts'
 import type { Principal } from '../../core/model/identity.ts'
-import { hasCode, StackhandError } from '../../core/util/errors.ts'
+import { StackhandError } from '../../core/util/errors.ts'
 import { type Properties, unique } from '../../core/util/json.ts'
 import { ServiceError } from '../../core/util/service-error.ts'
 import { auditingDenial } from '../../services/access/caller.ts'
 import { submit } from '../../services/requests/intake.ts'
+import { withdraw } from '../../services/requests/withdraw.ts'
 import { requestAt } from './read-stack-file.ts'
 import type { RepoContext } from './repo-context.ts'
+import { callerOf, recordOf } from './repo-context.ts'
 import type { StackFile } from './stack-files.ts'
 import type { Branch, Pull, StackRun } from './sync-tasks.ts'
 
@@ -24,9 +25,6 @@ type Order = Properties & { action: 'plan' | 'apply' | 'destroy' }
 
 const MOST_PROBLEMS = 20
 
-/** No token or person can have this name. */
-export const principalName = ({ host, name }: RepoContext): string => `${host.hook}:${name}`
-
 /** Sends one stack's request through intake, as any other trigger does. */
 export async function send(
   repo: RepoContext,
@@ -35,12 +33,11 @@ export async function send(
   order: Order,
   needsApproval?: string,
 ): Promise<StackRun> {
-  const { config, registry, store, lease } = repo
   const { state, sha, askedBy } = trigger
   const { stack, path, conflictsWith } = file
   const series = state.kind === 'pull' ? `${repo.name}#${state.number}` : repo.name
   const origin = `${series} at ${sha.slice(0, 12)}${askedBy ? `, asked by ${askedBy}` : ''}`
-  const access = new Access(principalFor(repo, trigger, file), config)
+  const caller = callerOf(repo, powersOf(repo, trigger, file))
   const once = [state.epoch, state.round, sha, stack, order.action].join(' ')
   try {
     if (conflictsWith) throw new StackhandError('conflict', `${conflictsWith} feeds the same stack; rename one of them`)
@@ -49,15 +46,7 @@ export async function send(
       order.action === 'destroy'
         ? { value: { stack, ...(file.target && { target: file.target }), ...fields } }
         : await requestAt(repo, sha, file, fields)
-    const submission = {
-      parse: () => body,
-      once,
-      needsApproval,
-      origin,
-      syncLease: lease,
-      isFromFile: true,
-    }
-    const caller = { store, config, registry, access, channel: repo.host.hook }
+    const submission = { parse: () => body, once, needsApproval, origin, syncLease: repo.lease, isFromFile: true }
     const request = await auditingDenial(caller, { operation: origin, stack }, () =>
       submit(caller, order.action === 'plan' ? submission : { ...submission, series }),
     )
@@ -73,20 +62,15 @@ export async function send(
 }
 
 /** Ends those that have not begun. One that is running is left to finish, since half a change is worse. */
-export async function withdraw(repo: RepoContext, runs: StackRun[]): Promise<void> {
-  const { requests, lifecycle } = repo.store
-  for (const { request } of runs) {
-    const record = request && (await requests.unlessPruned(request))?.record
-    if (!record || !['queued', 'awaiting_approval'].includes(record.status)) continue
-    await lifecycle
-      .cancel(record, principalName(repo), repo.host.hook)
-      .catch((error) => hasCode(error, 'wrong_status') || Promise.reject(error))
+export async function withdrawRuns(repo: RepoContext, runs: StackRun[]): Promise<void> {
+  for (const run of runs) {
+    const record = await recordOf(repo, run)
+    if (record && ['queued', 'awaiting_approval'].includes(record.status)) await withdraw(callerOf(repo), record)
   }
 }
 
-function principalFor(repo: RepoContext, { state, authors }: Trigger, file: StackFile): Principal {
-  const { repository } = repo
-  const principal = { name: principalName(repo), groups: repository.groups, authors: unique(authors) }
+function powersOf({ repository }: RepoContext, { state, authors }: Trigger, file: StackFile): Omit<Principal, 'name'> {
+  const principal = { groups: repository.groups, authors: unique(authors) }
   const role = file.role ?? repository.role
   if (state.kind === 'branch') return { ...principal, roles: [role] }
   const ownRole = file.unmergedRole ?? repository.unmergedRole

@@ -4,7 +4,7 @@ import { messageOf } from '../../core/util/errors.ts'
 import { retryAfter } from '../../core/util/retry-after.ts'
 import { ServiceError } from '../../core/util/service-error.ts'
 
-const PASSING = [
+const TEMPORARY = [
   'ratelimited',
   'rate_limited',
   'internal_error',
@@ -37,6 +37,6 @@ export async function callSlack<Reply>(
       throw new ServiceError(`Slack cannot be reached: ${messageOf(error)}`, { downForMs })
     }
     const reason = error.data.error
-    throw new ServiceError(`Slack refuses the call: ${reason}`, { reason, final: !PASSING.includes(reason) })
+    throw new ServiceError(`Slack refuses the call: ${reason}`, { reason, final: !TEMPORARY.includes(reason) })
   })
 }

@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto'
 import type { Source } from '../../core/config/hooks.ts'
 import { decodeText } from '../../core/input/decode.ts'
 import { USUAL_DOCUMENT } from '../../core/input/limits.ts'
-import { StackhandError } from '../../core/util/errors.ts'
+import { badRequest } from '../../core/util/errors.ts'
 import { isPlainObject, type Properties, parseExactly } from '../../core/util/json.ts'
 
 /** One event of a delivery. */
@@ -108,5 +108,3 @@ function idOf(event: Properties): string {
   if (event.specversion !== '1.0') throw badRequest('only CloudEvents 1.0 are understood')
   return JSON.stringify([event.source, event.id])
 }
-
-const badRequest = (message: string): StackhandError => new StackhandError('bad_request', message)

@@ -1,12 +1,14 @@
-import { Access, placeOf } from '../../core/access/access.ts'
+import { Access } from '../../core/access/access.ts'
 import type { Source } from '../../core/config/hooks.ts'
 import { isFinal } from '../../core/model/record.ts'
 import { statusOf } from '../../core/util/error-codes.ts'
 import { hasCode, StackhandError } from '../../core/util/errors.ts'
 import type { Properties } from '../../core/util/json.ts'
-import { auditingDenial } from '../../services/access/caller.ts'
+import { auditingDenial, type Caller } from '../../services/access/caller.ts'
 import { submit } from '../../services/requests/intake.ts'
-import { currentValues } from '../../stacks/document/current-values.ts'
+import { listRequests } from '../../services/requests/list.ts'
+import { withdraw } from '../../services/requests/withdraw.ts'
+import { currentOf, isChanging } from '../../services/stacks/current.ts'
 import type { Delivery } from '../common/delivery.ts'
 import { verifySource } from '../common/verify.ts'
 import {
@@ -31,10 +33,7 @@ interface Result {
   isAlreadySo?: boolean
 }
 
-interface Call extends Delivery {
-  source: Source
-  access: Access
-}
+type Call = Delivery & Caller & { source: Source }
 
 /** An item that may make a request. `revision` is the one that `current` came from. */
 type Wanted = Extract<Mapped, { key: string }> & { item: Item; revision: number }
@@ -42,11 +41,12 @@ type Wanted = Extract<Mapped, { key: string }> & { item: Item; revision: number 
 /** Turns a delivery of a configured sender into requests. */
 export async function receiveFromSource(delivery: Delivery, source: Source): Promise<Response> {
   verifySource(delivery, source)
-  const call = { ...delivery, source, access: new Access(principalOfSource(delivery.name, source), delivery.config) }
+  const access = new Access(principalOfSource(delivery.name, source), delivery.config)
+  const call = { ...delivery, source, access, channel: 'hook' }
   const steps: { stack?: unknown; step: Result | Wanted }[] = []
   for (const payload of payloadsOf(delivery.bytes, delivery.headers, source)) {
     for (const item of itemsOf(source, payload)) {
-      steps.push('facts' in item ? await consider(call, item) : { step: resultOf(item) })
+      steps.push('facts' in item ? await prepareItem(call, item) : { step: resultOf(item) })
     }
   }
   const wanted = steps.flatMap(({ step }) => ('item' in step && !step.ignored ? step : []))
@@ -54,7 +54,7 @@ export async function receiveFromSource(delivery: Delivery, source: Source): Pro
 
   const [results, noted]: [Result[], Set<string>] = [[], new Set()]
   for (const { stack, step } of steps) {
-    const { error, isAlreadySo, ...result } = 'item' in step ? await carryOut(call, step).catch(asRefusal) : step
+    const { error, isAlreadySo, ...result } = 'item' in step ? await submitItem(call, step).catch(asRefusal) : step
     const receipt = { ...result, event: typeof stack === 'string' ? stack : undefined }
     // A large group that is mostly ignored would push all else out of the list.
     if (!noted.has(JSON.stringify(receipt))) await delivery.note(receipt)
@@ -64,7 +64,7 @@ export async function receiveFromSource(delivery: Delivery, source: Source): Pro
   return answer(results)
 }
 
-async function consider(call: Call, item: Item): Promise<{ stack?: unknown; step: Result | Wanted }> {
+async function prepareItem(call: Call, item: Item): Promise<{ stack?: unknown; step: Result | Wanted }> {
   const { values, revision } = await currentOf(call, stackOf(item))
   const mapped = mapItem(item, values)
   if (!('key' in mapped)) return { step: resultOf(mapped) }
@@ -84,24 +84,17 @@ async function countRequests(call: Call, wanted: Wanted[]): Promise<number> {
   return keys.size
 }
 
-/** A hook sees nothing of a stack on which its role allows nothing. */
-async function currentOf({ store, access }: Call, name?: string): Promise<{ values: Properties; revision: number }> {
-  const stack = name === undefined ? undefined : await store.stacks.get(name)
-  const isVisible = stack !== undefined && access.grants(undefined, placeOf(stack)).length > 0
-  const values = currentValues(isVisible ? await store.stacks.revision(stack) : undefined)
-  return { values, revision: stack?.revision ?? 0 }
-}
-
 async function duplicateOf({ store, access, source }: Call, item: Item, key: string): Promise<Result | undefined> {
   const request = await store.admission.earlier(access.principal, { key, body: '' })
   if (!request) return undefined
   return { outcome: 'duplicate', request, reason: isGuardedByBody(source, item) ? REPLAY : undefined }
 }
 
-async function carryOut(call: Call, wanted: Wanted): Promise<Result> {
+async function submitItem(call: Call, wanted: Wanted): Promise<Result> {
   const { name, source } = call
   const { item, request: value, ignored, usesCurrent } = wanted
   const stack = String(value.stack)
+  // If the stack changes, `when` may yet come true, and the worker decides.
   if (ignored && !(await isChanging(call, stack, wanted.revision))) return { outcome: 'ignored', reason: ignored }
   const mapping = usesCurrent ? inputOf(item) : undefined
   return withKey<Result>(call, source, { item, key: wanted.key, stack }, async (once) => {
@@ -109,8 +102,7 @@ async function carryOut(call: Call, wanted: Wanted): Promise<Result> {
     if (repeat) return repeat
     const parse = () => ({ value })
     try {
-      const caller = { ...call, channel: 'hook' }
-      const request = await auditingDenial(caller, { operation: name }, () => submit(caller, { parse, once, mapping }))
+      const request = await auditingDenial(call, { operation: name }, () => submit(call, { parse, once, mapping }))
       return { outcome: 'accepted', request }
     } catch (error) {
       if (!hasCode(error, 'not_found') || !mayEnd(call, value)) throw error
@@ -121,25 +113,15 @@ async function carryOut(call: Call, wanted: Wanted): Promise<Result> {
   })
 }
 
-/** Then `when` may yet come true, and the worker decides. The queue is read first, as a change leaves it last. */
-async function isChanging({ store }: Call, stack: string, revision: number): Promise<boolean> {
-  if ((await store.requests.pendingTarget(stack)) !== undefined) return true
-  return ((await store.stacks.get(stack))?.revision ?? 0) !== revision
-}
-
 function mayEnd({ access, config }: Call, { stack, action }: Properties): boolean {
   if (action !== 'destroy' && action !== 'release') return false
   return Object.keys(config.targets).some((target) => access.can(action, { stack: String(stack), target }))
 }
 
 /** A request of this hook that awaits approval, or the end of a freeze, would still make the stack. */
-async function withdrawWaiting({ store, access }: Call, stack: string): Promise<void> {
-  const { items } = await store.requests.list({ stack, requester: access.name, limit: 100 })
-  for (const record of items.filter(({ status }) => !isFinal(status))) {
-    await store.lifecycle
-      .cancel(record, access.name, 'hook')
-      .catch((error) => hasCode(error, 'wrong_status') || Promise.reject(error))
-  }
+async function withdrawWaiting(call: Call, stack: string): Promise<void> {
+  const { items } = await listRequests(call, { stack, requester: call.access.name, limit: 100, brief: true })
+  for (const record of items.filter(({ status }) => !isFinal(status))) await withdraw(call, record)
 }
 
 function resultOf(mapped: { ignored: string } | { error: StackhandError }): Result {
@@ -154,12 +136,12 @@ function asRefusal(error: unknown): Result {
 function answer(all: Result[]): Response {
   const results = all.map(({ error: _, isAlreadySo: __, ...result }) => result)
   const errors = all.flatMap(({ error }) => error ?? [])
-  const passing = errors.find((error) => hasCode(error, 'rate_limited', 'queue_full'))
-  const error = passing ?? (all.some(({ request, isAlreadySo }) => request || isAlreadySo) ? undefined : errors[0])
+  const temporary = errors.find((error) => hasCode(error, 'rate_limited', 'queue_full'))
+  const error = temporary ?? (all.some(({ request, isAlreadySo }) => request || isAlreadySo) ? undefined : errors[0])
   if (!error)
     return Response.json({ results }, { status: all.some(({ outcome }) => outcome === 'accepted') ? 202 : 200 })
   const { code, message, problems, retryAfter } = error
   // Alertmanager tries again after a 5xx, but takes a 429 as final.
-  const init = passing ? { status: 503, headers: { 'retry-after': String(retryAfter) } } : { status: statusOf(code) }
+  const init = temporary ? { status: 503, headers: { 'retry-after': String(retryAfter) } } : { status: statusOf(code) }
   return Response.json({ error: { code, message, problems }, results }, init)
 }

@@ -56,7 +56,7 @@ export function conflictOf(
     goesBackTo(one, other, people) ? `"${one.name}" goes back to "${other.name}", and counts as them` : undefined
   if (tie(approver, sender)) return `nobody approves their own request: ${tie(approver, sender)}`
   if (sender.authors?.includes(UNKNOWN_AUTHORS)) {
-    return 'GitHub could not tell who wrote this change, so nobody can approve it; apply the file under your own name, and have that approved'
+    return 'the git host could not tell who wrote this change, so nobody can approve it; apply the file under your own name, and have that approved'
   }
   if ([approver.name, ...(approver.makers ?? [])].some((name) => isAuthor(name, sender, people))) {
     return 'nobody approves a change that they wrote or asked for'

@@ -24,12 +24,8 @@ export const CLICKS: Record<Click, (interaction: Interaction, values: string[]) 
   },
   async repair(interaction, [name = '', id, revision]) {
     await requireSameStack(interaction, name, id)
-    return {
-      request: await follow(
-        interaction,
-        await submitRepair(interaction, name, { ifRevision: Number(revision) }, interaction.key),
-      ),
-    }
+    const request = await submitRepair(interaction, name, { ifRevision: Number(revision) }, interaction.key)
+    return { request: await follow(interaction, request) }
   },
   async snooze(interaction, [name = '', id]) {
     await requireSameStack(interaction, name, id)

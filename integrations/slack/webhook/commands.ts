@@ -4,10 +4,11 @@ import { checked } from '../../../core/input/validate.ts'
 import { describeFreeze } from '../../../core/model/freeze.ts'
 import { type Change, isFinal } from '../../../core/model/record.ts'
 import { keptObjectsOf } from '../../../core/render/text.ts'
-import { StackhandError } from '../../../core/util/errors.ts'
+import { badRequest, StackhandError } from '../../../core/util/errors.ts'
 import { own, type Properties } from '../../../core/util/json.ts'
-import { seesRequest, visibleRequest, visibleStack } from '../../../services/access/visibility.ts'
+import { visibleRequest, visibleStack } from '../../../services/access/visibility.ts'
 import { cancel } from '../../../services/requests/decide.ts'
+import { listRequests } from '../../../services/requests/list.ts'
 import { freezing, liftFreeze, setFreeze, visibleFreezes } from '../../../services/stacks/freezes.ts'
 import { offeredTemplate } from '../../../services/stacks/templates.ts'
 import { compareDocuments } from '../../../stacks/document/compare-documents.ts'
@@ -15,7 +16,7 @@ import { button, buttons, code, say } from '../blocks.ts'
 import { openForm } from './form.ts'
 import { type Answer, ask, type Interaction } from './interaction.ts'
 import { listTemplates, showRecent, showRequest, showStack } from './views.ts'
-import { type Option, unclear, type Words } from './words.ts'
+import type { Option, Words } from './words.ts'
 
 interface Command {
   usage: string
@@ -60,7 +61,7 @@ const COMMANDS: Record<string, Command> = {
       if (name === undefined) return { message: listTemplates(interaction) }
       const template = offeredTemplate(interaction, name)
       if (Object.keys(values).length === 0) return openForm(interaction, template, { stack, ...options })
-      if (stack === undefined) throw unclear('give the new stack a name, after the template')
+      if (stack === undefined) throw badRequest('give the new stack a name, after the template')
       // A template is a whole state, so on a stack that exists it would put the other values back to their defaults.
       return queued(
         await ask(interaction, { stack, template: name, parameters: withSecrets(values), ...options, ifRevision: 0 }),
@@ -74,7 +75,7 @@ const COMMANDS: Record<string, Command> = {
     takesValues: true,
     options: ['ttl', 'reason'],
     async run(interaction, { args: [stack], values, options }) {
-      if (Object.keys(values).length === 0) throw unclear('give at least one key=value')
+      if (Object.keys(values).length === 0) throw badRequest('give at least one key=value')
       return queued(await ask(interaction, { stack, set: withSecrets(values), ...options }))
     },
   },
@@ -136,7 +137,7 @@ const COMMANDS: Record<string, Command> = {
       const { store, access } = interaction
       const candidates = isRequest(name)
         ? [(await visibleRequest(store, access, name)).record]
-        : (await store.requests.list({ stack: name, limit: 50 }, (head) => seesRequest(access, head))).items
+        : (await listRequests(interaction, { stack: name, limit: 50, brief: true })).items
       const record = candidates.find(({ status }) => isRequest(name) || !isFinal(status))
       if (!record) throw new StackhandError('not_found', `"${name}" has no open request`)
       await firstTime(interaction, () => cancel(interaction, record.id))
@@ -152,10 +153,10 @@ const COMMANDS: Record<string, Command> = {
       if (args.length + Object.keys(options).length === 0) return listFreezes(interaction)
       // It would be taken for the reason, and the whole target frozen.
       if (options.target !== undefined && args[0] && (await isStack(interaction, args[0]))) {
-        throw unclear('name a stack or a --target, not both; a reason that starts with a stack goes in --reason "…"')
+        throw badRequest('name a stack or a --target, not both; a reason that starts with a stack goes in --reason "…"')
       }
       const place = options.target === undefined ? await placeNamed(interaction, args.shift() ?? '') : {}
-      if (!options.reason && args.length === 0) throw unclear('say why, after the name')
+      if (!options.reason && args.length === 0) throw badRequest('say why, after the name')
       const fields = checked(freezing, { reason: args.join(' '), ...place, ...options })
       const freeze = await firstTime(interaction, () => setFreeze(interaction, fields))
       return {
@@ -182,7 +183,7 @@ export async function runCommand(interaction: Interaction, words: Words, slash: 
   const { verb, args, values, options } = words
   const command = own(COMMANDS, verb)
   if (!command) {
-    throw unclear(`there is no command "${verb}"${didYouMean(verb, Object.keys(COMMANDS)) || `; try ${slash} help`}`)
+    throw badRequest(`there is no command "${verb}"${didYouMean(verb, Object.keys(COMMANDS)) || `; try ${slash} help`}`)
   }
   const [least, most] = command.args
   const isFit =
@@ -190,7 +191,7 @@ export async function runCommand(interaction: Interaction, words: Words, slash: 
     args.length <= most &&
     (command.takesValues || Object.keys(values).length === 0) &&
     Object.keys(options).every((option) => command.options?.includes(option as Option))
-  if (!isFit) throw unclear(`write it as ${slash} ${verb} ${command.usage}, and quote a value that has spaces`)
+  if (!isFit) throw badRequest(`write it as ${slash} ${verb} ${command.usage}, and quote a value that has spaces`)
   return command.run(interaction, words, slash)
 }
 
@@ -215,9 +216,9 @@ function withSecrets(values: Record<string, string>): Properties {
 }
 
 /** For what has no idempotency key, and would do harm if it were replayed. */
-async function firstTime<Result>({ store, key }: Interaction, work: () => Promise<Result>): Promise<Result> {
-  if (await store.receipts.isFirst(key, REPLAY_WINDOW_MS)) return work()
-  throw unclear('this very command has come before')
+async function firstTime<Result>({ store, key }: Interaction, action: () => Promise<Result>): Promise<Result> {
+  if (await store.receipts.isFirst(key, REPLAY_WINDOW_MS)) return action()
+  throw badRequest('this very command has come before')
 }
 
 async function isStack({ store, access }: Interaction, name: string): Promise<boolean> {

@@ -1,15 +1,14 @@
 import type { InputBlock, PlainTextOption } from '@slack/web-api'
 import { describeProblem } from '../../../core/input/problems.ts'
 import { shorten } from '../../../core/render/summary.ts'
-import { StackhandError } from '../../../core/util/errors.ts'
-import { mapValues } from '../../../core/util/json.ts'
+import { badRequest, StackhandError } from '../../../core/util/errors.ts'
+import type { Properties } from '../../../core/util/json.ts'
 import { ServiceError } from '../../../core/util/service-error.ts'
 import type { TemplateView } from '../../../services/stacks/templates.ts'
 import { describeParameter, type Parameter } from '../../../stacks/templates/parameters.ts'
 import { plain, section } from '../blocks.ts'
 import { callSlack } from '../client.ts'
 import { type Answer, ask, type Interaction } from './interaction.ts'
-import { unclear } from './words.ts'
 
 /** A form as Slack sends it back. A block's ID is the path of its field in a request. */
 export interface FilledForm {
@@ -44,7 +43,7 @@ export async function openForm(
     }),
     field('reason', 'Reason', { value: given.reason, isOptional: true }),
   ]
-  if (blocks.length > MOST_BLOCKS) throw unclear('this template has too many parameters for a form; give key=value')
+  if (blocks.length > MOST_BLOCKS) throw badRequest('this template has too many parameters for a form; give key=value')
   const view = {
     type: 'modal' as const,
     callback_id: 'new',
@@ -58,7 +57,7 @@ export async function openForm(
     await callSlack(settings, OPEN_WITHIN_MS, ({ views }) => views.open({ trigger_id: trigger, view }))
   } catch (error) {
     if (!(error instanceof ServiceError)) throw error
-    throw unclear(`the form did not open. ${error.message}. Try again, or give the values as key=value`)
+    throw badRequest(`the form did not open. ${error.message}. Try again, or give the values as key=value`)
   }
   return {}
 }
@@ -68,17 +67,14 @@ export async function submitForm(
   { id, private_metadata: kept, state }: FilledForm,
 ): Promise<Answer> {
   const [template, conversation = ''] = kept.split(' ')
-  const filled = Object.entries(
-    mapValues(state.values, (actions) => {
-      const [input] = Object.values(actions)
-      return input?.selected_option?.value ?? input?.value ?? ''
-    }),
-  ).filter(([, text]) => text !== '')
-  const fields = filled.flatMap(([path, text]) => (path.startsWith(PARAMETER) ? [] : [[path, text.trim()]]))
-  const values = filled.flatMap(([path, text]) =>
-    path.startsWith(PARAMETER) ? [[path.slice(PARAMETER.length), text]] : [],
-  )
-  const request = { ...Object.fromEntries(fields), template, parameters: Object.fromEntries(values), ifRevision: 0 }
+  const [fields, parameters]: [Properties, Properties] = [{}, {}]
+  for (const [path, actions] of Object.entries(state.values)) {
+    const [input] = Object.values(actions)
+    const text = input?.selected_option?.value ?? input?.value
+    if (text && path.startsWith(PARAMETER)) parameters[path.slice(PARAMETER.length)] = text
+    else if (text) fields[path] = text.trim()
+  }
+  const request = { ...fields, template, parameters, ifRevision: 0 }
   return { request: await ask({ ...interaction, conversation }, request, `form ${id}`) }
 }
 

@@ -105,7 +105,7 @@ async function runAsSender(
   settings: SlackSettings,
   sender: Sender,
   event: string,
-  work: (interaction: Interaction) => Promise<Answer>,
+  handle: (interaction: Interaction) => Promise<Answer>,
 ): Promise<Answer | StackhandError> {
   const { user = '', conversation = '', trigger = '' } = sender
   const isOurs = [sender.team, sender.enterprise].includes(settings.team)
@@ -113,22 +113,17 @@ async function runAsSender(
   const by = person?.name ?? user
   try {
     if (!person) throw unknownSender(sender, isOurs, settings)
-    const access = new Access(person, config)
-    const caller = { config, registry, store, access, channel: 'slack' }
+    const caller = { config, registry, store, access: new Access(person, config), channel: 'slack' }
     const interaction = { ...caller, settings, user, conversation, trigger, origin, key: hashOf(bytes) }
-    const answer = await auditingDenial(interaction, { operation: event }, () => work(interaction))
+    const answer = await auditingDenial(interaction, { operation: event }, () => handle(interaction))
     await note({ outcome: 'accepted', event, by, request: answer.request })
     return answer
   } catch (thrown) {
     const error = publicError(thrown as Error, log)
     if (error.code === 'unavailable')
       return new StackhandError(error.code, 'Redis is down or full; see "status" before you try again')
-    await note({
-      outcome: 'refused',
-      event,
-      by,
-      reason: error.code === 'bad_request' ? 'it was not understood' : error.message,
-    })
+    const reason = error.code === 'bad_request' ? 'it was not understood' : error.message
+    await note({ outcome: 'refused', event, by, reason })
     return error
   }
 }

@@ -1,9 +1,10 @@
 import { describeStanding } from '../../../core/model/drift-standing.ts'
 import { isFinal, type RequestRecord } from '../../../core/model/record.ts'
 import { changeLines, pageOf } from '../../../core/render/summary.ts'
-import { seesRequest, visibleRequest } from '../../../services/access/visibility.ts'
+import { visibleRequest } from '../../../services/access/visibility.ts'
 import { visibleDrift } from '../../../services/drift/queries.ts'
 import { readCoverage } from '../../../services/drift/watching.ts'
+import { listRequests } from '../../../services/requests/list.ts'
 import { offeredTemplate, offeredTemplates, type TemplateView } from '../../../services/stacks/templates.ts'
 import { viewOf } from '../../../services/stacks/views.ts'
 import { describeParameter } from '../../../stacks/templates/parameters.ts'
@@ -79,8 +80,8 @@ export async function showRecent(interaction: Interaction): Promise<Message> {
   return say(title, ...code(records.slice(0, MOST_REQUESTS).map(lineOf)))
 }
 
-async function latest({ store, access }: Interaction, stack?: string): Promise<RequestRecord[]> {
-  return (await store.requests.list({ stack, limit: stack ? 5 : 100 }, (head) => seesRequest(access, head))).items
+async function latest(interaction: Interaction, stack?: string): Promise<RequestRecord[]> {
+  return (await listRequests(interaction, { stack, limit: stack ? 5 : 100, brief: true })).items
 }
 
 function lineOf({ id, action, stack, status, requester }: RequestRecord): string {

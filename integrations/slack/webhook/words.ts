@@ -1,5 +1,5 @@
 import { suggest } from '../../../core/input/suggest.ts'
-import { StackhandError } from '../../../core/util/errors.ts'
+import { badRequest } from '../../../core/util/errors.ts'
 
 /** A slash command, as it was meant. */
 export interface Words {
@@ -26,16 +26,16 @@ export function wordsOf(typed: string): Words {
   for (let at = 0; at < text.length; at = WORD.lastIndex) {
     WORD.lastIndex = at
     const [, name, double, single, bare] = WORD.exec(text) ?? []
-    if (/^["“„«]/.test(bare ?? '')) throw unclear('a quote is not closed')
+    if (/^["“„«]/.test(bare ?? '')) throw badRequest('a quote is not closed')
     const value = double ?? single ?? bare ?? ''
     if (option) [found.options[option], option] = [name === undefined ? value : `${name}=${value}`, undefined]
     else if (name === undefined && DASHES.test(bare ?? '')) option = optionNamed(value)
     else if (name === undefined) found.args.push(value)
     else if (DASHES.test(name)) found.options[optionNamed(name)] = value
-    else if (Object.hasOwn(found.values, name)) throw unclear(`"${name}" is given twice`)
+    else if (Object.hasOwn(found.values, name)) throw badRequest(`"${name}" is given twice`)
     else found.values = { ...found.values, [name]: value }
   }
-  if (option) throw unclear(`--${option} needs a value`)
+  if (option) throw badRequest(`--${option} needs a value`)
   return { verb: found.args.shift()?.toLowerCase() ?? 'help', ...found }
 }
 
@@ -56,9 +56,5 @@ function optionNamed(written: string): Option {
   const name = written.replace(DASHES, '').toLowerCase()
   const option = OPTIONS.find((known) => known === name)
   if (option) return option
-  throw unclear(`there is no option --${name}${suggest(name, OPTIONS)}`)
-}
-
-export function unclear(message: string): StackhandError {
-  return new StackhandError('bad_request', message)
+  throw badRequest(`there is no option --${name}${suggest(name, OPTIONS)}`)
 }

@@ -1,7 +1,15 @@
+import type { Config } from '../core/config/schema.ts'
 import { hasCode, messageOf } from '../core/util/errors.ts'
 import { isRefusal } from '../stacks/provider/api.ts'
 import type { Finding } from '../workers/providers/host.ts'
-import type { Target } from '../workers/providers/target.ts'
+import { Target } from '../workers/providers/target.ts'
+import { type ConfigOption, loadConfig } from './settings.ts'
+
+/** Connects to one target, and needs the credentials of no other. */
+export function openTarget(options: ConfigOption, name: string): Target {
+  const { config, folder } = loadConfig(options, [name])
+  return new Target(name, config.targets[name] as Config['targets'][string], folder)
+}
 
 /** Says how one block of a target answers, or throws what is wrong and how to fix it. */
 export async function checkCluster(target: Target, kind: string): Promise<Finding> {
