@@ -31,9 +31,9 @@ export function sending(program: Command, name: string, description: string): Co
   return program
     .command(name)
     .description(description)
-    .option('--reason <text>', 'why, for the record')
+    .option('--reason <text>', 'why you make the change; it is stored with the request')
     .option('--callback <url>', 'where to report the result')
-    .option('--idempotency-key <key>', 'sending the same again gives the same request')
+    .option('--idempotency-key <key>', 'makes a retry safe: the same key gives the same request again')
     .option('--no-wait', 'print the queued request and return')
     .option('--json', 'print only the record')
 }

@@ -42,9 +42,9 @@ export function addChangeCommands(program: Command): void {
 
 function withFileOptions(command: Command): Command {
   return command
-    .option('--stack <name>', "instead of the file's")
-    .option('--target <name>', "instead of the file's")
-    .option('--var <name=value>', 'set one of its variables; may be repeated', assignment)
+    .option('--stack <name>', 'override what the file says')
+    .option('--target <name>', 'override what the file says')
+    .option('--var <name=value>', 'set a variable or parameter; may be repeated', assignment)
 }
 
 async function sendFile(action: string, file: string, options: SendOptions & FileOptions): Promise<void> {

@@ -41,7 +41,7 @@ export function addDriftCommands(program: Command): void {
 
   changing(program, 'watch <stack>', "replace a stack's drift settings")
     .option('--schedule <when>', 'a duration, a cron line or "never"; the target\'s by default')
-    .option('--timezone <zone>', 'of a cron line')
+    .option('--timezone <zone>', 'the time zone in which a cron line is read')
     .option('--remediate', 'repair without being asked, which overwrites manual edits')
     .option('--follow', 'apply again when an output changes that it reads from another stack')
     .option('--reset', 'clear the settings, so that it is watched as its target says')

@@ -25,10 +25,10 @@ export function addGoverningCommands(program: Command): void {
   })
 
   reporting(program, 'freeze', 'hold all changes on a target or a stack; without either, list the freezes')
-    .option('--target <name>', 'hold every stack on it')
-    .option('--stack <name>', 'hold this one')
-    .option('--reason <text>', 'which whoever is held will see')
-    .option('--for <duration>', 'until it is lifted, by default')
+    .option('--target <name>', 'hold every stack on this target')
+    .option('--stack <name>', 'hold this stack')
+    .option('--reason <text>', 'why; each request that is held shows it')
+    .option('--for <duration>', 'how long the freeze lasts; by default, until it is lifted')
     .action(async ({ json, ...wanted }) => {
       const client = connectClient()
       const isListing = Object.keys(wanted).length === 0
@@ -51,9 +51,9 @@ export function addGoverningCommands(program: Command): void {
     .option('--by <name>', 'only by this principal')
     .option('--event <pattern>', 'such as request.approved, or "token.*"')
     .option('--request <id>', 'only about this request')
-    .option('--since <time>', 'a date, or a time such as 2030-01-01T12:00:00Z')
-    .option('--until <time>', 'likewise')
-    .option('--limit <number>', 'the default is 50, and with --jsonl all')
+    .option('--since <time>', 'only from this date or time, such as 2030-01-01T12:00:00Z')
+    .option('--until <time>', 'only up to this date or time')
+    .option('--limit <number>', 'how many entries to show; 50 by default, or all with --jsonl')
     .option('--jsonl', 'export as JSON Lines')
     .action(showAudit)
 }

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto'
 import { decodeText } from '../../core/input/decode.ts'
 import { NAME } from '../../core/model/identity.ts'
-import { isPlainObject, type Json, mapValues, type Properties } from '../../core/util/json.ts'
+import { isPlainObject, type Json, mapTexts, mapValues, type Properties } from '../../core/util/json.ts'
 import { escapeText } from '../../stacks/document/language/interpolation.ts'
 
 export const PRIVATE_FOLDER = 'secrets'
@@ -72,13 +72,7 @@ export function imported(type: string, id: string, properties: Properties): Prop
 export function asWritten(inputs: Properties): Properties {
   const isEmpty = (value: unknown): boolean => !value || (typeof value === 'object' && Object.keys(value).length === 0)
   const written = mapValues(inputs, (value, name) =>
-    name === 'meta' || !isPlainObject(value) ? literal(value) : asWritten(value),
+    name === 'meta' || !isPlainObject(value) ? mapTexts(value, escapeText) : asWritten(value),
   )
   return Object.fromEntries(Object.entries(written).filter(([, value]) => !isEmpty(value)))
-}
-
-function literal(value: unknown): unknown {
-  if (Array.isArray(value)) return value.map(literal)
-  if (isPlainObject(value)) return mapValues(value, literal)
-  return typeof value === 'string' ? escapeText(value) : value
 }

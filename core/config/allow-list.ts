@@ -25,3 +25,9 @@ export function displayUrl(text: string): string {
   const url = parseHttpUrl(text)
   return url ? url.origin + url.pathname : ''
 }
+
+/** Keys come over TLS, unless they come from this machine. */
+export function isTrustworthy(text: string): boolean {
+  const url = parseHttpUrl(text)
+  return url !== undefined && (url.protocol === 'https:' || /^(127\.[\d.]+|localhost|\[::1\])$/.test(url.hostname))
+}

@@ -1,20 +1,21 @@
 import { z } from 'zod'
 import { duration, parseDuration } from '../util/duration.ts'
-import { isTrustworthy, trustEmails } from './guards.ts'
+import { httpsUrl } from './fields.ts'
+import { trustEmails } from './guards.ts'
 
 const provider = z.strictObject({
-  issuer: z.string().refine(isTrustworthy, 'must be an https URL').describe("The provider's URL, for discovery"),
-  clientId: z.string().min(1).describe('As registered with it'),
-  clientSecret: z.string().min(1).optional().describe('Left out for a public client'),
-  label: z.string().min(1).default('single sign-on').describe('Completes "Sign in with"'),
+  issuer: httpsUrl.describe("The identity provider's URL, from which its endpoints are discovered"),
+  clientId: z.string().min(1).describe('The client ID that the provider gave to stackhand'),
+  clientSecret: z.string().min(1).optional().describe("The client's secret. Leave it out for a public client"),
+  label: z.string().min(1).default('single sign-on').describe('What follows "Sign in with" on the sign-in button'),
   scopes: z
     .array(z.string().regex(/^\S+$/, 'must be one word'))
     .default(['email'])
-    .describe('Asked for besides `openid`'),
-  emailClaim: z.string().min(1).default('email').describe("Holds the person's address"),
+    .describe('The scopes to request in addition to `openid`'),
+  emailClaim: z.string().min(1).default('email').describe("The claim that holds the person's email address"),
   trustEmails,
-  groupsClaim: z.string().min(1).default('groups').describe('Lists their groups'),
-  roles: z.record(z.string(), z.array(z.string())).default({}).describe("By the provider's name for a group"),
+  groupsClaim: z.string().min(1).default('groups').describe("The claim that lists the person's groups"),
+  roles: z.record(z.string(), z.array(z.string())).default({}).describe("Maps a provider's group to its roles"),
 })
 
 export const consoleSchema = z.strictObject({

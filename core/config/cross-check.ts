@@ -57,11 +57,9 @@ export function crossCheck(config: Config, problems: Problems): void {
     try {
       if (typeof freeze.cron === 'string') nextStart(freeze, Date.now())
     } catch (error) {
-      const isZone = /time ?zone/i.test(messageOf(error))
-      problems.add(
-        ['freezes', index, isZone ? 'timezone' : 'cron'],
-        isZone ? 'must be a zone such as Europe/Berlin' : messageOf(error),
-      )
+      if (/time ?zone/i.test(messageOf(error)))
+        problems.add(['freezes', index, 'timezone'], 'must be a zone such as Europe/Berlin')
+      else problems.add(['freezes', index, 'cron'], messageOf(error))
     }
   }
   refuseSharedIdentities(config, problems)

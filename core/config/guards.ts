@@ -1,65 +1,56 @@
 import { z } from 'zod'
-import { GROUP_NAME, GROUP_RULE, IDENTITIES, PRINCIPAL_NAME } from '../model/identity.ts'
+import { IDENTITIES, PRINCIPAL_NAME } from '../model/identity.ts'
+import { ruleSchema } from '../model/policy.ts'
 import { grantSchema } from '../model/roles.ts'
 import { duration } from '../util/duration.ts'
-import { parseHttpUrl } from './allow-list.ts'
+import { groups, httpsUrl, patterns } from './fields.ts'
 
 const PRINCIPAL_RULE = "must be letters, digits, '_', '.', '@' or '-'"
 
 const plainName = z.string().regex(/^[a-z0-9][a-z0-9._-]{0,99}$/, "must be lower-case letters, digits, '-', '_' or '.'")
 const names = z.array(z.string()).default([])
-const groups = z.array(z.string().regex(GROUP_NAME, GROUP_RULE)).default([])
-const patterns = z.array(z.string().min(1)).min(1).default(['*'])
 const time = z.iso.datetime({ offset: true, error: 'must be a time such as 2030-12-24T00:00:00Z' })
 
 const person = z.strictObject({
-  roles: names.describe('Built in, or from `roles`'),
-  groups: groups.describe('Their teams'),
-  slack: z.string().optional().describe('Their member ID'),
-  github: z.string().optional().describe('Their user ID, or login'),
-  email: z.string().optional().describe('As their issuer, or their commits, give it'),
+  roles: names.describe('The roles to give, either built in or defined under `roles`'),
+  groups: groups.describe('The teams that the person belongs to'),
+  slack: z.string().optional().describe("The person's Slack member ID"),
+  github: z.string().optional().describe("The person's GitHub user ID or login"),
+  email: z.string().optional().describe("The address that the person's identity provider or git commits carry"),
 })
-
-/** Keys come over TLS, unless they come from this machine. */
-export function isTrustworthy(text: string): boolean {
-  const url = parseHttpUrl(text)
-  return url !== undefined && (url.protocol === 'https:' || /^(127\.[\d.]+|localhost|\[::1\])$/.test(url.hostname))
-}
-
-const keyUrl = z.string().refine(isTrustworthy, 'must be an https URL')
 
 export const trustEmails = z
   .boolean()
   .default(false)
-  .describe('Takes an address that comes without `email_verified`. Only where people cannot choose their own')
+  .describe('Accepts an email address that comes without `email_verified`. Set it only if people cannot pick their own')
 
 const issuer = z
   .strictObject({
-    issuer: keyUrl.describe('As in the claim `iss`'),
-    audience: z.string().min(1).describe('As in the claim `aud`'),
-    jwksUrl: keyUrl.optional().describe('Found by discovery, if left out'),
+    issuer: httpsUrl.describe("The issuer's URL, exactly as its tokens have it in the claim `iss`"),
+    audience: z.string().min(1).describe('The value that a token must have in the claim `aud`'),
+    jwksUrl: httpsUrl.optional().describe("Where the issuer's public keys are. By default, this is discovered"),
     trustEmails,
     principals: z
       .array(
         z.strictObject({
-          name: z.string().regex(PRINCIPAL_NAME, PRINCIPAL_RULE).describe('Who a JWT with these claims is'),
+          name: z.string().regex(PRINCIPAL_NAME, PRINCIPAL_RULE).describe('The name that such a caller goes by'),
           claims: z
             .record(z.string(), z.string())
             .refine(
               (claims) => Object.values(claims).some((pattern) => /[^*]/.test(pattern)),
               'needs a claim to match, or anyone whom the issuer knows would get in',
             )
-            .describe('All have to match; a value may hold `*`'),
-          roles: names.describe('Built in, or from `roles`'),
-          groups: groups.describe('Its teams'),
+            .describe('The claims that a token must all match. A value may contain `*`'),
+          roles: names.describe('The roles to give, either built in or defined under `roles`'),
+          groups: groups.describe('The teams that the caller belongs to'),
         }),
       )
       .default([]),
     people: z
       .strictObject({
-        claim: z.string().min(1).describe('Finds the person under `people`'),
-        is: z.enum(IDENTITIES).describe("The person's field that has the claim's value"),
-        groupsClaim: z.string().optional().describe('The claim that lists their teams'),
+        claim: z.string().min(1).describe('The claim whose value is looked up under `people`'),
+        is: z.enum(IDENTITIES).describe('The field of `people` that the claim is compared with'),
+        groupsClaim: z.string().optional().describe("The claim that lists the person's teams"),
       })
       .optional(),
   })
@@ -68,30 +59,16 @@ const issuer = z
     'needs "principals" or "people", or nobody gets in',
   )
 
-const rule = z
-  .strictObject({
-    name: z.string().min(1).describe('Shown in records and the audit log'),
-    when: z.string().min(1).describe('CEL, tried on each plan that changes something'),
-    deny: z.string().min(1).optional().describe('Refuses the request with this message'),
-    approvals: z
-      .strictObject({
-        count: z.int().min(1).default(1).describe('How many approvers it waits for'),
-        role: z.string().optional().describe('Whose approvals count'),
-      })
-      .optional(),
-  })
-  .refine(({ deny, approvals }) => !deny !== !approvals, 'needs either "deny" with a message, or "approvals"')
-
 const freeze = z
   .strictObject({
-    reason: z.string().min(1).describe('Shown on each request that it holds'),
-    targets: patterns.describe('Names, which may hold `*`'),
-    stacks: patterns.describe('Names, which may hold `*`'),
-    from: time.optional().describe('A time with its offset'),
-    until: time.optional().describe('A time with its offset'),
-    cron: z.string().optional().describe('When it begins, each time'),
-    for: duration.optional().describe('How long it then lasts'),
-    timezone: z.string().default('UTC').describe('Of the cron line'),
+    reason: z.string().min(1).describe('Why changes are held. Each waiting request shows it'),
+    targets: patterns.describe('The targets to freeze. A name may contain `*`'),
+    stacks: patterns.describe('The stacks to freeze. A name may contain `*`'),
+    from: time.optional().describe('When a single freeze begins, as a time with its offset'),
+    until: time.optional().describe('When a single freeze ends, as a time with its offset'),
+    cron: z.string().optional().describe('A cron line that says when a recurring freeze begins'),
+    for: duration.optional().describe('How long a recurring freeze lasts each time'),
+    timezone: z.string().default('UTC').describe('The time zone in which `cron` is read'),
   })
   .refine(
     (entry) => (entry.cron ? entry.for && !entry.from && !entry.until : !entry.for),
@@ -103,8 +80,8 @@ const freeze = z
   })
 
 const template = z.strictObject({
-  source: z.string().min(1).describe("The template's text; `NAME: { file: PATH }` is short for this"),
-  fixed: z.record(z.string(), z.string()).default({}).describe('Parameters that no request can give'),
+  source: z.string().min(1).describe("The template's text, usually written as `{ file: PATH }`"),
+  fixed: z.record(z.string(), z.string()).default({}).describe('Values for parameters, which no request can override'),
 })
 
 /** The sections of the config that say who may do what. */
@@ -112,7 +89,7 @@ export const guardSections = {
   people: z.record(z.string().regex(PRINCIPAL_NAME, PRINCIPAL_RULE), person).default({}),
   oidc: z.array(issuer).default([]),
   roles: z.record(plainName, z.array(grantSchema).min(1)).default({}),
-  policy: z.array(rule).default([]),
+  policy: z.array(ruleSchema).default([]),
   freezes: z.array(freeze).default([]),
   templates: z.record(plainName, template).default({}),
   secrets: z.record(plainName, z.string()).default({}).describe('What `fn::namedSecret` gives. Only workers read them'),

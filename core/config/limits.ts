@@ -11,20 +11,21 @@ export const limitsSchema = z.strictObject({
   bodyBytes: count
     .max(64 * 1024 * 1024)
     .default(4 * 1024 * 1024)
-    .describe('The size of a body'),
-  resources: count.default(5000).describe('The resources of one stack'),
-  nesting: documentLimit('nesting').describe('The depth of a document, and of any value in it'),
-  aliasExpansion: documentLimit('aliasExpansion').describe('The values and characters that YAML aliases add'),
-  interpolation: documentLimit('interpolation').describe('The characters that references and functions copy'),
-  openRequests: count.default(5000).describe("One caller's requests that are not final"),
-  requestsPerMinute: count
-    .default(3000)
-    .describe("One caller's submissions, valid or not, in the minute from its first"),
-  concurrency: count.max(256).default(8).describe('Requests at once, per worker and target, besides checks'),
-  lease: period.default('15s').describe('How long a dead worker holds its stack'),
+    .describe('The largest request body that is accepted, in bytes'),
+  resources: count.default(5000).describe('How many resources one stack may have'),
+  nesting: documentLimit('nesting').describe('How deeply a document, or any value in it, may be nested'),
+  aliasExpansion: documentLimit('aliasExpansion').describe('How many values and characters YAML aliases may add'),
+  interpolation: documentLimit('interpolation').describe('How many characters references and functions may copy'),
+  openRequests: count.default(5000).describe('How many unfinished requests one caller may have'),
+  requestsPerMinute: count.default(3000).describe('How many requests, valid or not, one caller may send in a minute'),
+  concurrency: count
+    .max(256)
+    .default(8)
+    .describe('How many requests a worker runs at once on each target, not counting checks'),
+  lease: period.default('15s').describe('How long a stack stays locked after its worker has died'),
   queued: period.default('24h').describe('How long a request may wait for a worker'),
-  approval: period.default('24h').describe('How long it may wait for approval'),
-  run: period.default('2h').describe('How long all its attempts may take together'),
+  approval: period.default('24h').describe('How long a request may wait for approval'),
+  run: period.default('2h').describe('How long all attempts at a request may take together'),
   retry: z
     .array(duration)
     .default(['2s', '5s', '15s', '30s', '1m', '2m'])
@@ -35,13 +36,13 @@ export const limitsSchema = z.strictObject({
 export const retentionSchema = z.strictObject({
   requests: period
     .default('30d')
-    .describe('A final request, with its progress and callbacks; longer while a callback is still being tried'),
-  idempotency: period.default('7d').describe('An `Idempotency-Key`; never longer than `requests`'),
-  audit: period.default('365d').describe('An entry of the audit log'),
+    .describe('How long a finished request is kept. It stays longer while its callback is still being tried'),
+  idempotency: period.default('7d').describe('How long an `Idempotency-Key` is kept, up to `requests`'),
+  audit: period.default('365d').describe('How long an entry of the audit log is kept'),
   leftBehind: period
     .default('365d')
-    .describe('The note that lets a stack retake, without `import`, an object that it let go of'),
-  revisions: count.default(50).describe("How many of a stack's latest revisions"),
+    .describe('How long a stack can take back, without `import`, an object that it has let go of'),
+  revisions: count.default(50).describe("How many of a stack's latest revisions are kept"),
 })
 
 export type Limits = z.output<typeof limitsSchema>

@@ -2,7 +2,7 @@ import type { Parsed } from '../input/parse.ts'
 import { Problems } from '../input/problems.ts'
 import { validate } from '../input/validate.ts'
 import { messageOf } from '../util/errors.ts'
-import { isPlainObject, mapValues } from '../util/json.ts'
+import { filterValues, isPlainObject, mapValues } from '../util/json.ts'
 import { child, type Path } from '../util/paths.ts'
 import { crossCheck } from './cross-check.ts'
 import { type Config, configSchema } from './schema.ts'
@@ -67,26 +67,22 @@ function inLongForm(config: unknown): unknown {
   }
 }
 
-function isNeeded([section, target, block]: Path, credentials: Sources['credentials']): boolean {
-  if (section === 'hooks') return isNeededByHooks(String(block), credentials)
-  if (section === 'secrets') return Array.isArray(credentials) ? credentials.length > 0 : credentials
-  // Only the functions wake workers and sign people in.
-  if (section === 'wake' || section === 'console') return !Array.isArray(credentials)
-  if (section !== 'targets' || !Object.hasOwn(BLANK_BLOCKS, String(block))) return true
-  return Array.isArray(credentials) ? credentials.includes(String(target)) : credentials
-}
-
-/** The functions verify deliveries, workers call GitHub, and both call Slack. A command that takes no target does neither. */
-function isNeededByHooks(field: string, credentials: Sources['credentials']): boolean {
+function isNeeded([section, target, field]: Path, credentials: Sources['credentials']): boolean {
   const isWorker = Array.isArray(credentials) ? credentials.length > 0 : credentials
   const isFunction = !Array.isArray(credentials)
-  if (/secret$/i.test(field)) return isFunction
-  if (field === 'app' || field === 'token') return isWorker
-  return field !== 'botToken' || isWorker || isFunction
+  if (section === 'secrets') return isWorker
+  // Only the functions wake workers and sign people in.
+  if (section === 'wake' || section === 'console') return isFunction
+  if (section === 'hooks') {
+    // The functions verify deliveries, workers call GitHub, and both call Slack. A command that takes no target does neither.
+    if (/secret$/i.test(String(field))) return isFunction
+    return field === 'app' || field === 'token' ? isWorker : field !== 'botToken' || isWorker || isFunction
+  }
+  if (section !== 'targets' || !Object.hasOwn(BLANK_BLOCKS, String(field))) return true
+  return Array.isArray(credentials) ? credentials.includes(String(target)) : credentials
 }
 
 /** Top-level keys that start with `x-` are a place to keep anchors. */
 export function withoutExtensions(value: unknown): unknown {
-  if (!isPlainObject(value)) return value
-  return Object.fromEntries(Object.entries(value).filter(([key]) => !key.startsWith('x-')))
+  return isPlainObject(value) ? filterValues(value, (_, key) => !key.startsWith('x-')) : value
 }

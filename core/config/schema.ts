@@ -3,6 +3,7 @@ import { NAME, NAME_RULE } from '../model/identity.ts'
 import { duration } from '../util/duration.ts'
 import { parseHttpUrl } from './allow-list.ts'
 import { consoleSchema } from './console.ts'
+import { headerValue, httpUrl } from './fields.ts'
 import { guardSections } from './guards.ts'
 import { type Hooks, hooksSchema } from './hooks.ts'
 import { limitsSchema, retentionSchema } from './limits.ts'
@@ -15,16 +16,13 @@ const allowedUrl = z.string().refine((text) => {
 }, 'must be an http or https URL without a password, query or wildcard, such as https://ci.example.com/hooks/')
 
 const wake = z.strictObject({
-  url: z
-    .string()
-    .refine((text) => parseHttpUrl(text) !== undefined, 'must be an http or https URL without a password')
-    .describe('Is sent a POST when a worker is needed'),
-  targets: z.array(z.string()).min(1).optional().describe('All, if left out'),
+  url: httpUrl.describe('The URL that is sent a POST when a worker is needed'),
+  targets: z.array(z.string()).min(1).optional().describe('The targets that it starts workers for. By default, all'),
   headers: z
-    .record(z.string().regex(/^[\w-]+$/), z.string().regex(/^[\x20-\x7e]*$/, 'must be one line of printable ASCII'))
+    .record(z.string().regex(/^[\w-]+$/), headerValue)
     .default({})
-    .describe('Such as a token'),
-  body: z.string().optional().describe('`{"type":"worker.wanted","data":{"targets":[…]}}`, if left out'),
+    .describe('Headers to send with the POST, such as a token'),
+  body: z.string().optional().describe('The body, instead of `{"type":"worker.wanted","data":{"targets":[…]}}`'),
   every: duration.default('30s').describe('How long to wait for the worker before calling again'),
 })
 
@@ -43,7 +41,7 @@ export const configSchema = z.strictObject({
         .string()
         .regex(/^(file|s3):\/\/./, 'must be a file:// or s3:// URL')
         .default('file://.stackhand/state')
-        .describe('A `file://` or `s3://` URL, as Pulumi writes it'),
+        .describe("Where the stacks' state is kept, as a `file://` or `s3://` URL"),
     })
     .prefault({}),
   targets: z
@@ -51,12 +49,12 @@ export const configSchema = z.strictObject({
     .refine((targets) => Object.keys(targets).length > 0, 'needs at least one target'),
   callbacks: z
     .strictObject({
-      allow: z.array(allowedUrl).default([]).describe('Origins with a path prefix. No other callback URL is called'),
-      timeout: duration.default('15s').describe('Of one attempt'),
+      allow: z.array(allowedUrl).default([]).describe("A callback's URL must start with one of these URLs"),
+      timeout: duration.default('15s').describe('How long one attempt to deliver a callback may take'),
       retry: z
         .array(duration)
         .default(['5s', '30s', '5m', '30m', '2h', '5h', '10h', '14h'])
-        .describe('The pauses between attempts'),
+        .describe('The pauses between the attempts to deliver a callback'),
     })
     .prefault({}),
   console: consoleSchema.prefault({}),

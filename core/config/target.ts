@@ -2,6 +2,7 @@ import { z } from 'zod'
 import { refused } from '../input/shape.ts'
 import { targetDrift } from '../model/drift-schedule.ts'
 import { parseHttpUrl } from './allow-list.ts'
+import { headerValue } from './fields.ts'
 
 const address = z
   .string()
@@ -10,9 +11,7 @@ const address = z
     'must be an http or https address without a password, such as https://cluster.example.com:4646',
   )
 
-const headerValue = z.string().regex(/^[\x20-\x7e]*$/, 'must be one line of printable ASCII')
-
-const cluster = z.string().min(1).optional().describe('Names the cluster for claims, so that its address may change')
+const cluster = z.string().min(1).optional().describe('A fixed name for the cluster, so that its address can change')
 
 const connection = {
   address: address.describe("The API's URL"),
@@ -21,36 +20,36 @@ const connection = {
   headers: z
     .array(z.strictObject({ name: z.string().regex(/^[\w-]+$/), value: headerValue }))
     .optional()
-    .describe('Sent with each call'),
-  tlsServerName: z.string().optional().describe('The name in its certificate, if that is not the host'),
+    .describe('Extra headers to send with each call'),
+  tlsServerName: z.string().optional().describe("The name in the server's certificate, if that is not its host name"),
   caFile: z.string().optional().describe("The path of a private CA's certificate"),
-  caPath: z.string().optional().describe('A folder of such files'),
-  caPem: z.string().optional().describe('Such a certificate as text'),
+  caPath: z.string().optional().describe('The path of a folder of CA certificates'),
+  caPem: z.string().optional().describe("A private CA's certificate, as PEM text"),
   certFile: z.string().optional().describe("The path of the worker's client certificate"),
-  certPem: z.string().optional().describe('That as text'),
-  keyFile: z.string().optional().describe('The path of its key'),
-  keyPem: z.string().optional().describe('That as text'),
+  certPem: z.string().optional().describe('The client certificate, as PEM text'),
+  keyFile: z.string().optional().describe("The path of the client certificate's private key"),
+  keyPem: z.string().optional().describe("The client certificate's private key, as PEM text"),
 }
 
 const nomadSettings = z.strictObject({
   ...connection,
   secretId: headerValue.optional().describe('The ACL token'),
-  region: z.string().optional().describe("The server's own, if left out"),
-  skipVerify: z.boolean().optional().describe('Accepts any certificate'),
+  region: z.string().optional().describe("The region to use. By default, the server's own"),
+  skipVerify: z.boolean().optional().describe("Turns off the check of the server's certificate"),
 })
 
 const consulSettings = z.strictObject({
   ...connection,
   token: headerValue.optional().describe('The ACL token'),
-  scheme: z.enum(['http', 'https']).optional().describe('For an address that has none'),
-  datacenter: z.string().optional().describe("The agent's own, if left out"),
-  namespace: z.string().optional().describe('For resources that name none; Enterprise only'),
-  insecureHttps: z.boolean().optional().describe('Accepts any certificate'),
+  scheme: z.enum(['http', 'https']).optional().describe('The scheme to use if `address` has none'),
+  datacenter: z.string().optional().describe("The datacenter to use. By default, the agent's own"),
+  namespace: z.string().optional().describe('The namespace for resources that name none (Consul Enterprise only)'),
+  insecureHttps: z.boolean().optional().describe("Turns off the check of the server's certificate"),
 })
 
 const kubernetesSettings = z.strictObject({
-  kubeconfig: z.string().min(1).describe('A path, or the text of the file'),
-  context: z.string().min(1).optional().describe("The file's current one, if left out"),
+  kubeconfig: z.string().min(1).describe('The path of a kubeconfig file, or its text'),
+  context: z.string().min(1).optional().describe("The context to use. By default, the kubeconfig's current one"),
   cluster,
   approveSigners: z
     .array(z.string().regex(/^[^*/]+\/[^*]+$/, 'must be the whole name of a signer, such as example.com/clients'))

@@ -3,7 +3,7 @@ import { formatPath, type Path } from '../util/paths.ts'
 
 export type LineFinder = (path: Path) => number | undefined
 
-const MOST_LISTED = 100
+const MAX_LISTED = 100
 
 /** Collects everything that is wrong with a document, so that one answer can list it all. */
 export class Problems {
@@ -17,7 +17,7 @@ export class Problems {
 
   /** `message` may be a function when it is costly to make, as a suggestion is. */
   add(path: Path, message: string | (() => string), line?: number): void {
-    if (this.count++ >= MOST_LISTED) return
+    if (this.count++ >= MAX_LISTED) return
     this.found.push({ path, message: typeof message === 'string' ? message : message(), line })
   }
 

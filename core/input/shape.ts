@@ -1,5 +1,6 @@
 import { z } from 'zod'
 import { isPlainObject, own } from '../util/json.ts'
+import { memoize } from '../util/memoize.ts'
 import type { Path } from '../util/paths.ts'
 
 /** What a schema's `.meta()` may say about a field. */
@@ -58,13 +59,7 @@ declare module 'zod' {
   interface GlobalMeta extends Traits {}
 }
 
-const shapes = new WeakMap<z.ZodType, Shape>()
-
-export function shapeOf(schema: z.ZodType): Shape {
-  const shape = shapes.get(schema) ?? (z.toJSONSchema(schema, { io: 'input' }) as Shape)
-  shapes.set(schema, shape)
-  return shape
-}
+export const shapeOf = memoize((schema: z.ZodType) => z.toJSONSchema(schema, { io: 'input' }) as Shape)
 
 export function childShape(shape: Shape | undefined, step: string | number): Shape | undefined {
   if (typeof step === 'number') return shape?.items

@@ -1,6 +1,6 @@
 import { distance } from 'fastest-levenshtein'
 
-const MOST_SHOWN = 12
+const MAX_SHOWN = 12
 
 function simplify(name: string): string {
   return name.slice(0, 100).toLowerCase().replace(/[_-]/g, '')
@@ -9,7 +9,7 @@ function simplify(name: string): string {
 /** The end of an "unknown name" message: the nearest known name, or else the choices if they are few. */
 export function suggest(name: string, known: Iterable<string>): string {
   const choices = [...known]
-  const few = choices.length > 0 && choices.length <= MOST_SHOWN
+  const few = choices.length > 0 && choices.length <= MAX_SHOWN
   return didYouMean(name, choices) || (few ? `; the choices are ${choices.join(', ')}` : '')
 }
 

@@ -1,5 +1,6 @@
 import type { z } from 'zod'
 import { isPlainObject, type Properties } from '../util/json.ts'
+import { memoize } from '../util/memoize.ts'
 import { child, formatPath, type Path } from '../util/paths.ts'
 import { isAsTyped, scalarText, typedValue } from './as-typed.ts'
 import { Problems } from './problems.ts'
@@ -26,7 +27,7 @@ export function validate<Schema extends z.ZodType>(
   at: Path = [],
 ): z.output<Schema> {
   const reported = new Set<string>()
-  const report = (path: Path, message: string | (() => string)): void => {
+  const report: Report = (path, message) => {
     reported.add(formatPath(path))
     problems.add([...at, ...path], message)
   }
@@ -84,25 +85,13 @@ function digitsOf(value: unknown): string | undefined {
 }
 
 /** What `fitFields` would otherwise work out again for each value. */
-interface FieldIndex {
-  byLowerCase: Map<string, string>
-  /** Those that are required or have a default. */
-  needed: [string, Shape][]
-}
-
-const indexes = new WeakMap<Shape, FieldIndex>()
-
-function indexOf(shape: Shape): FieldIndex {
-  const known = indexes.get(shape)
-  if (known) return known
+const indexOf = memoize((shape: Shape) => {
   const fields = Object.entries(shape.properties ?? {})
-  const index = {
+  return {
     byLowerCase: new Map(fields.map(([name]) => [name.toLowerCase(), name])),
     needed: fields.filter(([name, field]) => field.default !== undefined || shape.required?.includes(name)),
   }
-  indexes.set(shape, index)
-  return index
-}
+})
 
 function fitFields(shape: Shape, value: Properties, path: Path, report: Report): Properties {
   const { byLowerCase, needed } = indexOf(shape)

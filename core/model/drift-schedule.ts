@@ -18,13 +18,13 @@ const schedule = z
     if (message) context.addIssue({ code: 'custom', message })
   })
   .optional()
-  .describe('A duration, a cron line of five fields, or "never"; hourly by default')
+  .describe('When to check for drift: a duration, a cron line of five fields, or "never". The default is hourly')
 
 const timezone = z
   .string()
   .refine(isZone, 'must be a zone such as Europe/Berlin')
   .optional()
-  .describe('Of a cron line; UTC by default')
+  .describe('The time zone in which a cron line is read. The default is UTC')
 
 export const driftSettings = z.strictObject({
   schedule,
@@ -39,9 +39,14 @@ export const driftSettings = z.strictObject({
 export const targetDrift = z.strictObject({
   schedule,
   timezone,
-  concurrency: z.int().min(1).max(64).default(8).describe('Checks at once, and connections to each server, per worker'),
-  callsPerSecond: z.int().min(1).default(1000).describe('Calls by checks, per worker'),
-  unknownAfter: duration.default('5m').describe('How long `unknown` lasts before it is reported'),
+  concurrency: z
+    .int()
+    .min(1)
+    .max(64)
+    .default(8)
+    .describe('How many checks a worker runs at once, and how many connections they open to each server'),
+  callsPerSecond: z.int().min(1).default(1000).describe("How many calls a second a worker's checks may make"),
+  unknownAfter: duration.default('5m').describe('How long checks may fail before `unknown` is reported'),
 })
 
 export type DriftSettings = z.output<typeof driftSettings>
@@ -55,11 +60,11 @@ export interface Schedule {
 }
 
 /** With `together`, the default checks of all stacks fall on the hour, so that one start of a worker serves them all. */
-export function scheduleOf(own: OwnDrift, usual: TargetDrift, together = false): Schedule | undefined {
+export function scheduleOf(own: OwnDrift, target: TargetDrift, together = false): Schedule | undefined {
   if (own === false) return undefined
-  const schedule = own?.schedule ?? usual.schedule
+  const schedule = own?.schedule ?? target.schedule
   if (schedule === undefined) return { schedule: together ? HOURLY_TOGETHER : HOURLY, timezone: 'UTC' }
-  return schedule === NEVER ? undefined : { schedule, timezone: own?.timezone ?? usual.timezone ?? 'UTC' }
+  return schedule === NEVER ? undefined : { schedule, timezone: own?.timezone ?? target.timezone ?? 'UTC' }
 }
 
 /** Each stack has its own fixed place in a duration, or in the minute that a cron line names, which spreads the load. */

@@ -65,7 +65,7 @@ export interface Advance {
   sendsRepair: boolean
 }
 
-const MOST_ROUNDS = 3
+const MAX_ROUNDS = 3
 /** Drift that stays away this long, and for two scheduled checks, is not a fight. */
 const CALM_MS = 600_000
 const RETRY_UNKNOWN_MS = 60_000
@@ -149,7 +149,7 @@ function decideOnRepair(
   if (state.repairStopped) return
   if (last !== 'unsent' || Boolean(earlier?.follows) !== follows) {
     const count = state.rounds && now - state.rounds.lastAt < Math.max(CALM_MS, 2 * periodMs) ? state.rounds.count : 0
-    if (count >= MOST_ROUNDS) {
+    if (count >= MAX_ROUNDS) {
       state.repairStopped = `it has drifted again after each of ${count} repairs; an apply, or a repair on request, lets them go on`
       result.events.push('repair_stopped')
       result.callbackEvents.push('repair_stopped')

@@ -10,7 +10,7 @@ export interface Lifetime {
   note?: string
 }
 
-interface Situation {
+interface LifetimeContext {
   /** Nothing for a new stack. */
   stack: { createdAt: string; expiresAt?: string | null } | undefined
   template: TemplateUse | undefined
@@ -22,12 +22,12 @@ interface Situation {
 /** What a request does to a stack's expiry. A maximum counts from the stack's creation, or it could be extended for ever. */
 export function lifetimeOf(
   request: ChangeRequest,
-  { stack, template, previous, grants }: Situation,
+  { stack, template, previous, grants }: LifetimeContext,
   now = Date.now(),
 ): Lifetime {
   const limit = tightest(template, grants)
   const isFresh = !stack || (!stack.expiresAt && template !== undefined && template.name !== previous)
-  const ttl = request.ttl === undefined && isFresh ? usualTtl(template, limit) : request.ttl
+  const ttl = request.ttl === undefined && isFresh ? defaultTtl(template, limit) : request.ttl
   const from = stack?.expiresAt ?? undefined
   if (ttl === undefined || (ttl === null && !from && !limit)) return {}
   if (limit && (ttl === null || milliseconds(ttl) > milliseconds(limit.most))) {
@@ -57,9 +57,9 @@ export function warningTime(expiresAt: string): number {
   return Date.parse(expiresAt) - Math.min(milliseconds('1h'), (Date.parse(expiresAt) - Date.now()) / 4)
 }
 
-function usualTtl(template: TemplateUse | undefined, limit: { most: string } | undefined): string | undefined {
-  const usual = template?.ttl
-  return usual === undefined || (limit && milliseconds(limit.most) < milliseconds(usual)) ? limit?.most : usual
+function defaultTtl(template: TemplateUse | undefined, limit: { most: string } | undefined): string | undefined {
+  const ttl = template?.ttl
+  return ttl === undefined || (limit && milliseconds(limit.most) < milliseconds(ttl)) ? limit?.most : ttl
 }
 
 /** The template's maximum holds for everyone; of a person's grants, the most generous counts. */

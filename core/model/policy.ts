@@ -1,14 +1,22 @@
 import { Environment } from '@marcbachmann/cel-js'
+import { z } from 'zod'
 import { messageOf } from '../util/errors.ts'
 import { isPlainObject, mapValues, type Properties } from '../util/json.ts'
 import type { Need } from './record.ts'
 
-export interface Rule {
-  name: string
-  when: string
-  deny?: string
-  approvals?: { count: number; role?: string }
-}
+export const ruleSchema = z
+  .strictObject({
+    name: z.string().min(1).describe("The rule's name, which records and the audit log show"),
+    when: z.string().min(1).describe('A CEL condition, which is tried on each plan that changes something'),
+    deny: z.string().min(1).optional().describe('Refuses the request with this message'),
+    approvals: z
+      .strictObject({
+        count: z.int().min(1).default(1).describe('How many people have to approve the request'),
+        role: z.string().optional().describe('Only approvals by people with this role count'),
+      })
+      .optional(),
+  })
+  .refine(({ deny, approvals }) => !deny !== !approvals, 'needs either "deny" with a message, or "approvals"')
 
 /** What a rule sees. `docs/guides/policy.md` describes each part. */
 export interface Facts {
@@ -71,7 +79,7 @@ export function faultIn(condition: string): string | undefined {
 }
 
 /** A rule that fails to evaluate denies. While values are unknown, it is first tried without the resources that have them. */
-export function evaluatePolicy(rules: Rule[], facts: Facts): Verdict {
+export function evaluatePolicy(rules: z.output<typeof ruleSchema>[], facts: Facts): Verdict {
   const verdict: Verdict = { denials: [], needs: [] }
   const all = forCel(facts) as Facts
   const knownOnly = { ...all, resources: all.resources.filter(({ known }) => known) }

@@ -41,15 +41,15 @@ export const requestSchema = z
       )
       .optional()
       .describe('Ignored if it is empty or has only `pulumi:tags`, and refused otherwise'),
-    template: z.string().optional().describe('Instead of resources'),
-    parameters: expressions.optional().describe("The template's; they are values, never expressions"),
+    template: z.string().optional().describe('The name of a template to use instead of `resources`'),
+    parameters: expressions.optional().describe("Values for the template's parameters. They are never expressions"),
     set: expressions.optional().describe('Changes only these parameters or variables of the stack'),
     upgrade: z.boolean().optional().describe("Moves to the template's current version"),
     promote: z
       .strictObject({ from: z.string(), values: z.array(z.string()).default([]) })
       .optional()
       .describe("Takes another stack's template version, and the parameters that are named"),
-    revision: z.int().min(1).optional().describe('For a rollback; the previous one by default'),
+    revision: z.int().min(1).optional().describe('The revision to roll back to. By default, the previous one'),
     ifRevision: z
       .int()
       .min(0)

@@ -33,15 +33,15 @@ const pattern = z
 const none = z.array(pattern).default([])
 
 export const grantSchema = z.strictObject({
-  permissions: z.array(z.enum(PERMISSIONS)).min(1).describe('What it allows'),
-  stacks: z.array(pattern).min(1).describe('On which stack names'),
-  targets: z.array(pattern).default(['*']).describe('On which targets'),
-  own: z.boolean().default(false).describe('Only on stacks that the principal created'),
+  permissions: z.array(z.enum(PERMISSIONS)).min(1).describe('The permissions that the grant gives'),
+  stacks: z.array(pattern).min(1).describe('The names of the stacks that it applies to'),
+  targets: z.array(pattern).default(['*']).describe('The targets that it applies to'),
+  own: z.boolean().default(false).describe('Limits the grant to stacks that its holder created'),
   templates: none.describe('The templates that it may use'),
   set: none.describe('The parameters or variables that `set` may change'),
-  types: none.describe('For `resources` and `data`: short types, such as `consul:Keys` or `nomad:get*`'),
-  nomadNamespaces: none.describe('For the same: the namespaces that they may name'),
-  consulPrefixes: none.describe('For the same: the key paths that they may name'),
+  types: none.describe('The resource types and data sources allowed, such as `consul:Keys` or `nomad:get*`'),
+  nomadNamespaces: none.describe('The Nomad namespaces that resources and data sources may use'),
+  consulPrefixes: none.describe('The Consul key prefixes that resources and data sources may use'),
   secrets: none.describe('The named secrets that it may use'),
   maxTtl: duration.optional().describe('How long a new stack lives at most'),
   maxStacks: z.int().min(0).optional().describe('How many stacks the principal may own'),

@@ -17,6 +17,20 @@ export function mapValues<From, To>(
   return Object.fromEntries(Object.entries(object).map(([key, value]) => [key, map(value, key)]))
 }
 
+export function filterValues<Value>(
+  object: Record<string, Value>,
+  keep: (value: Value, key: string) => unknown,
+): Record<string, Value> {
+  return Object.fromEntries(Object.entries(object).filter(([key, value]) => keep(value, key)))
+}
+
+/** A copy in which every text, at any depth, has gone through `map`. Keys stay as they are. */
+export function mapTexts(value: unknown, map: (text: string) => unknown): unknown {
+  if (typeof value === 'string') return map(value)
+  if (Array.isArray(value)) return value.map((item) => mapTexts(item, map))
+  return isPlainObject(value) ? mapValues(value, (item) => mapTexts(item, map)) : value
+}
+
 /** JSON with sorted keys, so that equal values give equal text. */
 export function canonicalJson(value: unknown): string {
   return JSON.stringify(value ?? null, (_key, item) =>

@@ -1,6 +1,7 @@
 import { createRemoteJWKSet, decodeJwt, errors, type JWTPayload, type JWTVerifyGetKey, jwtVerify } from 'jose'
 import { issuerOf, principalOfClaims, refusedJwt } from '../../core/access/claims.ts'
-import { type Issuer, isTrustworthy } from '../../core/config/guards.ts'
+import { isTrustworthy } from '../../core/config/allow-list.ts'
+import type { Issuer } from '../../core/config/guards.ts'
 import type { Config } from '../../core/config/schema.ts'
 import type { Principal } from '../../core/model/identity.ts'
 import { messageOf, StackhandError } from '../../core/util/errors.ts'

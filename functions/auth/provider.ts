@@ -1,7 +1,7 @@
 import * as oidc from 'openid-client'
 import { describeWithheld, doubtAbout, isWithheld, valuesOf, verificationOf } from '../../core/access/claims.ts'
+import { isTrustworthy } from '../../core/config/allow-list.ts'
 import type { SignInProvider } from '../../core/config/console.ts'
-import { isTrustworthy } from '../../core/config/guards.ts'
 import { type Claims, PRINCIPAL_NAME, type SignOn } from '../../core/model/identity.ts'
 import { messageOf, StackhandError } from '../../core/util/errors.ts'
 import { unique } from '../../core/util/json.ts'

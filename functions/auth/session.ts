@@ -1,5 +1,5 @@
 import { deleteCookie, getCookie, setCookie } from 'hono/cookie'
-import { isTrustworthy } from '../../core/config/guards.ts'
+import { isTrustworthy } from '../../core/config/allow-list.ts'
 import { StackhandError } from '../../core/util/errors.ts'
 import type { Visitor } from '../../services/access/sign-in.ts'
 import type { HttpContext } from '../http/context.ts'

@@ -9,7 +9,7 @@ import type { Registry } from '../provider/registry.ts'
 import { packageOf } from '../provider/resource.ts'
 import { UNKNOWN } from '../provider/values.ts'
 import { compileProgram, type Program, type ResourceNode } from './language/program.ts'
-import { attempt, resolveInputs, resolveOptions, unknownValueOf } from './language/resolve.ts'
+import { resolveInputs, resolveOptions, tryEvaluate, unknownValueOf } from './language/resolve.ts'
 import { Scope } from './language/scope.ts'
 import { stackReference } from './stack-reference.ts'
 
@@ -49,7 +49,7 @@ export function analyzeDocument(
   const scope = new Scope(stack, { limits, namedSecret })
   for (const node of program.levels.flat()) {
     if (node.kind === 'variable') {
-      scope.set(node.key, Object.hasOwn(given, node.key) ? given[node.key] : attempt(scope, node.value, problems))
+      scope.set(node.key, Object.hasOwn(given, node.key) ? given[node.key] : tryEvaluate(scope, node.value, problems))
       continue
     }
     const [kind, written] = node.kind === 'invoke' ? [node.source, node.arguments] : [node.resource, node.properties]
@@ -66,6 +66,6 @@ export function analyzeDocument(
   }
   const { outputs } = program
   if (outputs.kind === 'call' || outputs.kind === 'reference') problems.add(['outputs'], 'must be a map of names')
-  for (const output of outputs.kind === 'map' ? outputs.entries.flat() : []) attempt(scope, output, problems)
+  for (const output of outputs.kind === 'map' ? outputs.entries.flat() : []) tryEvaluate(scope, output, problems)
   return result
 }

@@ -4,14 +4,14 @@ import { Problems } from '../../core/input/problems.ts'
 import { shapeOf } from '../../core/input/shape.ts'
 import type { Change, Difference } from '../../core/model/record.ts'
 import type { StackDocument } from '../../core/model/request.ts'
-import { isPlainObject, mapValues, type Properties, sameJson, unique } from '../../core/util/json.ts'
+import { mapTexts, mapValues, type Properties, sameJson, unique } from '../../core/util/json.ts'
 import { formatPath } from '../../core/util/paths.ts'
 import { compare, type Mismatch } from '../provider/compare.ts'
 import type { Registry } from '../provider/registry.ts'
 import { fromMarked, hasUnknown, NOT_KNOWN, reveal, Secret, UNKNOWN } from '../provider/values.ts'
 import type { Expression } from './language/expression.ts'
 import { compileProgram, type ResourceNode } from './language/program.ts'
-import { attempt, resolveInputs, resolveOptions, unknownValueOf } from './language/resolve.ts'
+import { resolveInputs, resolveOptions, tryEvaluate, unknownValueOf } from './language/resolve.ts'
 import { Scope } from './language/scope.ts'
 
 interface Declared {
@@ -32,15 +32,9 @@ export function compareDocuments(
   limits: DocumentLimits,
 ): Change[] {
   const redactor = new Redactor()
-  const [before, after] = [
-    declaredIn(registry, from, stack, limits, redactor),
-    declaredIn(registry, to, stack, limits, redactor),
-  ]
-  const clean = (value: unknown): unknown => {
-    if (Array.isArray(value)) return value.map(clean)
-    if (isPlainObject(value)) return mapValues(value, clean)
-    return typeof value === 'string' && value !== HIDDEN ? redactor.clean(value) : value
-  }
+  const before = declaredIn(registry, from, stack, limits, redactor)
+  const after = declaredIn(registry, to, stack, limits, redactor)
+  const clean = (value: unknown): unknown => mapTexts(value, (text) => (text === HIDDEN ? text : redactor.clean(text)))
   const shown = ({ path, object, from, to }: Mismatch): Difference => ({
     path: formatPath(path),
     object: object ? redactor.clean(object) : undefined,
@@ -50,10 +44,10 @@ export function compareDocuments(
   return unique([...after.keys(), ...before.keys()]).flatMap((key): Change[] => {
     const [old, now] = [before.get(key), after.get(key)]
     const { name, resource } = ((now ?? old) as Declared).node
-    const isNews = ({ path: [field], from, to }: Mismatch): boolean =>
+    const isChange = ({ path: [field], from, to }: Mismatch): boolean =>
       from !== NOT_KNOWN || to !== NOT_KNOWN || !sameJson(writtenFor(old, field), writtenFor(now, field))
     const found = [
-      ...compare(shapeOf(resource.inputs), old?.inputs, now?.inputs).filter(isNews),
+      ...compare(shapeOf(resource.inputs), old?.inputs, now?.inputs).filter(isChange),
       ...(old && now ? compare(undefined, old.options, now.options, ['options']) : []),
     ]
     if (old && now && found.length === 0) return []
@@ -89,16 +83,13 @@ function declaredIn(
   const declared = new Map<string, Declared>()
   for (const node of compileProgram(registry, document, ignored).levels.flat()) {
     if (node.kind === 'variable') {
-      scope.set(node.key, attempt(scope, node.value, ignored))
+      scope.set(node.key, tryEvaluate(scope, node.value, ignored))
     } else if (node.kind === 'invoke') {
       scope.set(node.key, references(node.key, unknownValueOf(node.source)))
     } else {
       const { values, secrets } = resolveInputs(node.resource, node.properties, scope, ignored)
-      const {
-        protect = false,
-        retainOnDelete,
-        additionalSecretOutputs = [],
-      } = resolveOptions(node, values, scope, ignored) ?? {}
+      const options = resolveOptions(node, values, scope, ignored)
+      const { protect = false, retainOnDelete, additionalSecretOutputs = [] } = options ?? {}
       const marked = { values, secrets: [...secrets, ...additionalSecretOutputs] }
       redactor.learnSecretsIn(marked)
       const inputs = fromMarked(marked)

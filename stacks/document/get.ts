@@ -4,6 +4,7 @@ import { fieldsOf, shapeOf } from '../../core/input/shape.ts'
 import { validate } from '../../core/input/validate.ts'
 import { shortType } from '../../core/model/pulumi.ts'
 import type { Properties } from '../../core/util/json.ts'
+import { memoize } from '../../core/util/memoize.ts'
 import { existing } from '../provider/api.ts'
 import { objectName } from '../provider/fields.ts'
 import { type DataSource, defineDataSource, type Resource } from '../provider/resource.ts'
@@ -12,16 +13,8 @@ import { withOutputs } from '../provider/values.ts'
 /** The inputs that say where to look, which an ID does not. */
 const PLACE = ['datacenter', 'namespace', 'partition']
 
-const getters = new Map<Resource, DataSource>()
-
 /** What `get` makes of a resource: a data source that reads one of its objects by import ID. */
-export function getterOf(resource: Resource): DataSource {
-  const getter = getters.get(resource) ?? makeGetter(resource)
-  getters.set(resource, getter)
-  return getter
-}
-
-function makeGetter(resource: Resource): DataSource {
+export const getterOf = memoize((resource: Resource): DataSource => {
   const [inputs, outputs] = [resource.inputs, resource.outputs].map((schema) => (schema as z.ZodObject).shape)
   const place = PLACE.filter((field) => fieldsOf(shapeOf(resource.inputs)).includes(field))
   return defineDataSource({
@@ -43,4 +36,4 @@ function makeGetter(resource: Resource): DataSource {
       return { ...(withOutputs(found.inputs, found.outputs) as Properties), id: named.id }
     },
   })
-}
+})

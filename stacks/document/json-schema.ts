@@ -2,6 +2,7 @@ import { type Shape, shapeOf } from '../../core/input/shape.ts'
 import { shortType } from '../../core/model/pulumi.ts'
 import { requestSchema } from '../../core/model/request.ts'
 import { type Registry, spellings } from '../provider/registry.ts'
+import type { DataSource, Resource } from '../provider/resource.ts'
 import { getterOf } from './get.ts'
 import { optionsSchema } from './language/syntax.ts'
 import { stackReference } from './stack-reference.ts'
@@ -10,24 +11,10 @@ const STANDARD = /^(type|description|default|enum|const|pattern|format|required|
 
 /** A request with every resource type spelled out, for OpenAPI and for editors. */
 export function requestJsonSchema(registry: Registry): object {
-  const kinds = registry.resources.map((resource) => ({
-    title: resource.type,
-    description: resource.description,
-    type: 'object',
-    required: ['type'],
-    properties: {
-      type: { enum: spellings(resource) },
-      properties: tidy(shapeOf(resource.inputs), true),
-      get: tidy(shapeOf(getterOf(resource).inputs), true),
-    },
-  }))
-  const reference = {
-    title: stackReference.type,
-    description: stackReference.description,
-    type: 'object',
-    required: ['type'],
-    properties: { type: { enum: [stackReference.type] }, properties: tidy(shapeOf(stackReference.inputs), true) },
-  }
+  const kinds = registry.resources.map((resource) =>
+    declarationOf(resource, spellings(resource), { get: tidy(shapeOf(getterOf(resource).inputs), true) }),
+  )
+  const reference = declarationOf(stackReference, [stackReference.type])
   const shared = { name: { type: 'string' }, options: tidy(shapeOf(optionsSchema), true) }
   const declaration = { type: 'object', properties: shared, oneOf: [...kinds, reference] }
   const request = tidy(shapeOf(requestSchema)) as { properties: object }
@@ -49,6 +36,11 @@ export function requestJsonSchema(registry: Registry): object {
     properties: { ...request.properties, variables, resources, ttl, drift },
     patternProperties: { '^x-': {} },
   }
+}
+
+function declarationOf({ type, description, inputs }: Resource | DataSource, names: string[], more = {}): object {
+  const properties = { type: { enum: names }, properties: tidy(shapeOf(inputs), true), ...more }
+  return { title: type, description, type: 'object', required: ['type'], properties }
 }
 
 /** Both ways to call a data source. */

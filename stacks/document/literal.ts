@@ -1,8 +1,8 @@
-import type { ParameterValue } from '../../core/model/request.ts'
-import type { Json } from '../../core/util/json.ts'
+import { isAsTyped } from '../../core/input/as-typed.ts'
+import { isPlainObject, type Json, mapTexts } from '../../core/util/json.ts'
 import { escapeText } from './language/interpolation.ts'
 
-export const LONGEST = 16_384
+export const MAX_TEXT_LENGTH = 16_384
 const ONE_WORD = /^[A-Za-z0-9][\w-]{0,62}$/
 
 export const WORD_RULE = "must be one word of up to 63 letters, digits, '-' or '_'"
@@ -14,15 +14,24 @@ export const isWord = (text: string): boolean => ONE_WORD.test(text)
  * come to stand side by side, and a job variable that starts with a bracket may be read as HCL.
  */
 export function whyNotInert(text: string): string | undefined {
-  if (text.length > LONGEST) return `is longer than ${LONGEST} characters`
+  if (text.length > MAX_TEXT_LENGTH) return `is longer than ${MAX_TEXT_LENGTH} characters`
   if (/\p{Cc}/u.test(text)) return 'cannot hold a line break or other control character'
   if (/[$%{]\{/.test(text)) return 'cannot hold "${", "%{" or "{{"'
   return /^\s*[[{]|[$%{]$/.test(text) ? 'cannot start with "[" or "{", or end with "$", "%" or "{"' : undefined
 }
 
 /** A value as a document has to spell it for it to mean itself. */
-export function literalOf(value: ParameterValue, secret: boolean): Json {
-  if (typeof value === 'object') return { 'fn::namedSecret': escapeText(value.secret) }
-  const literal = typeof value === 'string' ? escapeText(value) : value
+export function literalOf(value: Json, secret: boolean): Json {
+  const literal = mapTexts(value, escapeText) as Json
   return secret ? { 'fn::secret': literal } : literal
+}
+
+export function isCall(value: unknown): boolean {
+  return isPlainObject(value) && !isAsTyped(value) && Object.keys(value).some((key) => /^fn::/i.test(key))
+}
+
+/** Whether what a document says holds a reference or a function, at any depth. */
+export function isComputed(value: unknown): boolean {
+  if (typeof value === 'string') return value.replaceAll('$$', '').includes('${')
+  return isCall(value) || (value instanceof Object && Object.entries(value).flat().some(isComputed))
 }

@@ -3,15 +3,16 @@ import { isAsTyped } from '../../core/input/as-typed.ts'
 import { childShape, type Shape, shapeOf } from '../../core/input/shape.ts'
 import type { Change, Difference, DriftPatch } from '../../core/model/record.ts'
 import type { Revision } from '../../core/model/stack.ts'
-import { isPlainObject, mapValues, own, type Properties } from '../../core/util/json.ts'
+import { isPlainObject, mapTexts, own, type Properties } from '../../core/util/json.ts'
 import { child, formatPath, type Path, parsePattern } from '../../core/util/paths.ts'
 import type { Registry } from '../provider/registry.ts'
 import type { Resource } from '../provider/resource.ts'
 import { escapeText } from './language/interpolation.ts'
+import { isCall, isComputed } from './literal.ts'
 
 type Operation = DriftPatch['patch'][number]
 /** Where a live value goes in the request, or why it cannot be put there. */
-type Placing = { path: Path; op: Operation['op']; value?: unknown } | string
+type Edit = { path: Path; op: Operation['op']; value?: unknown } | string
 
 /** Turns what a repair would do around: the edits that make the document say what is live. */
 export function patchFor(
@@ -22,33 +23,23 @@ export function patchFor(
   const [edits, removals]: [Map<string, Operation>, Map<string, Operation>] = [new Map(), new Map()]
   const manual: DriftPatch['manual'] = []
   for (const change of changes) {
-    const isWhole = change.op !== 'update' && change.op !== 'replace'
-    if (isWhole)
-      manual.push({
-        resource: change.name,
-        path: '',
-        reason: change.op === 'create' ? 'its object is gone' : 'it is not in the document',
-      })
-    for (const difference of isWhole ? [] : change.diff) {
-      const placing = place(revision, registry.resource(change.type), change, difference)
-      if (typeof placing === 'string') manual.push({ resource: change.name, ...difference, reason: placing })
-      else
-        (placing.op === 'remove' ? removals : edits).set(pointer(placing.path), {
-          ...placing,
-          path: pointer(placing.path),
-        })
+    if (change.op !== 'update' && change.op !== 'replace') {
+      const reason = change.op === 'create' ? 'its object is gone' : 'it is not in the document'
+      manual.push({ resource: change.name, path: '', reason })
+      continue
+    }
+    for (const difference of change.diff) {
+      const edit = editFor(revision, registry.resource(change.type), change, difference)
+      if (typeof edit === 'string') manual.push({ resource: change.name, ...difference, reason: edit })
+      else (edit.op === 'remove' ? removals : edits).set(pointer(edit.path), { ...edit, path: pointer(edit.path) })
     }
   }
   // Last and backwards, since taking an item out of a list moves those after it.
   return { patch: [...edits.values(), ...[...removals.values()].reverse()], manual }
 }
 
-function place(
-  { document, template }: Revision,
-  resource: Resource | undefined,
-  change: Change,
-  { path, from }: Difference,
-): Placing {
+function editFor(revision: Revision, resource: Resource | undefined, change: Change, { path, from }: Difference): Edit {
+  const { document, template } = revision
   const steps = (parsePattern(path) ?? []) as Path
   const obstacle = obstacleTo(resource, steps, from)
   if (obstacle) return obstacle
@@ -59,7 +50,7 @@ function place(
   let [written, depth]: [unknown, number] = [declared, 0]
   while (depth < whole.length && isWrittenOut(written)) written = child(written, whole[depth++] ?? '')
   const variable = depth === whole.length && typeof written === 'string' && /^\$\{([\w.-]+)\}$/.exec(written)?.[1]
-  if (variable && from !== undefined) return placeVariable({ document, template }, variable, from)
+  if (variable && from !== undefined) return editVariable(revision, variable, from)
   if (template) return 'the template decides it'
   const at = ['resources', change.name, ...whole]
   if (written === undefined || written === null) {
@@ -90,11 +81,7 @@ function shapeAt(resource: Resource | undefined, steps: Path): Shape | undefined
   return steps.reduce<Shape | undefined>(childShape, resource && shapeOf(resource.inputs))
 }
 
-function placeVariable(
-  { document, template }: Pick<Revision, 'document' | 'template'>,
-  name: string,
-  value: unknown,
-): Placing {
+function editVariable({ document, template }: Revision, name: string, value: unknown): Edit {
   const [first = '', parameter] = name.split('.')
   if (JSON.stringify(document).split(new RegExp(`\\$\\{\\s*${name.replaceAll('.', '\\.')}(?![\\w-])`)).length > 2) {
     return `it comes from "${name}", which is used elsewhere too`
@@ -130,21 +117,9 @@ function isWrittenOut(value: unknown): boolean {
   return Array.isArray(value) || (isPlainObject(value) && !isAsTyped(value) && !isCall(value))
 }
 
-function isCall(value: Properties): boolean {
-  return Object.keys(value).some((key) => /^fn::/i.test(key))
-}
-
-function isComputed(value: unknown): boolean {
-  if (typeof value === 'string') return value.replaceAll('$$', '').includes('${')
-  if (Array.isArray(value)) return value.some(isComputed)
-  return isPlainObject(value) && !isAsTyped(value) && (isCall(value) || Object.values(value).some(isComputed))
-}
-
 /** A live value is text, whatever it looks like. */
 function literal(value: unknown): unknown {
-  if (typeof value === 'string') return /\$[${]/.test(value) ? escapeText(value) : value
-  if (Array.isArray(value)) return value.map(literal)
-  return isPlainObject(value) ? mapValues(value, literal) : value
+  return mapTexts(value, (text) => (/\$[${]/.test(text) ? escapeText(text) : text))
 }
 
 function pointer(path: Path): string {

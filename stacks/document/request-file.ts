@@ -3,9 +3,10 @@ import { decodeText } from '../../core/input/decode.ts'
 import type { Problems } from '../../core/input/problems.ts'
 import { suggest } from '../../core/input/suggest.ts'
 import { messageOf } from '../../core/util/errors.ts'
-import { isPlainObject, mapValues, type Properties } from '../../core/util/json.ts'
+import { filterValues, isPlainObject, mapValues, type Properties } from '../../core/util/json.ts'
 import type { Path } from '../../core/util/paths.ts'
 import { escapeText } from './language/interpolation.ts'
+import { literalOf } from './literal.ts'
 
 // What a sender does to a request's file before it sends it: the command line on a disk, a worker at a commit.
 
@@ -42,7 +43,7 @@ export function fieldOf(request: Properties, name: string): unknown {
 
 export function withoutFields(request: Properties, names: string[]): Properties {
   const dropped = names.map((name) => name.toLowerCase())
-  return Object.fromEntries(Object.entries(request).filter(([key]) => !dropped.includes(key.toLowerCase())))
+  return filterValues(request, (_, key) => !dropped.includes(key.toLowerCase()))
 }
 
 export function withFields(written: Properties, fields: Properties, problems: Problems): Properties {
@@ -50,15 +51,15 @@ export function withFields(written: Properties, fields: Properties, problems: Pr
   if (fields.action && !['apply', 'plan'].includes(String(fieldOf(written, 'action') ?? 'apply'))) {
     problems.add(['action'], `must be apply or plan, or left out, for "stackhand ${fields.action}"`)
   }
-  const given = Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== undefined))
+  const given = filterValues(fields, (value) => value !== undefined)
   return { ...withoutFields(written, Object.keys(given)), ...given }
 }
 
-/** Overrides a template's parameters, or else declared variables. `giver` is for errors. */
+/** Overrides a template's parameters, or else declared variables. `origin` is for errors. */
 export function withValues(
   written: Properties,
   values: Record<string, string>,
-  giver: string,
+  origin: string,
   problems: Problems,
 ): Properties {
   if (Object.keys(values).length === 0) return written
@@ -67,13 +68,13 @@ export function withValues(
   const all = isPlainObject(declared) ? { ...declared } : {}
   for (const [name, text] of Object.entries(values)) {
     if (section === 'parameters') all[name] = text
-    else if (Object.hasOwn(all, name)) all[name] = asVariable(text, all[name])
-    else problems.add([section], `${giver} names "${name}", which is not declared${suggest(name, Object.keys(all))}`)
+    else if (Object.hasOwn(all, name)) all[name] = literalOf(text, secretIn(all[name]) !== undefined)
+    else problems.add([section], `${origin} names "${name}", which is not declared${suggest(name, Object.keys(all))}`)
   }
   return withFields(written, { [section]: all }, problems)
 }
 
-function asVariable(text: string, before: unknown): unknown {
-  const isSecret = isPlainObject(before) && fieldOf(before, 'fn::secret') !== undefined
-  return isSecret ? { 'fn::secret': escapeText(text) } : escapeText(text)
+/** What a variable has under `fn::secret`, if it is one. */
+export function secretIn(value: unknown): unknown {
+  return isPlainObject(value) ? fieldOf(value, 'fn::secret') : undefined
 }

@@ -2,12 +2,13 @@ import { scalarText } from '../../core/input/as-typed.ts'
 import { Problems } from '../../core/input/problems.ts'
 import { suggest } from '../../core/input/suggest.ts'
 import type { StackDocument } from '../../core/model/request.ts'
-import { isPlainObject, type Json, own, type Properties } from '../../core/util/json.ts'
+import { type Json, own, type Properties } from '../../core/util/json.ts'
 import { formatPath } from '../../core/util/paths.ts'
 import type { Registry } from '../provider/registry.ts'
-import { landingsOf } from './language/flow.ts'
+import { sinksOf } from './language/flow.ts'
 import { compileProgram, type Program } from './language/program.ts'
 import { isWord, literalOf, WORD_RULE, whyNotInert } from './literal.ts'
+import { secretIn } from './request-file.ts'
 
 /** Enough for an image or a version, and nothing that could end an HCL string or start a comment. */
 const SAFE_IN_CODE = /^(?!.*\/\/)[\w.:@/+-]*$/
@@ -30,15 +31,13 @@ export function withVariables(
         'is not a plain value in the document, so it cannot be set') ||
       (text === undefined ? 'must be one value' : faultOf(text, name, program))
     if (fault) problems.add(['set', name], fault)
-    else
-      variables[name] =
-        typeof value === 'string' ? literalOf(value, secret !== undefined) : wrapped(value as Json, secret)
+    else variables[name] = literalOf(value as Json, secret !== undefined)
   }
   return { ...document, variables }
 }
 
 function faultOf(text: string, name: string, program: Program): string | undefined {
-  for (const { kind, path } of landingsOf(program, [name])) {
+  for (const { kind, path } of sinksOf(program, [name])) {
     if (kind === 'name' && !isWord(text)) return `is part of a name in ${formatPath(path)}, so it ${WORD_RULE}`
     if (!SAFE_IN_CODE.test(text)) {
       return `is pasted into ${formatPath(path)}, so it may hold only letters, digits and . : @ / + - _; pass it through hcl2.vars for more`
@@ -49,13 +48,4 @@ function faultOf(text: string, name: string, program: Program): string | undefin
 
 function isComputed(name: string, { levels }: Program): boolean {
   return levels.flat().some(({ key, needs }) => key === name && needs.size > 0)
-}
-
-function secretIn(value: Json | undefined): Json | undefined {
-  const key = isPlainObject(value) ? Object.keys(value).find((one) => one.toLowerCase() === 'fn::secret') : undefined
-  return key === undefined ? undefined : (value as Record<string, Json>)[key]
-}
-
-function wrapped(value: Json, secret: Json | undefined): Json {
-  return secret === undefined ? value : { 'fn::secret': value }
 }

@@ -7,7 +7,7 @@ import { StackhandError } from '../../core/util/errors.ts'
 import { mapValues, own } from '../../core/util/json.ts'
 import { formatPath, type Path } from '../../core/util/paths.ts'
 import { analyzeDocument } from '../document/analyze.ts'
-import { landingsOf } from '../document/language/flow.ts'
+import { sinksOf } from '../document/language/flow.ts'
 import type { Registry } from '../provider/registry.ts'
 import { UNKNOWN } from '../provider/values.ts'
 import { bindValue } from './parameters.ts'
@@ -66,7 +66,7 @@ function checkBody(registry: Registry, template: Template, problems: Problems): 
   const { program } = analyzeDocument(registry, document, 'stack', problems, { given })
   for (const [name, { type, choices }] of Object.entries(openParameters(template))) {
     if (choices || (type !== 'text' && type !== 'certificateRequest')) continue
-    for (const { kind, path } of landingsOf(program, ['parameters', name])) {
+    for (const { kind, path } of sinksOf(program, ['parameters', name])) {
       const advice = kind === 'code' ? 'pass it to a job through hcl2.vars' : 'derive the name from ${stackhand.slug}'
       const harm = kind === 'code' ? 'could add code' : 'could name another object'
       problems.add(

@@ -4,7 +4,7 @@ import { didYouMean } from '../../core/input/suggest.ts'
 import { GROUP_NAME, GROUP_RULE } from '../../core/model/identity.ts'
 import type { ParameterValue } from '../../core/model/request.ts'
 import { isPlainObject } from '../../core/util/json.ts'
-import { isWord, LONGEST, WORD_RULE, whyNotInert } from '../document/literal.ts'
+import { isWord, MAX_TEXT_LENGTH, WORD_RULE, whyNotInert } from '../document/literal.ts'
 import { subjectOf } from '../kubernetes/subject.ts'
 
 export const parameterSchema = z
@@ -43,11 +43,11 @@ export function bindValue(parameter: Parameter, given: unknown, caller?: Caller)
   return parameter.type === 'boolean' ? text.toLowerCase() === 'true' : text
 }
 
-export function describeParameter(parameter: Parameter): [type: string, usual: string, description: string] {
-  const { type, min, max, choices, secret, default: usual, description } = parameter
+export function describeParameter(parameter: Parameter): [type: string, byDefault: string, description: string] {
+  const { type, min, max, choices, secret, default: byDefault, description } = parameter
   const range = (min ?? max) === undefined ? '' : ` ${min ?? ''}..${max ?? ''}`
   const kind = choices?.join('|') ?? `${secret ? 'secret ' : ''}${type}${range}`
-  return [kind, usual === undefined ? '(required)' : usual || '""', description]
+  return [kind, byDefault === undefined ? '(required)' : byDefault || '""', description]
 }
 
 function faultOf(parameter: Parameter, text: string, caller: Caller | undefined): string | undefined {
@@ -78,7 +78,7 @@ function faultOfType({ type, min, max }: Parameter, text: string, caller: Caller
 
 /** Kubernetes takes the subject as a user and groups, so it has to be the caller's own. */
 function faultOfRequest(text: string, caller: Caller | undefined): string | undefined {
-  const subject = text.length <= LONGEST ? subjectOf(text) : undefined
+  const subject = text.length <= MAX_TEXT_LENGTH ? subjectOf(text) : undefined
   if (!subject) return 'must be one PEM block of the type CERTIFICATE REQUEST'
   if (!caller) return undefined
   const { commonNames, groups, alternativeNames } = subject

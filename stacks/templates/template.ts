@@ -7,7 +7,15 @@ import { suggest } from '../../core/input/suggest.ts'
 import { kindOf, validate } from '../../core/input/validate.ts'
 import type { ParameterValue, StackDocument, TemplateSource } from '../../core/model/request.ts'
 import { duration, parseDuration } from '../../core/util/duration.ts'
-import { canonicalJson, isPlainObject, mapValues, own, type Properties, sameJson } from '../../core/util/json.ts'
+import {
+  canonicalJson,
+  filterValues,
+  isPlainObject,
+  mapValues,
+  own,
+  type Properties,
+  sameJson,
+} from '../../core/util/json.ts'
 import type { Path } from '../../core/util/paths.ts'
 import { escapeText } from '../document/language/interpolation.ts'
 import { literalOf } from '../document/literal.ts'
@@ -59,7 +67,7 @@ export function parseTemplate({ source, fixed }: TemplateSource): Template {
 
 /** The parameters that a request gives. The others are fixed by the config. */
 export function openParameters({ parameters, fixed }: Template): Record<string, Parameter> {
-  return Object.fromEntries(Object.entries(parameters).filter(([name]) => !Object.hasOwn(fixed, name)))
+  return filterValues(parameters, (_, name) => !Object.hasOwn(fixed, name))
 }
 
 /** The values of the open parameters. One that the stack has already is not held against this caller. */
@@ -72,13 +80,8 @@ export function bindParameters(
 ): Record<string, ParameterValue> {
   const open = openParameters(template)
   for (const name of Object.keys(given).filter((one) => !Object.hasOwn(open, one))) {
-    const isFixed = Object.hasOwn(template.fixed, name)
-    problems.add(
-      [...at, name],
-      isFixed
-        ? "is fixed by stackhand's config"
-        : `the template has no such parameter${suggest(name, Object.keys(open))}`,
-    )
+    if (Object.hasOwn(template.fixed, name)) problems.add([...at, name], "is fixed by stackhand's config")
+    else problems.add([...at, name], `the template has no such parameter${suggest(name, Object.keys(open))}`)
   }
   return mapValues(open, (parameter, name) => {
     const value = own(given, name) ?? parameter.default ?? soleTeam(parameter, caller)
@@ -103,7 +106,10 @@ export function expand(
 ): StackDocument {
   const parameters = mapValues(template.parameters, (parameter, name) => {
     const fixed = own(template.fixed, name)
-    return literalOf(fixed === undefined ? (values[name] ?? '') : bindValue(parameter, fixed), parameter.secret)
+    const value = fixed === undefined ? (values[name] ?? '') : bindValue(parameter, fixed)
+    return typeof value === 'object'
+      ? { 'fn::namedSecret': escapeText(value.secret) }
+      : literalOf(value, parameter.secret)
   })
   const stackhand = { stack, slug: slugOf(stack), owner: escapeText(owner) }
   return { ...template.body, variables: { ...template.body.variables, parameters, stackhand } }

@@ -8,12 +8,12 @@ import { child, formatPath } from '../../core/util/paths.ts'
 import type { Expression } from '../../stacks/document/language/expression.ts'
 import type { InvokeNode, ResourceNode } from '../../stacks/document/language/program.ts'
 import {
-  attempt,
   checkText,
   type Options,
   propertiesOf,
   resolveInputs,
   resolveOptions,
+  tryEvaluate,
   unknownValueOf,
   withFixedSecrets,
 } from '../../stacks/document/language/resolve.ts'
@@ -79,7 +79,7 @@ export class Evaluation {
   }
 
   value(expression: Expression): unknown {
-    return strictly((problems) => attempt(this.scope, expression, problems))
+    return strictly((problems) => tryEvaluate(this.scope, expression, problems))
   }
 
   outputs(expression: Expression): WithSecrets {

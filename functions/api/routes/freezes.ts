@@ -6,7 +6,7 @@ import { get, pageOf, post } from '../route.ts'
 export const freezeRoutes = [
   get('/v1/freezes', {
     useCase: useCases.listFreezes,
-    summary: 'Lists the freezes that hold now',
+    summary: 'Lists the freezes that are in effect',
     response: pageOf(freezeSchema),
   }),
   post('/v1/freezes', {
@@ -17,7 +17,7 @@ export const freezeRoutes = [
   }),
   post('/v1/freezes/:id/lift', {
     useCase: useCases.liftFreeze,
-    summary: 'Ends a freeze that was set by command',
+    summary: 'Lifts a freeze, unless it comes from the configuration',
     response: freezeSchema,
   }),
 ]

@@ -16,7 +16,7 @@ const approval = z.strictObject({ plan: z.string().describe("The digest in the r
 export const requestRoutes = [
   post('/v1/requests', {
     useCase: useCases.submitRequest,
-    summary: "Queues a request. It needs its action's permission",
+    summary: 'Queues a request. The caller needs the permission for its action',
     headers: { ...PREFER, 'Idempotency-Key': 'A retry with the same key and body gets the same record' },
     body: requestSchema,
     bodyIs: 'unread',
@@ -56,7 +56,7 @@ export const requestRoutes = [
   }),
   post('/v1/requests/:id/approve', {
     useCase: useCases.approveRequest,
-    summary: "Approves exactly this plan of someone else's request",
+    summary: "Approves someone else's request, if its plan has the given digest",
     body: approval,
     headers: PREFER,
     response: recordSchema,

@@ -40,6 +40,6 @@ export const stackRoutes = [
 
 export const overviewRoute = get('/v1/overview', {
   useCase: useCases.getOverview,
-  summary: "Gives the first few of what needs the caller's attention, and the workers of each target",
+  summary: "Summarizes the requests and stacks that need the caller's attention, and each target's workers",
   response: overviewSchema,
 })

@@ -1,11 +1,12 @@
 import { childShape, type Shape, shapeOf } from '../../../core/input/shape.ts'
+import { memoize } from '../../../core/util/memoize.ts'
 import type { Path } from '../../../core/util/paths.ts'
-import type { Expression } from './expression.ts'
+import { type Expression, partsOf } from './expression.ts'
 import type { Node, Program } from './program.ts'
 import { namesObject } from './resolve.ts'
 
 /** A place where text is more than text: in the server's own language, or in what picks an object. */
-export interface Landing {
+export interface Sink {
   kind: 'code' | 'name'
   path: Path
 }
@@ -14,27 +15,16 @@ export interface Landing {
  * Where the value at `source`, such as `['parameters', 'image']`, can end up as more than text. It follows variables,
  * resources' inputs and data sources' arguments, and errs towards finding a way.
  */
-export function landingsOf({ levels }: Program, source: Path): Landing[] {
+export function sinksOf({ levels }: Program, source: Path): Sink[] {
   const nodes = new Map(levels.flat().map((node) => [node.key, node]))
-  const carriers = new Map<Expression, boolean>()
 
-  function carries(expression: Expression): boolean {
-    const known = carriers.get(expression) ?? partsCarry(expression)
-    carriers.set(expression, known)
-    return known
-  }
-
-  function partsCarry(expression: Expression): boolean {
-    if (expression.kind === 'literal') return false
-    if (expression.kind === 'list') return expression.items.some(carries)
-    if (expression.kind === 'map') return expression.entries.flat().some(carries)
-    if (expression.kind === 'text') return expression.parts.some(carries)
-    if (expression.kind === 'call') return carries(expression.argument)
+  const carries: (expression: Expression) => boolean = memoize((expression) => {
+    if (expression.kind !== 'reference') return partsOf(expression).some(carries)
     const { name, access } = expression
     if (name === source[0]) return source.length === 1 || access.length === 0 || access[0] === source[1]
     const node = nodes.get(name)
     return node !== undefined && nodeCarries(node, access[0])
-  }
+  })
 
   function nodeCarries(node: Node, field: string | number | undefined): boolean {
     if (node.kind === 'variable') return carries(node.value)
@@ -45,13 +35,13 @@ export function landingsOf({ levels }: Program, source: Path): Landing[] {
     return properties.entries.some(([key, value]) => (key.kind !== 'literal' || key.value === field) && carries(value))
   }
 
-  function visit(expression: Expression, shape: Shape | undefined): Landing[] {
+  function visit(expression: Expression, shape: Shape | undefined): Sink[] {
     const { path } = expression
     if (!carries(expression)) return []
     if (expression.kind === 'call' && expression.name === 'fn::secret') return visit(expression.argument, shape)
     if (expression.kind === 'list') return expression.items.flatMap((item) => visit(item, shape?.items))
     if (expression.kind === 'map') {
-      return expression.entries.flatMap(([key, value]): Landing[] => {
+      return expression.entries.flatMap(([key, value]): Sink[] => {
         if (carries(key)) return [{ kind: 'name', path }]
         return visit(value, childShape(shape, key.kind === 'literal' ? String(key.value) : ''))
       })
@@ -60,10 +50,10 @@ export function landingsOf({ levels }: Program, source: Path): Landing[] {
     return namesObject(shape) ? [{ kind: 'name', path }] : []
   }
 
-  return [...nodes.values()].flatMap((node): Landing[] => {
+  return [...nodes.values()].flatMap((node): Sink[] => {
     if (node.kind === 'variable') return []
     if (node.kind === 'invoke') return visit(node.arguments, shapeOf(node.source.inputs))
-    const inOptions: Landing[] = carries(node.options) ? [{ kind: 'name', path: node.options.path }] : []
+    const inOptions: Sink[] = carries(node.options) ? [{ kind: 'name', path: node.options.path }] : []
     return [...inOptions, ...visit(node.properties, shapeOf(node.resource.inputs))]
   })
 }

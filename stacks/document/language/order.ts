@@ -1,14 +1,14 @@
 import type { Problems } from '../../../core/input/problems.ts'
 import type { Path } from '../../../core/util/paths.ts'
 
-interface Needy {
+interface GraphNode {
   key: string
   path: Path
   needs: Set<string>
 }
 
 /** Groups nodes so that each needs only earlier groups. A cycle is reported, and what hangs on it is left out. */
-export function inLevels<Node extends Needy>(nodes: Node[], problems: Problems): Node[][] {
+export function inLevels<Node extends GraphNode>(nodes: Node[], problems: Problems): Node[][] {
   const position = new Map(nodes.map((node, index) => [node, index]))
   const byKey = new Map(nodes.map((node) => [node.key, node]))
   const waiting = new Map<Node, Set<Node>>()
@@ -36,7 +36,7 @@ export function inLevels<Node extends Needy>(nodes: Node[], problems: Problems):
   return levels
 }
 
-function reportCycles<Node extends Needy>(waiting: Map<Node, Set<Node>>, problems: Problems): void {
+function reportCycles<Node extends GraphNode>(waiting: Map<Node, Set<Node>>, problems: Problems): void {
   const seen = new Set<Node>()
   for (const start of waiting.keys()) {
     const trail: Node[] = []

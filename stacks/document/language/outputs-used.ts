@@ -1,5 +1,5 @@
 import type { Path } from '../../../core/util/paths.ts'
-import type { Expression } from './expression.ts'
+import { type Expression, partsOf } from './expression.ts'
 import type { Reference } from './interpolation.ts'
 import type { Node, Program } from './program.ts'
 
@@ -28,18 +28,5 @@ function expressionsOf(node: Node): Expression[] {
 }
 
 function referencesIn(expression: Expression): Reference[] {
-  switch (expression.kind) {
-    case 'literal':
-      return []
-    case 'reference':
-      return [expression]
-    case 'list':
-      return expression.items.flatMap(referencesIn)
-    case 'map':
-      return expression.entries.flat().flatMap(referencesIn)
-    case 'text':
-      return expression.parts.flatMap(referencesIn)
-    case 'call':
-      return referencesIn(expression.argument)
-  }
+  return expression.kind === 'reference' ? [expression] : partsOf(expression).flatMap(referencesIn)
 }

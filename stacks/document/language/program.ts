@@ -9,7 +9,7 @@ import { type Registry, suggestKind } from '../../provider/registry.ts'
 import type { DataSource, Resource } from '../../provider/resource.ts'
 import { getterOf } from '../get.ts'
 import { stackReference } from '../stack-reference.ts'
-import { compileExpression, type Expression, type Surroundings } from './expression.ts'
+import { type CompileContext, compileExpression, type Expression } from './expression.ts'
 import { inLevels } from './order.ts'
 import { declarationSchema, readOptionsSchema, resourceName } from './syntax.ts'
 
@@ -57,7 +57,7 @@ export function compileProgram(registry: Registry, document: StackDocument, prob
   const declarations = readDeclarations(registry, document, problems)
   const declared = new Set(['pulumi', ...Object.keys(document.variables), ...Object.keys(document.resources)])
 
-  function surroundings(needs: Set<string>): Surroundings {
+  function contextFor(needs: Set<string>): CompileContext {
     return {
       registry,
       problems,
@@ -70,9 +70,9 @@ export function compileProgram(registry: Registry, document: StackDocument, prob
       hoist(source, path, call) {
         // No declared name holds a line break.
         const node = base(`\n${formatPath(path)}`, path)
-        const around = surroundings(node.needs)
-        addDependsOn(call.dependsOn, [...path.slice(0, -1), 'options', 'dependsOn'], around)
-        nodes.push({ ...node, kind: 'invoke', source, arguments: compileExpression(call.arguments, path, around) })
+        const context = contextFor(node.needs)
+        addDependsOn(call.dependsOn, [...path.slice(0, -1), 'options', 'dependsOn'], context)
+        nodes.push({ ...node, kind: 'invoke', source, arguments: compileExpression(call.arguments, path, context) })
         return node.key
       },
     }
@@ -81,28 +81,23 @@ export function compileProgram(registry: Registry, document: StackDocument, prob
   for (const [key, value] of Object.entries(document.variables)) {
     const node = base(key, ['variables', key])
     checkKey(key, node.path, problems)
-    nodes.push({ ...node, kind: 'variable', value: compileExpression(value, node.path, surroundings(node.needs)) })
+    nodes.push({ ...node, kind: 'variable', value: compileExpression(value, node.path, contextFor(node.needs)) })
   }
   for (const [key, { name, resource, properties, get, options = {} }] of declarations) {
     const node = base(key, ['resources', key])
-    const around = surroundings(node.needs)
+    const context = contextFor(node.needs)
     if (get !== undefined || !resource) {
       const { dependsOn } = validate(readOptionsSchema, options, problems, [...node.path, 'options'])
-      addDependsOn(dependsOn, [...node.path, 'options', 'dependsOn'], around)
+      addDependsOn(dependsOn, [...node.path, 'options', 'dependsOn'], context)
       const [field, written] = resource ? ['get', get] : ['properties', { name, ...(properties as object) }]
-      const given = compileExpression(written, [...node.path, field], around)
-      nodes.push({
-        ...node,
-        kind: 'invoke',
-        source: resource ? getterOf(resource) : stackReference,
-        arguments: given,
-        gets: name,
-      })
+      const given = compileExpression(written, [...node.path, field], context)
+      const source = resource ? getterOf(resource) : stackReference
+      nodes.push({ ...node, kind: 'invoke', source, arguments: given, gets: name })
       continue
     }
     const rest = Object.entries(options).filter(([option, value]) => {
       if (option.toLowerCase() !== 'dependson') return true
-      addDependsOn(value, [...node.path, 'options', option], around)
+      addDependsOn(value, [...node.path, 'options', option], context)
       return false
     })
     nodes.push({
@@ -110,11 +105,11 @@ export function compileProgram(registry: Registry, document: StackDocument, prob
       kind: 'resource',
       name,
       resource,
-      properties: compileExpression(properties ?? {}, [...node.path, 'properties'], around, shapeOf(resource.inputs)),
-      options: compileExpression(Object.fromEntries(rest), [...node.path, 'options'], around),
+      properties: compileExpression(properties ?? {}, [...node.path, 'properties'], context, shapeOf(resource.inputs)),
+      options: compileExpression(Object.fromEntries(rest), [...node.path, 'options'], context),
     })
   }
-  const outputs = compileExpression(document.outputs, ['outputs'], surroundings(new Set()))
+  const outputs = compileExpression(document.outputs, ['outputs'], contextFor(new Set()))
   const levels = inLevels(nodes, problems)
   const byKey = new Map(nodes.map((node) => [node.key, node]))
   for (const node of levels.flat()) {
@@ -171,14 +166,14 @@ function checkKey(key: string, path: Path, problems: Problems): void {
   else validate(resourceName, key, problems, path)
 }
 
-function addDependsOn(written: unknown, path: Path, around: Surroundings): void {
+function addDependsOn(written: unknown, path: Path, context: CompileContext): void {
   for (const [index, item] of [written ?? []].flat().entries()) {
     const here = Array.isArray(written) ? [...path, index] : path
-    if (typeof item === 'string' && item.includes('${')) compileExpression(item, here, around)
-    else if (typeof item === 'string' && around.describe(item)) around.needs.add(item)
+    if (typeof item === 'string' && item.includes('${')) compileExpression(item, here, context)
+    else if (typeof item === 'string' && context.describe(item)) context.needs.add(item)
     else {
-      const hint = (): string => (typeof item === 'string' ? suggest(item, around.declared) : '')
-      around.problems.add(here, () => `must be a resource, written as \${name}${hint()}`)
+      const hint = (): string => (typeof item === 'string' ? suggest(item, context.declared) : '')
+      context.problems.add(here, () => `must be a resource, written as \${name}${hint()}`)
     }
   }
 }

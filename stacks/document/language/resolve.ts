@@ -27,14 +27,11 @@ import type { Scope } from './scope.ts'
 import { optionsSchema } from './syntax.ts'
 
 type PatternOption = Exclude<PathOption, 'additionalSecretOutputs'>
-
-export type Options = Omit<z.output<typeof optionsSchema>, 'aliases' | PatternOption> & { aliases: string[] } & Record<
-    PatternOption,
-    Pattern[]
-  >
+type Parsed = Record<PatternOption, Pattern[]> & { aliases: string[] }
+export type Options = Omit<z.output<typeof optionsSchema>, keyof Parsed> & Parsed
 
 /** Evaluates an expression; one that fails is reported and counts as unknown. */
-export function attempt(scope: Scope, expression: Expression, problems: Problems): unknown {
+export function tryEvaluate(scope: Scope, expression: Expression, problems: Problems): unknown {
   try {
     return scope.evaluate(expression)
   } catch (error) {
@@ -52,7 +49,7 @@ export function resolveInputs(
   problems: Problems,
 ): WithSecrets {
   const shape = shapeOf(kind.inputs)
-  const wrapped = attemptEach(scope, written, problems, shape)
+  const wrapped = evaluateProperties(scope, written, problems, shape)
   const { values, secrets } = isPlainObject(wrapped) ? toMarked(wrapped) : { values: reveal(wrapped), secrets: [] }
   const fitted = validate(kind.inputs, values, problems, written.path)
   for (const secret of 'write' in kind ? secrets : []) {
@@ -71,13 +68,13 @@ export function withFixedSecrets(shape: Shape, marked: WithSecrets): WithSecrets
 }
 
 /** Evaluates property by property, so that one mistake does not hide the next. */
-function attemptEach(scope: Scope, written: Expression, problems: Problems, shape: Shape): unknown {
+function evaluateProperties(scope: Scope, written: Expression, problems: Problems, shape: Shape): unknown {
   const entries = written.kind === 'map' ? written.entries : []
   const evaluated = entries.map(([key, value]): [Expression, Expression] => [
     key,
-    { kind: 'literal', path: value.path, value: attempt(scope, value, problems) },
+    { kind: 'literal', path: value.path, value: tryEvaluate(scope, value, problems) },
   ])
-  const value = attempt(scope, written.kind === 'map' ? { ...written, entries: evaluated } : written, problems)
+  const value = tryEvaluate(scope, written.kind === 'map' ? { ...written, entries: evaluated } : written, problems)
   const inner = value instanceof Secret ? value.value : value
   if (inner instanceof Unknown) return unknownFields(shape)
   return value instanceof Secret && isPlainObject(inner) ? mapValues(inner, (item) => new Secret(item)) : inner
@@ -114,7 +111,7 @@ export function resolveOptions(
   problems: Problems,
 ): Options | undefined {
   const before = problems.count
-  const value = attempt(scope, options, problems)
+  const value = tryEvaluate(scope, options, problems)
   if (hasSecret(value)) problems.add(options.path, 'options are shown in plans, so they cannot be secret')
   const fitted = validate(optionsSchema, reveal(value), problems, options.path)
   if (problems.count > before || hasUnknown(fitted)) return undefined

@@ -25,17 +25,11 @@ export class Scope {
   /** What each expression copied when it was last evaluated. */
   private readonly charges = new WeakMap<Expression, number>()
   private readonly limits: DocumentLimits
-  private readonly onSecret: (secret: unknown) => void
+  private readonly options: ScopeOptions
 
-  private readonly namedSecret: (name: string) => unknown
-
-  constructor(
-    stack: string,
-    { onSecret = () => {}, limits = USUAL_DOCUMENT, namedSecret = () => UNKNOWN }: ScopeOptions = {},
-  ) {
-    this.limits = limits
-    this.onSecret = onSecret
-    this.namedSecret = namedSecret
+  constructor(stack: string, options: ScopeOptions = {}) {
+    this.limits = options.limits ?? USUAL_DOCUMENT
+    this.options = options
     this.values.set('pulumi', { stack, project: PROJECT, organization: 'organization' })
   }
 
@@ -82,19 +76,19 @@ export class Scope {
       case 'call': {
         const argument = this.evaluate(expression.argument)
         if (expression.name === 'fn::secret') {
-          this.onSecret(reveal(argument))
+          this.options.onSecret?.(reveal(argument))
           return new Secret(argument)
         }
         if (expression.name === 'fn::namedSecret') {
-          const value = this.namedSecret(asText(argument))
-          this.onSecret(value)
+          const value = this.options.namedSecret?.(asText(argument)) ?? UNKNOWN
+          this.options.onSecret?.(value)
           return new Secret(value)
         }
         if (expression.name === 'fn::select') return select(argument)
         const charge = (characters: number): void => this.charge(characters, expression)
         const result = derive(argument, (plain) => BUILTINS[expression.name]?.(plain, charge))
         this.chargeFor(result, 0, expression)
-        if (result instanceof Secret) this.onSecret(result.value)
+        if (result instanceof Secret) this.options.onSecret?.(result.value)
         return result
       }
     }
