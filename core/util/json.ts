@@ -31,6 +31,12 @@ export function mapTexts(value: unknown, map: (text: string) => unknown): unknow
   return isPlainObject(value) ? mapValues(value, (item) => mapTexts(item, map)) : value
 }
 
+/** Maps the items of a list, or the values of a map. Anything else stays as it is. */
+export function mapChildren(value: unknown, map: (child: unknown, step: string | number) => unknown): unknown {
+  if (Array.isArray(value)) return value.map(map)
+  return isPlainObject(value) ? mapValues(value, map) : value
+}
+
 /** JSON with sorted keys, so that equal values give equal text. */
 export function canonicalJson(value: unknown): string {
   return JSON.stringify(value ?? null, (_key, item) =>

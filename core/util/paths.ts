@@ -1,4 +1,4 @@
-import { isPlainObject, mapValues, own } from './json.ts'
+import { isPlainObject, mapChildren, own } from './json.ts'
 
 export type Path = (string | number)[]
 
@@ -52,6 +52,5 @@ export function replaceAt(value: unknown, pattern: Pattern, replace: (found: unk
   if (step === undefined) return replace(value)
   const visit = (item: unknown, key: string | number): unknown =>
     step === ANY || step === key ? replaceAt(item, rest, replace) : item
-  if (Array.isArray(value)) return value.map(visit)
-  return isPlainObject(value) ? mapValues(value, visit) : value
+  return mapChildren(value, visit)
 }

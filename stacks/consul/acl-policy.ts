@@ -1,7 +1,7 @@
 import { z } from 'zod'
 import { changeableName, text, textSet } from '../provider/fields.ts'
 import { defineResource } from '../provider/resource.ts'
-import { aclClaim, deleteAcl, findAcl, findAclByName, writeAcl } from './acl/api.ts'
+import { aclClaim, byUniqueName, deleteAcl, findAcl, writeAcl } from './acl/api.ts'
 import { defaultTenancy, tenancyFields } from './place.ts'
 
 export interface ConsulPolicy {
@@ -34,13 +34,7 @@ export const aclPolicy = defineResource({
     datacenters: textSet.describe('Where it holds; everywhere by default'),
     ...tenancyFields,
   }),
-  outputs: z.object({}),
-  identity: {
-    kind: 'assigned',
-    autoname: 'name',
-    nameField: 'name',
-    findByName: (inputs, { api }) => findAclByName(api, 'policy', inputs),
-  },
+  identity: byUniqueName('policy'),
   fields: { defaults: defaultTenancy },
   claims: ({ id }) => [aclClaim('policy', id)],
 
@@ -48,25 +42,15 @@ export const aclPolicy = defineResource({
     const live = await findAcl<ConsulPolicy>(api, 'policy', inputs, id)
     if (!live) return undefined
     const { Name: name, Description: description, Rules: rules } = live
-    return {
-      inputs: { ...inputs, name, description, rules, datacenters: live.Datacenters ?? [] },
-      outputs: {},
-      objects: [{ claim: aclClaim('policy', id), mark: id, importIds: [id] }],
-      raw: live,
-    }
+    return { inputs: { ...inputs, name, description, rules, datacenters: live.Datacenters ?? [] }, raw: live }
   },
 
   async write({ desired: { inputs }, found }, { api }) {
     const { name: Name, description: Description, rules: Rules, datacenters } = inputs
     // To Consul, even an empty list is a change that a built-in policy does not allow.
     const Datacenters = datacenters.length > 0 ? datacenters : undefined
-    const { ID } = await writeAcl<ConsulPolicy>(api, 'policy', inputs, found?.raw.ID, {
-      Name,
-      Description,
-      Rules,
-      Datacenters,
-    })
-    return { id: ID }
+    const policy = { Name, Description, Rules, Datacenters }
+    return { id: (await writeAcl<ConsulPolicy>(api, 'policy', inputs, found?.raw.ID, policy)).ID }
   },
 
   async remove({ instance: { id, inputs }, live: { raw } }, { api, note }) {

@@ -1,7 +1,7 @@
 import { z } from 'zod'
 import { changeableName, text } from '../provider/fields.ts'
 import { defineResource, linksTo } from '../provider/resource.ts'
-import { aclClaim, deleteAcl, findAcl, findAclByName, fromLinks, writeAcl } from './acl/api.ts'
+import { aclClaim, byUniqueName, deleteAcl, findAcl, fromLinks, writeAcl } from './acl/api.ts'
 import { type ConsulGrants, fromGrants, grants, toGrants } from './acl/grants.ts'
 import { aclPolicy } from './acl-policy.ts'
 import { defaultTenancy, tenancyFields } from './place.ts'
@@ -16,25 +16,14 @@ export const aclRole = defineResource({
   type: 'consul:index/aclRole:AclRole',
   description: 'An ACL role. Import ID: its ID.',
   inputs: z.strictObject({ name: changeableName, description: text, ...grants.shape, ...tenancyFields }),
-  outputs: z.object({}),
-  identity: {
-    kind: 'assigned',
-    autoname: 'name',
-    nameField: 'name',
-    findByName: (inputs, { api }) => findAclByName(api, 'role', inputs),
-  },
+  identity: byUniqueName('role'),
   fields: { defaults: defaultTenancy },
   claims: ({ id }) => [aclClaim('role', id)],
 
   async read({ id, inputs }, { api }) {
     const live = await findAcl<ConsulRole>(api, 'role', inputs, id)
     if (!live) return undefined
-    return {
-      inputs: { ...inputs, name: live.Name, description: live.Description, ...fromGrants(live) },
-      outputs: {},
-      objects: [{ claim: aclClaim('role', id), mark: id, importIds: [id] }],
-      raw: live,
-    }
+    return { inputs: { ...inputs, name: live.Name, description: live.Description, ...fromGrants(live) }, raw: live }
   },
 
   async write({ desired: { inputs }, found }, { api }) {

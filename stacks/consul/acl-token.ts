@@ -74,7 +74,6 @@ export const aclToken = defineResource({
         expirationTime,
       },
       outputs: { accessorId: id },
-      objects: [{ claim: aclClaim('token', id), mark: id, importIds: [id] }],
       raw: live,
     }
   },

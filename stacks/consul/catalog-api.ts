@@ -25,16 +25,7 @@ export interface CatalogCheck {
   Notes: string
   Status: string
   Output: string
-  Definition?: {
-    HTTP?: string
-    TCP?: string
-    Method?: string
-    Header?: Record<string, string[]> | null
-    TLSSkipVerify?: boolean
-    Interval?: string
-    Timeout?: string
-    DeregisterCriticalServiceAfter?: string
-  }
+  Definition?: { Header?: Record<string, string[]> | null }
 }
 
 export interface CatalogNode {
@@ -61,8 +52,12 @@ export async function readNode(context: ReadContext, place: Place, name: string)
   return undefined
 }
 
-export async function readChecks(api: ReadApi, place: Place, node: string): Promise<CatalogCheck[]> {
+async function readChecks(api: ReadApi, place: Place, node: string): Promise<CatalogCheck[]> {
   return api.get(route`/v1/health/node/${node}`, placeQuery(place))
+}
+
+export function readNodeAndChecks(context: ReadContext, place: Place & { node: string }) {
+  return Promise.all([readNode(context, place, place.node), readChecks(context.api, place, place.node)])
 }
 
 /** All that deregistering a node would delete with it, which takes a token from which no service is hidden. */

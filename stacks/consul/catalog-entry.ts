@@ -41,7 +41,6 @@ export const catalogEntry = defineResource({
   description:
     "A node with some services; `Node` and `Service` can do more. Others' services on the node are left alone, and keep the node when it is deleted. Import ID: the node's name.",
   inputs,
-  outputs: z.object({}),
   identity: {
     kind: 'named',
     parseImportId: async (node) => ({ inputs: { node } }),
@@ -68,7 +67,6 @@ export const catalogEntry = defineResource({
           return { name: Service, id: ID, address: Address, port: Port, tags: Tags ?? [] }
         }),
       },
-      outputs: {},
       objects: [
         { claim: nodeClaim(inputs, node), mark: String(raw.Node.CreateIndex), importIds: [node] },
         ...own.map(({ ID, CreateIndex }) => ({
@@ -98,7 +96,6 @@ export const catalogEntry = defineResource({
         },
       })
     }
-    return {}
   },
 
   async remove({ instance: { inputs }, live: { raw } }, { api, keeps, note }) {

@@ -11,7 +11,7 @@ import {
   keyPath,
   keyValue,
   PATH_RULE,
-  readWholeTree,
+  readTree,
   type Stored,
   textOf,
   type Wanted,
@@ -50,7 +50,6 @@ export const keyPrefix = defineResource({
   type: 'consul:index/keyPrefix:KeyPrefix',
   description: 'Every key under a prefix; one that is not declared is deleted. Import ID: the prefix.',
   inputs,
-  outputs: z.object({}),
   identity: {
     kind: 'named',
     parseImportId: async (pathPrefix) => ({ inputs: { pathPrefix } }),
@@ -60,7 +59,7 @@ export const keyPrefix = defineResource({
   claims: ({ inputs }) => [claimFor(inputs)],
 
   async read({ inputs }, context) {
-    const stored = await readWholeTree(context.api, inputs, inputs.pathPrefix)
+    const stored = await readTree(context.api, inputs, inputs.pathPrefix, 'findWhole')
     const unseen = wantedBy(inputs).flatMap(({ path }) => (stored.has(path) ? [] : path))
     await confirmReadable(context, inputs, 'key', stored.size + unseen.length > 0 ? unseen : [inputs.pathPrefix])
     const collected = new Set(inputs.subkeyCollection.map(({ path }) => path))
@@ -74,7 +73,6 @@ export const keyPrefix = defineResource({
         subkeys: Object.fromEntries(plain.map(({ path, value }) => [path, value])),
         subkeyCollection: live.filter(({ path }) => collected.has(path)),
       },
-      outputs: {},
       objects: [...stored.values()].map((now) => foundKey(inputs, now, inputs.pathPrefix)),
       raw: stored,
     }
@@ -82,7 +80,6 @@ export const keyPrefix = defineResource({
 
   async write({ desired: { inputs }, found }, { api }) {
     await writeKeys(api, inputs, { wanted: wantedBy(inputs), stored: found?.raw, doomed: strays(inputs, found?.raw) })
-    return {}
   },
 
   async remove({ instance: { inputs }, live }, { api, keeps }) {

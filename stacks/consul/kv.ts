@@ -77,13 +77,8 @@ export async function readKeys(api: ReadApi, place: Place, paths: string[]): Pro
   return byKey(replies.flatMap((reply) => reply ?? []))
 }
 
-export async function readTree(api: ReadApi, place: Place, prefix: string): Promise<Map<string, Stored>> {
-  return byKey((await api.find<Stored[]>(kvRoute(prefix), { ...placeQuery(place), recurse: true })) ?? [])
-}
-
-/** Fails where Consul says that the token may not read some of the keys. */
-export async function readWholeTree(api: ReadApi, place: Place, prefix: string): Promise<Map<string, Stored>> {
-  return byKey((await api.findWhole<Stored[]>(kvRoute(prefix), { ...placeQuery(place), recurse: true })) ?? [])
+export async function readTree(api: ReadApi, place: Place, prefix: string, how: 'find' | 'findWhole' = 'find') {
+  return byKey((await api[how]<Stored[]>(kvRoute(prefix), { ...placeQuery(place), recurse: true })) ?? [])
 }
 
 function byKey(keys: Stored[]): Map<string, Stored> {

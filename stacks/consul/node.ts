@@ -16,7 +16,6 @@ export const node = defineResource({
     partition: placeFields.partition,
     token: noCredential,
   }),
-  outputs: z.object({}),
   identity: byName,
   fields: { defaults: defaultDatacenter },
   claims: ({ id, inputs }) => [nodeClaim(inputs, id)],
@@ -26,7 +25,6 @@ export const node = defineResource({
     if (!raw) return undefined
     return {
       inputs: { ...inputs, name: id, address: raw.Node.Address, meta: raw.Node.Meta ?? {} },
-      outputs: {},
       objects: [{ claim: nodeClaim(inputs, id), mark: String(raw.Node.CreateIndex), importIds: [id] }],
       raw,
     }
@@ -40,7 +38,6 @@ export const node = defineResource({
       Address: inputs.address,
       NodeMeta: inputs.meta,
     })
-    return {}
   },
 
   async remove({ instance: { id, inputs }, successor }, { api }) {

@@ -38,6 +38,10 @@ export async function defaultPlace(place: Place, context: ReadContext): Promise<
   return { ...(await defaultDatacenter(place, context)), ...(await defaultTenancy(place, context)) }
 }
 
+export async function placeOf(given: Place, context: ReadContext): Promise<Place> {
+  return { ...(await defaultPlace(given, context)), ...given }
+}
+
 /** An older Consul ignores these, and would work on the object of the same name in the default one. */
 async function requireSupport(
   what: 'namespace' | 'partition',

@@ -7,7 +7,7 @@ import { isRefusal, type ReadApi, route } from '../provider/api.ts'
 import { type Claim, claimOn } from '../provider/claim.ts'
 import { flag, noCredential, secretText, text, textMap, textSet, uuid } from '../provider/fields.ts'
 import { defineResource } from '../provider/resource.ts'
-import { fromWire, toWire, type WireNames } from '../provider/wire.ts'
+import { fromWire, goNames, toWire } from '../provider/wire.ts'
 import { defaultDatacenter, placeFields } from './place.ts'
 
 interface ConsulQuery {
@@ -48,31 +48,10 @@ const inputs = z.strictObject({
 
 type Inputs = z.output<typeof inputs>
 
-const QUERY: WireNames = {
-  session: 'Session',
-  storedToken: 'Token',
-  dns: ['DNS', { ttl: 'TTL' }],
-  template: ['Template', { type: 'Type', regexp: 'Regexp', removeEmptyTags: 'RemoveEmptyTags' }],
-}
-
-const SERVICE: WireNames = {
-  service: 'Service',
-  tags: 'Tags',
-  onlyPassing: 'OnlyPassing',
-  connect: 'Connect',
-  near: 'Near',
-  ignoreCheckIds: 'IgnoreCheckIDs',
-  nodeMeta: 'NodeMeta',
-  serviceMeta: 'ServiceMeta',
-  failover: [
-    'Failover',
-    {
-      nearestN: 'NearestN',
-      datacenters: 'Datacenters',
-      targets: ['Targets', { datacenter: 'Datacenter', peer: 'Peer' }],
-    },
-  ],
-}
+const QUERY_FIELDS = { session: true, storedToken: true, dns: true, template: true } as const
+const QUERY = goNames(inputs.pick(QUERY_FIELDS), { storedToken: 'Token', dns: 'DNS', ttl: 'TTL' })
+const serviceFields = inputs.omit({ ...QUERY_FIELDS, name: true, datacenter: true })
+const SERVICE = goNames(serviceFields, { ignoreCheckIds: 'IgnoreCheckIDs' })
 
 /** What a token without `acl:write` sees in the place of the stored one. */
 const HIDDEN_TOKEN = '<hidden>'
@@ -81,7 +60,6 @@ export const preparedQuery = defineResource({
   type: 'consul:index/preparedQuery:PreparedQuery',
   description: 'A prepared query. Import ID: its ID.',
   inputs,
-  outputs: z.object({}),
   identity: {
     kind: 'assigned',
     autoname: 'name',
@@ -113,8 +91,6 @@ export const preparedQuery = defineResource({
         name: live.Name,
         storedToken: (rest.storedToken === HIDDEN_TOKEN && declared.storedToken) || rest.storedToken,
       },
-      outputs: {},
-      objects: [{ claim: claimFor(id), mark: id, importIds: [id] }],
       raw: live,
     }
   },

@@ -1,7 +1,8 @@
 import { z } from 'zod'
+import { shapeOf } from '../../core/input/shape.ts'
 import { duration } from '../../core/util/duration.ts'
 import { flag, listBy, objectName, text } from '../provider/fields.ts'
-import { goDuration } from '../provider/wire.ts'
+import { fromWire, toWire, type WireNames } from '../provider/wire.ts'
 import type { CatalogCheck } from './catalog-api.ts'
 
 export const check = z
@@ -26,21 +27,20 @@ export const check = z
 
 export type Check = z.output<typeof check>
 
+const DEFINITION: WireNames = {
+  http: 'HTTP',
+  tcp: 'TCP',
+  method: 'Method',
+  tlsSkipVerify: 'TLSSkipVerify',
+  interval: 'Interval',
+  timeout: 'Timeout',
+  deregisterCriticalServiceAfter: 'DeregisterCriticalServiceAfter',
+}
+
 export function fromCatalog({ CheckID, Name, Notes, Definition: live = {} }: CatalogCheck, declared?: Check): Check {
-  return {
-    checkId: CheckID,
-    name: Name,
-    notes: Notes,
-    status: declared?.status,
-    http: live.HTTP ?? '',
-    tcp: live.TCP ?? '',
-    method: live.Method ?? '',
-    headers: Object.entries(live.Header ?? {}).map(([name, values]) => ({ name, values })),
-    tlsSkipVerify: live.TLSSkipVerify ?? false,
-    interval: live.Interval ?? '0s',
-    timeout: live.Timeout ?? '0s',
-    deregisterCriticalServiceAfter: live.DeregisterCriticalServiceAfter ?? '0s',
-  }
+  const definition = fromWire<Check>(DEFINITION, shapeOf(check), { Interval: '0s', Timeout: '0s', ...live })
+  const headers = Object.entries(live.Header ?? {}).map(([name, values]) => ({ name, values }))
+  return { ...definition, checkId: CheckID, name: Name, notes: Notes, status: declared?.status, headers }
 }
 
 /** `now` keeps the result that a monitor has reported, unless the declared status has just changed. */
@@ -53,14 +53,8 @@ export function toCatalog(declared: Check, serviceId: string, now?: CatalogCheck
     Status: now?.Status ?? declared.status ?? 'critical',
     Output: now?.Output ?? '',
     Definition: {
-      HTTP: declared.http,
-      TCP: declared.tcp,
-      Method: declared.method,
+      ...(toWire(DEFINITION, shapeOf(check), declared) as object),
       Header: Object.fromEntries(declared.headers.map(({ name, values }) => [name, values])),
-      TLSSkipVerify: declared.tlsSkipVerify,
-      Interval: goDuration(declared.interval),
-      Timeout: goDuration(declared.timeout),
-      DeregisterCriticalServiceAfter: goDuration(declared.deregisterCriticalServiceAfter),
     },
   }
 }

@@ -2,7 +2,7 @@ import { z } from 'zod'
 import { StackhandError } from '../../core/util/errors.ts'
 import { flag, listBy, objectName, port, text, textMap, textSet } from '../provider/fields.ts'
 import { defineResource } from '../provider/resource.ts'
-import { type CatalogCheck, readChecks, readNode, registration, serviceClaim } from './catalog-api.ts'
+import { type CatalogCheck, readNodeAndChecks, registration, serviceClaim } from './catalog-api.ts'
 import { defaultPlace, placeFields } from './place.ts'
 import { check, fromCatalog, toCatalog } from './service-check.ts'
 import { confirmReadable } from './visibility.ts'
@@ -46,11 +46,7 @@ export const service = defineResource({
   claims: ({ id, inputs }) => [serviceClaim(inputs, inputs.node, id)],
 
   async read({ id, inputs }, context) {
-    const { api } = context
-    const [node, all] = await Promise.all([
-      readNode(context, inputs, inputs.node),
-      readChecks(api, inputs, inputs.node),
-    ])
+    const [node, all] = await readNodeAndChecks(context, inputs)
     const live = node?.Services.find(({ ID }) => ID.toLowerCase() === id.toLowerCase())
     if (node && !live) await confirmReadable(context, inputs, 'service', [inputs.name ?? id])
     if (!node || !live) return undefined
@@ -77,10 +73,7 @@ export const service = defineResource({
 
   async write({ desired: { id, inputs }, found, previous }, context) {
     const { api, note, holds, keeps } = context
-    const [node, all] = await Promise.all([
-      readNode(context, inputs, inputs.node),
-      readChecks(api, inputs, inputs.node),
-    ])
+    const [node, all] = await readNodeAndChecks(context, inputs)
     if (!node) {
       const advice = 'declare it as a consul:Node and refer to its name'
       throw new StackhandError('not_found', `the Consul node "${inputs.node}" does not exist; ${advice}`)

@@ -7,7 +7,7 @@ import { route } from '../provider/api.ts'
 import { claimsById } from '../provider/claim.ts'
 import { flag, secretText, text, textMap, textSet } from '../provider/fields.ts'
 import { byName, defineResource } from '../provider/resource.ts'
-import { fromWire, toWire, type WireNames } from '../provider/wire.ts'
+import { fromWire, goNames, toWire } from '../provider/wire.ts'
 import { nomadName } from './name.ts'
 import { storedAt } from './stored.ts'
 
@@ -72,21 +72,15 @@ const inputs = z.strictObject({
 type Inputs = z.output<typeof inputs>
 type Assertion = z.output<typeof assertion>
 
-const KEY: WireNames = { pemKey: 'PemKey', pemCert: 'PemCert', keyId: 'KeyID', keyIdHeader: 'KeyIDHeader' }
-
-const ASSERTION: WireNames = {
-  keySource: 'KeySource',
+const METHOD = goNames(inputs, {
+  maxTokenTtl: 'MaxTokenTTL',
   audiences: 'Audience',
-  keyAlgorithm: 'KeyAlgorithm',
-  extraHeaders: 'ExtraHeaders',
-  privateKey: ['PrivateKey', KEY],
-}
-
-const CONFIG: WireNames = {
+  keyId: 'KeyID',
+  keyIdHeader: 'KeyIDHeader',
   oidcDiscoveryUrl: 'OIDCDiscoveryURL',
   oidcClientId: 'OIDCClientID',
   oidcClientSecret: 'OIDCClientSecret',
-  oidcClientAssertion: ['OIDCClientAssertion', ASSERTION],
+  oidcClientAssertion: 'OIDCClientAssertion',
   oidcEnablePkce: 'OIDCEnablePKCE',
   oidcDisableUserinfo: 'OIDCDisableUserInfo',
   oidcScopes: 'OIDCScopes',
@@ -95,26 +89,8 @@ const CONFIG: WireNames = {
   jwtValidationPubKeys: 'JWTValidationPubKeys',
   jwksUrl: 'JWKSURL',
   jwksCaCert: 'JWKSCACert',
-  boundAudiences: 'BoundAudiences',
   boundIssuers: 'BoundIssuer',
-  signingAlgs: 'SigningAlgs',
-  expirationLeeway: 'ExpirationLeeway',
-  notBeforeLeeway: 'NotBeforeLeeway',
-  clockSkewLeeway: 'ClockSkewLeeway',
-  claimMappings: 'ClaimMappings',
-  listClaimMappings: 'ListClaimMappings',
-  verboseLogging: 'VerboseLogging',
-}
-
-const METHOD: WireNames = {
-  name: 'Name',
-  type: 'Type',
-  tokenLocality: 'TokenLocality',
-  maxTokenTtl: 'MaxTokenTTL',
-  tokenNameFormat: 'TokenNameFormat',
-  default: 'Default',
-  config: ['Config', CONFIG],
-}
+})
 
 /** What Nomad shows in the place of a secret. */
 const REDACTED = 'redacted'
@@ -136,7 +112,6 @@ export const aclAuthMethod = defineResource({
     }
     const path = found ? route`/v1/acl/auth-method/${desired.id}` : '/v1/acl/auth-method'
     await api.upsert(path, toWire(METHOD, shapeOf(inputs), desired.inputs))
-    return {}
   },
 
   diff: {

@@ -49,6 +49,5 @@ export const aclPolicy = defineResource({
       Rules: rulesHcl,
       JobACL: to && { Namespace: to.namespace, JobID: to.jobId, Group: to.group, Task: to.task },
     } satisfies NomadPolicy)
-    return {}
   },
 })

@@ -74,7 +74,6 @@ export const aclToken = defineResource({
         expirationTtl: live.ExpirationTTL || '0s',
       },
       outputs: outputsOf(live),
-      objects: [{ claim: claimFor(id), mark: id, importIds: [id] }],
       raw: live,
     }
   },

@@ -100,7 +100,6 @@ export const namespace = defineResource({
       VaultConfiguration: toAccess(wanted.vaultConfig),
       ConsulConfiguration: toAccess(wanted.consulConfig),
     })
-    return {}
   },
 
   async remove({ instance: { id }, live: { raw, inputs: now } }, context) {

@@ -79,7 +79,6 @@ export const nodePool = defineResource({
         MemoryOversubscriptionEnabled: over && over === 'enabled',
       },
     })
-    return {}
   },
 
   async remove({ instance: { id } }, context) {

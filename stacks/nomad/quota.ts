@@ -5,7 +5,7 @@ import { isRefusal, route } from '../provider/api.ts'
 import { claimsById } from '../provider/claim.ts'
 import { listBy, someBy, text } from '../provider/fields.ts'
 import { byName, defineResource } from '../provider/resource.ts'
-import { fromWire, toWire, type WireNames } from '../provider/wire.ts'
+import { fromWire, goNames, toWire } from '../provider/wire.ts'
 import { nomadName } from './name.ts'
 import { storedAt } from './stored.ts'
 
@@ -39,22 +39,13 @@ const inputs = z.strictObject({
 
 type Inputs = z.output<typeof inputs>
 
-const AMOUNTS: WireNames = {
+const QUOTA = goNames(inputs, {
   cpu: 'CPU',
-  cores: 'Cores',
   memoryMb: 'MemoryMB',
   memoryMaxMb: 'MemoryMaxMB',
-  devices: ['Devices', { name: 'Name', count: 'Count' }],
-  storage: ['Storage', { variablesMb: 'VariablesMB', hostVolumesMb: 'HostVolumesMB' }],
-}
-
-const REGION_LIMIT: WireNames = { ...AMOUNTS, nodePools: ['NodePools', { nodePool: 'NodePool', ...AMOUNTS }] }
-
-const QUOTA: WireNames = {
-  name: 'Name',
-  description: 'Description',
-  limits: ['Limits', { region: 'Region', regionLimit: ['RegionLimit', REGION_LIMIT] }],
-}
+  variablesMb: 'VariablesMB',
+  hostVolumesMb: 'HostVolumesMB',
+})
 
 const claimFor = claimsById('quota', (name) => `the Nomad quota "${name}"`)
 
@@ -68,7 +59,6 @@ export const quota = defineResource({
 
   async write({ desired }, { api }) {
     await api.upsert('/v1/quota', toWire(QUOTA, shapeOf(inputs), desired.inputs))
-    return {}
   },
 
   async remove({ instance: { id } }, { api }) {

@@ -43,7 +43,6 @@ export const schedulerConfig = defineResource({
   type: 'nomad:index/schedulerConfig:SchedulerConfig',
   description: `The scheduler's settings in the target's region, which a destroy leaves as they are. It takes the permission to import. Import ID: \`${ID}\`.`,
   inputs: schedulerFields,
-  outputs: z.object({}),
   identity: { kind: 'named', locate: async () => ({ id: ID }) },
   claims: () => [CLAIM],
 
@@ -60,7 +59,6 @@ export const schedulerConfig = defineResource({
     const config = { ...raw, ...(toWire(CONFIG, shapeOf(schedulerFields), desired.inputs) as object) }
     const { Updated } = await api.put<{ Updated: boolean }>(PATH, config, { cas: raw.ModifyIndex })
     if (!Updated) throw changedMeanwhile(CLAIM.title)
-    return {}
   },
 
   async remove(_removal, { note }) {

@@ -4,7 +4,7 @@ import { route } from '../provider/api.ts'
 import { claimsById } from '../provider/claim.ts'
 import { text } from '../provider/fields.ts'
 import { byName, defineResource } from '../provider/resource.ts'
-import { fromWire, toWire, type WireNames } from '../provider/wire.ts'
+import { fromWire, goNames, toWire } from '../provider/wire.ts'
 import { nomadName } from './name.ts'
 import { storedAt } from './stored.ts'
 
@@ -20,13 +20,7 @@ type Inputs = z.output<typeof inputs>
 
 const NOT_FOUND = /policy not found/i
 
-const POLICY: WireNames = {
-  name: 'Name',
-  description: 'Description',
-  scope: 'Scope',
-  enforcementLevel: 'EnforcementLevel',
-  policy: 'Policy',
-}
+const POLICY = goNames(inputs)
 
 const claimFor = claimsById('sentinel-policy', (name) => `the Nomad Sentinel policy "${name}"`)
 
@@ -39,6 +33,5 @@ export const sentinelPolicy = defineResource({
 
   async write({ desired }, { api }) {
     await api.upsert(route`/v1/sentinel/policy/${desired.id}`, toWire(POLICY, shapeOf(inputs), desired.inputs))
-    return {}
   },
 })

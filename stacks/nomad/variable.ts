@@ -39,7 +39,6 @@ export const variable = defineResource({
   type: 'nomad:index/variable:Variable',
   description: 'A variable, written with check-and-set. Import ID: `PATH@NAMESPACE`.',
   inputs,
-  outputs: z.object({}),
   identity: {
     kind: 'named',
     async parseImportId(importId) {
@@ -56,7 +55,6 @@ export const variable = defineResource({
     if (!live) return undefined
     return {
       inputs: { ...inputs, items: live.Items ?? {}, itemsWo: undefined },
-      outputs: {},
       objects: [{ claim: claimFor(inputs), mark: String(live.CreateIndex), importIds: [id, path] }],
       raw: live,
     }
@@ -67,7 +65,6 @@ export const variable = defineResource({
     const body = { Path: path, Namespace: namespace, Items: itemsWo === undefined ? items : parseItems(itemsWo) }
     const query = { namespace, cas: found?.raw.ModifyIndex ?? 0 }
     await api.put(`/v1/var/${path}`, body, query).catch(conflictOn(claimFor(inputs)))
-    return {}
   },
 
   async remove({ instance: { inputs }, live }, { api }) {

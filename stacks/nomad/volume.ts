@@ -52,7 +52,6 @@ export const volume = defineResource({
   async write({ desired: { inputs } }, context) {
     const own = { ExternalID: inputs.externalId, Context: inputs.context }
     await sendVolume(volumePath(inputs), { ...inputs, capabilities: capabilitiesOf(inputs) }, own, context)
-    return {}
   },
 
   async remove({ instance: { inputs }, successor }, context) {

@@ -3,7 +3,7 @@ import { childShape, type Shape } from '../../core/input/shape.ts'
 import { parseBytes } from '../../core/util/byte-size.ts'
 import { bytesOf, isBinary } from '../../core/util/bytes.ts'
 import { parseDuration } from '../../core/util/duration.ts'
-import { canonicalJson, isPlainObject, mapValues, own, sameJson, unique } from '../../core/util/json.ts'
+import { canonicalJson, isPlainObject, mapChildren, mapValues, own, sameJson, unique } from '../../core/util/json.ts'
 import { ANY, child, type Path, type Pattern } from '../../core/util/paths.ts'
 import { objectAt } from './item-name.ts'
 import { hasSecret, hasUnknown, NOT_KNOWN, reveal, Secret, Unknown } from './values.ts'
@@ -54,11 +54,8 @@ export function compare(shape: Shape | undefined, from: unknown, to: unknown, pa
 
 /** Puts the items of every keyed list in `value` where their counterparts are in `like`, and the rest after them. */
 export function align(shape: Shape | undefined, value: unknown, like: unknown): unknown {
-  const below = (item: unknown, step: string | number): unknown =>
-    align(childShape(shape, step), item, child(like, step))
   const aligned = alignItems(shape, value, like)
-  if (Array.isArray(aligned)) return aligned.map(below)
-  return isPlainObject(aligned) ? mapValues(aligned, below) : aligned
+  return mapChildren(aligned, (item, step) => align(childShape(shape, step), item, child(like, step)))
 }
 
 export function keyOfItem(fields: string[], item: unknown): string {

@@ -1,4 +1,4 @@
-import type { z } from 'zod'
+import { z } from 'zod'
 import type { Difference } from '../../core/model/record.ts'
 import type { Properties } from '../../core/util/json.ts'
 import { type ReadApi, route, type WriteApi } from './api.ts'
@@ -222,16 +222,21 @@ interface Policy<Inputs, Outputs, Raw> {
   facts?(inputs: Inputs, context: ReadContext): Promise<Properties>
 }
 
-interface Definition<Inputs, Outputs, Raw> extends Described<Inputs, Outputs> {
+type Optional<Whole, Key extends keyof Whole> = Omit<Whole, Key> & Partial<Pick<Whole, Key>>
+
+/** Without `objects`, it is one object that its ID tells from any other. */
+type Reading<Inputs, Outputs, Raw> = Optional<Live<Inputs, Outputs, Raw>, 'outputs' | 'objects'>
+
+/** `id` is given where the server picked it, and `pending` if there is something to wait for. */
+type Written<Outputs = Properties> = { id?: string; outputs?: Partial<Outputs>; pending?: string }
+
+interface Definition<Inputs, Outputs, Raw> extends Optional<Described<Inputs, Outputs>, 'outputs'> {
   identity: Named<NoInfer<Inputs>, NoInfer<Outputs>> | Assigned<NoInfer<Inputs>, NoInfer<Outputs>>
   claims(instance: Instance<Inputs, Outputs>): Claim[]
   /** Gives nothing only when the server says that the object is gone; any other failure throws. */
-  read(instance: Instance<Inputs, Outputs>, context: ReadContext): Promise<Live<Inputs, Outputs, Raw> | undefined>
-  /** Creates or updates. Gives the ID where the server picked it, and `pending` if there is something to wait for. */
-  write(
-    write: Write<Inputs, Outputs, Raw>,
-    context: WriteContext,
-  ): Promise<{ id?: string; outputs?: Partial<Outputs>; pending?: string }>
+  read(instance: Instance<Inputs, Outputs>, context: ReadContext): Promise<Reading<Inputs, Outputs, Raw> | undefined>
+  /** Creates or updates. */
+  write(write: Write<Inputs, Outputs, Raw>, context: WriteContext): Promise<Written<Outputs> | undefined>
   remove(removal: Removal<Inputs, Outputs, Raw>, context: WriteContext): Promise<void>
   fields?: Fields<Inputs>
   diff?: Diff<Inputs, Outputs, Raw>
@@ -239,8 +244,9 @@ interface Definition<Inputs, Outputs, Raw> extends Described<Inputs, Outputs> {
   policy?: Policy<Inputs, Outputs, Raw>
 }
 
-export type Resource = Described<Properties, Properties> &
-  Required<Omit<Definition<Properties, Properties, unknown>, 'aliases'>>
+export interface Resource extends Optional<Required<Definition<Properties, Properties, unknown>>, 'aliases'> {
+  read(instance: Instance, context: ReadContext): Promise<Live | undefined>
+}
 
 export interface DataSource<Inputs = Properties, Outputs = Properties> extends Described<Inputs, Outputs> {
   read(inputs: Inputs, context: ReadContext): Promise<Outputs>
@@ -248,7 +254,20 @@ export interface DataSource<Inputs = Properties, Outputs = Properties> extends D
 
 /** Checks a definition against its own schemas, then forgets their types so that all kinds fit in one list. */
 export function defineResource<Inputs, Outputs, Raw>(definition: Definition<Inputs, Outputs, Raw>): Resource {
-  return { fields: {}, diff: {}, lifecycle: {}, policy: {}, ...definition } as unknown as Resource
+  async function read(instance: Instance<Inputs, Outputs>, context: ReadContext) {
+    const live = await definition.read(instance, context)
+    const found = (claim: Claim): Found => ({ claim, mark: instance.id, importIds: [instance.id] })
+    return live && { outputs: {}, ...live, objects: live.objects ?? definition.claims(instance).map(found) }
+  }
+  return {
+    outputs: z.object({}),
+    fields: {},
+    diff: {},
+    lifecycle: {},
+    policy: {},
+    ...definition,
+    read,
+  } as unknown as Resource
 }
 
 /** The identity of an object whose ID is its input `name`. */
@@ -283,8 +302,8 @@ export async function writeAndWait(
   resource: Resource,
   write: Write<Properties, Properties, unknown>,
   context: WriteContext,
-): ReturnType<Resource['write']> {
-  const { pending, ...written } = await resource.write(write, context)
+): Promise<Written> {
+  const { pending, ...written } = (await resource.write(write, context)) ?? {}
   if (pending === undefined) return written
   const instance = {
     ...write.desired,

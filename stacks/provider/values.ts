@@ -1,6 +1,6 @@
 import { HIDDEN, replaceSecrets, type WithSecrets } from '../../core/crypto/secrets.ts'
 import { isAsTyped, typedValue } from '../../core/input/as-typed.ts'
-import { isPlainObject, mapValues, own, type Properties } from '../../core/util/json.ts'
+import { isPlainObject, mapChildren, mapValues, own, type Properties } from '../../core/util/json.ts'
 import { formatPath, type Path } from '../../core/util/paths.ts'
 
 export const NOT_KNOWN = '(known after apply)'
@@ -52,9 +52,7 @@ export function reveal(value: unknown, found?: (path: Path) => void, path: Path 
     found?.(path)
     return reveal(value.value)
   }
-  const below = (item: unknown, step: string | number): unknown => reveal(item, found, found && [...path, step])
-  if (Array.isArray(value)) return value.map(below)
-  return isPlainObject(value) ? mapValues(value, below) : value
+  return mapChildren(value, (item, step) => reveal(item, found, found && [...path, step]))
 }
 
 export function toMarked(wrapped: Properties): WithSecrets {
@@ -80,6 +78,5 @@ export function withOutputs(given: unknown, made: unknown): unknown {
 export function settleScalars(value: unknown): unknown {
   if (value instanceof Secret) return new Secret(settleScalars(value.value))
   if (isAsTyped(value)) return typedValue(value)
-  if (Array.isArray(value)) return value.map(settleScalars)
-  return isPlainObject(value) ? mapValues(value, settleScalars) : value
+  return mapChildren(value, settleScalars)
 }

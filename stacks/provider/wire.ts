@@ -1,10 +1,25 @@
-import { childShape, type Shape } from '../../core/input/shape.ts'
+import type { z } from 'zod'
+import { childShape, fieldsOf, type Shape, shapeOf } from '../../core/input/shape.ts'
 import { parseDuration } from '../../core/util/duration.ts'
 import { isPlainObject, mapValues, type Properties } from '../../core/util/json.ts'
 
 /** A server's name for each field: as text, or with the names inside it. Fields that are not listed stay with us. */
 export interface WireNames {
   [field: string]: string | [string, WireNames]
+}
+
+/** The names that Go gives to a schema's fields: with a capital, but for the `exceptions`, which hold at any depth. */
+export function goNames(schema: z.ZodType, exceptions: Record<string, string> = {}): WireNames {
+  function namesIn(shape: Shape): WireNames {
+    const names = fieldsOf(shape).map((field) => {
+      const name = exceptions[field] ?? field.replace(/^./, (first) => first.toUpperCase())
+      const inner = itemOf(childShape(shape, field) ?? {})
+      return [field, inner.properties ? [name, namesIn(inner)] : name]
+    })
+    return Object.fromEntries(names)
+  }
+  const itemOf = (shape: Shape): Shape => shape.items ?? shape
+  return namesIn(itemOf(shapeOf(schema)))
 }
 
 /** For a server whose objects have the shape of our inputs, under other names. */

@@ -1,6 +1,6 @@
 import type { Redactor, WithSecrets } from '../../core/crypto/secrets.ts'
 import { shapeOf } from '../../core/input/shape.ts'
-import { isPlainObject, mapValues, type Properties } from '../../core/util/json.ts'
+import { mapChildren, type Properties } from '../../core/util/json.ts'
 import { ANY, parsePattern } from '../../core/util/paths.ts'
 import { withFixedSecrets } from '../../stacks/document/language/resolve.ts'
 import { align } from '../../stacks/provider/compare.ts'
@@ -55,8 +55,7 @@ export function markOutputs(
 export function markLeaks(redactor: Redactor, marked: WithSecrets): WithSecrets {
   const mark = (value: unknown): unknown => {
     if (typeof value === 'string') return redactor.clean(value) === value ? value : new Secret(value)
-    if (Array.isArray(value)) return value.map(mark)
-    return isPlainObject(value) ? mapValues(value, mark) : value
+    return mapChildren(value, mark)
   }
   return toMarked(mark(fromMarked(marked)) as Properties)
 }

@@ -4,7 +4,7 @@ import pulumi from '@pulumi/pulumi'
 import automation from '@pulumi/pulumi/automation/index.js'
 import { PROJECT, SECRET_SIGNATURE, SIGNATURE_KEY } from '../../core/model/pulumi.ts'
 import { messageOf } from '../../core/util/errors.ts'
-import { isPlainObject, mapValues } from '../../core/util/json.ts'
+import { isPlainObject, mapChildren } from '../../core/util/json.ts'
 import { SCRATCH_SECRETS, SCRATCH_STACK } from '../state/scratch-stack.ts'
 import type { EngineJob, EngineResult, Host, Registration } from './protocol.ts'
 
@@ -67,7 +67,6 @@ function register(registrations: Registration[], host: Host): void {
 }
 
 function withSecrets(value: unknown): unknown {
-  if (Array.isArray(value)) return value.map(withSecrets)
-  if (!isPlainObject(value)) return value
-  return value[SIGNATURE_KEY] === SECRET_SIGNATURE ? pulumi.secret(value.value) : mapValues(value, withSecrets)
+  const isSecret = isPlainObject(value) && value[SIGNATURE_KEY] === SECRET_SIGNATURE
+  return isSecret ? pulumi.secret(value.value) : mapChildren(value, withSecrets)
 }

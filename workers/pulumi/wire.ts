@@ -1,6 +1,6 @@
 import { replaceSecrets, type WithSecrets } from '../../core/crypto/secrets.ts'
 import { SECRET_SIGNATURE, SIGNATURE_KEY } from '../../core/model/pulumi.ts'
-import { isPlainObject, mapValues, type Properties, unique } from '../../core/util/json.ts'
+import { mapChildren, mapValues, type Properties, unique } from '../../core/util/json.ts'
 import { packageOf } from '../../stacks/provider/resource.ts'
 import { encodeCheckpoint } from '../state/checkpoint.ts'
 import type { StateCipher } from '../state/cipher.ts'
@@ -14,9 +14,7 @@ export function toWire(marked: WithSecrets): Properties {
 
 /** The engine takes only text. A binary value that was read is in the state for the record, and is never written from it. */
 function wellFormed(value: unknown): unknown {
-  if (typeof value === 'string') return value.toWellFormed()
-  if (Array.isArray(value)) return value.map(wellFormed)
-  return isPlainObject(value) ? mapValues(value, wellFormed) : value
+  return typeof value === 'string' ? value.toWellFormed() : mapChildren(value, wellFormed)
 }
 
 export function engineJob(entries: ResourceState[], registrations: Registration[], cipher: StateCipher): EngineJob {

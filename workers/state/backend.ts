@@ -11,25 +11,32 @@ export interface StateWriter {
   close(): Promise<void>
 }
 
-export interface StateBackend {
+export abstract class StateBackend {
   /** Where it is, for messages. */
-  readonly title: string
+  abstract readonly title: string
+  protected prepared: string | undefined
   /** Makes the backend if need be, and fails if it cannot be written. Gives the ID that tells it from any other. */
-  prepare(): Promise<string>
+  abstract prepare(): Promise<string>
   /** The ID that it has now, without making anything. */
-  id(): Promise<string | undefined>
-  /** Fails unless it is still the one that was prepared, which an empty mount point or a new bucket is not. */
-  confirm(): Promise<void>
-  list(): Promise<string[]>
+  abstract id(): Promise<string | undefined>
+  abstract list(): Promise<string[]>
   /** For each stack, a text that changes whenever its state does. */
-  versions(): Promise<Record<string, string>>
-  read(stack: string): Promise<string | undefined>
+  abstract versions(): Promise<Record<string, string>>
+  abstract read(stack: string): Promise<string | undefined>
   /** The note of the last removal of a stack of this name. */
-  removal(stack: string): Promise<string | undefined>
-  forgetRemovals(before: Date): Promise<void>
+  abstract removal(stack: string): Promise<string | undefined>
+  abstract forgetRemovals(before: Date): Promise<void>
   /** Shuts out every earlier holder. Read only after this. `confirm` must throw if the lease is lost. */
-  takeOver(lease: Lease, confirm: () => Promise<unknown>): Promise<StateWriter>
-  close(): void
+  abstract takeOver(lease: Lease, confirm: () => Promise<unknown>): Promise<StateWriter>
+  close(): void {}
+
+  /** Fails unless it is still the one that was prepared, which an empty mount point or a new bucket is not. */
+  async confirm(): Promise<void> {
+    if (this.prepared === undefined) return
+    const id = await this.id()
+    if (id === this.prepared) return
+    throw backendUnavailable(id === undefined ? 'it is missing or not mounted' : 'another has taken its place')
+  }
 }
 
 /** Pulumi's own layout, so that the stock CLI can read it, and our own files. */
@@ -49,11 +56,4 @@ export function stacksAmong(fileNames: string[]): string[] {
 /** A request waits this out, as it does an outage of Redis. */
 export function backendUnavailable(reason: string): StackhandError {
   return new StackhandError('unavailable', `the state backend cannot be used: ${reason}`)
-}
-
-export async function confirmId(backend: StateBackend, prepared: string | undefined): Promise<void> {
-  if (prepared === undefined) return
-  const id = await backend.id()
-  if (id === prepared) return
-  throw backendUnavailable(id === undefined ? 'it is missing or not mounted' : 'another has taken its place')
 }

@@ -2,7 +2,7 @@ import { replaceSecrets, type WithSecrets } from '../../core/crypto/secrets.ts'
 import { fieldsOf, shapeOf } from '../../core/input/shape.ts'
 import { PROJECT, SECRET_SIGNATURE, SIGNATURE_KEY } from '../../core/model/pulumi.ts'
 import { StackhandError } from '../../core/util/errors.ts'
-import { isPlainObject, mapValues, type Properties, unique } from '../../core/util/json.ts'
+import { isPlainObject, mapChildren, mapValues, type Properties, unique } from '../../core/util/json.ts'
 import type { Registry } from '../../stacks/provider/registry.ts'
 import { packageOf } from '../../stacks/provider/resource.ts'
 import { Secret, toMarked } from '../../stacks/provider/values.ts'
@@ -56,9 +56,10 @@ export function encodeCheckpoint(
 ): string {
   const [stack, isScratch] = [name ?? SCRATCH_STACK, name === undefined]
   const encrypted = (marked: WithSecrets): Properties =>
-    replaceSecrets(marked, (secret) => {
-      return { [SIGNATURE_KEY]: SECRET_SIGNATURE, ciphertext: cipher.encrypt(JSON.stringify(secret)) }
-    })
+    replaceSecrets(marked, (secret) => ({
+      [SIGNATURE_KEY]: SECRET_SIGNATURE,
+      ciphertext: cipher.encrypt(JSON.stringify(secret)),
+    }))
   const root: StoredResource = {
     urn: urnOf(stack, `${ROOT_TYPE}::${PROJECT}-${stack}`),
     type: ROOT_TYPE,
@@ -105,9 +106,7 @@ export function encodeCheckpoint(
 export function decodeCheckpoint(json: string, cipher: StateCipher, registry: Registry): StackState {
   const resources = storedResources(json)
   const open = (value: unknown): unknown => {
-    if (Array.isArray(value)) return value.map(open)
-    if (!isPlainObject(value)) return value
-    if (value[SIGNATURE_KEY] !== SECRET_SIGNATURE) return mapValues(value, open)
+    if (!isPlainObject(value) || value[SIGNATURE_KEY] !== SECRET_SIGNATURE) return mapChildren(value, open)
     return new Secret(open(JSON.parse(cipher.decrypt(String(value.ciphertext)))))
   }
   const marked = (values: Properties = {}): WithSecrets => toMarked(open(values) as Properties)

@@ -3,29 +3,21 @@ import { homedir } from 'node:os'
 import { dirname, join, resolve } from 'node:path'
 import { messageOf, StackhandError } from '../../core/util/errors.ts'
 import { type Lease, leaseLost, newId } from '../../store/redis/database.ts'
-import {
-  backendUnavailable,
-  confirmId,
-  LAYOUT,
-  META,
-  type StateBackend,
-  type StateWriter,
-  stacksAmong,
-} from './backend.ts'
+import { backendUnavailable, LAYOUT, META, StateBackend, type StateWriter, stacksAmong } from './backend.ts'
 
 /** A fence is a time. A staging folder this old was left by a worker that died, on a stack that has not run since. */
 const ABANDONED_MS = 7 * 24 * 3600 * 1000
 
 /** State in a folder. A holder publishes by renaming out of a folder named for its fence, so removing that shuts it out. */
-export class FileBackend implements StateBackend {
+export class FileBackend extends StateBackend {
   readonly title: string
   private readonly root: string
   private readonly stacks: string
   private readonly staging: string
   private readonly removals: string
-  private prepared: string | undefined
 
   constructor(url: string, folder: string) {
+    super()
     const path = url.slice('file://'.length).replace(/\?.*/, '')
     this.root = resolve(folder, path.replace(/^~(?=\/|$)/, homedir()))
     this.title = this.root
@@ -48,10 +40,6 @@ export class FileBackend implements StateBackend {
 
   async id(): Promise<string | undefined> {
     return (await readFile(join(this.root, LAYOUT.id), 'utf8').catch(unlessMissing).catch(unusable))?.trim()
-  }
-
-  confirm(): Promise<void> {
-    return confirmId(this, this.prepared)
   }
 
   async list(): Promise<string[]> {
@@ -125,8 +113,6 @@ export class FileBackend implements StateBackend {
       close,
     }
   }
-
-  close(): void {}
 
   /** Linked into place, so that of two workers that start together neither reads half an ID. */
   private async identify(): Promise<string> {

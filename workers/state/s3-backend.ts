@@ -1,6 +1,6 @@
 import { messageOf, StackhandError } from '../../core/util/errors.ts'
 import { type Lease, leaseLost, newId } from '../../store/redis/database.ts'
-import { confirmId, LAYOUT, META, type StateBackend, type StateWriter, stacksAmong } from './backend.ts'
+import { LAYOUT, META, StateBackend, type StateWriter, stacksAmong } from './backend.ts'
 import type { Bucket } from './bucket.ts'
 
 /** Stands where a stack has no state, so that there is something for a later holder to change. */
@@ -11,13 +11,13 @@ const FENCE = /^\{(?:"fence":\d+,)?/
  * State in S3. An ETag follows the content, so a new holder writes its fence into the object, and each write names the
  * ETag that it expects. An earlier holder's then no longer matches.
  */
-export class S3Backend implements StateBackend {
+export class S3Backend extends StateBackend {
   readonly title: string
   private readonly bucket: Bucket
   private deletesOnCondition = false
-  private prepared: string | undefined
 
   constructor(bucket: Bucket) {
+    super()
     this.bucket = bucket
     this.title = bucket.title
   }
@@ -36,10 +36,6 @@ export class S3Backend implements StateBackend {
 
   async id(): Promise<string | undefined> {
     return (await this.bucket.get(LAYOUT.id))?.text.trim()
-  }
-
-  confirm(): Promise<void> {
-    return confirmId(this, this.prepared)
   }
 
   async list(): Promise<string[]> {
@@ -98,7 +94,7 @@ export class S3Backend implements StateBackend {
     return { publish, noteRemoval, remove: () => publish(PLACEHOLDER), close }
   }
 
-  close(): void {
+  override close(): void {
     this.bucket.close()
   }
 

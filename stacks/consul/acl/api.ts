@@ -1,6 +1,7 @@
 import { isRefusal, type ReadApi, route, type WriteApi } from '../../provider/api.ts'
 import { type Claim, claimOn } from '../../provider/claim.ts'
 import { uuid } from '../../provider/fields.ts'
+import type { ReadContext } from '../../provider/resource.ts'
 import { type Place, placeQuery } from '../place.ts'
 
 export type AclKind = 'policy' | 'role' | 'token'
@@ -45,6 +46,12 @@ export async function findAclByName(
 ): Promise<{ id: string; claim: Claim } | undefined> {
   const found = (await listAcl<Link>(api, kind, place)).find(({ Name }) => Name.toLowerCase() === name.toLowerCase())
   return found && { id: found.ID, claim: aclClaim(kind, found.ID) }
+}
+
+/** The identity of a policy or a role, whose name Consul allows only once. */
+export function byUniqueName(kind: 'policy' | 'role') {
+  const findByName = (inputs: Place & { name?: string }, { api }: ReadContext) => findAclByName(api, kind, inputs)
+  return { kind: 'assigned', autoname: 'name', nameField: 'name', findByName } as const
 }
 
 /** Updates the object with this ID, or without one creates it. */

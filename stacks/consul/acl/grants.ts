@@ -2,7 +2,7 @@ import { z } from 'zod'
 import { shapeOf } from '../../../core/input/shape.ts'
 import type { ReadApi } from '../../provider/api.ts'
 import { listBy, text, textSet } from '../../provider/fields.ts'
-import { fromWire, toWire, type WireNames } from '../../provider/wire.ts'
+import { fromWire, goNames, toWire } from '../../provider/wire.ts'
 import type { Place } from '../place.ts'
 import { fromLinks, type Link, toLinks } from './api.ts'
 
@@ -30,18 +30,7 @@ export interface ConsulGrants {
   Policies?: Link[] | null
 }
 
-const IDENTITIES: WireNames = {
-  serviceIdentities: ['ServiceIdentities', { serviceName: 'ServiceName', datacenters: 'Datacenters' }],
-  nodeIdentities: ['NodeIdentities', { nodeName: 'NodeName', datacenter: 'Datacenter' }],
-  templatedPolicies: [
-    'TemplatedPolicies',
-    {
-      templateName: 'TemplateName',
-      templateVariables: ['TemplateVariables', { name: 'Name' }],
-      datacenters: 'Datacenters',
-    },
-  ],
-}
+const IDENTITIES = goNames(grants.omit({ policies: true }))
 
 export function fromGrants(live: ConsulGrants): Grants {
   return { ...fromWire<Grants>(IDENTITIES, shapeOf(grants), live), policies: fromLinks(live.Policies) }

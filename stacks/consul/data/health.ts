@@ -64,9 +64,8 @@ export const getServiceHealth = defineListing({
       look().then((found) => (found.length > 0 ? found : undefined))
     let all = await look()
     if (all.length === 0) {
-      await confirmReadable(context, { datacenter: query.dc, namespace: context.api.settings.namespace }, 'service', [
-        name,
-      ])
+      const place = { datacenter: query.dc, namespace: context.api.settings.namespace }
+      await confirmReadable(context, place, 'service', [name])
       if (passing && limit) all = await context.waitFor(`a healthy instance of the service "${name}"`, some, limit)
     }
     return { datacenter: query.dc, results: all.map(resultOf) }

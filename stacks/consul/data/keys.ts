@@ -4,7 +4,7 @@ import { flag, listBy, noCredential } from '../../provider/fields.ts'
 import { defineListing } from '../../provider/listing.ts'
 import { defineDataSource } from '../../provider/resource.ts'
 import { keyPath, readKeys, readTree, type Stored, textOf } from '../kv.ts'
-import { defaultPlace, placeFields } from '../place.ts'
+import { placeFields, placeOf } from '../place.ts'
 import { confirmReadable } from '../visibility.ts'
 import { confirmKeysGone } from './vanished.ts'
 
@@ -31,7 +31,7 @@ export const getKeys = defineDataSource({
   outputs,
 
   async read(inputs, context) {
-    const place = { ...(await defaultPlace(inputs, context)), ...inputs }
+    const place = await placeOf(inputs, context)
     const paths = inputs.keys.map(({ path }) => path)
     const stored = await readKeys(context.api, place, paths)
     const missing = inputs.keys.find((one) => !stored.has(one.path) && one.default === undefined)
@@ -54,7 +54,7 @@ export const getKeyPrefix = defineListing({
   outputs: outputs.extend({ subkeys: texts.describe('Every key, by its path after the prefix') }),
 
   async read(inputs, context) {
-    const place = { ...(await defaultPlace(inputs, context)), ...inputs }
+    const place = await placeOf(inputs, context)
     const { pathPrefix, subkeyCollection } = inputs
     const stored = await readTree(context.api, place, pathPrefix)
     const unseen = subkeyCollection.map(({ path }) => pathPrefix + path).filter((path) => !stored.has(path))
@@ -64,12 +64,7 @@ export const getKeyPrefix = defineListing({
   },
 
   namesIn: ({ pathPrefix, subkeys }) => Object.keys(subkeys).map((subkey) => pathPrefix + subkey),
-  confirmGone: (paths, inputs, context) =>
-    confirmKeysGone(
-      paths.filter((path) => path.startsWith(inputs.pathPrefix)),
-      inputs,
-      context,
-    ),
+  confirmGone: confirmKeysGone,
 })
 
 function valuesOf(keys: z.output<typeof key>[], prefix: string, stored: Map<string, Stored>): Record<string, string> {

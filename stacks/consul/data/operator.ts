@@ -4,7 +4,7 @@ import { StackhandError } from '../../../core/util/errors.ts'
 import { errorBody, isRefusal, route } from '../../provider/api.ts'
 import { noCredential, uuid } from '../../provider/fields.ts'
 import { defineDataSource } from '../../provider/resource.ts'
-import { fromWire, type WireNames } from '../../provider/wire.ts'
+import { fromWire, goNames } from '../../provider/wire.ts'
 import { confirmNoRoute, defaultDatacenter, placeFields } from '../place.ts'
 
 const [text, yesOrNo, count] = [z.string().default(''), z.boolean().default(false), z.int().default(0)]
@@ -30,21 +30,6 @@ const health = z.object({
   ),
 })
 
-const SERVER: WireNames = {
-  id: 'ID',
-  name: 'Name',
-  address: 'Address',
-  version: 'Version',
-  serfStatus: 'SerfStatus',
-  healthy: 'Healthy',
-  leader: 'Leader',
-  voter: 'Voter',
-  lastContact: 'LastContact',
-  lastTerm: 'LastTerm',
-  lastIndex: 'LastIndex',
-  stableSince: 'StableSince',
-}
-
 const members = z.array(
   z.object({
     id: text,
@@ -60,19 +45,6 @@ const members = z.array(
   }),
 )
 
-const MEMBER: WireNames = {
-  id: 'ID',
-  name: 'Name',
-  address: 'Addr',
-  port: 'Port',
-  datacenter: 'Datacenter',
-  role: 'Role',
-  build: 'Build',
-  protocol: 'Protocol',
-  status: 'Status',
-  rtt: 'RTT',
-}
-
 export const getAutopilotHealth = defineDataSource({
   type: 'consul:index/getAutopilotHealth:getAutopilotHealth',
   description: "Reads the servers' health.",
@@ -86,8 +58,7 @@ export const getAutopilotHealth = defineDataSource({
       .catch((error) =>
         isRefusal(error, 429) && errorBody(error.body).Servers ? errorBody(error.body) : Promise.reject(error),
       )
-    const names: WireNames = { healthy: 'Healthy', failureTolerance: 'FailureTolerance', servers: ['Servers', SERVER] }
-    return fromWire<z.output<typeof health>>(names, shapeOf(health), live)
+    return fromWire<z.output<typeof health>>(goNames(health, { id: 'ID' }), shapeOf(health), live)
   },
 })
 
@@ -107,6 +78,7 @@ export const getNetworkAreaMembers = defineDataSource({
           `Consul knows no network area ${inputs.uuid}; only Consul Enterprise has them`,
         )
       })
-    return { datacenter, members: fromWire<z.output<typeof members>>(MEMBER, shapeOf(members), live) }
+    const names = goNames(members, { id: 'ID', address: 'Addr', rtt: 'RTT' })
+    return { datacenter, members: fromWire<z.output<typeof members>>(names, shapeOf(members), live) }
   },
 })

@@ -3,7 +3,7 @@ import { duration, parseDuration } from '../../../core/util/duration.ts'
 import type { Query } from '../../provider/api.ts'
 import { flag, noCredential, objectName, textMap } from '../../provider/fields.ts'
 import type { ReadContext } from '../../provider/resource.ts'
-import { defaultPlace, placeFields, placeQuery } from '../place.ts'
+import { placeFields, placeOf, placeQuery } from '../place.ts'
 
 // Consul adds up to a sixteenth, and a call to a target times out after 30 s.
 const LONGEST_WAIT = '25s'
@@ -29,7 +29,7 @@ export type QueryOptions = z.output<typeof options>
 export const queryOptions = z.array(options).max(1, 'takes one item').default([])
 
 export async function queryOf(given: Partial<QueryOptions>, context: ReadContext): Promise<Query & { dc: string }> {
-  const place = { ...(await defaultPlace(given, context)), ...given }
+  const place = await placeOf(given, context)
   const wait = Math.min(parseDuration(given.waitTime ?? LONGEST_WAIT), parseDuration(LONGEST_WAIT))
   return {
     ...placeQuery(place),

@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto'
 import { AS_TYPED, isAsTyped, scalarText, typedValue } from '../../../core/input/as-typed.ts'
 import { kindOf } from '../../../core/input/validate.ts'
 import { bytesOf, isBinary, NOT_TEXT } from '../../../core/util/bytes.ts'
-import { canonicalJson, isPlainObject, mapValues, rawNumber } from '../../../core/util/json.ts'
+import { canonicalJson, isPlainObject, mapChildren, rawNumber } from '../../../core/util/json.ts'
 
 /** Gets an argument that is fully known and has no `Secret` in it. Throws a TypeError to refuse it. */
 type Builtin = (argument: unknown, charge: (characters: number) => void) => unknown
@@ -55,8 +55,7 @@ function exactly(value: unknown): unknown {
     const isLong = /^-?(0|[1-9]\d*)(\.\d+)?$/.test(text) && text.length > SURE_DIGITS
     return isLong ? rawNumber(text) : typedValue(value)
   }
-  if (Array.isArray(value)) return value.map(exactly)
-  return isPlainObject(value) ? mapValues(value, exactly) : value
+  return mapChildren(value, exactly)
 }
 
 export function pair(argument: unknown, form: string): unknown[] {
