@@ -4,13 +4,11 @@ import { StackhandError } from '../core/util/errors.ts'
 import { metrics, readiness, tracePosts } from './api/observe.ts'
 import { openApiDocument } from './api/openapi.ts'
 import type { Route } from './api/route.ts'
-import { auditRoute, hookDeliveriesRoute } from './api/routes/audit.ts'
+import { auditRoutes } from './api/routes/audit.ts'
 import { driftRoutes } from './api/routes/drift.ts'
-import { freezeRoutes } from './api/routes/freezes.ts'
 import { identityRoutes } from './api/routes/identity.ts'
 import { requestRoutes } from './api/routes/requests.ts'
-import { overviewRoute, stackRoutes } from './api/routes/stacks.ts'
-import { templateRoutes } from './api/routes/templates.ts'
+import { stackRoutes } from './api/routes/stacks.ts'
 import { authenticate } from './auth/authenticate.ts'
 import { consoleRoutes } from './console/pages.ts'
 import { receiveHook } from './hooks/receive.ts'
@@ -18,17 +16,7 @@ import { readBody } from './http/body.ts'
 import type { HttpContext, Services } from './http/context.ts'
 import { errorResponse } from './http/failure.ts'
 
-export const ROUTES: Route[] = [
-  ...requestRoutes,
-  ...stackRoutes,
-  ...driftRoutes,
-  ...templateRoutes,
-  ...freezeRoutes,
-  ...identityRoutes,
-  overviewRoute,
-  auditRoute,
-  hookDeliveriesRoute,
-]
+export const ROUTES: Route[] = [...requestRoutes, ...stackRoutes, ...driftRoutes, ...identityRoutes, ...auditRoutes]
 
 /** The whole API, and the console. It holds no state, so that each entry can hand it the services in its own way. */
 export function createApp(): Hono<{ Bindings: Services }> {

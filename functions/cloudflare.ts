@@ -35,13 +35,8 @@ function borrowStore(env: Env, { config, keyring }: Settings): { store(): Store;
   const waking: Promise<void>[] = []
   const store = (): Store => {
     const wake = (): void => void waking.push(wakeWorkers(config, store(), log))
-    opened ??= openStore(
-      connectImpatiently(env.STACKHAND_REDIS_URL, { enableReadyCheck: false }),
-      keyring,
-      wake,
-      notifierFor(config),
-      log,
-    )
+    const connect = () => connectImpatiently(env.STACKHAND_REDIS_URL, { enableReadyCheck: false })
+    opened ??= openStore(connect(), keyring, wake, notifierFor(config), log)
     return opened
   }
   return { store, close: () => Promise.all(waking).then(() => opened?.close()) }
@@ -56,10 +51,8 @@ export default {
       tracing ??= await startTracing(env, log, 'at once')
     } catch (error) {
       log('error', messageOf(error))
-      return errorResponse(
-        new StackhandError('invalid_config', "stackhand's settings are wrong; see the Worker's log"),
-        log,
-      )
+      const message = "stackhand's settings are wrong; see the Worker's log"
+      return errorResponse(new StackhandError('invalid_config', message), log)
     }
     const { store, close } = borrowStore(env, settings)
     const response = await app.fetch(request, { ...settings, registry: BUILT_IN, log, store })

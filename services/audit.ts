@@ -13,7 +13,7 @@ const time = z
 
 const SEARCHED = ['event', 'by', 'stack', 'request', 'token', 'detail'] as const
 
-export const auditFilter = z.strictObject({
+export const auditQuery = z.strictObject({
   q: z.string().max(200).optional().describe('Part of the event, of any name in it, or of its detail'),
   stack: z.string().optional(),
   by: z.string().optional(),
@@ -21,11 +21,13 @@ export const auditFilter = z.strictObject({
   request: z.string().optional(),
   since: time.optional(),
   until: time.optional(),
+  ...pageQuery,
+  limit: z.int().min(1).max(5000).default(50),
 })
 
 export async function listAudit(
   { store, access }: Caller,
-  query: z.output<typeof auditFilter> & { limit: number; after?: string },
+  query: z.output<typeof auditQuery>,
 ): Promise<Page<AuditEntry>> {
   const { limit, after, event = '*', since, until } = query
   const text = query.q?.trim().toLowerCase()

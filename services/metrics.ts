@@ -1,21 +1,17 @@
-import type { Config } from '../core/config/schema.ts'
 import { standingOf } from '../core/model/drift-standing.ts'
 import { accumulate, type Samples, series, zeros } from '../core/telemetry/metrics.ts'
 import { StackhandError } from '../core/util/errors.ts'
-import type { Store } from '../store/store.ts'
 import type { Caller } from './access/caller.ts'
 import { driftOf } from './drift/queries.ts'
 import { readCoverage } from './drift/watching.ts'
 
 const STACKS_AT_ONCE = 200
 
-export function metricsFor({ store, config, access }: Caller): Promise<Samples> {
-  if (access.canEverywhere('read')) return readMetrics(store, config)
-  throw new StackhandError('forbidden', `"${access.name}" may not read every stack; metrics take a role like viewer`)
-}
-
 /** The stored counters, and gauges of how things are now. */
-export async function readMetrics(store: Store, config: Pick<Config, 'targets' | 'wake'>): Promise<Samples> {
+export async function readMetrics({ store, config, access }: Caller): Promise<Samples> {
+  if (!access.canEverywhere('read')) {
+    throw new StackhandError('forbidden', `"${access.name}" may not read every stack; metrics take a role like viewer`)
+  }
   const [counters, backlog, workers, coverage, names] = await Promise.all([
     store.metrics.counters(),
     store.metrics.backlog(),

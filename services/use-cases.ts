@@ -4,7 +4,7 @@ import * as tokens from './access/tokens.ts'
 import * as audit from './audit.ts'
 import * as driftActions from './drift/actions.ts'
 import * as drift from './drift/queries.ts'
-import { metricsFor } from './metrics.ts'
+import { readMetrics } from './metrics.ts'
 import { choicesFor } from './requests/choices.ts'
 import * as decide from './requests/decide.ts'
 import { submit } from './requests/intake.ts'
@@ -61,6 +61,6 @@ export const listSessions = guard('listSessions', sessions.listSessions, ADMINIS
 export const endSessions = guard('endSessions', sessions.endSessions, ADMINISTER)
 
 export const getOverview = guard('getOverview', overviewFor)
-export const getMetrics = guard('getMetrics', metricsFor)
+export const getMetrics = guard('getMetrics', readMetrics)
 export const listAudit = guard('listAudit', audit.listAudit, { permission: 'audit' })
 export const listHookDeliveries = guard('listHookDeliveries', audit.listHookDeliveries, { permission: 'audit' })

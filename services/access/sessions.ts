@@ -1,7 +1,7 @@
 import { z } from 'zod'
 import { nameOfSignOn } from '../../core/access/sign-on.ts'
 import { hasCode, StackhandError } from '../../core/util/errors.ts'
-import type { Session } from '../../store/admin/sessions.ts'
+import type { Login } from '../../store/admin/sessions.ts'
 import { publicId } from '../../store/admin/tokens.ts'
 import { audit, type Caller } from './caller.ts'
 
@@ -36,7 +36,7 @@ export async function endSessions(caller: Caller, wanted: string): Promise<{ end
 
 /** Oldest first, without those whose token has been revoked or has expired. */
 async function openSessions({ config, store, access }: Caller): Promise<{ hash: string; view: SessionView }[]> {
-  async function ownerOf({ login }: Session): Promise<Pick<SessionView, 'name' | 'email' | 'token'> | undefined> {
+  async function ownerOf(login: Login): Promise<Pick<SessionView, 'name' | 'email' | 'token'> | undefined> {
     if (!('token' in login)) return { name: nameOfSignOn(login, config), email: login.email, token: null }
     const principal = await store.tokens
       .principalOfHash(login.token)
@@ -44,14 +44,10 @@ async function openSessions({ config, store, access }: Caller): Promise<{ hash: 
     return principal && { name: principal.name, email: null, token: publicId('tok', login.token) }
   }
   const found = await Promise.all(
-    (await store.sessions.all()).map(async (session) => {
-      const [{ hash, login, expiresAt }, owner] = [session, await ownerOf(session)]
-      if (!owner) return []
-      const times = { startedAt: login.startedAt ?? null, expiresAt }
-      return {
-        hash,
-        view: { id: publicId('ses', hash), ...owner, current: hash === access.principal.session, ...times },
-      }
+    (await store.sessions.all()).map(async ({ hash, login, expiresAt }) => {
+      const owner = await ownerOf(login)
+      const rest = { current: hash === access.principal.session, startedAt: login.startedAt ?? null, expiresAt }
+      return owner ? { hash, view: { id: publicId('ses', hash), ...owner, ...rest } } : []
     }),
   )
   return found.flat().sort((a, b) => (a.view.startedAt ?? '').localeCompare(b.view.startedAt ?? ''))

@@ -1,9 +1,11 @@
 import { z } from 'zod'
-import { recordSchema, revisionSchema, stackSchema } from '../../../core/model/record.ts'
+import { freezeSchema, recordSchema, revisionSchema, stackSchema } from '../../../core/model/record.ts'
+import { freezing } from '../../../services/stacks/freezes.ts'
 import { overviewSchema } from '../../../services/stacks/overview.ts'
 import { stackQuery } from '../../../services/stacks/queries.ts'
+import { templateSchema } from '../../../services/stacks/templates.ts'
 import * as useCases from '../../../services/use-cases.ts'
-import { get, pageOf } from '../route.ts'
+import { get, pageOf, post } from '../route.ts'
 
 export const stackRoutes = [
   get('/v1/stacks', {
@@ -36,10 +38,35 @@ export const stackRoutes = [
     query: z.strictObject({ from: z.int().min(1), to: z.int().min(1) }),
     response: recordSchema.pick({ changes: true }),
   }),
+  get('/v1/templates', {
+    useCase: useCases.listTemplates,
+    summary: 'Lists the templates that the caller may use',
+    response: pageOf(templateSchema),
+  }),
+  get('/v1/templates/:name', {
+    useCase: useCases.getTemplate,
+    summary: "Gives a template's parameters",
+    response: templateSchema,
+  }),
+  get('/v1/freezes', {
+    useCase: useCases.listFreezes,
+    summary: 'Lists the freezes that are in effect',
+    response: pageOf(freezeSchema),
+  }),
+  post('/v1/freezes', {
+    useCase: useCases.setFreeze,
+    summary: 'Holds all changes on a target or a stack',
+    body: freezing,
+    response: freezeSchema,
+  }),
+  post('/v1/freezes/:id/lift', {
+    useCase: useCases.liftFreeze,
+    summary: 'Lifts a freeze, unless it comes from the configuration',
+    response: freezeSchema,
+  }),
+  get('/v1/overview', {
+    useCase: useCases.getOverview,
+    summary: "Summarizes the requests and stacks that need the caller's attention, and each target's workers",
+    response: overviewSchema,
+  }),
 ]
-
-export const overviewRoute = get('/v1/overview', {
-  useCase: useCases.getOverview,
-  summary: "Summarizes the requests and stacks that need the caller's attention, and each target's workers",
-  response: overviewSchema,
-})

@@ -13,78 +13,54 @@ import { Loaded, Notice } from '../parts/states.tsx'
 import { Time } from '../parts/time.tsx'
 import { NewStack } from './stacks.tsx'
 
+/** Each list's title, where the whole of it is, and what to say if it is empty. */
+const PARTS = {
+  toApprove: ['Waiting for you', '/requests?status=awaiting_approval', 'Nothing needs your approval.'],
+  underWay: ['Under way', '/requests', 'Nothing is running or queued.'],
+  failed: ['Failed in the last day', '/requests?status=failed', 'Nothing has failed.'],
+  drifted: ['Drifted', '/stacks?drift=drifted', 'No stack is known to have drifted.'],
+  expiring: ['Expiring within a day', '/stacks?expires=1d', 'Nothing expires soon.'],
+} as const
+
 export function OverviewPage(): VNode {
   const overview = useResource<Overview>('/v1/overview', { live: true })
-  const can = useCan()
   return (
     <Page title="Overview" actions={<NewStack />}>
-      <Loaded of={overview}>
-        {({ toApprove, underWay, failed, drifted, expiring, freezes, targets }) => (
-          <>
-            {freezes.map((freeze) => (
-              <Frozen key={freeze.id} freeze={freeze} />
-            ))}
-            <div class="columns even">
-              <div class="flow">
-                {can('approve') && (
-                  <Part
-                    title="Waiting for you"
-                    of={toApprove}
-                    all="/requests?status=awaiting_approval"
-                    none="Nothing needs your approval."
-                  >
-                    <RequestItems records={toApprove.items} />
-                  </Part>
-                )}
-                <Part title="Under way" of={underWay} all="/requests" none="Nothing is running or queued.">
-                  <RequestItems records={underWay.items} />
-                </Part>
-                <Part
-                  title="Failed in the last day"
-                  of={failed}
-                  all="/requests?status=failed"
-                  none="Nothing has failed."
-                >
-                  <RequestItems records={failed.items} />
-                </Part>
-              </div>
-              <div class="flow">
-                <Part
-                  title="Drifted"
-                  of={drifted}
-                  all="/stacks?drift=drifted"
-                  none="No stack is known to have drifted."
-                >
-                  <StackItems stacks={drifted.items} badge={({ drift }) => <DriftBadge drift={drift} />} />
-                </Part>
-                <Part title="Expiring within a day" of={expiring} all="/stacks?expires=1d" none="Nothing expires soon.">
-                  <StackItems stacks={expiring.items} badge={({ expiresAt }) => expiresAt && <Time at={expiresAt} />} />
-                </Part>
-                <Workers targets={targets} />
-              </div>
-            </div>
-          </>
-        )}
-      </Loaded>
+      <Loaded of={overview}>{(data) => <Parts {...data} />}</Loaded>
     </Page>
   )
 }
 
-interface PartProps {
-  title: string
-  of: { items: unknown[]; more: boolean }
-  /** Where the whole list is. */
-  all: string
-  none: string
-  children: ComponentChildren
-}
-
-function Part({ title, of: { items, more }, all, none, children }: PartProps): VNode {
-  const aside = more ? <a href={all}>See all</a> : items.length > 0 && <span class="count">{items.length}</span>
+function Parts(overview: Overview): VNode {
+  function part(name: keyof typeof PARTS, list: VNode): VNode {
+    const [[title, all, none], { items, more }] = [PARTS[name], overview[name]]
+    const aside = more ? <a href={all}>See all</a> : items.length > 0 && <span class="count">{items.length}</span>
+    return (
+      <Card title={title} aside={aside}>
+        {items.length > 0 ? list : <p class="body muted">{none}</p>}
+      </Card>
+    )
+  }
+  const { toApprove, underWay, failed, drifted, expiring, freezes, targets } = overview
+  const expiry = ({ expiresAt }: StackView) => expiresAt && <Time at={expiresAt} />
   return (
-    <Card title={title} aside={aside}>
-      {items.length > 0 ? children : <p class="body muted">{none}</p>}
-    </Card>
+    <>
+      {freezes.map((freeze) => (
+        <Frozen key={freeze.id} freeze={freeze} />
+      ))}
+      <div class="columns even">
+        <div class="flow">
+          {useCan()('approve') && part('toApprove', <RequestItems records={toApprove.items} />)}
+          {part('underWay', <RequestItems records={underWay.items} />)}
+          {part('failed', <RequestItems records={failed.items} />)}
+        </div>
+        <div class="flow">
+          {part('drifted', <StackItems stacks={drifted.items} badge={({ drift }) => <DriftBadge drift={drift} />} />)}
+          {part('expiring', <StackItems stacks={expiring.items} badge={expiry} />)}
+          <Workers targets={targets} />
+        </div>
+      </div>
+    </>
   )
 }
 

@@ -4,11 +4,10 @@ import type { Page as Items } from '../../../../core/model/record.ts'
 import type { SessionView } from '../../../../services/access/sessions.ts'
 import { post, route } from '../lib/api.ts'
 import { useResource } from '../lib/use-resource.ts'
-import { Button } from '../parts/button.tsx'
 import { Dialog } from '../parts/dialog.tsx'
 import { Page } from '../parts/page.tsx'
 import { Loaded } from '../parts/states.tsx'
-import { type Column, Table } from '../parts/table.tsx'
+import { actionColumn, type Column, Table } from '../parts/table.tsx'
 import { Time } from '../parts/time.tsx'
 
 const COLUMNS: Column<SessionView>[] = [
@@ -21,15 +20,7 @@ const COLUMNS: Column<SessionView>[] = [
 export function SessionsPage(): VNode {
   const sessions = useResource<Items<SessionView>>('/v1/sessions')
   const [doomed, setDoomed] = useState<SessionView>()
-  const ending: Column<SessionView> = {
-    title: 'Actions',
-    kind: 'actions',
-    cell: (session) => (
-      <Button kind="quiet" label={`End the session of ${session.name}`} onClick={() => setDoomed(session)}>
-        End
-      </Button>
-    ),
-  }
+  const ending = actionColumn<SessionView>('End', ({ name }) => `End the session of ${name}`, setDoomed)
   async function end({ id }: SessionView): Promise<void> {
     await post(route`/v1/sessions/${id}/end`)
     await sessions.reload()

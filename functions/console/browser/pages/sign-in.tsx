@@ -19,7 +19,7 @@ export function SignIn({ next, onSignedIn }: { next: string; onSignedIn(): Promi
   const [token, setToken] = useState('')
   const action = useAction()
   const signIn = (given: string): Promise<void> =>
-    action.run(() => post('/auth/token', { token: given }).then(demandSession).then(onSignedIn))
+    action.run(() => post('/auth/token', { token: given }).then(requireSession).then(onSignedIn))
 
   const linked = new URLSearchParams(useLocation().hash.slice(1)).get('token')
   useEffect(() => {
@@ -70,7 +70,7 @@ export function SignIn({ next, onSignedIn }: { next: string; onSignedIn(): Promi
 }
 
 /** A browser drops a cookie without a word, such as a Secure one that comes over plain HTTP. */
-async function demandSession(): Promise<void> {
+async function requireSession(): Promise<void> {
   await get('/v1/me').catch((error: ApiError) => {
     const message = "the browser did not keep the session's cookie; allow cookies, and use stackhand's public address"
     throw error.status === 401 ? new ApiError(401, { message }) : error

@@ -8,7 +8,7 @@ import { Button, Copy } from '../parts/button.tsx'
 import { Dialog } from '../parts/dialog.tsx'
 import { Page } from '../parts/page.tsx'
 import { Empty, Loaded, Notice } from '../parts/states.tsx'
-import { type Column, Table } from '../parts/table.tsx'
+import { actionColumn, type Column, Table } from '../parts/table.tsx'
 import { Time } from '../parts/time.tsx'
 import { type MadeToken, NewToken } from './new-token.tsx'
 
@@ -27,15 +27,7 @@ export function TokensPage(): VNode {
   const [isMaking, setMaking] = useState(false)
   const [made, setMade] = useState<MadeToken>()
   const [doomed, setDoomed] = useState<TokenView>()
-  const revoking: Column<TokenView> = {
-    title: 'Actions',
-    kind: 'actions',
-    cell: (token) => (
-      <Button kind="quiet" label={`Revoke ${token.name}`} onClick={() => setDoomed(token)}>
-        Revoke
-      </Button>
-    ),
-  }
+  const revoking = actionColumn<TokenView>('Revoke', ({ name }) => `Revoke ${name}`, setDoomed)
   async function revoke({ id }: TokenView): Promise<void> {
     await post(route`/v1/tokens/${id}/revoke`)
     if (made?.id === id) setMade(undefined)

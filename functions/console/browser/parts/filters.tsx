@@ -20,20 +20,14 @@ export function Filters({ filters }: { filters: Filter[] }): VNode {
   return (
     <search class="filters">
       {filters.map((filter) => (
-        <Control key={filter.name} filter={filter} value={searchParams.get(filter.name) ?? ''} />
+        <Control key={filter.name} {...filter} value={searchParams.get(filter.name) ?? ''} />
       ))}
       {filters.some(({ name }) => searchParams.get(name)) && <a href={pathname}>Clear</a>}
     </search>
   )
 }
 
-function Control({
-  filter: { name, title, choices, prefix = '', type },
-  value,
-}: {
-  filter: Filter
-  value: string
-}): VNode {
+function Control({ name, title, choices, prefix = '', type, value }: Filter & { value: string }): VNode {
   const [typed, setTyped] = useState<string>()
   const apply = (text: string): void => navigate(withQuery({ [name]: text, after: undefined }), { replace: true })
   useEffect(() => {

@@ -20,6 +20,11 @@ export function Failure({ error }: { error: { message: string } | undefined }): 
   return error ? <Notice tone="bad">{printable(error.message)}</Notice> : null
 }
 
+export function Warnings({ texts }: { texts: (string | null | undefined)[] }): VNode {
+  const warning = (text: string): VNode => <Notice tone="warn">{printable(capital(text))}</Notice>
+  return <>{texts.map((text) => text && warning(text))}</>
+}
+
 export function Empty({ title, children }: { title: string; children?: ComponentChildren }): VNode {
   return (
     <div class="empty">

@@ -1,14 +1,12 @@
 import type { VNode } from 'preact'
 import { useEffect, useRef } from 'preact/hooks'
-import { printable } from '../../../../../core/render/text.ts'
 import type { FormRequest } from '../../lib/command-line.ts'
 import { useCan } from '../../lib/me.ts'
 import { send } from '../../lib/send.ts'
 import { useAction } from '../../lib/use-action.ts'
 import { useRequest } from '../../lib/use-request.ts'
-import { capital } from '../../lib/words.ts'
 import { Button } from '../../parts/button.tsx'
-import { Failure, Loaded, Notice } from '../../parts/states.tsx'
+import { Failure, Loaded, Warnings } from '../../parts/states.tsx'
 import { Plan } from '../request/plan.tsx'
 
 /** The plan that a form has asked for, and the button that makes it happen. */
@@ -26,11 +24,7 @@ export function Preview({ id, request }: { id: string; request: FormRequest }): 
             {data.finishedAt && (
               <div class="body flow">
                 <Failure error={data.error ?? undefined} />
-                {data.notes.map((note) => (
-                  <Notice key={note} tone="warn">
-                    {printable(capital(note))}
-                  </Notice>
-                ))}
+                <Warnings texts={data.notes} />
                 {data.status === 'succeeded' && <Submit request={request} once={id} />}
               </div>
             )}

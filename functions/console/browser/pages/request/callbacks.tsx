@@ -1,5 +1,5 @@
 import type { VNode } from 'preact'
-import type { DeliveryView, RequestRecord } from '../../../../../core/model/record.ts'
+import type { DeliveryView } from '../../../../../core/model/record.ts'
 import { printable } from '../../../../../core/render/text.ts'
 import { post, route } from '../../lib/api.ts'
 import { useAction } from '../../lib/use-action.ts'
@@ -9,20 +9,15 @@ import { Button } from '../../parts/button.tsx'
 import { Card } from '../../parts/page.tsx'
 import { Failure } from '../../parts/states.tsx'
 import { Time } from '../../parts/time.tsx'
+import type { DecisionProps } from './decision.tsx'
 
 const TONES: Record<DeliveryView['status'], Tone> = { pending: 'warn', delivered: 'good', failed: 'bad' }
 
-interface CallbacksProps {
-  record: RequestRecord
-  mayResend: boolean | undefined
-  reload(): Promise<void>
-}
-
-export function Callbacks({ record: { id, callback }, mayResend, reload }: CallbacksProps): VNode | null {
+export function Callbacks({ record: { id, callback }, choices, reload }: DecisionProps): VNode | null {
   const resending = useAction()
   if (!callback) return null
   const resend = (): Promise<void> => resending.run(() => post(route`/v1/requests/${id}/redeliver`).then(reload))
-  const aside = mayResend && (
+  const aside = choices?.redeliver && (
     <Button isBusy={resending.isBusy} onClick={resend}>
       Resend the latest
     </Button>

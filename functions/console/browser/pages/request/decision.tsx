@@ -12,7 +12,7 @@ import { Dialog } from '../../parts/dialog.tsx'
 
 type Verb = 'approve' | 'reject' | 'cancel'
 
-interface DecisionProps {
+export interface DecisionProps {
   record: RequestRecord
   choices: Choices | undefined
   reload(): Promise<void>

@@ -13,7 +13,6 @@ interface PlanProps {
   children?: ComponentChildren
 }
 
-/** What a request changes, and how far each resource has come. */
 const SETTINGS: Record<string, string> = {
   ttl: 'Lifetime',
   drift: 'Drift checks',
@@ -22,6 +21,7 @@ const SETTINGS: Record<string, string> = {
   ignoreChanges: 'Ignored',
 }
 
+/** What a request changes, and how far each resource has come. */
 export function Plan({ record, events, children }: PlanProps): VNode {
   const { action, status, settings, finishedAt } = record
   const steps = stepsOf(record, events)

@@ -12,10 +12,10 @@ import { StackLink } from '../../parts/links.tsx'
 import { hasSecrets, Outputs } from '../../parts/outputs.tsx'
 import { Card, Facts, Page } from '../../parts/page.tsx'
 import { titleOf } from '../../parts/request-rows.tsx'
-import { Loaded, Notice } from '../../parts/states.tsx'
+import { Loaded, Notice, Warnings } from '../../parts/states.tsx'
 import { Time } from '../../parts/time.tsx'
 import { Callbacks } from './callbacks.tsx'
-import { Decision } from './decision.tsx'
+import { Decision, type DecisionProps } from './decision.tsx'
 import { Plan } from './plan.tsx'
 import { isNeed, Policy } from './policy.tsx'
 import { Timeline } from './timeline.tsx'
@@ -43,15 +43,7 @@ export function RequestPage({ name: id }: { name: string }): VNode {
   )
 }
 
-function Request({
-  record,
-  events,
-  reload,
-}: {
-  record: RequestRecord
-  events: RequestEvent[]
-  reload(): Promise<void>
-}): VNode {
+function Request({ record, events, reload }: Omit<DecisionProps, 'choices'> & { events: RequestEvent[] }): VNode {
   const { id, stack, target, status, channel, revision, outputs, deadline } = record
   const { data: choices } = useResource<Choices>(route`/v1/requests/${id}/choices`, { reloadsOn: record })
   const showsOutputs = status === 'succeeded' && isChanging(record) && Object.keys(outputs).length > 0
@@ -67,7 +59,7 @@ function Request({
             />
           )}
           <Plan record={record} events={events} />
-          <Callbacks record={record} mayResend={choices?.redeliver} reload={reload} />
+          <Callbacks record={record} choices={choices} reload={reload} />
         </div>
         <div class="flow">
           <Policy record={record} />
@@ -107,13 +99,7 @@ function Remarks({ record: { error, waiting, notes } }: { record: RequestRecord 
           {printable(capital(waiting.message))}
         </Notice>
       )}
-      {notes
-        .filter((note) => !isNeed(note))
-        .map((note) => (
-          <Notice key={note} tone="warn">
-            {printable(capital(note))}
-          </Notice>
-        ))}
+      <Warnings texts={notes.filter((note) => !isNeed(note))} />
     </>
   )
 }

@@ -1,19 +1,18 @@
 import type { VNode } from 'preact'
 import { useState } from 'preact/hooks'
 import type { Change, DriftView, RequestRecord, StackView } from '../../../../../core/model/record.ts'
-import { describeWatch, printable } from '../../../../../core/render/text.ts'
+import { describeWatch } from '../../../../../core/render/text.ts'
 import { post, route } from '../../lib/api.ts'
 import { navigate } from '../../lib/location.ts'
 import { useCan } from '../../lib/me.ts'
 import { send } from '../../lib/send.ts'
 import { useAction } from '../../lib/use-action.ts'
-import { capital } from '../../lib/words.ts'
 import { Button } from '../../parts/button.tsx'
 import { Changes, Losses } from '../../parts/changes.tsx'
 import { Dialog } from '../../parts/dialog.tsx'
 import { Field } from '../../parts/field.tsx'
 import { Card, Facts } from '../../parts/page.tsx'
-import { Failure, Notice } from '../../parts/states.tsx'
+import { Failure, Warnings } from '../../parts/states.tsx'
 import { Time } from '../../parts/time.tsx'
 import { SPANS } from './spans.ts'
 
@@ -64,14 +63,7 @@ export function Drift({ stack, changes, error, reload }: DriftProps): VNode {
   return (
     <Card title="Drift" aside={aside}>
       <Failure error={action.error ?? error} />
-      {[cause, repairStopped].map(
-        (text) =>
-          text && (
-            <Notice key={text} tone="warn">
-              {printable(capital(text))}
-            </Notice>
-          ),
-      )}
+      <Warnings texts={[cause, repairStopped]} />
       {!watched && <p class="body">It is not watched, so nothing is known of it since its last check.</p>}
       {(watched || status === 'drifted') && <p class="body">{MEANINGS[status]}</p>}
       {status === 'drifted' && <Changes steps={changes} />}
