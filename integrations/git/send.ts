@@ -3,9 +3,8 @@ import type { Principal } from '../../core/model/identity.ts'
 import { StackhandError } from '../../core/util/errors.ts'
 import { type Properties, unique } from '../../core/util/json.ts'
 import { ServiceError } from '../../core/util/service-error.ts'
-import { auditingDenial } from '../../services/access/caller.ts'
-import { submit } from '../../services/requests/intake.ts'
 import { withdraw } from '../../services/requests/withdraw.ts'
+import { submitRequest } from '../../services/use-cases.ts'
 import { requestAt } from './read-stack-file.ts'
 import type { RepoContext } from './repo-context.ts'
 import { callerOf, recordOf } from './repo-context.ts'
@@ -47,10 +46,8 @@ export async function send(
         ? { value: { stack, ...(file.target && { target: file.target }), ...fields } }
         : await requestAt(repo, sha, file, fields)
     const submission = { parse: () => body, once, needsApproval, origin, syncLease: repo.lease, isFromFile: true }
-    const request = await auditingDenial(caller, { operation: origin, stack }, () =>
-      submit(caller, order.action === 'plan' ? submission : { ...submission, series }),
-    )
-    return { stack, sha, request }
+    const sent = order.action === 'plan' ? submission : { ...submission, series }
+    return { stack, sha, request: await submitRequest({ ...caller, operation: origin }, sent) }
   } catch (error) {
     if (!(error instanceof StackhandError) || ['lease_lost', 'unavailable'].includes(error.code)) throw error
     if (error.retryAfter) throw new ServiceError(error.message, { retryAfterMs: error.retryAfter * 1000 })

@@ -4,11 +4,11 @@ import { isFinal } from '../../core/model/record.ts'
 import { statusOf } from '../../core/util/error-codes.ts'
 import { hasCode, StackhandError } from '../../core/util/errors.ts'
 import type { Properties } from '../../core/util/json.ts'
-import { auditingDenial, type Caller } from '../../services/access/caller.ts'
-import { submit } from '../../services/requests/intake.ts'
+import type { Caller } from '../../services/access/caller.ts'
 import { listRequests } from '../../services/requests/list.ts'
 import { withdraw } from '../../services/requests/withdraw.ts'
 import { currentOf, isChanging } from '../../services/stacks/current.ts'
+import { submitRequest } from '../../services/use-cases.ts'
 import type { Delivery } from '../common/delivery.ts'
 import { verifySource } from '../common/verify.ts'
 import {
@@ -102,7 +102,7 @@ async function submitItem(call: Call, wanted: Wanted): Promise<Result> {
     if (repeat) return repeat
     const parse = () => ({ value })
     try {
-      const request = await auditingDenial(call, { operation: name }, () => submit(call, { parse, once, mapping }))
+      const request = await submitRequest({ ...call, operation: name }, { parse, once, mapping })
       return { outcome: 'accepted', request }
     } catch (error) {
       if (!hasCode(error, 'not_found') || !mayEnd(call, value)) throw error

@@ -1,8 +1,7 @@
 import { StackhandError } from '../../../core/util/errors.ts'
 import { visibleStack } from '../../../services/access/visibility.ts'
-import { snooze, submitRepair } from '../../../services/drift/actions.ts'
-import { approve, cancel, reject } from '../../../services/requests/decide.ts'
 import { offeredTemplate } from '../../../services/stacks/templates.ts'
+import { approveRequest, cancelRequest, rejectRequest, repairStack, snoozeStack } from '../../../services/use-cases.ts'
 import { type Click, say } from '../blocks.ts'
 import { SNOOZE_FOR } from '../messages.ts'
 import { openForm } from './form.ts'
@@ -11,25 +10,25 @@ import { type Answer, ask, follow, type Interaction } from './interaction.ts'
 /** By a button's ID, given its values. Anyone in the channel can click, so each is authorized as its own person's. */
 export const CLICKS: Record<Click, (interaction: Interaction, values: string[]) => Promise<Answer>> = {
   async approve(interaction, [request = '', plan = '']) {
-    await approve(interaction, request, plan)
+    await approveRequest(interaction, request, plan)
     return { request }
   },
   async reject(interaction, [request = '', plan = '']) {
-    await reject(interaction, request, plan)
+    await rejectRequest(interaction, request, plan)
     return { request }
   },
   async cancel(interaction, [request = '']) {
-    await cancel(interaction, request)
+    await cancelRequest(interaction, request)
     return { request }
   },
   async repair(interaction, [name = '', id, revision]) {
     await requireSameStack(interaction, name, id)
-    const request = await submitRepair(interaction, name, { ifRevision: Number(revision) }, interaction.key)
+    const request = await repairStack(interaction, name, { ifRevision: Number(revision) }, interaction.key)
     return { request: await follow(interaction, request) }
   },
   async snooze(interaction, [name = '', id]) {
     await requireSameStack(interaction, name, id)
-    const answer = await snooze(interaction, name, SNOOZE_FOR)
+    const answer = await snoozeStack(interaction, name, SNOOZE_FOR)
     if ('request' in answer) return { request: await follow(interaction, answer.request) }
     const { snoozedUntil } = answer.drift
     return { message: say(`The drift of ${name} is neither reported nor repaired until ${snoozedUntil}.`) }

@@ -7,10 +7,10 @@ import { keptObjectsOf } from '../../../core/render/text.ts'
 import { badRequest, StackhandError } from '../../../core/util/errors.ts'
 import { own, type Properties } from '../../../core/util/json.ts'
 import { visibleRequest, visibleStack } from '../../../services/access/visibility.ts'
-import { cancel } from '../../../services/requests/decide.ts'
 import { listRequests } from '../../../services/requests/list.ts'
-import { freezing, liftFreeze, setFreeze, visibleFreezes } from '../../../services/stacks/freezes.ts'
+import { freezing, visibleFreezes } from '../../../services/stacks/freezes.ts'
 import { offeredTemplate } from '../../../services/stacks/templates.ts'
+import { cancelRequest, liftFreeze, setFreeze } from '../../../services/use-cases.ts'
 import { compareDocuments } from '../../../stacks/document/compare-documents.ts'
 import { button, buttons, code, say } from '../blocks.ts'
 import { openForm } from './form.ts'
@@ -140,7 +140,7 @@ const COMMANDS: Record<string, Command> = {
         : (await listRequests(interaction, { stack: name, limit: 50, brief: true })).items
       const record = candidates.find(({ status }) => isRequest(name) || !isFinal(status))
       if (!record) throw new StackhandError('not_found', `"${name}" has no open request`)
-      await firstTime(interaction, () => cancel(interaction, record.id))
+      await firstTime(interaction, () => cancelRequest(interaction, record.id))
       return { message: say(`The ${record.action} of ${record.stack} (${record.id}) is being cancelled.`) }
     },
   },

@@ -1,7 +1,7 @@
 import type { SlackSettings } from '../../../core/config/hooks.ts'
 import type { Json, Properties } from '../../../core/util/json.ts'
 import type { Caller } from '../../../services/access/caller.ts'
-import { submit } from '../../../services/requests/intake.ts'
+import { submitRequest } from '../../../services/use-cases.ts'
 import type { Message } from '../blocks.ts'
 import { requestMessage } from '../sync-tasks.ts'
 
@@ -32,7 +32,7 @@ export interface Answer {
 /** Submits a request, and has a message in the conversation follow it. */
 export async function ask(interaction: Interaction, request: Properties, once = interaction.key): Promise<string> {
   const parse = (): { value: Json } => ({ value: request as Json })
-  return follow(interaction, await submit(interaction, { parse, once }))
+  return follow(interaction, await submitRequest(interaction, { parse, once }))
 }
 
 export async function follow({ store, conversation, user, origin }: Interaction, request: string): Promise<string> {

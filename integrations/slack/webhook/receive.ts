@@ -113,7 +113,7 @@ async function runAsSender(
   const by = person?.name ?? user
   try {
     if (!person) throw unknownSender(sender, isOurs, settings)
-    const caller = { config, registry, store, access: new Access(person, config), channel: 'slack' }
+    const caller = { config, registry, store, access: new Access(person, config), channel: 'slack', operation: event }
     const interaction = { ...caller, settings, user, conversation, trigger, origin, key: hashOf(bytes) }
     const answer = await auditingDenial(interaction, { operation: event }, () => handle(interaction))
     await note({ outcome: 'accepted', event, by, request: answer.request })
