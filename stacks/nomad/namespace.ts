@@ -5,10 +5,16 @@ import { claimsById } from '../provider/claim.ts'
 import { compare } from '../provider/compare.ts'
 import { text, textMap, textSet } from '../provider/fields.ts'
 import { byName, defineResource } from '../provider/resource.ts'
+import { fromWire, toWire, type WireNames } from '../provider/wire.ts'
 import { deleteOnceJobsStop } from './emptying.ts'
 import { nomadName } from './name.ts'
 import { storedAt } from './stored.ts'
-import { wireFormat } from './wire.ts'
+
+interface Access {
+  Default?: string
+  Allowed?: string[] | null
+  Denied?: string[] | null
+}
 
 export interface NomadNamespace {
   Name: string
@@ -16,6 +22,9 @@ export interface NomadNamespace {
   Quota?: string
   Meta?: Record<string, string> | null
   Capabilities?: Partial<Record<`${'En' | 'Dis'}abled${'TaskDrivers' | 'NetworkModes'}`, string[] | null>> | null
+  NodePoolConfiguration?: Access | null
+  VaultConfiguration?: Access | null
+  ConsulConfiguration?: Access | null
   CreateIndex?: number
 }
 
@@ -31,6 +40,8 @@ const access = z
   })
   .optional()
   .describe('Nomad Enterprise only')
+
+type AccessInputs = z.output<typeof access>
 
 const inputs = z.strictObject({
   name: nomadName,
@@ -52,13 +63,21 @@ const inputs = z.strictObject({
 
 type Inputs = z.output<typeof inputs>
 
-const wire = wireFormat(inputs, {
-  nodePoolConfig: 'NodePoolConfiguration',
-  vaultConfig: 'VaultConfiguration',
-  consulConfig: 'ConsulConfiguration',
-  alloweds: 'Allowed',
-  denieds: 'Denied',
-})
+const NAMESPACE: WireNames = {
+  name: 'Name',
+  description: 'Description',
+  quota: 'Quota',
+  meta: 'Meta',
+  capabilities: [
+    'Capabilities',
+    {
+      enabledTaskDrivers: 'EnabledTaskDrivers',
+      disabledTaskDrivers: 'DisabledTaskDrivers',
+      enabledNetworkModes: 'EnabledNetworkModes',
+      disabledNetworkModes: 'DisabledNetworkModes',
+    },
+  ],
+}
 
 const claimFor = claimsById('namespace', (name) => `the Nomad namespace "${name}"`)
 
@@ -100,6 +119,11 @@ export const namespace = defineResource({
 })
 
 /** Nomad Enterprise fills these in by itself, which is no drift. */
-function isFilledIn(live: z.output<typeof access>): boolean {
-  return live?.default === 'default' && !live.alloweds && !live.denieds
+function fromAccess(live: Access | null | undefined, declared: AccessInputs): AccessInputs {
+  if (!live || (!declared && live.Default === 'default' && !live.Allowed && !live.Denied)) return undefined
+  return { default: live.Default ?? 'default', alloweds: live.Allowed ?? undefined, denieds: live.Denied ?? undefined }
+}
+
+function toAccess(declared: AccessInputs): Access | undefined {
+  return declared && { Default: declared.default, Allowed: declared.alloweds, Denied: declared.denieds }
 }

@@ -1,4 +1,5 @@
 import { z } from 'zod'
+import { shapeOf } from '../../core/input/shape.ts'
 import { StackhandError } from '../../core/util/errors.ts'
 import { isRefusal, route } from '../provider/api.ts'
 import { claimsById } from '../provider/claim.ts'
@@ -7,7 +8,6 @@ import { byName, defineResource } from '../provider/resource.ts'
 import { fromWire, goNames, toWire } from '../provider/wire.ts'
 import { nomadName } from './name.ts'
 import { storedAt } from './stored.ts'
-import { wireFormat } from './wire.ts'
 
 const limit = z.int().default(0)
 
@@ -37,7 +37,16 @@ const inputs = z.strictObject({
   ),
 })
 
-const wire = wireFormat(inputs)
+type Inputs = z.output<typeof inputs>
+
+const QUOTA = goNames(inputs, {
+  cpu: 'CPU',
+  memoryMb: 'MemoryMB',
+  memoryMaxMb: 'MemoryMaxMB',
+  variablesMb: 'VariablesMB',
+  hostVolumesMb: 'HostVolumesMB',
+})
+
 const claimFor = claimsById('quota', (name) => `the Nomad quota "${name}"`)
 
 export const quota = defineResource({
@@ -46,10 +55,10 @@ export const quota = defineResource({
   description: 'A quota, on Nomad Enterprise; also spelled `nomad:QuotaSpecification`. Import ID: its name.',
   inputs,
   identity: byName,
-  ...storedAt('/v1/quota', claimFor, wire.decode, /^quota.* not found/i),
+  ...storedAt('/v1/quota', claimFor, (live) => fromWire<Inputs>(QUOTA, shapeOf(inputs), live), /^quota.* not found/i),
 
   async write({ desired }, { api }) {
-    await api.upsert('/v1/quota', wire.encode(desired.inputs))
+    await api.upsert('/v1/quota', toWire(QUOTA, shapeOf(inputs), desired.inputs))
   },
 
   async remove({ instance: { id } }, { api }) {

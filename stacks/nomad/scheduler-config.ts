@@ -1,9 +1,10 @@
 import { z } from 'zod'
+import { shapeOf } from '../../core/input/shape.ts'
 import { changedMeanwhile, existing, type ReadApi } from '../provider/api.ts'
 import { claimOn } from '../provider/claim.ts'
 import { flag } from '../provider/fields.ts'
 import { defineResource } from '../provider/resource.ts'
-import { wireFormat } from './wire.ts'
+import { fromWire, toWire, type WireNames } from '../provider/wire.ts'
 
 export const schedulerFields = z.strictObject({
   schedulerAlgorithm: z.enum(['binpack', 'spread']).default('binpack'),
@@ -21,7 +22,19 @@ export const schedulerFields = z.strictObject({
 type Inputs = z.output<typeof schedulerFields>
 type NomadConfig = { ModifyIndex: number }
 
-const wire = wireFormat(schedulerFields, { sysbatch_scheduler_enabled: 'SysBatchSchedulerEnabled' })
+const CONFIG: WireNames = {
+  schedulerAlgorithm: 'SchedulerAlgorithm',
+  memoryOversubscriptionEnabled: 'MemoryOversubscriptionEnabled',
+  preemptionConfig: [
+    'PreemptionConfig',
+    {
+      system_scheduler_enabled: 'SystemSchedulerEnabled',
+      sysbatch_scheduler_enabled: 'SysBatchSchedulerEnabled',
+      batch_scheduler_enabled: 'BatchSchedulerEnabled',
+      service_scheduler_enabled: 'ServiceSchedulerEnabled',
+    },
+  ],
+}
 
 const ID = 'scheduler'
 const PATH = '/v1/operator/scheduler/configuration'
@@ -43,7 +56,7 @@ export const schedulerConfig = defineResource({
   async write({ desired, found }, { api }) {
     const { raw } = existing(found, 'scheduler configuration')
     // Nomad takes the configuration whole, so what we do not manage is sent back as it is.
-    const config = { ...raw, ...wire.encode(desired.inputs) }
+    const config = { ...raw, ...(toWire(CONFIG, shapeOf(schedulerFields), desired.inputs) as object) }
     const { Updated } = await api.put<{ Updated: boolean }>(PATH, config, { cas: raw.ModifyIndex })
     if (!Updated) throw changedMeanwhile(CLAIM.title)
   },
@@ -60,6 +73,6 @@ const CLAIM = claimOn("the Nomad scheduler's configuration", ID)
 
 export async function readScheduler(api: ReadApi): Promise<{ inputs: Inputs; raw: NomadConfig }> {
   const { SchedulerConfig: raw } = await api.get<{ SchedulerConfig: NomadConfig }>(PATH)
-  const inputs = wire.decode(raw)
+  const inputs = fromWire<Inputs>(CONFIG, shapeOf(schedulerFields), raw)
   return { inputs: { ...inputs, schedulerAlgorithm: inputs.schedulerAlgorithm || 'binpack' }, raw }
 }
