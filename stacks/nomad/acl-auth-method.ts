@@ -1,5 +1,5 @@
 import { z } from 'zod'
-import { refused, shapeOf } from '../../core/input/shape.ts'
+import { refused } from '../../core/input/shape.ts'
 import { duration } from '../../core/util/duration.ts'
 import { StackhandError } from '../../core/util/errors.ts'
 import { sameJson } from '../../core/util/json.ts'
@@ -7,9 +7,8 @@ import { route } from '../provider/api.ts'
 import { claimsById } from '../provider/claim.ts'
 import { flag, secretText, text, textMap, textSet } from '../provider/fields.ts'
 import { byName, defineResource } from '../provider/resource.ts'
-import { fromWire, goNames, toWire } from '../provider/wire.ts'
 import { nomadName } from './name.ts'
-import { storedAt } from './stored.ts'
+import { storedAt, wireFormat } from './stored.ts'
 
 const leeway = duration.default('0s')
 const unread = secretText.default('').meta({ writeOnly: true })
@@ -69,10 +68,9 @@ const inputs = z.strictObject({
   }),
 })
 
-type Inputs = z.output<typeof inputs>
 type Assertion = z.output<typeof assertion>
 
-const METHOD = goNames(inputs, {
+const wire = wireFormat(inputs, {
   maxTokenTtl: 'MaxTokenTTL',
   audiences: 'Audience',
   keyId: 'KeyID',
@@ -102,7 +100,7 @@ export const aclAuthMethod = defineResource({
   description: 'A way to log in, by OIDC or JWT. Import ID: its name.',
   inputs,
   identity: byName,
-  ...storedAt('/v1/acl/auth-method', claimFor, (live) => fromWire<Inputs>(METHOD, shapeOf(inputs), live)),
+  ...storedAt('/v1/acl/auth-method', claimFor, wire.decode),
 
   async write({ desired, found }, { api }) {
     const { config } = desired.inputs
@@ -111,7 +109,7 @@ export const aclAuthMethod = defineResource({
       throw new StackhandError('invalid_document', message)
     }
     const path = found ? route`/v1/acl/auth-method/${desired.id}` : '/v1/acl/auth-method'
-    await api.upsert(path, toWire(METHOD, shapeOf(inputs), desired.inputs))
+    await api.upsert(path, wire.encode(desired.inputs))
   },
 
   diff: {

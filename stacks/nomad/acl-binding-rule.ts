@@ -4,7 +4,7 @@ import { claimsById } from '../provider/claim.ts'
 import { text } from '../provider/fields.ts'
 import { defineResource, linksTo } from '../provider/resource.ts'
 import { aclAuthMethod } from './acl-auth-method.ts'
-import { storedAt } from './stored.ts'
+import { storedAt, wireFormat } from './stored.ts'
 
 interface NomadRule {
   ID: string
@@ -18,23 +18,26 @@ interface NomadRule {
 // In an update, Nomad takes an empty field to mean "as before".
 const kept = text.meta({ replacesWhenEmptied: true })
 
+const inputs = z
+  .strictObject({
+    authMethod: z.string().min(1).meta({ replaces: true }),
+    bindType: z.enum(['role', 'policy', 'management']),
+    bindName: kept.meta({ code: true }).describe("Write Nomad's own `${value.x}` as `$${value.x}`"),
+    description: kept,
+    selector: kept.meta({ code: true }),
+  })
+  .refine(({ bindType, bindName }) => (bindType === 'management') === (bindName === ''), {
+    path: ['bindName'],
+    message: 'a rule that binds a role or policy needs one, and a management rule takes none',
+  })
+
+const wire = wireFormat(inputs)
 const claimFor = claimsById('acl-binding-rule', (id) => `the Nomad ACL binding rule ${id}`)
 
 export const aclBindingRule = defineResource({
   type: 'nomad:index/aclBindingRule:AclBindingRule',
   description: 'Says what a login through an auth method grants. Import ID: its ID.',
-  inputs: z
-    .strictObject({
-      authMethod: z.string().min(1).meta({ replaces: true }),
-      bindType: z.enum(['role', 'policy', 'management']),
-      bindName: kept.meta({ code: true }).describe("Write Nomad's own `${value.x}` as `$${value.x}`"),
-      description: kept,
-      selector: kept.meta({ code: true }),
-    })
-    .refine(({ bindType, bindName }) => (bindType === 'management') === (bindName === ''), {
-      path: ['bindName'],
-      message: 'a rule that binds a role or policy needs one, and a management rule takes none',
-    }),
+  inputs,
   identity: {
     kind: 'assigned',
     nameField: 'description',
@@ -48,24 +51,11 @@ export const aclBindingRule = defineResource({
       )
     },
   },
-  ...storedAt('/v1/acl/binding-rule', claimFor, (live: NomadRule) => ({
-    authMethod: live.AuthMethod,
-    bindType: live.BindType,
-    bindName: live.BindName,
-    description: live.Description,
-    selector: live.Selector,
-  })),
+  ...storedAt('/v1/acl/binding-rule', claimFor, (live: NomadRule) => wire.decode(live)),
 
   async write({ desired: { inputs }, found }, { api }) {
     const ID = found?.raw.ID
-    const rule = {
-      ID,
-      AuthMethod: inputs.authMethod,
-      BindType: inputs.bindType,
-      BindName: inputs.bindName,
-      Description: inputs.description,
-      Selector: inputs.selector,
-    }
+    const rule = { ID, ...wire.encode(inputs) }
     const written = await (ID
       ? api.upsert<NomadRule>(route`/v1/acl/binding-rule/${ID}`, rule)
       : api.put<NomadRule>('/v1/acl/binding-rule', rule))

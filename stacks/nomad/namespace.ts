@@ -5,16 +5,9 @@ import { claimsById } from '../provider/claim.ts'
 import { compare } from '../provider/compare.ts'
 import { text, textMap, textSet } from '../provider/fields.ts'
 import { byName, defineResource } from '../provider/resource.ts'
-import { fromWire, toWire, type WireNames } from '../provider/wire.ts'
 import { deleteOnceJobsStop } from './emptying.ts'
 import { nomadName } from './name.ts'
-import { storedAt } from './stored.ts'
-
-interface Access {
-  Default?: string
-  Allowed?: string[] | null
-  Denied?: string[] | null
-}
+import { storedAt, wireFormat } from './stored.ts'
 
 export interface NomadNamespace {
   Name: string
@@ -22,9 +15,6 @@ export interface NomadNamespace {
   Quota?: string
   Meta?: Record<string, string> | null
   Capabilities?: Partial<Record<`${'En' | 'Dis'}abled${'TaskDrivers' | 'NetworkModes'}`, string[] | null>> | null
-  NodePoolConfiguration?: Access | null
-  VaultConfiguration?: Access | null
-  ConsulConfiguration?: Access | null
   CreateIndex?: number
 }
 
@@ -40,8 +30,6 @@ const access = z
   })
   .optional()
   .describe('Nomad Enterprise only')
-
-type AccessInputs = z.output<typeof access>
 
 const inputs = z.strictObject({
   name: nomadName,
@@ -63,21 +51,13 @@ const inputs = z.strictObject({
 
 type Inputs = z.output<typeof inputs>
 
-const NAMESPACE: WireNames = {
-  name: 'Name',
-  description: 'Description',
-  quota: 'Quota',
-  meta: 'Meta',
-  capabilities: [
-    'Capabilities',
-    {
-      enabledTaskDrivers: 'EnabledTaskDrivers',
-      disabledTaskDrivers: 'DisabledTaskDrivers',
-      enabledNetworkModes: 'EnabledNetworkModes',
-      disabledNetworkModes: 'DisabledNetworkModes',
-    },
-  ],
-}
+const wire = wireFormat(inputs, {
+  nodePoolConfig: 'NodePoolConfiguration',
+  vaultConfig: 'VaultConfiguration',
+  consulConfig: 'ConsulConfiguration',
+  alloweds: 'Allowed',
+  denieds: 'Denied',
+})
 
 const claimFor = claimsById('namespace', (name) => `the Nomad namespace "${name}"`)
 
@@ -86,20 +66,16 @@ export const namespace = defineResource({
   description: 'A namespace. Import ID: its name.',
   inputs,
   identity: byName,
-  ...storedAt('/v1/namespace', claimFor, (live: NomadNamespace, declared: Inputs) => ({
-    ...fromWire<Inputs>(NAMESPACE, shapeOf(inputs), live),
-    nodePoolConfig: fromAccess(live.NodePoolConfiguration, declared.nodePoolConfig),
-    vaultConfig: fromAccess(live.VaultConfiguration, declared.vaultConfig),
-    consulConfig: fromAccess(live.ConsulConfiguration, declared.consulConfig),
-  })),
+  ...storedAt('/v1/namespace', claimFor, (live: NomadNamespace, declared: Inputs) => {
+    const found = wire.decode(live)
+    for (const block of ['nodePoolConfig', 'vaultConfig', 'consulConfig'] as const) {
+      if (!declared[block] && isFilledIn(found[block])) found[block] = undefined
+    }
+    return found
+  }),
 
-  async write({ desired: { id, inputs: wanted } }, { api }) {
-    await api.upsert(route`/v1/namespace/${id}`, {
-      ...(toWire(NAMESPACE, shapeOf(inputs), wanted) as object),
-      NodePoolConfiguration: toAccess(wanted.nodePoolConfig),
-      VaultConfiguration: toAccess(wanted.vaultConfig),
-      ConsulConfiguration: toAccess(wanted.consulConfig),
-    })
+  async write({ desired }, { api }) {
+    await api.upsert(route`/v1/namespace/${desired.id}`, wire.encode(desired.inputs))
   },
 
   async remove({ instance: { id }, live: { raw, inputs: now } }, context) {
@@ -119,11 +95,6 @@ export const namespace = defineResource({
 })
 
 /** Nomad Enterprise fills these in by itself, which is no drift. */
-function fromAccess(live: Access | null | undefined, declared: AccessInputs): AccessInputs {
-  if (!live || (!declared && live.Default === 'default' && !live.Allowed && !live.Denied)) return undefined
-  return { default: live.Default ?? 'default', alloweds: live.Allowed ?? undefined, denieds: live.Denied ?? undefined }
-}
-
-function toAccess(declared: AccessInputs): Access | undefined {
-  return declared && { Default: declared.default, Allowed: declared.alloweds, Denied: declared.denieds }
+function isFilledIn(live: z.output<typeof access>): boolean {
+  return live?.default === 'default' && !live.alloweds && !live.denieds
 }

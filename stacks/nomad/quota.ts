@@ -1,13 +1,11 @@
 import { z } from 'zod'
-import { shapeOf } from '../../core/input/shape.ts'
 import { StackhandError } from '../../core/util/errors.ts'
 import { isRefusal, route } from '../provider/api.ts'
 import { claimsById } from '../provider/claim.ts'
 import { listBy, someBy, text } from '../provider/fields.ts'
 import { byName, defineResource } from '../provider/resource.ts'
-import { fromWire, goNames, toWire } from '../provider/wire.ts'
 import { nomadName } from './name.ts'
-import { storedAt } from './stored.ts'
+import { storedAt, wireFormat } from './stored.ts'
 
 const limit = z.int().default(0)
 
@@ -37,9 +35,7 @@ const inputs = z.strictObject({
   ),
 })
 
-type Inputs = z.output<typeof inputs>
-
-const QUOTA = goNames(inputs, {
+const wire = wireFormat(inputs, {
   cpu: 'CPU',
   memoryMb: 'MemoryMB',
   memoryMaxMb: 'MemoryMaxMB',
@@ -55,10 +51,10 @@ export const quota = defineResource({
   description: 'A quota, on Nomad Enterprise; also spelled `nomad:QuotaSpecification`. Import ID: its name.',
   inputs,
   identity: byName,
-  ...storedAt('/v1/quota', claimFor, (live) => fromWire<Inputs>(QUOTA, shapeOf(inputs), live), /^quota.* not found/i),
+  ...storedAt('/v1/quota', claimFor, wire.decode, /^quota.* not found/i),
 
   async write({ desired }, { api }) {
-    await api.upsert('/v1/quota', toWire(QUOTA, shapeOf(inputs), desired.inputs))
+    await api.upsert('/v1/quota', wire.encode(desired.inputs))
   },
 
   async remove({ instance: { id } }, { api }) {

@@ -1,10 +1,9 @@
 import { z } from 'zod'
-import { shapeOf } from '../../core/input/shape.ts'
 import { changedMeanwhile, existing, type ReadApi } from '../provider/api.ts'
 import { claimOn } from '../provider/claim.ts'
 import { flag } from '../provider/fields.ts'
 import { defineResource } from '../provider/resource.ts'
-import { fromWire, toWire, type WireNames } from '../provider/wire.ts'
+import { wireFormat } from './stored.ts'
 
 export const schedulerFields = z.strictObject({
   schedulerAlgorithm: z.enum(['binpack', 'spread']).default('binpack'),
@@ -22,19 +21,12 @@ export const schedulerFields = z.strictObject({
 type Inputs = z.output<typeof schedulerFields>
 type NomadConfig = { ModifyIndex: number }
 
-const CONFIG: WireNames = {
-  schedulerAlgorithm: 'SchedulerAlgorithm',
-  memoryOversubscriptionEnabled: 'MemoryOversubscriptionEnabled',
-  preemptionConfig: [
-    'PreemptionConfig',
-    {
-      system_scheduler_enabled: 'SystemSchedulerEnabled',
-      sysbatch_scheduler_enabled: 'SysBatchSchedulerEnabled',
-      batch_scheduler_enabled: 'BatchSchedulerEnabled',
-      service_scheduler_enabled: 'ServiceSchedulerEnabled',
-    },
-  ],
-}
+const wire = wireFormat(schedulerFields, {
+  system_scheduler_enabled: 'SystemSchedulerEnabled',
+  sysbatch_scheduler_enabled: 'SysBatchSchedulerEnabled',
+  batch_scheduler_enabled: 'BatchSchedulerEnabled',
+  service_scheduler_enabled: 'ServiceSchedulerEnabled',
+})
 
 const ID = 'scheduler'
 const PATH = '/v1/operator/scheduler/configuration'
@@ -56,7 +48,7 @@ export const schedulerConfig = defineResource({
   async write({ desired, found }, { api }) {
     const { raw } = existing(found, 'scheduler configuration')
     // Nomad takes the configuration whole, so what we do not manage is sent back as it is.
-    const config = { ...raw, ...(toWire(CONFIG, shapeOf(schedulerFields), desired.inputs) as object) }
+    const config = { ...raw, ...wire.encode(desired.inputs) }
     const { Updated } = await api.put<{ Updated: boolean }>(PATH, config, { cas: raw.ModifyIndex })
     if (!Updated) throw changedMeanwhile(CLAIM.title)
   },
@@ -73,6 +65,6 @@ const CLAIM = claimOn("the Nomad scheduler's configuration", ID)
 
 export async function readScheduler(api: ReadApi): Promise<{ inputs: Inputs; raw: NomadConfig }> {
   const { SchedulerConfig: raw } = await api.get<{ SchedulerConfig: NomadConfig }>(PATH)
-  const inputs = fromWire<Inputs>(CONFIG, shapeOf(schedulerFields), raw)
+  const inputs = wire.decode(raw)
   return { inputs: { ...inputs, schedulerAlgorithm: inputs.schedulerAlgorithm || 'binpack' }, raw }
 }

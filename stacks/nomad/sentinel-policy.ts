@@ -1,12 +1,10 @@
 import { z } from 'zod'
-import { shapeOf } from '../../core/input/shape.ts'
 import { route } from '../provider/api.ts'
 import { claimsById } from '../provider/claim.ts'
 import { text } from '../provider/fields.ts'
 import { byName, defineResource } from '../provider/resource.ts'
-import { fromWire, goNames, toWire } from '../provider/wire.ts'
 import { nomadName } from './name.ts'
-import { storedAt } from './stored.ts'
+import { storedAt, wireFormat } from './stored.ts'
 
 const inputs = z.strictObject({
   name: nomadName,
@@ -16,12 +14,7 @@ const inputs = z.strictObject({
   policy: z.string().min(1).meta({ compare: 'trimmed', code: true }),
 })
 
-type Inputs = z.output<typeof inputs>
-
-const NOT_FOUND = /policy not found/i
-
-const POLICY = goNames(inputs)
-
+const wire = wireFormat(inputs)
 const claimFor = claimsById('sentinel-policy', (name) => `the Nomad Sentinel policy "${name}"`)
 
 export const sentinelPolicy = defineResource({
@@ -29,9 +22,9 @@ export const sentinelPolicy = defineResource({
   description: 'A Sentinel policy, on Nomad Enterprise. Import ID: its name.',
   inputs,
   identity: byName,
-  ...storedAt('/v1/sentinel/policy', claimFor, (live) => fromWire<Inputs>(POLICY, shapeOf(inputs), live), NOT_FOUND),
+  ...storedAt('/v1/sentinel/policy', claimFor, wire.decode, /policy not found/i),
 
   async write({ desired }, { api }) {
-    await api.upsert(route`/v1/sentinel/policy/${desired.id}`, toWire(POLICY, shapeOf(inputs), desired.inputs))
+    await api.upsert(route`/v1/sentinel/policy/${desired.id}`, wire.encode(desired.inputs))
   },
 })

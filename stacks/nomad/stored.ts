@@ -1,7 +1,9 @@
 import { z } from 'zod'
+import { shapeOf } from '../../core/input/shape.ts'
 import { route } from '../provider/api.ts'
 import type { Claim } from '../provider/claim.ts'
 import { deleteById, type Instance, type ReadContext } from '../provider/resource.ts'
+import { fromWire, goNames, toWire } from '../provider/wire.ts'
 
 /** All but the write of an object without outputs that Nomad keeps at `path/ID`. `notFound` is as for `api.find`. */
 export function storedAt<Wire extends { ID?: string; CreateIndex?: number }, Inputs>(
@@ -20,5 +22,14 @@ export function storedAt<Wire extends { ID?: string; CreateIndex?: number }, Inp
       return raw && { inputs: inputsOf(raw, inputs), outputs: {}, objects, raw }
     },
     remove: deleteById(path),
+  }
+}
+
+/** Converts between inputs and Nomad's object of the same shape. `exceptions` are as for `goNames`. */
+export function wireFormat<Inputs>(schema: z.ZodType<Inputs>, exceptions?: Record<string, string>) {
+  const [names, shape] = [goNames(schema, exceptions), shapeOf(schema)]
+  return {
+    decode: (live: object) => fromWire<Inputs>(names, shape, live),
+    encode: (inputs: Inputs) => toWire(names, shape, inputs) as object,
   }
 }
