@@ -1,17 +1,24 @@
 import type { Client } from '../client/client.ts'
 import { describeNeed } from '../core/access/approvals.ts'
 import { isSettled, type RequestEvent, type RequestRecord } from '../core/model/record.ts'
+import { describeWindow } from '../core/model/window.ts'
 import { describeResult, describeSetting, printable, renderChanges, type Tone } from '../core/render/text.ts'
 import { EXIT, paint, print, printAside } from './terminal.ts'
 
 const DOING = { create: 'creating', update: 'updating', replace: 'replacing', delete: 'deleting', import: 'importing' }
 const QUEUED_NOTICE_MS = 3000
 
-/** Follows a request until it is settled, printing its plan and progress in one of these forms. */
+type StopsAt = (record: RequestRecord) => boolean
+
+/** Nothing more happens for now, unless someone acts or the request's window opens. */
+export const isAtRest: StopsAt = ({ status, waiting }) => isSettled(status) || waiting?.reason === 'scheduled'
+
+/** Follows a request until `stopsAt` accepts it, printing its plan and progress in one of these forms. */
 export async function watch(
   client: Client,
   id: string,
   form: 'text' | 'json' | 'none' = 'text',
+  stopsAt = isAtRest,
 ): Promise<RequestRecord> {
   const explain = async (): Promise<void> => {
     const { waiting } = await client.request(id)
@@ -20,16 +27,21 @@ export async function watch(
   const notice = setTimeout(() => explain().catch(() => {}), QUEUED_NOTICE_MS)
   const startedAt = new Map<string, number>()
   let kept = new Set<string>()
+  let attempts = 0
   try {
     for await (const event of client.follow(id)) {
       if (event.type !== 'status' || event.status !== 'queued') clearTimeout(notice)
       if (event.type === 'plan') kept = new Set(event.changes.flatMap((change) => (change.kept ? change.name : [])))
       if (form === 'text') print(...describeEvent(event, startedAt, kept))
       if (form === 'json') print(JSON.stringify(event))
-      if (event.type !== 'status' || !isSettled(event.status)) continue
+      if (event.type !== 'status') continue
+      if (event.status === 'running') attempts++
+      if (!isSettled(event.status) && !(event.status === 'queued' && attempts > 0)) continue
       const record = await client.request(id)
-      // It may have been approved since, and then there is more to come.
-      if (record.status === event.status) return record
+      // It may have moved on since, and then there is more to come.
+      if (record.status !== event.status || (event.status === 'queued' && record.attempts.length > attempts)) continue
+      if (stopsAt(record)) return record
+      if (isSettled(record.status)) printAside(`request ${id} is ${record.status.replace('_', ' ')}`)
     }
     return await client.request(id)
   } finally {
@@ -59,10 +71,13 @@ export function printResult(record: RequestRecord): void {
   const { id, status, waiting, unfinished, notes, outputs, error, createdAt, finishedAt } = record
   const tone = status === 'succeeded' ? 'added' : status === 'failed' ? 'removed' : 'changed'
   const [title, summary] = describeResult(record)
+  const isScheduled = waiting?.reason === 'scheduled'
+  const window = !finishedAt && !isScheduled && describeWindow(record)
   const took = finishedAt ? `, ${seconds(Date.parse(finishedAt) - Date.parse(createdAt))}` : ''
   const line = (tone: Tone, label: string, text: string): void => print(`${paint(tone, label)} ${printable(text)}`)
   for (const setting of record.settings) line('changed', `${setting.path}:`, describeSetting(setting))
   for (const { op, name, state } of unfinished) line('removed', `${state}:`, `${op} ${name}`)
+  if (window) line('changed', 'window:', window)
   if (waiting) line('changed', 'waiting:', waiting.message)
   for (const note of notes) line('changed', 'note:', note)
   for (const [name, value] of Object.entries(outputs)) line('quiet', 'output', `${name} = ${JSON.stringify(value)}`)
@@ -73,6 +88,7 @@ export function printResult(record: RequestRecord): void {
     for (const { by } of record.approval?.given ?? []) print(printable(`${by} has approved it`))
     print(`someone else can approve it with: stackhand approve ${id} --plan ${record.plan}`)
   }
+  if (isScheduled) print(`nothing has changed yet; follow it with: stackhand wait ${id}`)
   if (error) printAside(`error: ${error.resource ? `${error.resource}: ` : ''}${error.message} [${error.code}]`)
 }
 

@@ -17,6 +17,8 @@ export interface SendOptions {
   detailedExitcode?: boolean
   ifRevision?: string
   ifPlan?: string
+  notBefore?: string
+  notAfter?: string
   yes?: boolean
   breakGlass?: boolean
   ttl?: string
@@ -43,6 +45,8 @@ export function changing(program: Command, name: string, description: string): C
   return sending(program, name, description)
     .option('--if-revision <number>', 'refuse unless the stack is at this revision')
     .option('--if-plan <digest>', 'refuse any other plan than this one, and do not ask')
+    .option('--not-before <time>', 'plan it now, and run it from this time, such as 2031-01-01T22:00:00+01:00')
+    .option('--not-after <time>', 'let it expire unless it has begun by this time')
     .option('-y, --yes', 'do not ask before a destructive change; only a terminal is asked')
     .option('--break-glass', 'pass freezes and approval; needs --reason, and is audited')
 }
@@ -55,13 +59,15 @@ export function applying(program: Command, name: string, description: string): C
 }
 
 export function fieldsOf(options: SendOptions): Properties {
-  const { reason, callback, ifRevision, ifPlan, breakGlass, ttl, rollbackOnFailure, plan } = options
+  const { reason, callback, ifRevision, ifPlan, notBefore, notAfter, breakGlass, ttl, rollbackOnFailure, plan } = options
   return {
     ...(plan && { action: 'plan' }),
     reason,
     callback: callback && { url: callback },
     ifRevision,
     ifPlan,
+    notBefore,
+    notAfter,
     breakGlass,
     ttl: ttl === 'none' ? null : ttl,
     onFailure: rollbackOnFailure ? 'rollback' : undefined,

@@ -34,7 +34,8 @@ export async function readMetrics({ store, config, access }: Caller): Promise<Sa
     samples[age] = Math.max(samples[age] ?? 0, ms / 1000)
   }
   add(series('parked_requests', { reason: 'approval' }), backlog.awaiting)
-  add(series('parked_requests', { reason: 'freeze' }), backlog.held)
+  add(series('parked_requests', { reason: 'freeze' }), backlog.frozen)
+  add(series('parked_requests', { reason: 'window' }), backlog.scheduled)
   add(series('outbox_messages'), backlog.outbox)
   add(series('outbox_overdue_seconds'), backlog.overdueMs / 1000)
   for (const target of workers.flatMap((worker) => worker.targets)) add(series('workers', { target }), 1)

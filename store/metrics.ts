@@ -11,7 +11,8 @@ for name, amount in pairs(a.samples) do call('HINCRBYFLOAT', key.metrics, name, 
 interface Backlog {
   queues: { target: string; waiting: number; running: number; ms: number }[] | false
   awaiting: number
-  held: number
+  frozen: number
+  scheduled: number
   outbox: number
   overdueMs: number
 }
@@ -31,11 +32,16 @@ for _, stack in ipairs(call('SMEMBERS', key.stackQueues)) do
     table.insert(queues, { target = first[1], waiting = waiting, running = running, ms = now() - since })
   end
 end
+local scheduled = 0
+for _, id in ipairs(call('ZRANGE', key.held, 0, -1)) do
+  if call('HGET', key.request(id), 'held') == 'scheduled' then scheduled = scheduled + 1 end
+end
 local due = tonumber(call('ZRANGE', key.outbox, 0, 0, 'WITHSCORES')[2]) or now()
 return {
   queues = #queues > 0 and queues,
   awaiting = call('ZCARD', key.awaiting),
-  held = call('ZCARD', key.held),
+  frozen = call('ZCARD', key.held) - scheduled,
+  scheduled = scheduled,
   outbox = call('ZCARD', key.outbox),
   overdueMs = math.max(0, now() - due),
 }

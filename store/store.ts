@@ -39,7 +39,7 @@ export function openStore(
   log: Log = () => {},
 ) {
   const db = new Database(redis, keyring)
-  const queues = new Queues(redis, onWork)
+  const queues = new Queues(db, onWork)
   const events = new Events(db)
   const deliveries = new Deliveries(db, { queues })
   const fleet = new Fleet(db)

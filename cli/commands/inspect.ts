@@ -2,12 +2,12 @@ import type { Command } from 'commander'
 import type { Client } from '../../client/client.ts'
 import { suggest } from '../../core/input/suggest.ts'
 import { describeStanding } from '../../core/model/drift-standing.ts'
-import { isSettled, type RequestRecord, type StackView } from '../../core/model/record.ts'
+import { isFinal, isSettled, type RequestRecord, type StackView } from '../../core/model/record.ts'
 import { printable, renderChanges } from '../../core/render/text.ts'
 import { StackhandError } from '../../core/util/errors.ts'
 import { connectClient } from '../connect.ts'
 import { reporting } from '../options.ts'
-import { exitCodeOf, printResult, watch } from '../report.ts'
+import { exitCodeOf, isAtRest, printResult, watch } from '../report.ts'
 import { type Cell, paint, print, printJson, printList, printTable } from '../terminal.ts'
 
 const SUBJECT = 'a request ID, or a stack for its latest request'
@@ -38,6 +38,17 @@ export function addInspectCommands(program: Command): void {
       process.exitCode = exitCodeOf(record)
     })
 
+  reporting(program, 'wait', 'follow a request through approval, promotion and its window, and exit with its final code')
+    .argument('<request>', SUBJECT)
+    .action(async (subject, { json }) => {
+      const client = connectClient()
+      const { id } = await findRequest(client, subject)
+      const record = await watch(client, id, json ? 'none' : 'text', ({ status }) => isFinal(status))
+      if (json) printJson(record)
+      else printResult(record)
+      process.exitCode = exitCodeOf(record)
+    })
+
   reporting(program, 'stacks [name]', "list the stacks, or one stack's resources").action(async (name, { json }) => {
     if (!name) return printList(await connectClient().stacks(), json, STACK_HEADINGS, stackRow)
     const stack = await connectClient().stack(name)
@@ -63,7 +74,7 @@ export function addInspectCommands(program: Command): void {
     .action(async (id, { json, plan }) => {
       const client = connectClient()
       await client.act(id, 'approve', { plan })
-      const record = await watch(client, id, 'none')
+      const record = await watch(client, id, 'none', (now) => isAtRest(now) || now.waiting?.reason === 'frozen')
       showRecord(record, json)
       process.exitCode = exitCodeOf(record)
     })

@@ -12,6 +12,7 @@ import {
 import { describeSuperseded, keptObjectsOf } from '../render/text.ts'
 import { series } from '../telemetry/metrics.ts'
 import { StackhandError } from '../util/errors.ts'
+import { WINDOW_MISSED } from './hold.ts'
 import { tally } from './tally.ts'
 
 export type Outcome = Pick<
@@ -40,6 +41,8 @@ export interface Overdue {
   attempts: number
   cancelled: boolean
   started: boolean
+  /** Its window has closed before it wrote anything. */
+  isLate: boolean
 }
 
 /** How a request ends, or is set aside. */
@@ -104,8 +107,9 @@ export function supersededBy(later: string, inSeries: boolean): Completion & { e
   return { status: 'expired', error: { code: 'superseded', message, resource: null } }
 }
 
-export function endOf({ status, cancelled, started }: Overdue): Completion {
+export function endOf({ status, cancelled, started, isLate }: Overdue): Completion {
   if (cancelled) return { status: 'cancelled' }
+  if (isLate && !started) return { status: 'expired', error: WINDOW_MISSED }
   if (status === 'awaiting_approval') return { status: 'expired' }
   const message = started ? 'it did not finish within limits.run' : 'it was not begun within limits.queued'
   return { status: started ? 'failed' : 'expired', error: { code: 'timed_out', message, resource: null } }
@@ -118,7 +122,7 @@ export async function outcomeOf(
   events: () => Promise<RequestEvent[]>,
 ): Promise<Outcome | undefined> {
   const { action, plan, attempts, waiting } = record
-  const why = error?.code === 'timed_out' && waiting ? `; ${waiting.message}` : ''
+  const why = (error?.code === 'timed_out' || error?.code === 'window_missed') && waiting ? `; ${waiting.message}` : ''
   const stopped = error && { ...error, message: error.message + why }
   const latest = outcome ?? { ...NO_OUTCOME, plan, error: stopped ?? null }
   if (!outcome && record.status === 'awaiting_approval') return stopped && latest

@@ -1,15 +1,15 @@
 import type { Waiting } from '../model/record.ts'
 
-export function describeWaiting(
-  reason: Waiting['reason'],
-  { target, cause }: { target: string; cause?: string },
-): Waiting {
+export function describeWaiting(why: Omit<Waiting, 'message'>, { target, cause }: { target: string; cause?: string }): Waiting {
+  const { reason, ahead = 0, heldBy } = why
+  const others = `${ahead} ${ahead === 1 ? 'request is' : 'requests are'} ahead of it`
   const messages = {
     no_worker: `no worker for the target "${target}" is running`,
-    stack_busy: 'an earlier request for its stack comes first',
+    stack_busy: `${others} on its stack, which ${heldBy} holds`,
     retry: `the last attempt failed: ${cause}`,
     frozen: String(cause),
-    next: 'it is next for a free worker',
+    scheduled: String(cause),
+    next: ahead > 0 ? `${others} for a free worker` : 'it is next for a free worker',
   }
-  return { reason, message: messages[reason] }
+  return { ...why, message: messages[reason] }
 }

@@ -41,8 +41,10 @@ const failure = z.object({ code, message: z.string(), resource: z.string().nulla
 
 const unfinished = z.object({ op, type: z.string(), name: z.string(), state: z.enum(['failed', 'skipped']) })
 const waiting = z.object({
-  reason: z.enum(['no_worker', 'stack_busy', 'retry', 'next', 'frozen']),
+  reason: z.enum(['no_worker', 'stack_busy', 'retry', 'next', 'frozen', 'scheduled']),
   message: z.string(),
+  ahead: z.int().optional().describe("How many requests come first: in its stack's queue, or else for a free worker"),
+  heldBy: z.string().optional().describe('The request that holds its stack'),
 })
 
 const need = z.object({ count: z.int(), role: z.string().nullable(), reason: z.string() })
@@ -81,6 +83,8 @@ export const recordSchema = z.object({
   decision: z.object({ by: z.string(), at: time }).nullable().describe('Who approved, rejected or cancelled'),
   attempts: z.array(z.object({ number: z.int(), worker: z.string(), startedAt: time })),
   callback: z.object({ url: z.string(), deliveries: z.array(delivery) }).nullable(),
+  notBefore: time.nullable().describe('It changes nothing before this time'),
+  notAfter: time.nullable().describe('It expires unless it has begun by this time'),
   createdAt: time,
   deadline: time.nullable().describe('When it is ended, unless it has moved on'),
   finishedAt: time.nullable(),

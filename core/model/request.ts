@@ -5,6 +5,7 @@ import type { Json, Properties } from '../util/json.ts'
 import { type DriftSettings, driftSettings } from './drift-schedule.ts'
 import type { MappingInput } from './hook-mapping.ts'
 import { NAME, NAME_RULE } from './identity.ts'
+import { windowFields } from './window.ts'
 
 export const ACTIONS = ['apply', 'plan', 'check', 'destroy', 'rollback', 'release'] as const
 export type Action = (typeof ACTIONS)[number]
@@ -56,6 +57,7 @@ export const requestSchema = z
       .optional()
       .describe('Refuses the request unless the stack is at this revision; 0 for a new one'),
     ifPlan: z.string().min(1).max(200).optional().describe('Refuses the request unless its plan has this digest'),
+    ...windowFields,
     onFailure: z.enum(['rollback']).optional(),
     breakGlass: z.boolean().optional().describe('Passes freezes and approval. It needs a reason, and is audited'),
     ttl: duration
@@ -102,7 +104,7 @@ export interface TemplateUse extends TemplateSource {
 export interface ChangeRequest
   extends Pick<
     RequestFields,
-    'set' | 'upgrade' | 'revision' | 'ifRevision' | 'ifPlan' | 'planOf' | 'onFailure' | 'breakGlass'
+    'set' | 'upgrade' | 'revision' | 'ifRevision' | 'ifPlan' | 'planOf' | 'onFailure' | 'breakGlass' | 'notBefore' | 'notAfter'
   > {
   stack: string
   action: Action

@@ -1,5 +1,6 @@
 import { describeNeed } from '../access/approvals.ts'
 import type { Change, RequestRecord, Status } from '../model/record.ts'
+import { describeWindow } from '../model/window.ts'
 import { describeSetting, destroys, printable, renderChanges } from './text.ts'
 
 // A request in plain lines, for a chat message or a pull request's comment.
@@ -22,10 +23,12 @@ export function signOf({ status, action, changes }: RequestRecord): string {
 /** What matters most comes first, since the end may be cut off. */
 export function summaryLines(record: RequestRecord, changes = record.changes): string[] {
   const { status, error, waiting, approval, settings, unfinished, notes, outputs } = record
+  const window = !record.finishedAt && waiting?.reason !== 'scheduled' && describeWindow(record)
   const lines = [
     ...(error ? [`error: ${error.resource ? `${error.resource}: ` : ''}${error.message} [${error.code}]`] : []),
     ...(waiting && waiting.reason !== 'next' ? [`waiting: ${waiting.message}`] : []),
     ...(status === 'awaiting_approval' ? (approval?.needs ?? []) : []).map((need) => `needs ${describeNeed(need)}`),
+    ...(window ? [`window: ${window}`] : []),
     ...(approval?.given ?? []).map(({ by }) => `approved by ${by}`),
     ...notes.map((note) => `note: ${note}`),
     ...settings.map((setting) => `${setting.path}: ${describeSetting(setting)}`),

@@ -12,7 +12,7 @@ export const METRICS = {
   queue_depth: ['gauge', 'Requests that wait for a worker, their turn or a retry'],
   queue_oldest_age_seconds: ['gauge', 'How long the oldest of those has been in its line'],
   running_requests: ['gauge', 'Requests that a worker is running'],
-  parked_requests: ['gauge', 'Requests that wait for approval or for a freeze to end'],
+  parked_requests: ['gauge', 'Requests that wait for approval, for their window or for a freeze to end'],
   workers: ['gauge', 'Workers that are alive'],
   stacks: ['gauge', 'Stacks, by what is known of their drift'],
   outbox_messages: ['gauge', 'Callbacks and chat messages that are yet to be delivered'],

@@ -1,7 +1,9 @@
 import { placeOf } from '../../core/access/access.ts'
+import { Problems } from '../../core/input/problems.ts'
 import type { DriftView } from '../../core/model/record.ts'
 import { type ChangeRequest, staleRevision } from '../../core/model/request.ts'
 import type { StackRecord } from '../../core/model/stack.ts'
+import { acceptWindow, checkWindow, type Window } from '../../core/model/window.ts'
 import { milliseconds } from '../../core/util/duration.ts'
 import { canonicalJson, own } from '../../core/util/json.ts'
 import { type Caller, countCall } from '../access/caller.ts'
@@ -17,7 +19,7 @@ import { readCoverage } from './watching.ts'
 export async function submitRepair(
   caller: Caller,
   name: string,
-  fields: Pick<ChangeRequest, 'reason' | 'breakGlass' | 'ifRevision' | 'ifPlan'> & { action?: 'apply' | 'plan' },
+  fields: Pick<ChangeRequest, 'reason' | 'breakGlass' | 'ifRevision' | 'ifPlan'> & Window & { action?: 'apply' | 'plan' },
   key?: string,
 ): Promise<string> {
   const { config, access, channel } = caller
@@ -27,7 +29,11 @@ export async function submitRepair(
     const { stack, isBusy } = await visibleDrift(caller, name)
     // The stack's receiver would take a plan's result for a repair.
     const asPlan = fields.action === 'plan' && { planOf: 'apply' as const, callback: undefined }
-    const request = { ...repairOf(stack, false), ...fields, ...asPlan }
+    const asked = { ...repairOf(stack, false), ...fields, ...asPlan }
+    const problems = new Problems()
+    checkWindow(asked, problems)
+    const request = { ...asked, ...acceptWindow(asked, problems) }
+    problems.throwIfAny('bad_request')
     requireAction(request, { access, config, place: placeOf(stack) })
     if (fields.ifRevision !== undefined && fields.ifRevision !== stack.revision) {
       throw staleRevision(fields.ifRevision, stack.revision)

@@ -1,5 +1,6 @@
 import type { Config } from '../../core/config/schema.ts'
 import type { ChangeRequest } from '../../core/model/request.ts'
+import { describeWindow } from '../../core/model/window.ts'
 import type { Sender } from '../../store/requests/admission.ts'
 import type { Store } from '../../store/store.ts'
 
@@ -27,7 +28,7 @@ export async function enqueue(
 
 /** How a request said what it wants. It names no value, since any may be secret. */
 function summaryOf(
-  { planOf, template, set, upgrade, revision, ttl, drift, snooze, repair }: ChangeRequest,
+  { planOf, template, set, upgrade, revision, ttl, drift, snooze, repair, notBefore, notAfter }: ChangeRequest,
   origin?: string,
 ): string | undefined {
   const parts = [
@@ -41,6 +42,7 @@ function summaryOf(
     drift !== undefined && (drift ? `drift.remediate ${drift.remediate}` : `drift ${drift}`),
     snooze && `snooze ${snooze}`,
     repair && `repair of revision ${repair.revision}`,
+    describeWindow({ notBefore, notAfter }),
   ]
   return parts.filter(Boolean).join(', ') || undefined
 }

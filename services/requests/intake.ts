@@ -15,6 +15,7 @@ import {
 } from '../../core/model/request.ts'
 import type { Grant } from '../../core/model/roles.ts'
 import type { StackRecord } from '../../core/model/stack.ts'
+import { acceptWindow } from '../../core/model/window.ts'
 import { hasCode } from '../../core/util/errors.ts'
 import { canonicalJson, isPlainObject, own } from '../../core/util/json.ts'
 import { type Analysis, analyzeDocument } from '../../stacks/document/analyze.ts'
@@ -69,6 +70,7 @@ async function prepare(
   if (typeof url === 'string' && !allowedBy(config.callbacks.allow, url)) {
     problems.add(['callback', 'url'], "is not under any entry of callbacks.allow in stackhand's config")
   }
+  const window = acceptWindow(asked, problems)
   // The queue is read first: an apply leaves it only after its stack has been stored.
   const [pending, stack] = await Promise.all([store.requests.pendingTarget(name), store.stacks.get(name)])
   const makesStack = asked.document !== undefined || asked.template !== undefined
@@ -82,7 +84,7 @@ async function prepare(
     ? await promoted(promote, asked.template?.parameters ?? {}, { store, access, config }, problems)
     : asked.template
   problems.throwIfAny()
-  const request = { ...asked, target, template, needsApproval, isFromFile, mapping }
+  const request = { ...asked, ...window, target, template, needsApproval, isFromFile, mapping }
   const grants = await precheck(
     request,
     { stack, isBusy: pending !== undefined, analysis },

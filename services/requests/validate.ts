@@ -11,6 +11,7 @@ import {
   requestSchema,
   type StackDocument,
 } from '../../core/model/request.ts'
+import { checkWindow, windowFields } from '../../core/model/window.ts'
 import { isPlainObject, type Properties } from '../../core/util/json.ts'
 import { type Analysis, analyzeDocument } from '../../stacks/document/analyze.ts'
 import type { Registry } from '../../stacks/provider/registry.ts'
@@ -58,7 +59,8 @@ export function validateRequest(
   const clears = (name: string): boolean =>
     Object.entries(body).some(([field, value]) => field.toLowerCase() === name && value === null)
   const { stack, action, planOf, target, reason, callback, resources, set, upgrade, revision, breakGlass } = fields
-  const guards = { ifRevision: fields.ifRevision, ifPlan: fields.ifPlan, onFailure: fields.onFailure, breakGlass }
+  const { notBefore, notAfter } = fields
+  const guards = { notBefore, notAfter, ifRevision: fields.ifRevision, ifPlan: fields.ifPlan, onFailure: fields.onFailure, breakGlass }
   const ttl = clears('ttl') ? null : fields.ttl
   const drift = clears('drift') ? null : !optOut && fields.drift
   const request = { stack, action, planOf, target, reason, callback, set, upgrade, revision, ttl, drift, ...guards }
@@ -68,6 +70,10 @@ export function validateRequest(
     if (field in fields && !actions.includes(intended))
       problems.add([field], `goes only with the action ${actions.join(' or ')}`)
   }
+  for (const field of intended === 'check' ? Object.keys(windowFields) : []) {
+    if (field in fields) problems.add([field], 'goes only with a change; use drift.schedule for regular checks')
+  }
+  checkWindow(fields, problems)
   if (breakGlass && !scalarText(reason)?.trim()) problems.add(['reason'], 'is required to break the glass')
 
   if (intended === 'release' && resources !== undefined) {

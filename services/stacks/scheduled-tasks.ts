@@ -14,11 +14,13 @@ const AGAIN_AFTER_MS = 3_600_000
 
 type Settings = Pick<Config, 'freezes' | 'limits' | 'retention'>
 
-/** What falls due by the clock: freezes that end, and stacks that expire. Anyone may run it, at any time. */
+/** What falls due by the clock: freezes that end, windows that open, and stacks that expire. Anyone may run it, at any time. */
 export async function runScheduledTasks(store: Store, config: Settings): Promise<void> {
   const freezes = await store.freezes.current(config.freezes)
   for (const held of await store.lifecycle.held()) {
-    if (!freezeOn(freezes, held)) await store.lifecycle.resume(held, config.limits)
+    // A scheduled request that meets a freeze is held again by its next attempt, which then says so.
+    const isDue = held.opensAt === undefined ? !freezeOn(freezes, held) : held.opensAt <= Date.now()
+    if (isDue) await store.lifecycle.resume(held, config.limits)
   }
   const work = [
     ...(await store.stacks.due('warnings')).map((name) => warn(store, name)),

@@ -1,7 +1,8 @@
 import { type JobsOptions, Queue, type RepeatStrategy } from 'bullmq'
-import type { Redis } from 'ioredis'
 import { nextCheck } from '../../core/model/drift-schedule.ts'
+import type { Database } from './database.ts'
 import { PREFIX } from './keys.ts'
+import { LAST_ROUND, TAKE_TURN } from './turns.ts'
 
 /** A request that is first in its stack's queue, for a worker to take. */
 export interface QueueHead {
@@ -25,8 +26,8 @@ export function checkQueue(target: string): string {
   return `checks.${target}`
 }
 
-/** In a queue of checks, the lowest goes first. */
-export const PRIORITY = { event: 0, request: 1, sweep: 2 }
+/** In a queue of checks, the lowest goes first. Those that someone has asked for take their turns in between. */
+export const PRIORITY = { event: 0, sweep: LAST_ROUND }
 
 export const JOB_CLEAN_UP = { removeOnComplete: true, removeOnFail: true }
 
@@ -40,21 +41,24 @@ function jobIdOf({ id, attempts }: Pick<QueueHead, 'id' | 'attempts'>): string {
 
 /** Jobs carry only an ID, and only wake a worker: what is to be done is in the store, so a lost job loses nothing. */
 export class Queues {
-  private readonly redis: Redis
+  private readonly db: Database
   private readonly onWork: () => void
   private readonly open = new Map<string, Queue>()
 
-  constructor(redis: Redis, onWork: () => void) {
-    this.redis = redis
+  constructor(db: Database, onWork: () => void) {
+    this.db = db
     this.onWork = onWork
   }
 
   /** A sweep mostly finds the job there, and passes `ifMissing` to find that out without a write. */
   async dispatch(head: QueueHead | false | undefined, ifMissing = false): Promise<void> {
     if (!head) return
-    const { id, target, delay, onlyChecks } = head
-    const options = { jobId: jobIdOf(head), delay, ...(onlyChecks && { priority: PRIORITY.request }) }
-    await this.add((onlyChecks ? checkQueue : changeQueue)(target), { id }, options, ifMissing)
+    const { id, target, attempts, delay, onlyChecks } = head
+    const [queue, jobId] = [(onlyChecks ? checkQueue : changeQueue)(target), jobIdOf(head)]
+    if (ifMissing && (await this.has(queue, jobId))) return
+    // A retry has had its turn, and goes first once its pause is over. So does any job while Redis is full.
+    const priority = delay > 0 ? 0 : await this.db.run(TAKE_TURN, { queue, id, attempts }).catch(() => 0)
+    if (priority !== false) await this.add(queue, { id }, { jobId, delay, priority })
   }
 
   /** Removes the job of a request that has ended without it, which would stay for ever if no worker has the target. */
@@ -68,18 +72,19 @@ export class Queues {
 
   async deliver(id: string, due: number, ifMissing = false): Promise<void> {
     const options = { jobId: `${id}-${due}`, delay: Math.max(0, due - Date.now()) }
-    await this.add(DELIVERY_QUEUE, { id, due }, options, ifMissing)
+    if (ifMissing && (await this.has(DELIVERY_QUEUE, options.jobId))) return
+    await this.add(DELIVERY_QUEUE, { id, due }, options)
   }
 
   async has(name: string, jobId: string): Promise<boolean> {
-    return (await this.redis.exists(`${QUEUE_PREFIX}:${name}:${jobId}`)) === 1
+    return (await this.db.redis.exists(`${QUEUE_PREFIX}:${name}:${jobId}`)) === 1
   }
 
   named(name: string): Queue {
     const known = this.open.get(name)
     if (known) return known
     const options = { prefix: QUEUE_PREFIX, skipVersionCheck: true, skipMetasUpdate: true, skipWaitingForReady: true }
-    const queue = new Queue(name, { connection: this.redis, settings: { repeatStrategy }, ...options })
+    const queue = new Queue(name, { connection: this.db.redis, settings: { repeatStrategy }, ...options })
     queue.on('error', () => {})
     this.open.set(name, queue)
     return queue
@@ -89,8 +94,7 @@ export class Queues {
     await Promise.allSettled([...this.open.values()].map((queue) => queue.close()))
   }
 
-  private async add(name: string, data: object, options: JobsOptions, ifMissing: boolean): Promise<void> {
-    if (ifMissing && (await this.has(name, options.jobId ?? ''))) return
+  private async add(name: string, data: object, options: JobsOptions): Promise<void> {
     this.onWork()
     // The sweeper makes up for a failure here; reporting one would disown a request that is already stored.
     await this.named(name)

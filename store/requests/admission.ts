@@ -71,7 +71,7 @@ export class Admission extends StorePart<{ events: Events; queues: Queues; log: 
     const { db } = this
     const { principal, channel, owner, idempotency, summary, series, syncLease } = sender
     const { limits, retention } = config
-    const { stack, action, target, reason, callback, breakGlass } = request
+    const { stack, action, target, reason, callback, breakGlass, notBefore, notAfter } = request
     const [id, createdAt] = [newId('req'), new Date().toISOString()]
     const head: RequestHead = {
       stack,
@@ -100,6 +100,8 @@ export class Admission extends StorePart<{ events: Events; queues: Queues; log: 
       owner: owner ?? principal.name,
       isCheck: action === 'check',
       mostOpen: limits.openRequests,
+      notBefore: notBefore && Date.parse(notBefore),
+      notAfter: notAfter && Date.parse(notAfter),
       queuedMs: milliseconds(limits.queued),
       head: db.seal(head, `${KEYS.request(id)} head`),
       body: db.seal(request, `${KEYS.request(id)} body`),

@@ -13,7 +13,7 @@ export interface Member {
   key: string
 }
 
-type WhyWaiting = Waiting['reason'] | false
+type WhyWaiting = Omit<Waiting, 'message'> | false
 
 /** Stands for sending callbacks, which any worker does, among the names of targets. */
 export const CALLBACKS = '*'
@@ -93,14 +93,19 @@ if unserved['${CALLBACKS}'] and callbackDue(now()) then want('${CALLBACKS}') end
 return #wanted > 0 and wanted
 `)
 
-// Keys: workers, stackQueue, lease. Arguments: id, stack, target, running. Result: the reason, or false.
+// Keys: workers, stackQueue, lease, ready. Arguments: id, stack, target, running. Result: the reason with who is ahead,
+// or false.
 const WHY_WAITING = script<WhyWaiting>(`${SHARED}
 local first = queueHead(a.stack)
 local isFirst = first and first.id == a.id
 if not first or (isFirst and a.running and not runnableHead(a.stack)) then return false end
-if not served[a.target] then return 'no_worker' end
-if not isFirst then return 'stack_busy' end
-return first.delay > 0 and 'retry' or 'next'
+if not served[a.target] then return { reason = 'no_worker' } end
+if not isFirst then
+  local ahead = call('LPOS', key.stackQueue(a.stack), a.id)
+  return ahead and { reason = 'stack_busy', ahead = ahead, heldBy = first.id }
+end
+if first.delay > 0 then return { reason = 'retry' } end
+return { reason = 'next', ahead = placeInReady(a.id, a.target) or 0 }
 `)
 
 /** The workers that are alive. */

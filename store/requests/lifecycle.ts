@@ -11,6 +11,7 @@ import {
   supersededBy,
   wrongStatus,
 } from '../../core/lifecycle/completion.ts'
+import type { Hold } from '../../core/lifecycle/hold.ts'
 import { type Failure, isFinal, type RequestRecord, type Status } from '../../core/model/record.ts'
 import type { Log } from '../../core/telemetry/log.ts'
 import { milliseconds } from '../../core/util/duration.ts'
@@ -42,6 +43,13 @@ interface Approving {
   isEnough: boolean
   channel: string
   limits: Pick<Limits, 'queued'>
+}
+
+interface Holding {
+  outcome: Outcome
+  /** Whether any other plan than this outcome's needs approval from now on. */
+  pinsPlan: boolean
+  expiresAt: number
 }
 
 /** A worker proves its right to complete a request with its lease. Anyone else says what they saw. */
@@ -124,13 +132,22 @@ export class Lifecycle extends StorePart<Uses> {
     return !raced
   }
 
-  /** Ends an attempt that a freeze stops. The request waits outside its queue, for `ms` at most. */
-  async hold(id: string, lease: Lease, cause: string, ms: number): Promise<void> {
-    const why = this.whyQueued(id, 'waiting', cause)
-    await this.uses.queues.dispatch(await this.db.run(scripts.HOLD, { id, lease, heldMs: ms, ...why }))
+  /** Ends an attempt that has planned what it may not write yet. The request waits outside its queue. */
+  async hold(id: string, lease: Lease, { reason, message }: Hold, { outcome, pinsPlan, expiresAt }: Holding): Promise<void> {
+    const { record } = await this.uses.requests.read(id, false)
+    const head = await this.db.run(scripts.HOLD, {
+      id,
+      lease,
+      reason,
+      expiresAt,
+      outcome: this.db.seal({ ...outcome, needs: record.approval?.needs }, `${KEYS.request(id)} outcome`),
+      plan: (pinsPlan && outcome.plan) || undefined,
+      ...this.whyQueued(id, 'waiting', message),
+    })
+    await this.uses.queues.dispatch(head)
   }
 
-  /** The requests that a freeze holds, in order of acceptance. */
+  /** The requests that a freeze or their window holds, in order of acceptance. */
   async held(): Promise<Parked[]> {
     return (await this.db.run(scripts.PARKED, { indexes: [KEYS.held] })) || []
   }

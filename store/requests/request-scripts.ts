@@ -4,6 +4,7 @@ import { POST_MESSAGES } from '../outbox/deliveries.ts'
 import { type Due, PROGRESS_MS } from '../outbox/sync-scripts.ts'
 import { fencedScript, script } from '../redis/database.ts'
 import type { QueueHead } from '../redis/queues.ts'
+import { READY } from '../redis/turns.ts'
 import { RESERVATIONS } from '../stacks/reservations.ts'
 
 /** Why an attempt was requeued. `died` is one whose lease ran out. */
@@ -12,7 +13,7 @@ export type RetryReason = 'died' | 'crashed' | 'unreachable' | 'unavailable' | '
 type Changed = { runnable?: QueueHead | false; dueTasks?: Due[] | false; refused?: Status; successor?: string }
 type Submitted = Changed & { earlier?: string; full?: true; taken?: true; tooMany?: true }
 
-export const QUEUE_HEAD = `
+export const QUEUE_HEAD = `${READY}
 local function onlyChecks(stack)
   for place, id in ipairs(call('LRANGE', key.stackQueue(stack), 0, 20)) do
     if place > 20 or call('HEXISTS', key.request(id), 'check') == 0 then return false end
@@ -38,8 +39,13 @@ local function setDeadline(ms)
   call('ZADD', key.deadlines, whole(now() + ms), a.id)
 end
 local function isOverdue() return (tonumber(call('ZSCORE', key.deadlines, a.id)) or math.huge) <= now() end
+-- For a request that waits to begin. The end of its window cuts the wait short, unless it has begun to write.
+local function waitUntil(time)
+  local notAfter, begun = unpack(call('HMGET', request, 'notAfter', 'begun'))
+  setDeadline(math.min(time, not begun and tonumber(notAfter) or time) - now())
+end
 local function join(stack)
-  setDeadline(a.queuedMs)
+  waitUntil(math.max(now(), tonumber(call('HGET', request, 'notBefore')) or 0) + a.queuedMs)
   call('HSET', request, 'joinedAt', whole(now()))
   call('SADD', key.stackQueues, stack)
   -- A check that a change comes to wait for is given a job among the changes too.
@@ -98,6 +104,9 @@ if a.idempotency then call('SET', key.idempotency(a.idempotency.key), a.idempote
 call('HSET', request, 'v', a.v, 'stack', a.stack, 'target', a.target, 'caller', a.caller, 'attempts', 0, 'head', a.head, 'body', a.body)
 call('HSET', request, 'action', a.action, 'owner', a.owner)
 if a.isCheck then call('HSET', request, 'check', 1) end
+for _, field in ipairs({ 'notBefore', 'notAfter' }) do
+  if a[field] then call('HSET', request, field, whole(a[field])) end
+end
 if a.series then call('HSET', request, 'series', a.series) end
 call('HINCRBY', key.open, a.caller, 1)
 call('ZADD', key.requests, place, a.id)
@@ -121,8 +130,12 @@ export interface Started {
 export const BEGIN = script<Started | false>(`${SHARED}
 local stack = call('HGET', request, 'stack')
 local due = stack and runnableHead(stack)
-if not due or due.id ~= a.id or due.delay > 0 or isOverdue() then return false end
+if not due or due.id ~= a.id or due.delay > 0 or isOverdue() then
+  leaveReady(a.id)
+  return false
+end
 local fence = takeLease({ stack = stack }, a.leaseMs)
+leaveReady(a.id)
 if call('HGET', request, 'status') == 'running' then countRetry('died') end
 local waitedMs
 if call('HSETNX', request, 'started', 1) == 1 then
@@ -172,6 +185,7 @@ end
 call('HDEL', request, 'deadline', 'started', 'setbacks', 'retryAt', 'cause', 'held', 'joinedAt')
 for _, name in ipairs(a.counted) do call('HINCRBYFLOAT', key.metrics, name, 1) end
 call('ZREM', key.held, a.id)
+leaveReady(a.id)
 -- Approvals are for one plan. Those that still hold come back with the fields.
 if a.expiresAt then call('HDEL', request, 'approved', 'approvals', 'decision') end
 for field, value in pairs(a.fields) do call('HSET', request, field, value) end
@@ -218,16 +232,18 @@ announce('queued')
 return { runnable = join(a.stack), dueTasks = dueTasks() }
 `)
 
-// Takes a frozen request out of its queue, so that plans, checks and broken glass get past it.
-// Keys: lease, stackQueue, stackQueues, held, deadlines. Arguments: lease, heldMs, cause, explanation. Result:
-// runnable.
+// Takes a frozen or scheduled request out of its queue, so that others get past it. With `a.plan`, it is held to that
+// plan as if it had been approved.
+// Keys: lease, stackQueue, stackQueues, held, deadlines. Arguments: lease, reason, expiresAt, outcome, plan, cause,
+// explanation. Result: runnable.
 export const HOLD = fencedScript<QueueHead | false>(`${SHARED}
 releaseLease(a.lease)
 leave(a.lease.stack)
-call('HDEL', request, 'started', 'retryAt')
-call('HSET', request, 'held', 1, 'cause', a.cause)
+call('HDEL', request, 'started', 'retryAt', 'setbacks')
+call('HSET', request, 'held', a.reason, 'cause', a.cause, 'outcome', a.outcome)
+if a.plan then call('HSETNX', request, 'approved', a.plan) end
 call('ZADD', key.held, call('ZSCORE', key.requests, a.id), a.id)
-if call('HEXISTS', request, 'cancel') == 0 then setDeadline(a.heldMs) end
+if call('HEXISTS', request, 'cancel') == 0 then waitUntil(a.expiresAt) end
 call('RPUSH', key.events(a.id), a.explanation)
 announce('queued')
 return runnableHead(a.lease.stack)
@@ -238,6 +254,8 @@ export interface Parked {
   stack: string
   target: string
   status: Status
+  /** For a scheduled one: when its window opens, in ms. */
+  opensAt?: number
 }
 
 // The requests in `a.indexes`; with `a.before`, only those of its stack, and of `a.series`, that came before it.
@@ -246,20 +264,20 @@ export const PARKED = script<Parked[] | false>(`
 local found, last = {}, a.before and tonumber(call('ZSCORE', key.requests, a.before))
 for _, index in ipairs(a.indexes) do
   for _, id in ipairs(call('ZRANGE', index, 0, -1)) do
-    local is = call('HMGET', key.request(id), 'stack', 'target', 'status', 'series')
+    local is = call('HMGET', key.request(id), 'stack', 'target', 'status', 'series', 'held', 'notBefore')
     if is[1] and (not a.series or is[4] == a.series) and (not last or (is[1] == a.stack and tonumber(call('ZSCORE', key.requests, id)) < last)) then
-      table.insert(found, { id = id, stack = is[1], target = is[2], status = is[3] })
+      table.insert(found, { id = id, stack = is[1], target = is[2], status = is[3], opensAt = is[5] == 'scheduled' and tonumber(is[6]) or nil })
     end
   end
 end
 return #found > 0 and found
 `)
 
-// Puts a request that a freeze held back in its queue.
+// Puts a held request back in its queue, unless it is past its deadline.
 // Keys: held, request, requestsOf, stackQueue, stackQueues, deadlines. Arguments: id, stack, queuedMs. Result:
 // runnable, or the later request that supersedes it.
 export const RESUME = script<Changed>(`${SHARED}
-if not call('ZSCORE', key.held, a.id) then return { runnable = false } end
+if not call('ZSCORE', key.held, a.id) or isOverdue() then return { runnable = false } end
 local later = successor(a.stack)
 if later then return { successor = later } end
 call('ZREM', key.held, a.id)
@@ -297,9 +315,10 @@ export const OVERDUE = script<Overdue[] | false>(`
 local found = {}
 for _, index in ipairs({ key.deadlines, key.awaiting }) do
   for _, id in ipairs(call('ZRANGEBYSCORE', index, 0, now(), 'LIMIT', 0, 500)) do
-    local is = call('HMGET', key.request(id), 'status', 'attempts', 'cancel', 'started', 'stack')
+    local is = call('HMGET', key.request(id), 'status', 'attempts', 'cancel', 'started', 'stack', 'notAfter', 'begun')
     if is[1] and (is[1] ~= 'running' or call('EXISTS', key.lease(is[5])) == 0) then
-      table.insert(found, { id = id, status = is[1], attempts = tonumber(is[2]), cancelled = is[3] ~= false, started = is[4] ~= false })
+      local isLate = not is[7] and (tonumber(is[6]) or math.huge) <= now()
+      table.insert(found, { id = id, isLate = isLate, status = is[1], attempts = tonumber(is[2]), cancelled = is[3] ~= false, started = is[4] ~= false })
     end
   end
 end

@@ -38,7 +38,9 @@ export interface Approved {
 
 type RequestFilter = RequestPrefilter & { limit: number; after?: string }
 
-const VIEWED = 'v status head outcome history decision deliveries finishedAt deadline cause held approvals'
+const VIEWED = 'v status head outcome history decision deliveries finishedAt deadline cause held approvals notBefore notAfter'
+
+const timeOf = (ms: string | null | undefined): string | null => (ms ? new Date(Number(ms)).toISOString() : null)
 
 /** Reads requests. `Lifecycle` changes them. */
 export class Requests extends StorePart<{ deliveries: Deliveries; fleet: Fleet }> {
@@ -59,15 +61,16 @@ export class Requests extends StorePart<{ deliveries: Deliveries; fleet: Fleet }
     const { stack, target } = head
     const isOpen = explains && !isSettled(status as Status)
     const running = status === 'running'
-    const reason = isOpen && (held ? 'frozen' : await this.uses.fleet.whyWaiting({ id, stack, target, running }))
-    const why = reason && cause ? this.db.open<{ message: string }>(cause, `${key} cause`) : undefined
+    const hold = held && { reason: held === 'scheduled' ? ('scheduled' as const) : ('frozen' as const) }
+    const why = isOpen && (hold || (await this.uses.fleet.whyWaiting({ id, stack, target, running })))
+    const said = why && cause ? this.db.open<{ message: string }>(cause, `${key} cause`) : undefined
     const record: RequestRecord = {
       id,
       stack,
       action: head.action,
       target,
       status: status as Status,
-      waiting: reason ? describeWaiting(reason, { target, cause: why?.message }) : null,
+      waiting: why ? describeWaiting(why, { target, cause: said?.message }) : null,
       requester: head.principal.name,
       channel: head.channel,
       reason: head.reason ?? null,
@@ -85,8 +88,10 @@ export class Requests extends StorePart<{ deliveries: Deliveries; fleet: Fleet }
             deliveries: await this.uses.deliveries.views(deliveries?.split('\n') ?? []),
           }
         : null,
+      notBefore: timeOf(stored.notBefore),
+      notAfter: timeOf(stored.notAfter),
       createdAt: head.createdAt,
-      deadline: deadline ? new Date(Number(deadline)).toISOString() : null,
+      deadline: timeOf(deadline),
       finishedAt: stored.finishedAt ?? null,
     }
     return { record, head }

@@ -35,6 +35,7 @@ test('the checker notices each kind of broken promise', () => {
   ])
   expect(rules({ last: request(1, { status: 'failed', error: { code: 'already_exists' } }) })).toEqual(['failed'])
   expect(rules({ last: request(1, { attempts: [{ startedAt: '0a' }] }) })).toEqual(['overlap'])
+  expect(rules({ last: request(1, { notBefore: '1b' }) })).toEqual(['too early'])
   expect(rules({ order: [0, 1, 0] })).toEqual(['out of order'])
   expect(rules({ objects: { ...wanted, tokens: ['t', 't'] } })).toEqual(['duplicate', differs])
   expect(rules({ objects: { ...wanted, namespaces: { n: '' } } })).toEqual(['orphan', differs])

@@ -39,6 +39,8 @@ export function violationsOf(stack, sent, writes, objects) {
     if (!isExplained(record, body, cancel))
       broken('failed', `request ${number}: ${JSON.stringify(record.error ?? record.status)}`)
     if (record.attempts.length === 0) continue
+    if (record.status === 'succeeded' && record.attempts.at(-1).startedAt < record.notBefore)
+      broken('too early', `request ${number} ran before ${record.notBefore}`)
     if (before && record.attempts[0].startedAt < before.finishedAt)
       broken('overlap', `request ${number} began before ${before.id} ended`)
     before = record

@@ -21,6 +21,7 @@ import { workloadOf } from './workload.ts'
 const LEASE_MS = 4000
 /** How many of a stack's requests may be open at once. */
 const WINDOW = 3
+const SCHEDULED_MS = 2000
 
 /**
  * Sends requests to real workers while things break, and then checks the targets and the callbacks.
@@ -110,13 +111,17 @@ export async function runChaos(settings) {
     const intake = { isClosed: false, underWay: 0 }
     async function send(request, history) {
       const body = { ...request.body, callback: { url: collector.address } }
+      // A scheduled request steps aside, so it is sent alone: a later one would supersede it.
+      if (request.isScheduled) await until(() => history.sent.every(reported))
       while (intake.isClosed && inTime()) await sleep(50)
+      if (request.isScheduled) body.notBefore = new Date(Date.now() + SCHEDULED_MS).toISOString()
       intake.underWay++
       const record = await persistently(() => client.submit(body, `${body.stack} ${history.tried}`))
       intake.underWay--
       history.tried++
       if (!record) return
       history.sent.push({ ...request, id: record.id })
+      if (request.isScheduled) await until(() => reported(record))
       if (!request.cancel) return
       // Some are cancelled while they wait, and the others once it is their turn.
       if (request.number % 2 === 0) await until(() => reported(history.sent.at(-2)))
@@ -150,7 +155,7 @@ export async function runChaos(settings) {
         await until(() => open.every(reported))
         await putBack()
         await db.redis.client('KILL', 'TYPE', 'normal')
-        while ((await db.redis.exists(KEYS.stackQueues)) && inTime()) await sleep(100)
+        while ((await db.redis.exists(KEYS.stackQueues, KEYS.held)) && inTime()) await sleep(100)
       })
       intake.isClosed = false
       return open.length > 0

@@ -11,7 +11,8 @@ export function workloadOf(stack, count, random) {
     if (action === 'check') return { number, cancel, body: { stack, action } }
     if (action === 'destroy') return { number, cancel, body: { stack, action }, objects: NOTHING }
     const { resources, objects } = documentOf(stack, number, random)
-    return { number, cancel, body: { stack, action, resources }, objects: action === 'apply' ? objects : undefined }
+    const isScheduled = action === 'apply' && !cancel && number % 10 === 4
+    return { number, cancel, isScheduled, body: { stack, action, resources }, objects: action === 'apply' ? objects : undefined }
   })
 }
 

@@ -118,6 +118,19 @@ export function tending({ app, open, proxies, receiver }) {
     expect(receiver.calls).toEqual(Array(2).fill(receiver.calls[0]))
   })
 
+  test('sees when a scheduled request runs and what it will do, and cancels it', async (context) => {
+    const s = fresh()
+    const resources = { later: keys({ [`${s}/a`]: '1' }) }
+    const { id } = await app.submit({ stack: s, target: 'test', resources, notBefore: '2999-06-15T12:00:00Z' })
+    const page = await open(context, `/requests/${id}`, { token: app.adminToken })
+    await shows(page.getByRole('main'), /It is scheduled.*2999/s)
+    await shows(card(page, 'Plan'), 'later')
+    await shows(card(page, 'Details'), /Not before.*2999/s)
+    await button(page, 'Cancel request').click()
+    await confirm(page, 'Cancel request')
+    await expect.poll(async () => (await app.record(id)).status).toBe('cancelled')
+  })
+
   test('is told of a freeze, of a lost connection, and that no worker is alive', async (context) => {
     const s = fresh()
     const { body: freeze } = await app.call('POST', '/v1/freezes', { target: 'test', reason: 'an incident' })

@@ -59,6 +59,14 @@ async function service(replicas, more?) {
 }
 const replicasOf = async (stack) => Number(await kv.get(`${stack}/replicas`))
 
+test('a hook can give its request a window, but not one in the past', async () => {
+  const stack = await service(1)
+  const { request } = await post('plain', { stack, set: { replicas: 2 }, notBefore: '2999-01-01T22:00:00Z' })
+  await expect.poll(async () => (await app.record(request)).waiting?.reason).toBe('scheduled')
+  const { error } = await post('plain', { stack, set: { replicas: 3 }, notAfter: '2020-01-01T22:00:00Z' })
+  expect([error.message, await replicasOf(stack)]).toEqual([expect.stringContaining('is in the past'), 1])
+})
+
 describe('a body that comes again', () => {
   const plan = (stack, replicas) => ({ ...create(stack, replicas), action: 'plan' })
   async function outcomes(hook, bodies, headers = (_index) => ({})) {

@@ -195,6 +195,15 @@ test('a button counts only for the plan that it was shown with, and never for th
   expect([await kv.get(`${stack}/size`), slack.about(first.id).length]).toEqual(['1', 1])
 })
 
+test('a call for approval shows the window, and then that the request is scheduled', async () => {
+  const stack = fresh('watched')
+  const window = { notBefore: '2999-01-01T22:00:00Z', notAfter: '2999-01-01T23:00:00Z' }
+  const { id } = await app.run({ stack, target: 'prod', template: 'note', parameters: { text: 'later' }, ...window })
+  const span = `from ${window.notBefore} until ${window.notAfter}`
+  await oncall.click(await slack.shows(id, `window: ${span}`), 'Approve')
+  await slack.shows(id, `scheduled to begin ${span}`)
+})
+
 test('a freeze holds a change until it is lifted', async () => {
   const stack = await made()
   expect(textOf(await developer.type(`freeze ${stack} sale`))).toContain('lacks the permission "freeze"')

@@ -34,7 +34,13 @@ export const STEPS = {
   'callback sent': { before: method(Deliveries, 'update') },
 }
 
-const ALL = { ...STEPS, 'lease confirmed': { after: lifecycle('renew'), if: () => hasNoted } }
+/** Those of a request that has to wait for its window, or for a freeze. */
+export const HOLD_STEPS = {
+  'hold decided': { before: lifecycle('hold') },
+  'hold stored': { after: lifecycle('hold') },
+}
+
+const ALL = { ...STEPS, ...HOLD_STEPS, 'lease confirmed': { after: lifecycle('renew'), if: () => hasNoted } }
 
 /** The environment for such a worker. */
 export const haltingAt = (step, signal) => ({ HALT: `${step},${signal}` })

@@ -1,4 +1,5 @@
 import type { Outcome } from '../../core/lifecycle/completion.ts'
+import type { Hold } from '../../core/lifecycle/hold.ts'
 import type { Need, Op } from '../../core/model/record.ts'
 import type { Revision, StackRecord } from '../../core/model/stack.ts'
 import type { Approved } from '../../store/requests/requests.ts'
@@ -24,6 +25,10 @@ export interface ActionContext extends Admitted {
   cipher: StateCipher
   approved: Approved | undefined
   begun: Begun | undefined
+  /** With one, the request is only planned and decided. */
+  hold: Hold | undefined
+  /** This attempt started after the request's `notAfter`. */
+  isLate: boolean
   /** Whether another attempt follows if the target cannot be reached. */
   mayRetry: boolean
   /** Filled in along the way, so that a failure still reports what was done. */

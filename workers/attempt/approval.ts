@@ -1,5 +1,6 @@
 import { Access } from '../../core/access/access.ts'
 import { type Approval, describeNeed, mayAnswer, unmet } from '../../core/access/approvals.ts'
+import { WINDOW_MISSED } from '../../core/lifecycle/hold.ts'
 import type { Need } from '../../core/model/record.ts'
 import { traitsOf } from '../../core/model/request-kinds.ts'
 import { StackhandError } from '../../core/util/errors.ts'
@@ -38,21 +39,23 @@ export async function needsOf(context: ActionContext, policyCheck: PolicyCheck):
   return [...(why ? [{ count: 1, role: null, reason: why }] : []), ...byPolicy]
 }
 
-/** Whether the request has to wait. If so, its outcome says for what. */
+/** Whether the request has to wait: for approval, if its outcome now has `needs`, and otherwise for its hold. */
 export function mustWait(context: ActionContext, needs: Need[]): boolean {
-  const { attempt, approved, outcome } = context
+  const { attempt, approved, outcome, hold } = context
   const isChanged = approved !== undefined && approved.plan !== outcome.plan
-  if (!isChanged && stillNeeded(context, needs).length === 0) return false
-  if (isChanged) attempt.notes.push('the plan has changed since it was approved, so it needs approval again')
+  if (!isChanged && stillNeeded(context, needs).length === 0) return hold !== undefined
+  const wasApproved = approved?.approvals.length !== 0 || !attempt.request.notBefore
+  const reason = `the plan has changed since it was ${wasApproved ? 'approved' : 'scheduled'}`
+  if (isChanged) attempt.notes.push(`${reason}, so it needs approval${wasApproved ? ' again' : ''}`)
   else outcome.approvals = approvalsToward(context, needs)
-  outcome.needs =
-    needs.length > 0 ? needs : [{ count: 1, role: null, reason: 'the plan has changed since it was approved' }]
+  if (hold?.reason === 'frozen') attempt.notes.push(`once approved, it waits while it is ${hold.message}`)
+  outcome.needs = needs.length > 0 ? needs : [{ count: 1, role: null, reason }]
   return true
 }
 
 /** Says whether a plan may run now, and if so gives the check for values that it could not know. */
 export async function decide(context: ActionContext, plan: Plan): Promise<Recheck | undefined> {
-  const { attempt, approved, begun } = context
+  const { attempt, approved, begun, hold } = context
   const policyCheck = policyCheckOf(context, plan)
   const changing = plan.steps.filter((step) => changeOf(step).length > 0)
   const recheck: Recheck = async (step, desired) => {
@@ -63,12 +66,14 @@ export async function decide(context: ActionContext, plan: Plan): Promise<Rechec
   }
   const isResumed = begun !== undefined && changing.every((step) => isRemainderOf(begun, step))
   if (!isResumed) refuseOtherPlan(context)
-  if (changing.length === 0 && context.settings.length === 0) return recheck
+  if (changing.length === 0 && context.settings.length === 0) return hold ? undefined : recheck
+  if (context.isLate && !begun) throw new StackhandError(WINDOW_MISSED.code, WINDOW_MISSED.message)
   const needs = await needsOf(context, policyCheck)
-  if (isResumed && approved && stillNeeded(context, begun.needs ?? []).length === 0) return recheck
+  if (isResumed && approved && stillNeeded(context, begun.needs ?? []).length === 0) return hold ? undefined : recheck
   if (mustWait(context, needs)) return undefined
-  if (isResumed || (approved === undefined && attempt.request.ifPlan === undefined)) return recheck
-  // It is noted first, since its own progress will change its digest.
+  const { ifPlan, notAfter } = attempt.request
+  if (isResumed || (approved ?? ifPlan ?? notAfter) === undefined) return recheck
+  // It is noted first, since its own progress will change its digest, and may take it past the end of its window.
   const steps = plan.changes.map(({ name, type, op }) => ({ name, type, op }))
   const noted: Begun = { steps, data: plan.evaluation.data, needs }
   await attempt.store.lifecycle.noteBegun(attempt.id, attempt.lease, noted)

@@ -1,7 +1,7 @@
 import { SpanKind } from '@opentelemetry/api'
 import { NO_OUTCOME } from '../../core/lifecycle/completion.ts'
-import { describeFreeze, freezeOn } from '../../core/model/freeze.ts'
-import type { Failure, Freeze, Status } from '../../core/model/record.ts'
+import { approvalDeadline, type Hold, holdOn } from '../../core/lifecycle/hold.ts'
+import type { Failure, Status } from '../../core/model/record.ts'
 import { traitsOf } from '../../core/model/request-kinds.ts'
 import { series } from '../../core/telemetry/metrics.ts'
 import { describeSpan, failSpan, inTrace, isTracing, pastSpan } from '../../core/telemetry/trace.ts'
@@ -19,6 +19,7 @@ import { PERFORM } from './actions/index.ts'
 import { admit } from './admit.ts'
 import { stillApproved } from './approval.ts'
 import { type AttemptContext, attemptContext } from './context.ts'
+import { setAsideIfHeld } from './hold.ts'
 import { keepLease, type LeaseKeeper } from './lease-keeper.ts'
 import { OpenStack } from './open-stack.ts'
 import { type Performed, postRun } from './post-run.ts'
@@ -60,14 +61,12 @@ async function runAttempt(worker: WorkerContext, attempt: Started): Promise<void
   const keeper = keepLease(store, id, lease, limits, shutdown)
   try {
     const performed = await perform(worker, attempt, keeper)
-    const { context, stack, status, outcome, freeze } = performed
+    const { context, stack, status, outcome, hold } = performed
     stopwatch.add('attempt', performance.now() - start)
     describeSpan({ 'stackhand.status': status, 'stackhand.changes': outcome.changes.length })
     if (outcome.error) failSpan(outcome.error.code)
-    if (freeze) {
-      const left = freeze.until ? Math.max(0, Date.parse(freeze.until) - Date.now()) : 0
-      await store.lifecycle.hold(id, lease, describeFreeze(freeze), left + milliseconds(limits.queued))
-      log('info', 'request held by a freeze', fields)
+    if (hold && context && (await setAsideIfHeld(context, hold, performed, limits))) {
+      log('info', hold.reason === 'frozen' ? 'request held by a freeze' : 'request scheduled', fields)
       return
     }
     // A check that waited for its target would hold up the stack's queue, and "unknown" is an answer too.
@@ -81,7 +80,7 @@ async function runAttempt(worker: WorkerContext, attempt: Started): Promise<void
     }
     if (context) await postRun(context, performed, config)
     const error = outcome.error && finalFailure(outcome.error, attempt)
-    const expiresAt = status === 'awaiting_approval' ? Date.now() + milliseconds(limits.approval) : undefined
+    const expiresAt = status === 'awaiting_approval' ? approvalDeadline(context?.request.notAfter, hold, milliseconds(limits.approval)) : undefined
     await store.lifecycle.finish(id, lease, { status, outcome: { ...outcome, error }, expiresAt })
     log('info', `request ${status}`, { ...fields, stackId: stack?.record.id, code: error?.code, ms: stopwatch.ms })
   } catch (error) {
@@ -99,7 +98,7 @@ async function perform(worker: WorkerContext, attempt: Started, keeper: LeaseKee
   const outcome = { ...NO_OUTCOME }
   let context: AttemptContext | undefined
   let stack: OpenStack | undefined
-  let freeze: Freeze | undefined
+  let hold: Hold | undefined
   const clean = (text: string): string => context?.redactor.clean(text) ?? text
 
   async function act(): Promise<Status> {
@@ -112,8 +111,8 @@ async function perform(worker: WorkerContext, attempt: Started, keeper: LeaseKee
       traitsOf(request).heldByFreeze && !request.breakGlass ? store.freezes.current(config.freezes) : [],
     ])
     context.principal = sender
-    freeze = freezeOn(freezes, request)
-    if (freeze) return 'queued'
+    hold = holdOn(request, freezes)
+    const isLate = Date.parse(request.notAfter ?? '') < Date.now()
     stack = await OpenStack.open(context, worker, traitsOf(request).writes)
     const mayRetry = nextRetryDelay(attempt, config.limits) !== undefined
     const admitted = await admit(context, stack, config)
@@ -128,6 +127,8 @@ async function perform(worker: WorkerContext, attempt: Started, keeper: LeaseKee
       stack,
       approved,
       begun,
+      hold,
+      isLate,
       mayRetry,
       outcome,
     })
@@ -143,10 +144,10 @@ async function perform(worker: WorkerContext, attempt: Started, keeper: LeaseKee
   // A run that does not stop is left behind like a paused worker's: without its lease it can write nothing more.
   const status = await Promise.race([act(), abortDeadline]).catch((thrown): Status => {
     outcome.error = failureOf(thrown)
-    if (outcome.error.code === 'superseded') return 'expired'
+    if (outcome.error.code === 'superseded' || outcome.error.code === 'window_missed') return 'expired'
     return outcome.error.code === 'cancelled' ? 'cancelled' : 'failed'
   })
   // What closing fails to tidy up, the stack's next holder does.
   await Promise.allSettled([stack?.close(), context?.reported()])
-  return { context, stack, status, freeze, outcome: { ...outcome, notes: context?.notes.map(clean) ?? [] } }
+  return { context, stack, status, hold, outcome: { ...outcome, notes: context?.notes.map(clean) ?? [] } }
 }

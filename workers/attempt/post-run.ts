@@ -1,7 +1,8 @@
 import type { Config } from '../../core/config/schema.ts'
 import type { Outcome } from '../../core/lifecycle/completion.ts'
+import type { Hold } from '../../core/lifecycle/hold.ts'
 import type { Finding } from '../../core/model/drift-state.ts'
-import type { Freeze, Status } from '../../core/model/record.ts'
+import type { Status } from '../../core/model/record.ts'
 import { traitsOf } from '../../core/model/request-kinds.ts'
 import { hasCode } from '../../core/util/errors.ts'
 import { observeUnder } from '../../services/drift/observe.ts'
@@ -17,7 +18,7 @@ export interface Performed {
   stack?: OpenStack
   status: Status
   outcome: Outcome
-  freeze?: Freeze
+  hold?: Hold
 }
 
 /**

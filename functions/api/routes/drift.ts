@@ -7,7 +7,7 @@ import * as useCases from '../../../services/use-cases.ts'
 import { accepted } from '../progress.ts'
 import { get, pageOf, post } from '../route.ts'
 
-const { reason, breakGlass, ifRevision, ifPlan } = requestSchema.shape
+const { reason, breakGlass, ifRevision, ifPlan, notBefore, notAfter } = requestSchema.shape
 
 const repairing = z
   .strictObject({
@@ -16,6 +16,8 @@ const repairing = z
     breakGlass,
     ifRevision,
     ifPlan,
+    notBefore,
+    notAfter,
   })
   .refine((body) => !body.breakGlass || body.reason?.trim(), {
     path: ['reason'],

@@ -60,7 +60,8 @@ async function keepUpToDate(
 
 function urgencyOf({ status, waiting }: RequestRecord, { posted }: RequestMessage): Urgency {
   if (status === 'awaiting_approval') return 'approval'
-  return isFinal(status) || waiting?.reason === 'frozen' || posted?.asksFor ? 'outcome' : 'progress'
+  const isHeld = waiting?.reason === 'frozen' || waiting?.reason === 'scheduled'
+  return isFinal(status) || isHeld || posted?.asksFor ? 'outcome' : 'progress'
 }
 
 /** A call for approval does not wait for a pause in updates: it is posted anew, which Slack limits apart. */

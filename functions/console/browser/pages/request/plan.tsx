@@ -47,11 +47,13 @@ export function Plan({ record, events, children }: PlanProps): VNode {
   )
 }
 
-function Nothing({ record: { action, status, finishedAt, waiting } }: { record: RequestRecord }): VNode {
-  if (!finishedAt && status !== 'awaiting_approval') {
+function Nothing({ record: { action, status, finishedAt, waiting, plan } }: { record: RequestRecord }): VNode {
+  const isPlanned = status === 'awaiting_approval' || (status === 'queued' && plan !== null)
+  if (!finishedAt && !isPlanned) {
     return <Empty title="Working out the plan…">{waiting && printable(capital(waiting.message))}</Empty>
   }
   if (action === 'release') return <Empty title="No object changes">A release only makes the stack forget.</Empty>
+  if (isPlanned) return <Empty title="No resource would change" />
   if (status !== 'succeeded') return <Empty title="No resource was changed" />
   return <Empty title="No changes">Everything is as it should be.</Empty>
 }

@@ -8,7 +8,7 @@ import { useRequest } from '../../lib/use-request.ts'
 import { useResource } from '../../lib/use-resource.ts'
 import { capital } from '../../lib/words.ts'
 import { StatusBadge } from '../../parts/badge.tsx'
-import { StackLink } from '../../parts/links.tsx'
+import { RequestLink, StackLink } from '../../parts/links.tsx'
 import { hasSecrets, Outputs } from '../../parts/outputs.tsx'
 import { Card, Facts, Page } from '../../parts/page.tsx'
 import { titleOf } from '../../parts/request-rows.tsx'
@@ -44,7 +44,7 @@ export function RequestPage({ name: id }: { name: string }): VNode {
 }
 
 function Request({ record, events, reload }: Omit<DecisionProps, 'choices'> & { events: RequestEvent[] }): VNode {
-  const { id, stack, target, status, channel, revision, outputs, deadline } = record
+  const { id, stack, target, status, channel, revision, outputs, notBefore, notAfter, deadline } = record
   const { data: choices } = useResource<Choices>(route`/v1/requests/${id}/choices`, { reloadsOn: record })
   const showsOutputs = status === 'succeeded' && isChanging(record) && Object.keys(outputs).length > 0
   return (
@@ -71,6 +71,8 @@ function Request({ record, events, reload }: Omit<DecisionProps, 'choices'> & { 
                 Target: target,
                 Revision: revision,
                 Through: channel,
+                'Not before': notBefore && <Time at={notBefore} form="exact" />,
+                'Not after': notAfter && <Time at={notAfter} form="exact" />,
                 'Times out': deadline && <Time at={deadline} />,
                 ID: <code>{id}</code>,
               }}
@@ -83,7 +85,7 @@ function Request({ record, events, reload }: Omit<DecisionProps, 'choices'> & { 
   )
 }
 
-function Remarks({ record: { error, waiting, notes } }: { record: RequestRecord }): VNode {
+function Remarks({ record: { error, waiting, notes, notBefore } }: { record: RequestRecord }): VNode {
   return (
     <>
       {error && (
@@ -94,9 +96,15 @@ function Remarks({ record: { error, waiting, notes } }: { record: RequestRecord 
           {printable(error.message)} <code>({error.code})</code>
         </Notice>
       )}
-      {waiting && waiting.reason !== 'next' && (
+      {waiting?.reason === 'scheduled' && notBefore && (
+        <Notice tone="warn" title="It is scheduled">
+          It begins at <Time at={notBefore} form="exact" />, <Time at={notBefore} />. Nothing changes until then.
+        </Notice>
+      )}
+      {waiting && waiting.reason !== 'scheduled' && waiting.ahead !== 0 && (
         <Notice tone="warn" title="It is waiting">
           {printable(capital(waiting.message))}
+          {waiting.heldBy && <> (<RequestLink id={waiting.heldBy}>open it</RequestLink>)</>}
         </Notice>
       )}
       <Warnings texts={notes.filter((note) => !isNeed(note))} />
