@@ -59,7 +59,8 @@ export function applying(program: Command, name: string, description: string): C
 }
 
 export function fieldsOf(options: SendOptions): Properties {
-  const { reason, callback, ifRevision, ifPlan, notBefore, notAfter, breakGlass, ttl, rollbackOnFailure, plan } = options
+  const { reason, callback, ifRevision, ifPlan, notBefore, notAfter, breakGlass, ttl, rollbackOnFailure, plan } =
+    options
   return {
     ...(plan && { action: 'plan' }),
     reason,

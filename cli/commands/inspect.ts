@@ -38,7 +38,11 @@ export function addInspectCommands(program: Command): void {
       process.exitCode = exitCodeOf(record)
     })
 
-  reporting(program, 'wait', 'follow a request through approval, promotion and its window, and exit with its final code')
+  reporting(
+    program,
+    'wait',
+    'follow a request through approval, promotion and its window, and exit with its final code',
+  )
     .argument('<request>', SUBJECT)
     .action(async (subject, { json }) => {
       const client = connectClient()

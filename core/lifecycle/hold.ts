@@ -11,14 +11,25 @@ export interface Hold {
   until: number
 }
 
-export const WINDOW_MISSED: Failure = { code: 'window_missed', message: 'it had not begun by its notAfter', resource: null }
+export const WINDOW_MISSED: Failure = {
+  code: 'window_missed',
+  message: 'it had not begun by its notAfter',
+  resource: null,
+}
 
 /** The window comes first, since a freeze may be over by then. */
 export function holdOn(request: ChangeRequest, freezes: Freeze[], now = Date.now()): Hold | undefined {
   const opens = Date.parse(request.notBefore ?? '')
-  if (opens > now) return { reason: 'scheduled', message: `scheduled to begin ${describeWindow(request)}`, until: opens }
+  if (opens > now)
+    return { reason: 'scheduled', message: `scheduled to begin ${describeWindow(request)}`, until: opens }
   const freeze = freezeOn(freezes, request)
-  return freeze && { reason: 'frozen', message: describeFreeze(freeze), until: Math.max(now, Date.parse(freeze.until ?? '') || 0) }
+  return (
+    freeze && {
+      reason: 'frozen',
+      message: describeFreeze(freeze),
+      until: Math.max(now, Date.parse(freeze.until ?? '') || 0),
+    }
+  )
 }
 
 /** Approvers have the whole of a freeze and `limitMs` after it, but no longer than the window lasts. */

@@ -1,6 +1,9 @@
 import type { Waiting } from '../model/record.ts'
 
-export function describeWaiting(why: Omit<Waiting, 'message'>, { target, cause }: { target: string; cause?: string }): Waiting {
+export function describeWaiting(
+  why: Omit<Waiting, 'message'>,
+  { target, cause }: { target: string; cause?: string },
+): Waiting {
   const { reason, ahead = 0, heldBy } = why
   const others = `${ahead} ${ahead === 1 ? 'request is' : 'requests are'} ahead of it`
   const messages = {

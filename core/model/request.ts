@@ -104,7 +104,16 @@ export interface TemplateUse extends TemplateSource {
 export interface ChangeRequest
   extends Pick<
     RequestFields,
-    'set' | 'upgrade' | 'revision' | 'ifRevision' | 'ifPlan' | 'planOf' | 'onFailure' | 'breakGlass' | 'notBefore' | 'notAfter'
+    | 'set'
+    | 'upgrade'
+    | 'revision'
+    | 'ifRevision'
+    | 'ifPlan'
+    | 'planOf'
+    | 'onFailure'
+    | 'breakGlass'
+    | 'notBefore'
+    | 'notAfter'
   > {
   stack: string
   action: Action

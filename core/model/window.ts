@@ -28,7 +28,8 @@ export function acceptWindow(request: Window & { action: string }, problems: Pro
   const past = `is in the past: it is ${new Date(now).toISOString()} now`
   if (closes <= now) problems.add(['notAfter'], past)
   // With no end, a wrong date would run the change at once, which is what its sender wanted to avoid.
-  if (Number.isNaN(closes) && opens < now - GRACE_MS) problems.add(['notBefore'], `${past}; leave it out to run at once`)
+  if (Number.isNaN(closes) && opens < now - GRACE_MS)
+    problems.add(['notBefore'], `${past}; leave it out to run at once`)
   const stored = (ms: number): string | undefined =>
     Number.isNaN(ms) || request.action === 'plan' ? undefined : new Date(ms).toISOString()
   return { notBefore: stored(opens), notAfter: stored(closes) }
@@ -36,5 +37,8 @@ export function acceptWindow(request: Window & { action: string }, problems: Pro
 
 /** Such as "from 2031-01-01T21:00:00Z until 2031-01-01T22:30:00Z". It is empty if there is no window. */
 export function describeWindow({ notBefore, notAfter }: { [End in keyof Window]?: string | null }): string {
-  return [notBefore && `from ${notBefore}`, notAfter && `until ${notAfter}`].filter(Boolean).join(' ').replaceAll('.000Z', 'Z')
+  return [notBefore && `from ${notBefore}`, notAfter && `until ${notAfter}`]
+    .filter(Boolean)
+    .join(' ')
+    .replaceAll('.000Z', 'Z')
 }

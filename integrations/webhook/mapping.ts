@@ -39,7 +39,20 @@ type Unmapped = { ignored: string } | { error: StackhandError }
 export type Mapped = Unmapped | { request: Record<string, Json>; key: string; usesCurrent: boolean; ignored?: string }
 
 /** A sender fills in values. It never brings a document of its own, a callback, or a way past approval. */
-const FIELDS = ['stack', 'target', 'action', 'template', 'parameters', 'set', 'ttl', 'reason', 'revision', 'onFailure', 'notBefore', 'notAfter']
+const FIELDS = [
+  'stack',
+  'target',
+  'action',
+  'template',
+  'parameters',
+  'set',
+  'ttl',
+  'reason',
+  'revision',
+  'onFailure',
+  'notBefore',
+  'notAfter',
+]
 const MOST_REQUESTS = 100
 const WHEN_IS_FALSE = '"when" is false'
 

@@ -19,7 +19,8 @@ import { readCoverage } from './watching.ts'
 export async function submitRepair(
   caller: Caller,
   name: string,
-  fields: Pick<ChangeRequest, 'reason' | 'breakGlass' | 'ifRevision' | 'ifPlan'> & Window & { action?: 'apply' | 'plan' },
+  fields: Pick<ChangeRequest, 'reason' | 'breakGlass' | 'ifRevision' | 'ifPlan'> &
+    Window & { action?: 'apply' | 'plan' },
   key?: string,
 ): Promise<string> {
   const { config, access, channel } = caller

@@ -60,7 +60,14 @@ export function validateRequest(
     Object.entries(body).some(([field, value]) => field.toLowerCase() === name && value === null)
   const { stack, action, planOf, target, reason, callback, resources, set, upgrade, revision, breakGlass } = fields
   const { notBefore, notAfter } = fields
-  const guards = { notBefore, notAfter, ifRevision: fields.ifRevision, ifPlan: fields.ifPlan, onFailure: fields.onFailure, breakGlass }
+  const guards = {
+    notBefore,
+    notAfter,
+    ifRevision: fields.ifRevision,
+    ifPlan: fields.ifPlan,
+    onFailure: fields.onFailure,
+    breakGlass,
+  }
   const ttl = clears('ttl') ? null : fields.ttl
   const drift = clears('drift') ? null : !optOut && fields.drift
   const request = { stack, action, planOf, target, reason, callback, set, upgrade, revision, ttl, drift, ...guards }

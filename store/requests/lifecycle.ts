@@ -133,7 +133,12 @@ export class Lifecycle extends StorePart<Uses> {
   }
 
   /** Ends an attempt that has planned what it may not write yet. The request waits outside its queue. */
-  async hold(id: string, lease: Lease, { reason, message }: Hold, { outcome, pinsPlan, expiresAt }: Holding): Promise<void> {
+  async hold(
+    id: string,
+    lease: Lease,
+    { reason, message }: Hold,
+    { outcome, pinsPlan, expiresAt }: Holding,
+  ): Promise<void> {
     const { record } = await this.uses.requests.read(id, false)
     const head = await this.db.run(scripts.HOLD, {
       id,

@@ -38,7 +38,8 @@ export interface Approved {
 
 type RequestFilter = RequestPrefilter & { limit: number; after?: string }
 
-const VIEWED = 'v status head outcome history decision deliveries finishedAt deadline cause held approvals notBefore notAfter'
+const VIEWED =
+  'v status head outcome history decision deliveries finishedAt deadline cause held approvals notBefore notAfter'
 
 const timeOf = (ms: string | null | undefined): string | null => (ms ? new Date(Number(ms)).toISOString() : null)
 

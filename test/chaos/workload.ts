@@ -12,7 +12,13 @@ export function workloadOf(stack, count, random) {
     if (action === 'destroy') return { number, cancel, body: { stack, action }, objects: NOTHING }
     const { resources, objects } = documentOf(stack, number, random)
     const isScheduled = action === 'apply' && !cancel && number % 10 === 4
-    return { number, cancel, isScheduled, body: { stack, action, resources }, objects: action === 'apply' ? objects : undefined }
+    return {
+      number,
+      cancel,
+      isScheduled,
+      body: { stack, action, resources },
+      objects: action === 'apply' ? objects : undefined,
+    }
   })
 }
 

@@ -26,7 +26,9 @@ test.concurrent('a worker that is killed while it sets a request aside leaves it
   expect([(await app.settled(id)).status, await kv.get(s)]).toEqual(['succeeded', '1'])
 })
 
-test.concurrent('workers scale to zero until the window, and a change that is cut off in it finishes after it', async ({ expect }) => {
+test.concurrent('workers scale to zero until the window, and a change that is cut off in it finishes after it', async ({
+  expect,
+}) => {
   const calls = []
   const url = await listen((_request, _body, response) => {
     calls.push(new Date().toISOString())

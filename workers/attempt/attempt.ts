@@ -80,7 +80,10 @@ async function runAttempt(worker: WorkerContext, attempt: Started): Promise<void
     }
     if (context) await postRun(context, performed, config)
     const error = outcome.error && finalFailure(outcome.error, attempt)
-    const expiresAt = status === 'awaiting_approval' ? approvalDeadline(context?.request.notAfter, hold, milliseconds(limits.approval)) : undefined
+    const expiresAt =
+      status === 'awaiting_approval'
+        ? approvalDeadline(context?.request.notAfter, hold, milliseconds(limits.approval))
+        : undefined
     await store.lifecycle.finish(id, lease, { status, outcome: { ...outcome, error }, expiresAt })
     log('info', `request ${status}`, { ...fields, stackId: stack?.record.id, code: error?.code, ms: stopwatch.ms })
   } catch (error) {

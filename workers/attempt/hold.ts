@@ -20,7 +20,11 @@ export async function setAsideIfHeld(
   if (!outcome) return false
   // Nobody may have had to approve it, but what runs unattended is still the plan that its sender was shown.
   const pinsPlan = hold.reason === 'scheduled' && !request.breakGlass
-  await store.lifecycle.hold(id, lease, hold, { outcome, pinsPlan, expiresAt: hold.until + milliseconds(limits.queued) })
+  await store.lifecycle.hold(id, lease, hold, {
+    outcome,
+    pinsPlan,
+    expiresAt: hold.until + milliseconds(limits.queued),
+  })
   return true
 }
 
@@ -29,5 +33,8 @@ function heldOutcome({ reason }: Hold, { status, outcome }: Performed): Outcome 
   if (!error) return status === 'awaiting_approval' && !needs ? outcome : undefined
   if (reason !== 'frozen' || DESPITE_FREEZE.includes(error.code)) return undefined
   // A freeze is often for an outage, and a held request may build on another one, so this failure may well pass.
-  return { ...NO_OUTCOME, notes: [`it could not be planned yet, and is tried again after the freeze: ${error.message}`] }
+  return {
+    ...NO_OUTCOME,
+    notes: [`it could not be planned yet, and is tried again after the freeze: ${error.message}`],
+  }
 }

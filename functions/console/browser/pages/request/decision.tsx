@@ -32,7 +32,9 @@ export function Decision({ record, choices, reload }: DecisionProps): VNode {
     <>
       {choices && !record.finishedAt && (isOpen || choices.cancel) && (
         <section class="decision" aria-label="Decision">
-          <p>{isOpen ? `It waits for ${waitsFor}.` : record.status === 'queued' ? 'It is waiting.' : 'It is under way.'}</p>
+          <p>
+            {isOpen ? `It waits for ${waitsFor}.` : record.status === 'queued' ? 'It is waiting.' : 'It is under way.'}
+          </p>
           {choices.cancel && <Button onClick={ask('cancel')}>Cancel request</Button>}
           {isOpen && choices.reject && <Button onClick={ask('reject')}>Reject</Button>}
           {isOpen && choices.approve && (
@@ -54,7 +56,12 @@ interface ConfirmProps {
   onClose(): void
 }
 
-function Confirm({ verb, seen: { id, action, stack, target, plan, changes, notBefore }, reload, onClose }: ConfirmProps): VNode {
+function Confirm({
+  verb,
+  seen: { id, action, stack, target, plan, changes, notBefore },
+  reload,
+  onClose,
+}: ConfirmProps): VNode {
   const decide = (): Promise<unknown> =>
     post(route`/v1/requests/${id}/${verb}`, verb === 'approve' ? { plan } : {}).finally(reload)
   return (
@@ -72,7 +79,11 @@ function Confirm({ verb, seen: { id, action, stack, target, plan, changes, notBe
             On {target}: {changes.length > 0 ? summarize(changes, false) : "only the stack's settings"}. Exactly this
             plan runs; if it changes, it needs approval again.
           </p>
-          {notBefore && <p>It does not run before <Time at={notBefore} form="exact" />.</p>}
+          {notBefore && (
+            <p>
+              It does not run before <Time at={notBefore} form="exact" />.
+            </p>
+          )}
         </>
       )}
       {verb === 'reject' && <p>The request ends, and nothing is changed.</p>}

@@ -104,7 +104,12 @@ function Remarks({ record: { error, waiting, notes, notBefore } }: { record: Req
       {waiting && waiting.reason !== 'scheduled' && waiting.ahead !== 0 && (
         <Notice tone="warn" title="It is waiting">
           {printable(capital(waiting.message))}
-          {waiting.heldBy && <> (<RequestLink id={waiting.heldBy}>open it</RequestLink>)</>}
+          {waiting.heldBy && (
+            <>
+              {' '}
+              (<RequestLink id={waiting.heldBy}>open it</RequestLink>)
+            </>
+          )}
         </Notice>
       )}
       <Warnings texts={notes.filter((note) => !isNeed(note))} />
