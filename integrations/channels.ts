@@ -4,4 +4,5 @@ import type { Notifier } from '../store/outbox/notifier.ts'
 import { slackChannel } from './slack/channel.ts'
 import { webhookChannel } from './webhook/channel.ts'
 
-export const notifierFor = ({ notify }: Config): Notifier => createNotifier(notify, [webhookChannel, slackChannel])
+export const notifierFor = ({ notify }: Config): Notifier =>
+  createNotifier(notify, [webhookChannel(notify), slackChannel])

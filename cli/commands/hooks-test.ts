@@ -21,6 +21,7 @@ import { BUILT_IN } from '../../stacks/built-in.ts'
 import { readBytes } from '../files.ts'
 import { type ConfigOption, loadConfig } from '../settings.ts'
 import { EXIT, inFile, paint, print, printJson } from '../terminal.ts'
+import { previewMessages } from './notify-test.ts'
 
 interface TestOptions extends ConfigOption {
   header?: [string, string][]
@@ -41,6 +42,10 @@ export function testHook(name: string, file: string, options: TestOptions): void
   const { config } = loadConfig(options, [])
   const sources = sourcesOf(config.hooks)
   const source = own(sources, name)
+  if (!source && name === 'notify') {
+    previewMessages(config, file, options.json)
+    return
+  }
   if (!source) {
     const isCoded = name === 'slack' || name === 'github'
     const message = isCoded ? `${name} has no mapping to test` : `there is no hook "${name}"`

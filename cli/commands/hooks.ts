@@ -19,7 +19,7 @@ export function addHookCommands(program: Command): void {
   configured(
     hooks,
     'test <source> <payload>',
-    "show what a payload's file would do, going by the local config; nothing is sent",
+    "show what a payload's file would do, going by the local config; nothing is sent. With the source notify, show the messages for a callback's file",
   )
     .option('--header <line>', 'as "Name: value"; may be repeated', header)
     .option('--current <name=value>', 'a value that the stack has now; may be repeated', currentValue)

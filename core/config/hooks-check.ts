@@ -2,6 +2,7 @@ import { createPrivateKey } from 'node:crypto'
 import type { Problems } from '../input/problems.ts'
 import { faultInExpression } from '../model/hook-mapping.ts'
 import { NAME, NAME_RULE } from '../model/identity.ts'
+import { faultInBody } from '../model/message-body.ts'
 import { isPlainObject } from '../util/json.ts'
 import type { Path } from '../util/paths.ts'
 import { allowedBy } from './allow-list.ts'
@@ -19,9 +20,15 @@ export function checkHooks(config: Config, problems: Problems, mustExist: MustEx
     checkSource(source, ['hooks', name], problems)
   }
   if (isPlainObject(hooks.github)) checkGitHub(hooks.github, Object.keys(config.targets), problems, mustExist)
-  for (const [index, { url, slack, targets }] of Array.isArray(notify) ? notify.entries() : []) {
+  for (const [index, { url, slack, targets, headers, body, secrets }] of Array.isArray(notify)
+    ? notify.entries()
+    : []) {
     mustExist('target', targets, ['notify', index, 'targets'])
     if (!url === !slack) problems.add(['notify', index], 'needs either "url" or "slack"')
+    if (slack && (headers ?? body)) problems.add(['notify', index], '"headers" and "body" go only with "url"')
+    const fault = isText(body) && faultInBody(body)
+    if (fault) problems.add(['notify', index, 'body'], fault)
+    if (secrets && !body) problems.add(['notify', index, 'secrets'], 'are only for a "body" to read')
     if (slack && !hooks.slack) problems.add(['notify', index, 'slack'], 'needs hooks.slack')
     if (typeof url === 'string' && callbacks.allow.every(isText) && !allowedBy(callbacks.allow, url)) {
       problems.add(['notify', index, 'url'], 'is not under any entry of callbacks.allow')

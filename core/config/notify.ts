@@ -1,8 +1,8 @@
 import { z } from 'zod'
 import { fitsAny } from '../util/glob.ts'
-import { httpUrl, patterns } from './fields.ts'
+import { headerValue, httpUrl, patterns } from './fields.ts'
 
-const EVENTS = [
+export const EVENTS = [
   ...['awaiting_approval', 'succeeded', 'failed', 'rejected', 'cancelled', 'expired'].map((name) => `request.${name}`),
   ...['drifted', 'in_sync', 'unknown', 'repair_stopped', 'expiring'].map((name) => `stack.${name}`),
 ]
@@ -12,6 +12,14 @@ const CHANGING = ['apply', 'destroy', 'rollback', 'release'] as const
 const event = z
   .string()
   .refine((pattern) => EVENTS.some((name) => fitsAny([pattern], name)), `must match one of ${EVENTS.join(', ')}`)
+
+const headerName = z
+  .string()
+  .regex(/^[\w-]+$/, "must be a header's name")
+  .regex(
+    /^(?!(host|connection|keep-alive|upgrade|expect|content-length|transfer-encoding|webhook-.*)$)/i,
+    'is set by stackhand',
+  )
 
 export const notifyRoute = z.strictObject({
   events: z.array(event).min(1).describe('The types of event to report, which may contain `*`'),
@@ -23,6 +31,12 @@ export const notifyRoute = z.strictObject({
     .default([...CHANGING])
     .describe('Only requests with these actions are reported'),
   url: httpUrl.optional().describe('A URL under `callbacks.allow` that is sent a signed callback'),
+  headers: z.record(headerName, headerValue).optional().describe('Headers to send to the `url`, such as a token'),
+  body: z.string().min(1).optional().describe('A CEL expression for the JSON to send instead of the callback'),
+  secrets: z
+    .record(z.string(), z.string().min(1))
+    .optional()
+    .describe('Values that the `body` reads as `secrets.NAME`'),
   slack: z
     .string()
     .regex(/^[CGDUW][A-Z0-9]+$/, "must be a channel's ID, such as C0123ABCD, and not its name")
@@ -31,3 +45,18 @@ export const notifyRoute = z.strictObject({
 })
 
 export type NotifyRoute = z.output<typeof notifyRoute>
+
+/** The routes that take an event. Only one about a request has an `action`. */
+export function routesFor(
+  routes: NotifyRoute[],
+  type: string,
+  { stack, target, action }: { stack: string; target: string; action?: string },
+): NotifyRoute[] {
+  return routes.filter(
+    ({ events, stacks, targets, actions }) =>
+      fitsAny(events, type) &&
+      fitsAny(stacks, stack) &&
+      fitsAny(targets, target) &&
+      (action === undefined || actions.some((one) => one === action)),
+  )
+}

@@ -73,6 +73,11 @@ function isNeeded([section, target, field]: Path, credentials: Sources['credenti
   if (section === 'secrets') return isWorker
   // Only the functions wake workers and sign people in.
   if (section === 'wake' || section === 'console') return isFunction
+  if (section === 'notify') {
+    // The functions queue messages, and only workers send them.
+    if (field === 'headers' || field === 'secrets') return isWorker
+    return field !== 'url' || isWorker || isFunction
+  }
   if (section === 'hooks') {
     // The functions verify deliveries, workers call GitHub, and both call Slack. A command that takes no target does neither.
     if (/secret$/i.test(String(field))) return isFunction

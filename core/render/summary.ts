@@ -49,10 +49,6 @@ export function changeLines(changes: Change[]): string[] {
   )
 }
 
-export function shorten(text: string, most: number): string {
-  return text.length <= most ? text : `${text.slice(0, most - 1).replace(/\p{Surrogate}$/u, '')}…`
-}
-
 /** Where the console shows something, if stackhand knows its own address. */
 export function pageOf(publicUrl: string | undefined, kind: 'requests' | 'stacks', name: string): string | undefined {
   return publicUrl && `${new URL(publicUrl).origin}/${kind}/${encodeURIComponent(name)}`

@@ -28,6 +28,12 @@ function withoutGitHubCredentials(hooks: Record<string, Properties> | undefined)
   return { ...hooks, github: { ...hooks.github, app: undefined, token: { env: 'UNUSED' } } }
 }
 
+/** Only workers send messages. The functions just have to know which routes have headers. */
+function withoutNotifyCredentials(routes: unknown): unknown {
+  if (!Array.isArray(routes)) return routes
+  return routes.map(({ headers, secrets: _, ...route }) => ({ ...route, headers: headers && {} }))
+}
+
 /** Whoever may read the Worker's code, or any of its earlier versions, could read a secret that is written into it. */
 function refuseSecretsInCode({ hooks = {}, console, wake = [] }: Config, written: unknown): void {
   const fieldsOf = (section: object | undefined, at: Path, isSecret: RegExp): Path[] =>
@@ -56,7 +62,12 @@ try {
     ...mapValues(BLANK_BLOCKS, (blank, name) => blocks[name] && blank),
   }))
   mkdirSync(dirname(output), { recursive: true })
-  const bundled = withFiles({ ...shared, targets: bare, hooks: withoutGitHubCredentials(hooks) })
+  const bundled = withFiles({
+    ...shared,
+    notify: withoutNotifyCredentials(shared.notify),
+    targets: bare,
+    hooks: withoutGitHubCredentials(hooks),
+  })
   writeFileSync(`${output}.new`, JSON.stringify(bundled))
   renameSync(`${output}.new`, output)
 } catch (error) {

@@ -1,6 +1,7 @@
 import type { RequestRecord } from '../../core/model/record.ts'
-import { pageOf, shorten, signOf, summaryLines } from '../../core/render/summary.ts'
+import { pageOf, signOf, summaryLines } from '../../core/render/summary.ts'
 import { describeResult, printable } from '../../core/render/text.ts'
+import { shorten } from '../../core/util/shorten.ts'
 import type { StackRun } from './sync-tasks.ts'
 
 // Users' text stands only in fenced blocks, where it cannot mention, link or format.

@@ -1,7 +1,7 @@
 import type { Button, KnownBlock, PlainTextElement } from '@slack/web-api'
-import { shorten } from '../../core/render/summary.ts'
 import { printable } from '../../core/render/text.ts'
 import { unicodeEscape } from '../../core/util/json.ts'
+import { shorten } from '../../core/util/shorten.ts'
 
 // Every piece of a message is made here, within Slack's limits, and so that no text can mention, link or format.
 

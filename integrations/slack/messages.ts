@@ -1,8 +1,10 @@
 import type { Button, KnownBlock } from '@slack/web-api'
 import { type Change, isFinal, type RequestEvent, type RequestRecord } from '../../core/model/record.ts'
 import type { StackRecord } from '../../core/model/stack.ts'
-import { changeLines, pageOf, shorten, signOf, summaryLines } from '../../core/render/summary.ts'
+import { STACK_EVENTS } from '../../core/render/event.ts'
+import { changeLines, pageOf, signOf, summaryLines } from '../../core/render/summary.ts'
 import { describeResult, summarize } from '../../core/render/text.ts'
+import { shorten } from '../../core/util/shorten.ts'
 import { button, buttons, code, context, header, type Message, section } from './blocks.ts'
 import type { Notice } from './sync-tasks.ts'
 
@@ -62,17 +64,9 @@ export function driftButtons({ id, name, revision }: Drifted): KnownBlock[] {
   return buttons(button('repair', 'Repair', values, 'primary'), button('snooze', `Snooze ${SNOOZE_FOR}`, values))
 }
 
-const NOTICES: Record<string, [sign: string, headline: string]> = {
-  'stack.drifted': ['⚠️', 'has drifted'],
-  'stack.in_sync': ['✅', 'is in sync again'],
-  'stack.unknown': ['❓', 'cannot be checked'],
-  'stack.repair_stopped': ['🛑', 'is no longer repaired by itself'],
-  'stack.expiring': ['⌛', 'expires soon'],
-}
-
 export function aboutStack({ type, stackId, data }: Notice, publicUrl: string | undefined): Message {
   const { stack, target, owner, changes = [], cause, revision = 0, repairing, expiresAt } = data
-  const [sign, headline] = NOTICES[type] ?? ['', type]
+  const [sign, headline] = STACK_EVENTS[type] ?? ['', type]
   const url = pageOf(publicUrl, 'stacks', stack)
   const lines = [
     cause,

@@ -149,7 +149,7 @@ function evaluate(expressions: Partial<Record<Field, string>>, field: Field, con
   }
 }
 
-function toJson(value: unknown): Json {
+export function toJson(value: unknown): Json {
   if (typeof value === 'bigint') return Number.isSafeInteger(Number(value)) ? Number(value) : String(value)
   if (Array.isArray(value)) return value.map(toJson)
   if (value instanceof Date) return value.toISOString()

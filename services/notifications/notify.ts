@@ -1,6 +1,5 @@
-import type { NotifyRoute } from '../../core/config/notify.ts'
+import { type NotifyRoute, routesFor } from '../../core/config/notify.ts'
 import type { StackRecord } from '../../core/model/stack.ts'
-import { fitsAny } from '../../core/util/glob.ts'
 import { unique } from '../../core/util/json.ts'
 import type { Prepared } from '../../store/outbox/deliveries.ts'
 import type { Notifier } from '../../store/outbox/notifier.ts'
@@ -8,23 +7,16 @@ import type { Store } from '../../store/store.ts'
 import type { Channel } from './channel.ts'
 
 export function createNotifier(routes: NotifyRoute[], channels: Channel[]): Notifier {
-  const addresses = (channel: Channel, type: string, about: { stack: string; target: string }, among = routes) =>
-    unique(
-      among
-        .filter(
-          (to) => fitsAny(to.events, type) && fitsAny(to.stacks, about.stack) && fitsAny(to.targets, about.target),
-        )
-        .flatMap((route) => channel.addressIn(route) ?? []),
-    )
+  const addresses = (channel: Channel, type: string, about: Parameters<typeof routesFor>[2]) =>
+    unique(routesFor(routes, type, about).flatMap((route) => channel.addressIn(route) ?? []))
   return {
     receivers: (type, about) => Object.fromEntries(channels.map((one) => [one.key, addresses(one, type, about)])),
     aboutStack: (event) =>
       channels.flatMap((one) => addresses(one, event.type, event.data).map((to) => one.aboutStack(to, event))),
     aboutRequest(record, callbackUrl) {
       const type = `request.${record.status}`
-      const forAction = routes.filter(({ actions }) => actions.includes(record.action))
       return channels.flatMap((channel) =>
-        addresses(channel, type, record, forAction)
+        addresses(channel, type, record)
           .filter((to) => to !== callbackUrl)
           .map((to) => channel.aboutRequest(to, type, record)),
       )

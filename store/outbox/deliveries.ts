@@ -5,8 +5,16 @@ import { KEYS } from '../redis/keys.ts'
 import type { Queues } from '../redis/queues.ts'
 import { type Due, SCHEDULE_SYNC } from './sync-scripts.ts'
 
+/** Only the message of a notify route with its own headers or body has these. */
+interface Routing {
+  /** Which of the routes to its URL it is for. */
+  route?: number
+  /** Shared by messages that have to arrive in order. */
+  series?: string
+}
+
 /** One outgoing message. Its body is fixed when it is made, so every attempt says the same. */
-export interface Delivery {
+export interface Delivery extends Routing {
   id: string
   url: string
   type: string
@@ -32,27 +40,35 @@ export interface SyncTask<State extends object = object> {
   watches?: string[]
 }
 
-export type Message = { url: string; type: string; data: object } | SyncTask
+export type Message = ({ url: string; type: string; data: object } & Routing) | SyncTask
 
 /** A delivery that is yet to be stored. */
 export interface Prepared {
   id: string
   due: number
   sealed: string
+  series?: string
   /** Only a sync task has these. */
   watches?: string[]
 }
 
 /** A message about a stack has no request with which it would be pruned. */
 const MESSAGE_KEPT_MS = 7 * 86_400_000
+const SERIES_KEPT = 20
 
-// Defines `post(messages)`, which stores `Prepared` messages. Keys: delivery, outbox, and those of SCHEDULE_SYNC.
+// Defines `post(messages)`, which stores `Prepared` messages. Keys: delivery, outbox, messageSeries, and those of SCHEDULE_SYNC.
 export const POST_MESSAGES = `${SCHEDULE_SYNC}
 local function post(messages)
   for _, message in ipairs(messages) do
     if message.watches then startSyncTask(message) else
       call('SET', key.delivery(message.id), message.sealed, 'PX', ${MESSAGE_KEPT_MS})
       call('ZADD', key.outbox, message.due, message.id)
+    end
+    if message.series then
+      local series = key.messageSeries(message.series)
+      call('RPUSH', series, message.id)
+      call('LTRIM', series, -${SERIES_KEPT}, -1)
+      call('PEXPIRE', series, ${MESSAGE_KEPT_MS})
     end
   end
 end
@@ -69,15 +85,19 @@ return true
 
 export class Deliveries extends StorePart<{ queues: Queues }> {
   /** A new delivery, for the script that stores the event which it reports. */
-  prepare(url: string, type: string, data: object, trace = currentTraceparent()): Prepared {
+  prepare(url: string, type: string, data: object, trace = currentTraceparent(), routing: Routing = {}): Prepared {
     const [id, due] = [newId('msg'), Date.now()]
     const body = JSON.stringify({ type, timestamp: new Date(due).toISOString(), data })
     const delivery: Delivery = { id, url, type, body, status: 'pending', attempts: [], failures: 0, due, trace }
-    return { id, due, sealed: this.db.seal(delivery, KEYS.delivery(id)) }
+    return { id, due, series: routing.series, sealed: this.db.seal({ ...delivery, ...routing }, KEYS.delivery(id)) }
   }
 
   prepareAll(messages: Message[]): Prepared[] {
-    return messages.map((one) => ('url' in one ? this.prepare(one.url, one.type, one.data) : this.prepareTask(one)))
+    return messages.map((one) => {
+      if (!('url' in one)) return this.prepareTask(one)
+      const { url, type, data, ...routing } = one
+      return this.prepare(url, type, data, undefined, routing)
+    })
   }
 
   prepareTask({ id, state, watches = [] }: SyncTask): Prepared {
@@ -98,6 +118,13 @@ export class Deliveries extends StorePart<{ queues: Queues }> {
   async get(id: string): Promise<Delivery | undefined> {
     const sealed = await this.db.redis.get(KEYS.delivery(id))
     return sealed ? this.db.open(sealed, KEYS.delivery(id)) : undefined
+  }
+
+  /** The messages before this one in its series, and whether any comes after it. */
+  async neighbours({ id, series }: Delivery): Promise<{ earlier: Delivery[]; hasLater: boolean }> {
+    const ids = series ? await this.db.redis.lrange(KEYS.messageSeries(series), 0, -1) : []
+    const earlier = await Promise.all(ids.slice(0, Math.max(ids.indexOf(id), 0)).map((one) => this.get(one)))
+    return { earlier: earlier.filter((one) => one !== undefined), hasLater: (ids.at(-1) ?? id) !== id }
   }
 
   async views(ids: string[]): Promise<DeliveryView[]> {

@@ -42,6 +42,7 @@ export const KEYS = {
   request: (id: string) => `${PREFIX}:request:${id}`,
   events: (id: string) => `${PREFIX}:events:${id}`,
   delivery: (id: string) => `${PREFIX}:delivery:${id}`,
+  messageSeries: (hash: string) => `${PREFIX}:message-series:${hash}`,
   syncTask: (id: string) => `${PREFIX}:errand:${id}`,
   inbox: (id: string) => `${PREFIX}:inbox:${id}`,
   seen: (hash: string) => `${PREFIX}:seen:${hash}`,

@@ -2,12 +2,14 @@ import { SpanKind } from '@opentelemetry/api'
 import { Webhook } from 'standardwebhooks'
 import { Agent, request } from 'undici'
 import { allowedBy } from '../../core/config/allow-list.ts'
+import { routesFor } from '../../core/config/notify.ts'
 import type { Config } from '../../core/config/schema.ts'
 import { series } from '../../core/telemetry/metrics.ts'
 import { currentTraceparent, describeSpan, failSpan, inTrace } from '../../core/telemetry/trace.ts'
 import { milliseconds, parseDuration } from '../../core/util/duration.ts'
 import { messageOf, StackhandError } from '../../core/util/errors.ts'
 import { retryAfter } from '../../core/util/retry-after.ts'
+import { customRoutesTo, renderBody } from '../../integrations/webhook/message.ts'
 import type { Delivery } from '../../store/outbox/deliveries.ts'
 import { CallSlots, MOST_CALLS } from './call-slots.ts'
 import type { OutboxContext } from './sync-runner.ts'
@@ -56,6 +58,14 @@ export class WebhookSender {
     if (!delivery) await deliveries.drop(id)
     // It has been delivered or asked for again since this attempt was scheduled.
     if (delivery?.due !== due) return 'done'
+    const { earlier, hasLater } = await deliveries.neighbours(delivery)
+    if (hasLater && delivery.failures > 0) {
+      this.context.log('info', 'callback superseded', { delivery: id, type: delivery.type })
+      await deliveries.update(id, (now) => ({ ...now, status: 'failed', due: null }))
+      return 'done'
+    }
+    // One that is due may be on its way. One that waits for a retry will be dropped.
+    if (earlier.some((one) => one.due !== null && one.due <= Date.now())) return 'busy'
     const entry = allowedBy(this.settings.allow, delivery.url)
     const free = entry === undefined ? () => {} : this.slots.take(entry, delivery.url)
     if (!free) return 'busy'
@@ -86,11 +96,24 @@ export class WebhookSender {
     return result
   }
 
-  private async send({ id, url, body }: Delivery, allowed: boolean): Promise<Result> {
+  /** The callback as it was stored, or what its notify route makes of it. */
+  private contentOf({ url, body, route: place }: Delivery): { body: string; headers?: Record<string, string> } {
+    if (place === undefined) return { body }
+    const [{ notify, publicUrl }, event] = [this.context.config, JSON.parse(body)]
+    const route = customRoutesTo(url, notify)[place]
+    if (!route || routesFor([route], event.type, event.data).length === 0) {
+      throw new Error("its notify route is not in this worker's config")
+    }
+    return { body: renderBody(route, event, publicUrl), headers: Object.fromEntries(new Headers(route.headers)) }
+  }
+
+  private async send(delivery: Delivery, allowed: boolean): Promise<Result> {
+    const { id, url } = delivery
     if (!allowed || !this.signer) return { status: null, error: 'the URL is not under callbacks.allow', final: true }
     const now = new Date()
     const signal = AbortSignal.timeout(milliseconds(this.settings.timeout))
     try {
+      const { body, headers: own } = this.contentOf(delivery)
       // This client follows no redirect.
       const response = await request(new URL(url), {
         method: 'POST',
@@ -101,6 +124,7 @@ export class WebhookSender {
           'content-type': 'application/json',
           'user-agent': 'stackhand',
           traceparent: currentTraceparent(),
+          ...own,
           'webhook-id': id,
           'webhook-timestamp': String(Math.floor(now.getTime() / 1000)),
           'webhook-signature': this.signer.sign(id, now, body),
