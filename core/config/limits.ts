@@ -4,7 +4,7 @@ import { duration, parseDuration } from '../util/duration.ts'
 
 const count = z.int().min(1)
 const period = duration.refine((text) => parseDuration(text) !== 0, 'must be longer than 0')
-const documentLimit = (name: keyof DocumentLimits): z.ZodDefault<z.ZodInt> =>
+const documentLimit = (name: Exclude<keyof DocumentLimits, 'resources'>): z.ZodDefault<z.ZodInt> =>
   count.max(LARGEST_DOCUMENT[name]).default(USUAL_DOCUMENT[name])
 
 export const limitsSchema = z.strictObject({
@@ -12,10 +12,12 @@ export const limitsSchema = z.strictObject({
     .max(64 * 1024 * 1024)
     .default(4 * 1024 * 1024)
     .describe('The largest request body that is accepted, in bytes'),
-  resources: count.default(5000).describe('How many resources one stack may have'),
+  resources: count.default(5000).describe('How many resources one stack may have, counting each instance of a loop'),
   nesting: documentLimit('nesting').describe('How deeply a document, or any value in it, may be nested'),
   aliasExpansion: documentLimit('aliasExpansion').describe('How many values and characters YAML aliases may add'),
-  interpolation: documentLimit('interpolation').describe('How many characters references and functions may copy'),
+  interpolation: documentLimit('interpolation').describe(
+    'How many characters references, loops and functions may copy',
+  ),
   openRequests: count.default(5000).describe('How many unfinished requests one caller may have'),
   requestsPerMinute: count.default(3000).describe('How many requests, valid or not, one caller may send in a minute'),
   concurrency: count

@@ -5,6 +5,8 @@ export interface DocumentLimits {
   aliasExpansion: number
   /** Characters that references and functions may copy, since variables can double one another. */
   interpolation: number
+  /** Resources once loops are expanded. Only the server knows it. */
+  resources?: number
 }
 
 export const USUAL_DOCUMENT: DocumentLimits = { nesting: 64, aliasExpansion: 4_000_000, interpolation: 32_000_000 }

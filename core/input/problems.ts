@@ -21,6 +21,11 @@ export class Problems {
     this.found.push({ path, message: typeof message === 'string' ? message : message(), line })
   }
 
+  /** Adds to the message of each problem that was found after the first `count`. */
+  annotate(count: number, remark: string): void {
+    for (const problem of this.found.slice(count)) problem.message += ` (${remark})`
+  }
+
   throwIfAny(code: ErrorCode = 'invalid_document'): void {
     if (this.count > 0) throw this.toError(code)
   }

@@ -36,12 +36,8 @@ export const requestSchema = z
     website: ignored,
     license: ignored,
     config: expressions
-      .refine(
-        (config) => Object.keys(config).every((name) => name === 'pulumi:tags'),
-        'is not supported; put the values under "variables"',
-      )
       .optional()
-      .describe('Ignored if it is empty or has only `pulumi:tags`, and refused otherwise'),
+      .describe('Typed values with defaults, which work as variables that `set` can change'),
     template: z.string().optional().describe('The name of a template to use instead of `resources`'),
     parameters: expressions.optional().describe("Values for the template's parameters. They are never expressions"),
     set: expressions.optional().describe('Changes only these parameters or variables of the stack'),
@@ -73,8 +69,20 @@ export const requestSchema = z
   })
   .meta({ anyCase: true })
 
+export type ConfigType = 'string' | 'integer' | 'number' | 'boolean' | 'array' | 'object'
+
+/** An entry of a document's `config`, with the value that it has been given, or else its default. */
+export interface ConfigEntry {
+  type: ConfigType
+  items?: { type: ConfigType }
+  secret?: true
+  value: Json
+}
+
 /** The desired state of a stack, in Pulumi YAML. */
 export interface StackDocument {
+  /** Left out if it has no entry. */
+  config?: Record<string, ConfigEntry>
   variables: Record<string, Json>
   resources: Record<string, Json>
   outputs: Record<string, Json>

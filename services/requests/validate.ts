@@ -14,6 +14,7 @@ import {
 import { checkWindow, windowFields } from '../../core/model/window.ts'
 import { isPlainObject, type Properties } from '../../core/util/json.ts'
 import { type Analysis, analyzeDocument } from '../../stacks/document/analyze.ts'
+import { readConfig } from '../../stacks/document/config.ts'
 import type { Registry } from '../../stacks/provider/registry.ts'
 
 export interface Validated {
@@ -93,14 +94,19 @@ export function validateRequest(
   const { template, parameters = {}, promote } = fields
   const onlyOutputs = fields.outputs !== undefined && FORMS.every((form) => fields[form] === undefined)
   const wanted = onlyOutputs ? {} : resources
-  if (checkForm({ ...fields, resources: wanted, ttl, drift }, problems) !== 'resources') {
+  if (
+    checkForm({ ...fields, config: hasConfig(fields) || undefined, resources: wanted, ttl, drift }, problems) !==
+    'resources'
+  ) {
     const use = (template ?? promote) === undefined ? undefined : { name: template ?? '', parameters }
     return { request: { ...request, template: use, set: set ?? (upgrade && !use ? {} : undefined) }, promote }
   }
   if (!isPlainObject(wanted))
     problems.add(['resources'], `must be a map from names to resources, not ${kindOf(resources)}`)
   const section = (value: unknown): unknown => (isPlainObject(value) ? value : {})
+  const config = isPlainObject(fields.config) ? readConfig(fields.config, fields.name, problems) : undefined
   const document = {
+    ...(config && { config }),
     variables: section(fields.variables),
     resources: section(resources),
     outputs: section(fields.outputs),
@@ -111,11 +117,16 @@ export function validateRequest(
   }
 }
 
+function hasConfig({ config = {} }: RequestFields): boolean {
+  return Object.keys(config).some((name) => name !== 'pulumi:tags')
+}
+
 /** Gives the field by which an apply says what it wants, and refuses those that do not go with it. */
 function checkForm(fields: Properties, problems: Problems): string | undefined {
   const [form, ...others] = FORMS.filter((field) => fields[field] !== undefined)
   for (const other of others) problems.add([other], `cannot go with "${form}"; a request says what it wants in one way`)
   const companions: Record<string, (string | undefined)[]> = {
+    config: ['resources'],
     variables: ['resources'],
     outputs: ['resources'],
     parameters: ['template', 'promote'],

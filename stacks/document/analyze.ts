@@ -8,7 +8,9 @@ import type { Path } from '../../core/util/paths.ts'
 import type { Registry } from '../provider/registry.ts'
 import { packageOf } from '../provider/resource.ts'
 import { UNKNOWN } from '../provider/values.ts'
-import { compileProgram, type Program, type ResourceNode } from './language/program.ts'
+import { Expansion } from './language/expansion.ts'
+import { parseInstance } from './language/instances.ts'
+import { compileProgram, type Node, type Program, type ResourceNode } from './language/program.ts'
 import { resolveInputs, resolveOptions, tryEvaluate, unknownValueOf } from './language/resolve.ts'
 import { Scope } from './language/scope.ts'
 import { stackReference } from './stack-reference.ts'
@@ -47,15 +49,35 @@ export function analyzeDocument(
     return UNKNOWN
   }
   const scope = new Scope(stack, { limits, namedSecret })
-  for (const node of program.levels.flat()) {
+  const expansion = new Expansion(program, scope, ({ path, message }) => problems.add(path, message))
+  // The instances of a loop mostly share their mistakes, so only the first that has any is reported.
+  const faulty = new Set<string>()
+  for (const level of expansion.unfold()) {
+    for (const node of level) {
+      const [owner, before] = [String(node.path[1]), problems.count]
+      const loop =
+        node.path[0] === 'resources' && !Object.hasOwn(document.resources, owner) && parseInstance(owner)?.loop
+      if (loop && faulty.has(loop)) scope.set(node.key, UNKNOWN)
+      else analyze(node)
+      if (!loop || problems.count === before) continue
+      faulty.add(loop)
+      problems.annotate(before, `in ${owner}`)
+    }
+  }
+  const { outputs } = expansion
+  if (outputs.kind !== 'map' && outputs.kind !== 'literal') problems.add(['outputs'], 'must be a map of names')
+  for (const output of outputs.kind === 'map' ? outputs.entries.flat() : []) tryEvaluate(scope, output, problems)
+  return result
+
+  function analyze(node: Node): void {
     if (node.kind === 'variable') {
       scope.set(node.key, Object.hasOwn(given, node.key) ? given[node.key] : tryEvaluate(scope, node.value, problems))
-      continue
+      return
     }
     const [kind, written] = node.kind === 'invoke' ? [node.source, node.arguments] : [node.resource, node.properties]
     const { values: inputs } = resolveInputs(kind, written, scope, problems)
     scope.set(node.key, { ...unknownValueOf(kind), ...(echoInputs && inputs) })
-    if (kind === stackReference) continue
+    if (kind === stackReference) return
     if (node.kind === 'resource') {
       const options = resolveOptions(node, inputs, scope, problems)
       if (options?.import || node.resource.policy.editsExisting) result.imports = true
@@ -64,8 +86,4 @@ export function analyzeDocument(
     result.permissions.push(...registry.requiredPermissions(kind, inputs))
     if (!result.packages.has(packageOf(kind))) result.packages.set(packageOf(kind), node.path)
   }
-  const { outputs } = program
-  if (outputs.kind === 'call' || outputs.kind === 'reference') problems.add(['outputs'], 'must be a map of names')
-  for (const output of outputs.kind === 'map' ? outputs.entries.flat() : []) tryEvaluate(scope, output, problems)
-  return result
 }

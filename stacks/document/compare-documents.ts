@@ -9,8 +9,9 @@ import { formatPath } from '../../core/util/paths.ts'
 import { compare, type Mismatch } from '../provider/compare.ts'
 import type { Registry } from '../provider/registry.ts'
 import { fromMarked, hasUnknown, NOT_KNOWN, reveal, Secret, UNKNOWN } from '../provider/values.ts'
+import { Expansion } from './language/expansion.ts'
 import type { Expression } from './language/expression.ts'
-import { compileProgram, type ResourceNode } from './language/program.ts'
+import { compileProgram, type Node, type ResourceNode } from './language/program.ts'
 import { resolveInputs, resolveOptions, tryEvaluate, unknownValueOf } from './language/resolve.ts'
 import { Scope } from './language/scope.ts'
 
@@ -81,7 +82,11 @@ function declaredIn(
   const onSecret = (secret: unknown): void => redactor.learn(secret)
   const scope = new Scope(stack, { limits, onSecret, namedSecret: (name) => `(the secret ${name})` })
   const declared = new Map<string, Declared>()
-  for (const node of compileProgram(registry, document, ignored).levels.flat()) {
+  const expansion = new Expansion(compileProgram(registry, document, ignored), scope, () => {})
+  for (const level of expansion.unfold()) level.forEach(declare)
+  return declared
+
+  function declare(node: Node): void {
     if (node.kind === 'variable') {
       scope.set(node.key, tryEvaluate(scope, node.value, ignored))
     } else if (node.kind === 'invoke') {
@@ -97,7 +102,6 @@ function declaredIn(
       declared.set(`${node.resource.type} ${node.name}`, { node, inputs, options: { protect, retainOnDelete } })
     }
   }
-  return declared
 }
 
 function references(key: string, unknown: Properties): Properties {

@@ -3,8 +3,9 @@ import { shortType } from '../../core/model/pulumi.ts'
 import { requestSchema } from '../../core/model/request.ts'
 import { type Registry, spellings } from '../provider/registry.ts'
 import type { DataSource, Resource } from '../provider/resource.ts'
+import { configEntrySchema } from './config.ts'
 import { getterOf } from './get.ts'
-import { optionsSchema } from './language/syntax.ts'
+import { declarationSchema, loopSchema, optionsSchema } from './language/syntax.ts'
 import { stackReference } from './stack-reference.ts'
 
 const STANDARD = /^(type|description|default|enum|const|pattern|format|required|(min|max)(imum|Length)|oneOf|anyOf)$/
@@ -15,7 +16,13 @@ export function requestJsonSchema(registry: Registry): object {
     declarationOf(resource, spellings(resource), { get: tidy(shapeOf(getterOf(resource).inputs), true) }),
   )
   const reference = declarationOf(stackReference, [stackReference.type])
-  const shared = { name: { type: 'string' }, options: tidy(shapeOf(optionsSchema), true) }
+  const { forEach, when } = shapeOf(declarationSchema).properties ?? {}
+  const shared = {
+    forEach: { description: forEach?.description, type: ['array', 'object', 'string'] },
+    when: tidy({ ...when, type: 'boolean' }, true),
+    name: { type: 'string' },
+    options: tidy(shapeOf(optionsSchema), true),
+  }
   const declaration = { type: 'object', properties: shared, oneOf: [...kinds, reference] }
   const request = tidy(shapeOf(requestSchema)) as { properties: object }
   const resources = {
@@ -30,10 +37,13 @@ export function requestJsonSchema(registry: Registry): object {
     type: ['object', 'boolean', 'null'],
     not: { const: true },
   }
-  const variables = { type: 'object', additionalProperties: { properties: dataSourceCalls(registry) } }
+  const entry = { anyOf: [tidy(shapeOf(configEntrySchema)), { type: ['string', 'number', 'boolean', 'array'] }] }
+  const config = { ...tidy(shapeOf(requestSchema).properties?.config ?? {}), additionalProperties: entry }
+  const calls = { ...dataSourceCalls(registry), 'fn::forEach': tidy(shapeOf(loopSchema)) }
+  const variables = { type: 'object', additionalProperties: { properties: calls } }
   return {
     ...request,
-    properties: { ...request.properties, variables, resources, ttl, drift },
+    properties: { ...request.properties, config, variables, resources, ttl, drift },
     patternProperties: { '^x-': {} },
   }
 }

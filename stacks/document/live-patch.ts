@@ -7,6 +7,7 @@ import { isPlainObject, mapTexts, own, type Properties } from '../../core/util/j
 import { child, formatPath, type Path, parsePattern } from '../../core/util/paths.ts'
 import type { Registry } from '../provider/registry.ts'
 import type { Resource } from '../provider/resource.ts'
+import { parseInstance } from './language/instances.ts'
 import { escapeText } from './language/interpolation.ts'
 import { isCall, isComputed } from './literal.ts'
 
@@ -45,6 +46,8 @@ function editFor(revision: Revision, resource: Resource | undefined, change: Cha
   if (obstacle) return obstacle
 
   const declared = own(document.resources, change.name)
+  if (declared === undefined)
+    return parseInstance(change.name) ? 'it comes from a loop' : 'the document has it under another key'
   const section = Object.keys(declared ?? {}).find((key) => key.toLowerCase() === 'properties') ?? 'properties'
   const whole = [section, ...steps]
   let [written, depth]: [unknown, number] = [declared, 0]
@@ -82,10 +85,11 @@ function shapeAt(resource: Resource | undefined, steps: Path): Shape | undefined
 }
 
 function editVariable({ document, template }: Revision, name: string, value: unknown): Edit {
-  const [first = '', parameter] = name.split('.')
+  const [first = '', parameter, member] = name.split('.')
   if (JSON.stringify(document).split(new RegExp(`\\$\\{\\s*${name.replaceAll('.', '\\.')}(?![\\w-])`)).length > 2) {
     return `it comes from "${name}", which is used elsewhere too`
   }
+  if (template && member !== undefined) return `it comes from a member of "${first}.${parameter}"`
   if (template) {
     const isOpen = first === 'parameters' && parameter !== undefined && !Object.hasOwn(template.fixed, parameter)
     return isOpen ? { op: 'add', path: ['parameters', parameter], value } : 'the template decides it'

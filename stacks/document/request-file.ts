@@ -5,6 +5,7 @@ import { suggest } from '../../core/input/suggest.ts'
 import { messageOf } from '../../core/util/errors.ts'
 import { filterValues, isPlainObject, mapValues, type Properties } from '../../core/util/json.ts'
 import type { Path } from '../../core/util/paths.ts'
+import { configName, inLongForm } from './config.ts'
 import { escapeText } from './language/interpolation.ts'
 import { literalOf } from './literal.ts'
 
@@ -55,7 +56,7 @@ export function withFields(written: Properties, fields: Properties, problems: Pr
   return { ...withoutFields(written, Object.keys(given)), ...given }
 }
 
-/** Overrides a template's parameters, or else declared variables. `origin` is for errors. */
+/** Overrides a template's parameters, or else declared variables and config. `origin` is for errors. */
 export function withValues(
   written: Properties,
   values: Record<string, string>,
@@ -63,15 +64,31 @@ export function withValues(
   problems: Problems,
 ): Properties {
   if (Object.keys(values).length === 0) return written
-  const section = fieldOf(written, 'template') === undefined ? 'variables' : 'parameters'
-  const declared = fieldOf(written, section)
-  const all = isPlainObject(declared) ? { ...declared } : {}
-  for (const [name, text] of Object.entries(values)) {
-    if (section === 'parameters') all[name] = text
-    else if (Object.hasOwn(all, name)) all[name] = literalOf(text, secretIn(all[name]) !== undefined)
-    else problems.add([section], `${origin} names "${name}", which is not declared${suggest(name, Object.keys(all))}`)
+  const sectionOf = (name: string): Properties | undefined => {
+    const section = fieldOf(written, name)
+    return isPlainObject(section) ? { ...section } : undefined
   }
-  return withFields(written, { [section]: all }, problems)
+  if (fieldOf(written, 'template') !== undefined)
+    return withFields(written, { parameters: { ...sectionOf('parameters'), ...values } }, problems)
+  const [variables, config] = [sectionOf('variables'), sectionOf('config')]
+  const configKeys = new Map(Object.keys(config ?? {}).map((key) => [configName(key, fieldOf(written, 'name')), key]))
+  for (const [name, text] of Object.entries(values)) {
+    const key = configKeys.get(name)
+    if (config && key !== undefined) config[key] = withValue(inLongForm(config[key]), text)
+    else if (variables && Object.hasOwn(variables, name))
+      variables[name] = literalOf(text, secretIn(variables[name]) !== undefined)
+    else {
+      const known = [...configKeys.keys(), ...Object.keys(variables ?? {})]
+      problems.add(['variables'], `${origin} names "${name}", which is not declared${suggest(name, known)}`)
+    }
+  }
+  return withFields(written, { variables, config }, problems)
+}
+
+/** What it had before becomes the default, from which an entry without a type takes one. */
+function withValue(entry: Properties, value: string): Properties {
+  const before = fieldOf(entry, 'default') ?? fieldOf(entry, 'value')
+  return { ...withoutFields(entry, ['default', 'value']), default: before, value }
 }
 
 /** What a variable has under `fn::secret`, if it is one. */

@@ -269,11 +269,11 @@ describe('a Pulumi program as it is', () => {
     expect(await kv.get(s)).toBe('stays')
   })
 
-  test('may have a config that sets no value', async () => {
+  test('may have a config, but none for a provider', async () => {
     const tags = { 'pulumi:tags': { value: { 'pulumi:template': 'yaml' } } }
     for (const config of [{}, tags]) await app.plan(fresh(), {}, { config })
-    const refusal = await app.refused({ stack: fresh(), resources: {}, config: { ...tags, size: 3 } })
-    expect(refusal.message).toContain('config: is not supported')
+    const refusal = await app.refused({ stack: fresh(), resources: {}, config: { ...tags, 'nomad:address': 'x' } })
+    expect(refusal.message).toContain('config.nomad:address: is refused')
   })
 })
 

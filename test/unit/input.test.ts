@@ -3,19 +3,10 @@ import { allowedBy } from '../../core/config/allow-list.ts'
 import { resolveConfig } from '../../core/config/resolve.ts'
 import { decodeText } from '../../core/input/decode.ts'
 import { parseText } from '../../core/input/parse.ts'
-import { describeProblem, Problems } from '../../core/input/problems.ts'
+import { Problems } from '../../core/input/problems.ts'
 import { validateRequest } from '../../services/requests/validate.ts'
 import { BUILT_IN } from '../../stacks/built-in.ts'
-
-function problemsOf(work) {
-  try {
-    work()
-    return []
-  } catch (error) {
-    if (!error.code) throw error
-    return error.problems?.map(describeProblem) ?? [error.message]
-  }
-}
+import { problemsOf } from '../support/analysis.ts'
 
 const check = (text) =>
   problemsOf(() => {

@@ -5,6 +5,7 @@ import type { ChangeRequest, StackDocument } from '../../core/model/request.ts'
 import { traitsOf } from '../../core/model/request-kinds.ts'
 import { isPlainObject, own, sameJson } from '../../core/util/json.ts'
 import { isOptedIn } from '../../services/drift/watching.ts'
+import { fieldOf } from '../../stacks/document/request-file.ts'
 import type { OpenStack } from './open-stack.ts'
 
 /** What a request changes in how its stack is watched. Policy and approval see these even where no object changes. */
@@ -30,19 +31,22 @@ export function watchDifferences(
 
 /** The paths whose edits were drift and no longer are, each after its resource's name. They are given as written. */
 function newlyIgnored(before: StackDocument, after: StackDocument): string[] {
-  const sameVariables = sameJson(before.variables, after.variables)
+  const sameVariables = sameJson([before.variables, before.config], [after.variables, after.config])
   return Object.entries(after.resources).flatMap(([name, declaration]) => {
     const earlier = own(before.resources, name)
     if (earlier === undefined && optionOf(declaration, 'aliases').length === 0) return []
     const known = optionOf(earlier, 'ignorechanges')
-    const isNew = (path: string): boolean => !known.includes(path) || (path.includes('${') && !sameVariables)
+    const isSame = sameVariables && sameJson(field(earlier, 'foreach'), field(declaration, 'foreach'))
+    const isNew = (path: string): boolean => !known.includes(path) || (path.includes('${') && !isSame)
     return optionOf(declaration, 'ignorechanges').flatMap((path) => (isNew(path) ? `${name} ${path}` : []))
   })
 }
 
 function optionOf(declaration: unknown, lowerCaseName: string): string[] {
-  const field = (map: unknown, name: string): unknown =>
-    Object.entries(isPlainObject(map) ? map : {}).find(([key]) => key.toLowerCase() === name)?.[1]
   const written = field(field(declaration, 'options'), lowerCaseName)
   return [written ?? []].flat().map((item) => (typeof item === 'string' ? item : JSON.stringify(item)))
+}
+
+function field(map: unknown, name: string): unknown {
+  return isPlainObject(map) ? fieldOf(map, name) : undefined
 }

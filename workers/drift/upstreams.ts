@@ -3,7 +3,8 @@ import { Problems } from '../../core/input/problems.ts'
 import type { Change } from '../../core/model/record.ts'
 import type { Revision } from '../../core/model/stack.ts'
 import { own, type Properties, sameJson, unique } from '../../core/util/json.ts'
-import { child, formatPath, type Path } from '../../core/util/paths.ts'
+import { child, formatPath, type Path, parsePattern } from '../../core/util/paths.ts'
+import { parseInstance } from '../../stacks/document/language/instances.ts'
 import { outputsUsed } from '../../stacks/document/language/outputs-used.ts'
 import { compileProgram } from '../../stacks/document/language/program.ts'
 import { stackReference } from '../../stacks/document/stack-reference.ts'
@@ -30,16 +31,19 @@ export function upstreamsOf(registry: Registry, { document, data }: Revision): U
   // Most stacks read nothing, and are spared the compiling.
   if (Object.keys(data).length === 0) return []
   const program = compileProgram(registry, document, new Problems())
-  return program.levels.flat().flatMap((node) => {
-    const place = formatPath(node.path)
-    const reading = own(data, place)
-    if (node.kind !== 'invoke' || node.source !== stackReference || !reading) return []
-    return {
-      stack: String(reading.values.id),
-      name: node.gets ?? node.key,
-      place,
-      used: outputsUsed(program, node.key),
-    }
+  const nodes = program.levels.flat().flatMap((node) => (node.kind === 'group' ? node.prototype : node))
+  const references = new Map(
+    nodes.flatMap((node) => (node.kind === 'invoke' && node.source === stackReference ? [[node.key, node.gets]] : [])),
+  )
+  return Object.entries(data).flatMap(([place, { values }]) => {
+    const [section, key, ...deeper] = parsePattern(place) ?? []
+    if (section !== 'resources' || typeof key !== 'string' || deeper.length > 0) return []
+    const instance = references.has(key) ? undefined : parseInstance(key)
+    const declared = instance?.loop ?? key
+    const name = references.get(declared)
+    if (name === undefined) return []
+    const used = outputsUsed(program, declared, instance?.key)
+    return { stack: String(values.id), name: name + key.slice(declared.length), place, used }
   })
 }
 

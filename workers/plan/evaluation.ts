@@ -5,8 +5,9 @@ import { shortType } from '../../core/model/pulumi.ts'
 import { asStackhandError, StackhandError } from '../../core/util/errors.ts'
 import { mapValues, type Properties } from '../../core/util/json.ts'
 import { child, formatPath } from '../../core/util/paths.ts'
+import { Expansion } from '../../stacks/document/language/expansion.ts'
 import type { Expression } from '../../stacks/document/language/expression.ts'
-import type { InvokeNode, ResourceNode } from '../../stacks/document/language/program.ts'
+import type { InvokeNode, Program, ResourceNode } from '../../stacks/document/language/program.ts'
 import {
   checkText,
   type Options,
@@ -69,8 +70,15 @@ export class Evaluation {
     this.scope = new Scope(context.stackName, {
       onSecret: (secret) => context.redactor.learn(secret),
       limits: context.limits,
+      isPlanning: true,
       namedSecret: (name) => context.authorizer.secret(name),
     })
+  }
+
+  expand(program: Program): Expansion {
+    return new Expansion(program, this.scope, ({ path, message }) =>
+      strictly((problems) => problems.add(path, message)),
+    )
   }
 
   set(key: string, value: unknown): void {

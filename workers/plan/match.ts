@@ -1,5 +1,6 @@
 import { shapeOf } from '../../core/input/shape.ts'
-import type { ResourceNode } from '../../stacks/document/language/program.ts'
+import type { Expansion } from '../../stacks/document/language/expansion.ts'
+import { instanceName, parseInstance } from '../../stacks/document/language/instances.ts'
 import { compare } from '../../stacks/provider/compare.ts'
 import { fromMarked } from '../../stacks/provider/values.ts'
 import { addressOf, type ResourceState } from '../state/entry.ts'
@@ -12,29 +13,47 @@ export class Matcher {
   private readonly context: PlanContext
   private readonly named = new Map<string, ResourceState>()
   /** Entries whose name the document no longer has. */
-  private readonly orphans: Set<ResourceState>
+  private readonly orphans = new Set<ResourceState>()
+  /** Entries whose name only a resource with `forEach` or `when` can have. */
+  private readonly conditional: Set<ResourceState>
+  private readonly program: Expansion
   private readonly orphanByClaim = new Map<string, ResourceState>()
 
-  constructor(context: PlanContext, entries: ResourceState[], nodes: ResourceNode[]) {
+  constructor(context: PlanContext, entries: ResourceState[], program: Expansion) {
+    this.program = program
     this.context = context
-    const declared = new Set(nodes.map(({ name, resource }) => addressOf({ type: resource.type, name })))
+    const declared = new Set(
+      program.plainResources().map(({ name, resource }) => addressOf({ type: resource.type, name })),
+    )
     const current = entries.filter((entry) => !entry.condemned)
     for (const entry of current) this.named.set(addressOf(entry), entry)
-    this.orphans = new Set(current.filter((entry) => !declared.has(addressOf(entry))))
-    for (const entry of this.orphans) for (const { key } of context.claimsOf(entry)) this.orphanByClaim.set(key, entry)
+    this.conditional = new Set(current.filter((entry) => !declared.has(addressOf(entry))))
+  }
+
+  /** Call it before each level. An entry becomes an orphan once no loop can turn out to have its name. */
+  update(): void {
+    for (const entry of this.conditional) {
+      if (this.program.mayHave(entry.name)) continue
+      this.conditional.delete(entry)
+      this.orphans.add(entry)
+      for (const { key } of this.context.claimsOf(entry)) this.orphanByClaim.set(key, entry)
+    }
   }
 
   async match(declared: Declared): Promise<ResourceState | undefined> {
     const { name, resource } = declared.node
     const entry = this.named.get(addressOf({ type: resource.type, name })) ?? (await this.renamed(declared))
-    if (entry) this.orphans.delete(entry)
+    if (entry) for (const unmatched of [this.orphans, this.conditional]) unmatched.delete(entry)
     return entry
   }
 
   private async renamed(declared: Declared): Promise<ResourceState | undefined> {
     const { resource } = declared.node
     const candidates = [...this.orphans].filter(({ type }) => type === resource.type)
-    const aliased = candidates.find(({ name }) => declared.options.aliases.includes(name))
+    const instance = parseInstance(declared.node.name)
+    const { aliases } = declared.options
+    const earlier = [...aliases, ...(instance ? aliases.map((alias) => instanceName(alias, instance.key)) : [])]
+    const aliased = candidates.find(({ name }) => earlier.includes(name))
     if (aliased || candidates.length === 0) return aliased
 
     const { claims } = await resolveDesired(this.context, declared)
@@ -48,13 +67,17 @@ export class Matcher {
     const given = declared.inputs.values
     const mayBeMadeUp = autoname ? given[autoname] === undefined : resource.identity.withNames !== undefined
     if (resource.identity.kind === 'named' && !mayBeMadeUp) return undefined
-    for (const candidate of candidates) {
+    // An instance is known by its key: a new one must not inherit the token of one that has been removed.
+    const alike = candidates.filter(
+      ({ name }) => !instance || (parseInstance(name)?.key ?? instance.key) === instance.key,
+    )
+    for (const candidate of alike) {
       const { inputs } = await resolveDesired(this.context, declared, candidate)
       if (compare(shapeOf(resource.inputs), fromMarked(candidate.inputs), fromMarked(inputs)).length === 0)
         return candidate
     }
     const nameField = resource.identity.kind === 'assigned' && resource.identity.nameField
     const called = nameField && given[nameField]
-    return called ? candidates.find(({ inputs }) => inputs.values[nameField] === called) : undefined
+    return called ? alike.find(({ inputs }) => inputs.values[nameField] === called) : undefined
   }
 }

@@ -5,7 +5,8 @@ import type { Revision } from '../../core/model/stack.ts'
 import { asStackhandError, StackhandError } from '../../core/util/errors.ts'
 import { own, type Properties } from '../../core/util/json.ts'
 import { formatPath } from '../../core/util/paths.ts'
-import { compileProgram, type Node, type Program } from '../../stacks/document/language/program.ts'
+import type { Expansion } from '../../stacks/document/language/expansion.ts'
+import { compileProgram, type Node } from '../../stacks/document/language/program.ts'
 import { fromMarked, UNKNOWN } from '../../stacks/provider/values.ts'
 import type { ResourceState } from '../state/entry.ts'
 import type { PlanContext } from './context.ts'
@@ -20,7 +21,7 @@ import type { StackView } from './stack-view.ts'
 import { changeOf, planDeclared, planRemoval, type Step, unmanagedPartsOf } from './step.ts'
 
 export interface Plan {
-  program: Program
+  program: Expansion
   evaluation: Evaluation
   ownership: Ownership
   /** One for each resource in the document, in dependency order, then one for each that is to go. */
@@ -42,17 +43,18 @@ export async function makePlan(
 ): Promise<Plan> {
   const { record, entries } = stack
   const notesBefore = context.notes.length
-  const program = strictly((problems) => compileProgram(context.registry, document, problems))
+  const compiled = strictly((problems) => compileProgram(context.registry, document, problems))
   const evaluation = new Evaluation(context, entries, replay?.data, applied)
   const ownership = new Ownership(context, record, entries)
-  const resources = program.levels.flat().filter((node) => node.kind === 'resource')
+  const program = evaluation.expand(compiled)
   const planning = { ...context, ownership }
-  const matcher = new Matcher(context, entries, resources)
+  const matcher = new Matcher(context, entries, program)
   const steps = new Map<string, Step>()
   const waits = ({ after }: Node): boolean => after.some((key) => mayChange(steps.get(key)))
 
-  for (const level of program.levels) {
+  for (const level of program.unfold()) {
     context.signal.throwIfAborted()
+    matcher.update()
     const tasks: (() => Promise<Step | undefined>)[] = []
     for (const node of level) {
       const released = node.kind === 'resource' ? own(replay?.released, node.name) : undefined
@@ -135,7 +137,7 @@ export function outputsOf(context: PlanContext, { node, inputs, options }: Desir
 /** Whoever turns a resource into a `get` means to keep its object. */
 function refuseToDeleteWhatIsRead(
   context: PlanContext,
-  { levels }: Program,
+  { levels }: Expansion,
   { data }: Evaluation,
   going: ResourceState[],
 ): void {

@@ -1,9 +1,10 @@
-import { ANY, type Path, parsePattern } from '../../../core/util/paths.ts'
+import { ANY, type Path, type Pattern, parsePattern } from '../../../core/util/paths.ts'
 import { ExpressionError } from '../../provider/values.ts'
 
 export interface Reference {
   name: string
-  access: Path
+  /** `ANY` stands for `[each.key]`. */
+  access: Pattern
 }
 
 /** Names that mean something in Nomad's own `${…}`. */
@@ -34,15 +35,24 @@ export function splitText(text: string, at: Path, declared?: (name: string) => b
     }
     CLOSED.lastIndex = dollar
     const inside = CLOSED.exec(text)?.[1]
-    const [name, ...access] = parsePattern(inside?.trim() ?? '') ?? []
-    if (typeof name !== 'string' || access.includes(ANY)) {
+    const [name, ...access] = parseReference(inside?.trim() ?? '')
+    if (typeof name !== 'string') {
       throw new ExpressionError(at, 'a "${" must start a reference such as ${name.property}; write "$${" for the text')
     }
-    parts.push(literal, { name, access: access as Path })
+    parts.push(literal, { name, access })
     literal = ''
     position = CLOSED.lastIndex
   }
   return [...parts, literal + text.slice(position)].filter((part) => part !== '')
+}
+
+function parseReference(text: string): Pattern {
+  const withKeyAs = (step: string): Pattern =>
+    parsePattern(text.replace(/("(?:[^"\\]|\\.)*")|\[each\.key\]/g, (_all, quoted) => quoted ?? step)) ?? []
+  const steps = withKeyAs('[0]')
+  // A `*` that the user wrote is no reference.
+  if (steps.includes(ANY)) return []
+  return text.includes('[each.key]') ? withKeyAs('[*]') : steps
 }
 
 function isOurs(

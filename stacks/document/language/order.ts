@@ -7,14 +7,21 @@ interface GraphNode {
   needs: Set<string>
 }
 
-/** Groups nodes so that each needs only earlier groups. A cycle is reported, and what hangs on it is left out. */
-export function inLevels<Node extends GraphNode>(nodes: Node[], problems: Problems): Node[][] {
+/**
+ * Groups nodes so that each needs only earlier groups. A cycle is reported, and what hangs on it is left out.
+ * `ownerOf` gives the node that stands for a key which has none of its own.
+ */
+export function inLevels<Node extends GraphNode>(
+  nodes: Node[],
+  problems: Problems,
+  ownerOf = (key: string) => key,
+): Node[][] {
   const position = new Map(nodes.map((node, index) => [node, index]))
   const byKey = new Map(nodes.map((node) => [node.key, node]))
   const waiting = new Map<Node, Set<Node>>()
   const dependents = new Map(nodes.map((node) => [node, [] as Node[]]))
   for (const node of nodes) {
-    const needed = [...node.needs].flatMap((key) => byKey.get(key) ?? [])
+    const needed = [...node.needs].flatMap((key) => byKey.get(key) ?? byKey.get(ownerOf(key)) ?? [])
     waiting.set(node, new Set(needed))
     for (const other of needed) dependents.get(other)?.push(node)
   }
@@ -46,7 +53,7 @@ function reportCycles<Node extends GraphNode>(waiting: Map<Node, Set<Node>>, pro
       trail.push(node)
     }
     if (!node || !trail.includes(node)) continue
-    const names = trail.slice(trail.indexOf(node)).flatMap(({ key }) => (key.startsWith('\n') ? [] : key))
+    const names = trail.slice(trail.indexOf(node)).flatMap(({ key }) => (/^\n|::/.test(key) ? [] : key))
     problems.add(node.path, `a cycle: ${[...names, names[0]].join(' -> ')}; remove one of these references`)
   }
 }

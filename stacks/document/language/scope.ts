@@ -4,18 +4,25 @@ import { suggest } from '../../../core/input/suggest.ts'
 import { kindOf } from '../../../core/input/validate.ts'
 import { PROJECT, SIGNATURE_KEY } from '../../../core/model/pulumi.ts'
 import { isPlainObject } from '../../../core/util/json.ts'
-import { child, formatPath, type Path } from '../../../core/util/paths.ts'
+import { memoize } from '../../../core/util/memoize.ts'
+import { ANY, child, formatPath, type Path } from '../../../core/util/paths.ts'
 import { ExpressionError, hasSecret, hasUnknown, reveal, Secret, UNKNOWN, Unknown } from '../../provider/values.ts'
 import { asList, asText, BUILTINS, pair } from './builtins.ts'
-import type { Expression } from './expression.ts'
+import { type Expression, partsOf, type ReferenceExpression } from './expression.ts'
+import { type Item, instanceName, itemsOf, NOT_KNOWN_YET } from './instances.ts'
 
 const COST_OF_A_VALUE = 16
+const COST_OF_A_TURN = 64
+
+type ItemExpression = Extract<Expression, { kind: 'item' }>
 
 interface ScopeOptions {
   onSecret?: (secret: unknown) => void
   limits?: DocumentLimits
   /** Gives the value of a secret in the config. */
   namedSecret?: (name: string) => unknown
+  /** A plan is being made, so what a loop runs over can no longer be left unknown. */
+  isPlanning?: boolean
 }
 
 /** The values of a document's names so far, and the one evaluator of its expressions. */
@@ -24,8 +31,12 @@ export class Scope {
   private copied = 0
   /** What each expression copied when it was last evaluated. */
   private readonly charges = new WeakMap<Expression, number>()
-  private readonly limits: DocumentLimits
-  private readonly options: ScopeOptions
+  /** The item that each running loop is at, by its name. */
+  private items = new Map<string, unknown>()
+  /** The outermost running `fn::forEach`, which pays for all its turns. */
+  private payer: Expression | undefined
+  readonly limits: DocumentLimits
+  readonly options: ScopeOptions
 
   constructor(stack: string, options: ScopeOptions = {}) {
     this.limits = options.limits ?? USUAL_DOCUMENT
@@ -37,6 +48,17 @@ export class Scope {
     this.values.set(key, value)
   }
 
+  /** Runs `work` at one item of a loop. */
+  at<Result>(name: string, { key, value }: Omit<Item, 'step'>, work: () => Result): Result {
+    const outer = this.items
+    this.items = new Map(outer).set(name, { key, value })
+    try {
+      return work()
+    } finally {
+      this.items = outer
+    }
+  }
+
   /** What is computed from a secret is a `Secret`; what is computed from an unknown is `UNKNOWN`. */
   evaluate(expression: Expression): unknown {
     // A run evaluates some expressions again once more is known, and the new value takes the place of the old.
@@ -46,13 +68,12 @@ export class Scope {
       return this.compute(expression)
     } catch (error) {
       if (!(error instanceof TypeError)) throw error
-      const subject = expression.kind === 'call' ? expression.name : 'this'
+      const subject = expression.kind === 'call' ? expression.name : expression.kind === 'loop' ? 'fn::forEach' : 'this'
       throw new ExpressionError(expression.path, `${subject} ${error.message}`)
     }
   }
 
   private compute(expression: Expression): unknown {
-    const { path } = expression
     switch (expression.kind) {
       case 'literal':
         return expression.value
@@ -68,8 +89,11 @@ export class Scope {
           expression.parts.map((part) => this.evaluate(part)),
           (parts) => asList(parts).map(asText).join(''),
         )
+      case 'loop':
+        return this.loop(expression)
+      case 'item':
       case 'reference': {
-        const value = this.lookUp(expression.name, expression.access, path)
+        const value = this.lookUp(expression)
         this.chargeFor(value, 0, expression)
         return value
       }
@@ -94,10 +118,49 @@ export class Scope {
     }
   }
 
-  private lookUp(name: string, access: Path, at: Path): unknown {
-    let value = this.values.has(name) ? this.values.get(name) : UNKNOWN
+  private loop(loop: Extract<Expression, { kind: 'loop' }>): unknown {
+    const items = itemsOf(this.evaluate(loop.collection))
+    if (!items && this.options.isPlanning) throw new TypeError(NOT_KNOWN_YET)
+    const body = partsOf(loop).slice(1)
+    const outer = this.payer
+    this.payer ??= loop
+    try {
+      this.charge((items?.length ?? 0) * body.reduce((sum, part) => sum + sizeOf(part), COST_OF_A_TURN), loop)
+      // One turn with an unknown item still finds the mistakes in the body.
+      const turns = (items ?? [{ key: UNKNOWN, value: UNKNOWN }]).map((item) =>
+        this.at(loop.as, item, () => body.map((part) => this.evaluate(part))),
+      )
+      if (!items) return hasSecret(turns) ? new Secret(UNKNOWN) : UNKNOWN
+      const [keys, values] = [turns.map(([key]) => key), turns.map((turn) => turn.at(-1))]
+      return loop.key ? derive(keys, (names) => buildMap(asList(names).map(asText), values)) : values
+    } finally {
+      this.payer = outer
+    }
+  }
+
+  /** The value that a reference starts from, and how many of its steps that has used. */
+  private startOf(reference: ReferenceExpression | ItemExpression, access: unknown[]): [unknown, number] {
+    if (reference.kind === 'item') {
+      const { name, instance } = reference
+      if (!instance) return [this.items.get(name) ?? { key: UNKNOWN, value: UNKNOWN }, 0]
+      return [{ key: instance.key, value: child(this.values.get(instance.collection), instance.step) }, 0]
+    }
+    const { name, isLoop } = reference
+    const instance = isLoop && typeof access[0] === 'string' && instanceName(name, access[0])
+    if (instance && this.values.has(instance)) return [this.values.get(instance), 1]
+    return [this.values.has(name) ? this.values.get(name) : UNKNOWN, 0]
+  }
+
+  private lookUp(reference: ReferenceExpression | ItemExpression): unknown {
+    const { name, path: at } = reference
+    const steps = reference.access.map((step) =>
+      step === ANY ? (child(this.items.get('each'), 'key') ?? UNKNOWN) : step,
+    )
+    if (hasUnknown(steps)) return UNKNOWN
+    const access = steps as Path
+    let [value, used] = this.startOf(reference, access)
     let secret = false
-    for (const [position, step] of access.entries()) {
+    for (const [position, step] of [...access.entries()].slice(used)) {
       if (value instanceof Secret) [secret, value] = [true, value.value]
       if (value instanceof Unknown) break
       const next = isAsTyped(value) ? undefined : child(value, step)
@@ -123,15 +186,23 @@ export class Scope {
     }
   }
 
-  private charge(characters: number, expression: Expression): void {
+  /** Counts characters against `limits.interpolation`, and throws once that is passed. */
+  charge(characters: number, expression: Expression): void {
     // A data source's result is read, not copied, where it is called.
     if (expression.kind === 'reference' && expression.name.startsWith('\n')) return
-    this.charges.set(expression, (this.charges.get(expression) ?? 0) + characters)
+    const payer = this.payer ?? expression
+    this.charges.set(payer, (this.charges.get(payer) ?? 0) + characters)
     this.copied += characters
     if (this.copied <= this.limits.interpolation) return
-    throw new ExpressionError(expression.path, 'references make the document too large (limits.interpolation)')
+    throw new ExpressionError(payer.path, 'loops and references make the document too large (limits.interpolation)')
   }
 }
+
+/** About how many characters one copy of an expression takes, apart from what its references give. */
+export const sizeOf: (expression: Expression) => number = memoize((expression) => {
+  const own = expression.kind === 'literal' && typeof expression.value === 'string' ? expression.value.length : 0
+  return partsOf(expression).reduce((sum, part) => sum + sizeOf(part), COST_OF_A_VALUE + own)
+})
 
 function derive(input: unknown, compute: (plain: unknown) => unknown): unknown {
   const result = hasUnknown(input) ? UNKNOWN : compute(reveal(input))

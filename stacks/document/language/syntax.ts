@@ -53,6 +53,8 @@ export const declarationSchema = z
   .strictObject({
     type: z.string(),
     name: resourceName.optional().describe('Its name in the state, when that differs from its key'),
+    forEach: z.unknown().optional().describe('A map, or a list of distinct texts. Each key gets its own instance'),
+    when: z.unknown().optional().describe('The resource is part of the stack only if this is true'),
     properties: z.unknown().optional(),
     options: z.record(z.string(), z.unknown()).optional(),
     defaultProvider: picksProvider,
@@ -71,5 +73,18 @@ export const invokeSchema = z
     arguments: z.unknown().optional(),
     options: readOptionsSchema.optional(),
     return: z.string().optional(),
+  })
+  .meta({ anyCase: true })
+
+export const loopSchema = z
+  .strictObject({
+    in: z.unknown().describe('The list or map to run over'),
+    value: z.unknown().describe('What each item becomes'),
+    key: z.unknown().optional().describe("Makes the result a map, with this as each item's key"),
+    as: z
+      .string()
+      .regex(/^[a-zA-Z]\w*$/, "must be letters, digits or '_'")
+      .default('each')
+      .describe('The name of the item, for a loop inside another'),
   })
   .meta({ anyCase: true })
