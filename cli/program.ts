@@ -57,6 +57,7 @@ configured(policy, 'test <file>', 'try the rules on a request file')
   .option('--target <name>', 'override what the file says')
   .option('--stack <name>', 'override what the file says')
   .option('--as <person>', 'the requester, with the roles and groups that the config gives them')
+  .option('--channel <name>', 'how it arrives, such as mcp; the default is api')
   .option('--json', 'print JSON')
   .action(async (file, options) => (await import('./commands/policy.ts')).testPolicy(file, options))
 

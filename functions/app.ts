@@ -15,6 +15,7 @@ import { receiveHook } from './hooks/receive.ts'
 import { readBody } from './http/body.ts'
 import type { HttpContext, Services } from './http/context.ts'
 import { errorResponse } from './http/failure.ts'
+import { serveMcp } from './mcp/route.ts'
 
 export const ROUTES: Route[] = [...requestRoutes, ...stackRoutes, ...driftRoutes, ...identityRoutes, ...auditRoutes]
 
@@ -39,6 +40,7 @@ export function createApp(): Hono<{ Bindings: Services }> {
 
   for (const route of ROUTES) app[route.method](route.path, (http) => serve(route, http))
   app.post('/hooks/:source', receiveHook)
+  app.all('/mcp', serveMcp)
 
   app.route('/', consoleRoutes())
   app.all('*', async (http) => {

@@ -14,6 +14,7 @@ import * as freezes from './stacks/freezes.ts'
 import { overviewFor } from './stacks/overview.ts'
 import * as stacks from './stacks/queries.ts'
 import { offeredTemplate, offeredTemplates } from './stacks/templates.ts'
+import * as types from './stacks/types.ts'
 
 // The way in for every entry. Each use case checks further, for the very stack or request that it is about.
 
@@ -38,6 +39,7 @@ export const getStack = guard('getStack', stacks.getStack, READ_STACK)
 export const getOutputs = guard('getOutputs', stacks.getOutputs, READ_STACK)
 export const listRevisions = guard('listRevisions', stacks.listRevisions, READ_STACK)
 export const compareRevisions = guard('compareRevisions', stacks.compareRevisions, READ_STACK)
+export const findTypes = guard('findTypes', types.findTypes)
 export const listTemplates = guard('listTemplates', offeredTemplates)
 export const getTemplate = guard('getTemplate', offeredTemplate)
 

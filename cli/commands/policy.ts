@@ -22,6 +22,7 @@ interface TestOptions extends ConfigOption {
   target?: string
   stack?: string
   as?: string
+  channel?: string
   json?: boolean
 }
 
@@ -65,7 +66,7 @@ export async function testPolicy(file: string, options: TestOptions): Promise<vo
   const plan = { ...watchFacts([{ path: 'drift', to: request.drift }], config, target), changes }
   const facts = policyFacts(
     { access, place, config },
-    { action: 'apply', template: intent.template?.name, resources, plan },
+    { action: 'apply', channel: options.channel ?? 'api', template: intent.template?.name, resources, plan },
   )
   const results = config.policy.map((rule) => ({ rule: rule.name, ...evaluatePolicy([rule], facts) }))
 

@@ -29,6 +29,8 @@ const SCOPE_NAMES: Record<Scope, string> = {
   secrets: 'the secret',
 }
 
+const NOT_FOR_AGENTS: Permission[] = ['approve', 'reveal', 'break-glass', 'tokens']
+
 /** What one principal may do. Whatever no grant allows is denied. */
 export class Access {
   /** As it came, to be stored and checked again by whoever reads it. */
@@ -46,7 +48,8 @@ export class Access {
       (own(BUILT_IN_ROLES, role) ?? own(config.roles, role) ?? []).flatMap((grant) => {
         // One grant for each team, so that one team's stack never comes with another's namespace.
         const teams = JSON.stringify(grant).includes('{team}') ? this.groups : ['']
-        return teams.map((team) => ({ ...filledIn(principal.unmerged ? forUnmerged(grant) : grant, team, name), role }))
+        const allowed = principal.unmerged ? forUnmerged(grant) : principal.agent ? forAgent(grant) : grant
+        return teams.map((team) => ({ ...filledIn(allowed, team, name), role }))
       }),
     )
   }
@@ -77,6 +80,8 @@ export class Access {
     const near = this.grants(permission, place)
     const enough = near.filter((grant) => !uncovered(grant, uses))
     if (enough.length > 0) return enough
+    if (this.principal.agent && NOT_FOR_AGENTS.includes(permission))
+      throw new StackhandError('forbidden', `no agent has the permission "${permission}", whatever its role`)
     const what = near[0] ? ` for ${uncovered(near[0], uses)}` : ''
     const where = place && this.can(permission) ? ` on the stack "${place.stack}" of the target "${place.target}"` : ''
     throw new StackhandError('forbidden', `"${this.name}" lacks the permission "${permission}"${what}${where}`)
@@ -87,6 +92,10 @@ export class Access {
 function forUnmerged(grant: Grant): Grant {
   const permissions = grant.permissions.filter((permission) => !['data', 'import', 'reveal'].includes(permission))
   return { ...grant, permissions, secrets: [] }
+}
+
+function forAgent(grant: Grant): Grant {
+  return { ...grant, permissions: grant.permissions.filter((permission) => !NOT_FOR_AGENTS.includes(permission)) }
 }
 
 function filledIn(grant: Grant, team: string, user: string): Grant {

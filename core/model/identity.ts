@@ -44,6 +44,8 @@ export interface Principal {
   proof?: Proof
   /** It sends code that nobody has merged, so its roles count only as far as that is safe. */
   unmerged?: true
+  /** It came through MCP, so its roles count without what only a person may do. */
+  agent?: true
   /** The account IDs, logins and addresses, in lower case, of those who wrote or asked for what it sends. */
   authors?: string[]
 }

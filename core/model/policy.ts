@@ -21,6 +21,7 @@ export const ruleSchema = z
 /** What a rule sees. `docs/guides/policy.md` describes each part. */
 export interface Facts {
   requester: { name: string; roles: string[]; groups: string[] }
+  channel: string
   action: string
   stack: string
   target: string
@@ -53,6 +54,7 @@ export interface Verdict {
 
 const VARIABLES = {
   requester: 'map',
+  channel: 'string',
   action: 'string',
   stack: 'string',
   target: 'string',

@@ -68,8 +68,8 @@ export async function snooze(
 }
 
 /** Throws if the policy denies it. */
-function snoozeNeedsApproval({ config, access }: Caller, stack: StackRecord): boolean {
-  const change = { action: 'apply', template: stack.template?.name, plan: { silences: true } }
+function snoozeNeedsApproval({ config, access, channel }: Caller, stack: StackRecord): boolean {
+  const change = { action: 'apply', channel, template: stack.template?.name, plan: { silences: true } }
   const needs = enforcePolicy({ config, access, place: placeOf(stack) }, change)
   return needs.length > 0 || own(config.targets, stack.target)?.approval === 'always'
 }

@@ -3,13 +3,18 @@ import type { Need } from '../../core/model/record.ts'
 import { StackhandError } from '../../core/util/errors.ts'
 import type { Asker } from './intent.ts'
 
-type Change = Pick<Facts, 'action'> & Partial<Pick<Facts, 'template' | 'resources'>> & { plan: Partial<Facts['plan']> }
+type Change = Pick<Facts, 'action' | 'channel'> &
+  Partial<Pick<Facts, 'template' | 'resources'>> & { plan: Partial<Facts['plan']> }
 
 /** What the policy's rules see of a change. */
-export function policyFacts({ access, place }: Asker, { action, template = '', resources = [], plan }: Change): Facts {
+export function policyFacts(
+  { access, place }: Asker,
+  { action, channel, template = '', resources = [], plan }: Change,
+): Facts {
   const { name, roles, groups } = access
   return {
     requester: { name, roles, groups },
+    channel,
     action,
     stack: place.stack,
     target: place.target,

@@ -101,12 +101,14 @@ export class Requests extends StorePart<{ deliveries: Deliveries; fleet: Fleet }
   /** What a worker needs to run a request. */
   async load<Begun>(
     id: string,
-  ): Promise<{ request: ChangeRequest; principal: Principal; approved?: Approved; begun?: Begun }> {
+  ): Promise<{ request: ChangeRequest; principal: Principal; channel: string; approved?: Approved; begun?: Begun }> {
     const key = KEYS.request(id)
     const { head, body, approved: plan, approvals, begun } = await this.fields(id, 'head body approved approvals begun')
+    const { principal, channel } = this.db.open<RequestHead>(head ?? '', `${key} head`)
     return {
       request: this.db.open(body ?? '', `${key} body`),
-      principal: this.db.open<RequestHead>(head ?? '', `${key} head`).principal,
+      principal,
+      channel,
       approved: plan ? { plan, approvals: this.openApprovals(id, approvals) } : undefined,
       begun: begun ? this.db.open(begun, `${key} begun`) : undefined,
     }

@@ -105,8 +105,8 @@ async function perform(worker: WorkerContext, attempt: Started, keeper: LeaseKee
   const clean = (text: string): string => context?.redactor.clean(text) ?? text
 
   async function act(): Promise<Status> {
-    const { request, principal, approved: given, begun } = await store.requests.load<Begun>(id)
-    context = attemptContext(worker, { id, request, principal, lease, target, stopwatch, signal, confirm })
+    const { request, channel, principal, approved: given, begun } = await store.requests.load<Begun>(id)
+    context = attemptContext(worker, { id, request, channel, principal, lease, target, stopwatch, signal, confirm })
     refuseIfCrashLooping(attempt)
     if (attempt.attempt > 1) await confirm()
     const [sender, freezes] = await Promise.all([

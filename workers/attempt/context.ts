@@ -8,13 +8,14 @@ import { planContext } from '../plan/context.ts'
 export interface AttemptContext extends ApplyContext {
   id: string
   request: ChangeRequest
+  channel: string
   /** What a check has found of the stacks that this one reads. */
   upstreamDrift?: UpstreamDrift
   /** Resolves when all that was reported has been stored. */
   reported(): Promise<unknown>
 }
 
-type Given = 'id' | 'request' | 'principal' | 'lease' | 'target' | 'stopwatch' | 'signal' | 'confirm'
+type Given = 'id' | 'request' | 'channel' | 'principal' | 'lease' | 'target' | 'stopwatch' | 'signal' | 'confirm'
 
 export function attemptContext(worker: WorkerContext, details: Pick<AttemptContext, Given>): AttemptContext {
   const { store, catchUp } = worker

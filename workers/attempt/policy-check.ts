@@ -59,6 +59,7 @@ export class PolicyCheck {
     const silences = watching.silences || action === 'release'
     return enforcePolicy(asker, {
       action,
+      channel: attempt.channel,
       template: (intent ?? stack.record).template?.name,
       resources: this.steps.flatMap((step) => this.resources.get(step) ?? []),
       plan: { destructive: this.destructive, ...watching, silences, changes },
