@@ -94,7 +94,9 @@ function verdictOn(runs: Shown[]): Verdict {
   const [open, failed] = [runs.filter(isOpen), runs.filter(hasFailed)]
   if (open.length > 0) {
     const waits = open.every(({ record }) => record?.status === 'awaiting_approval')
-    return { state: 'pending', title: waits ? 'Waiting for approval' : 'Running' }
+    if (waits) return { state: 'pending', title: 'Waiting for approval' }
+    const isScheduled = open.every(({ record }) => record?.waiting?.reason === 'scheduled')
+    return { state: 'pending', title: isScheduled ? 'Scheduled' : 'Running' }
   }
   if (failed.length > 0) return { state: 'failure', title: `${failed.length} of ${runs.length} did not succeed` }
   return {

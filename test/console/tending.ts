@@ -126,7 +126,6 @@ export function tending({ app, open, proxies, receiver }) {
     await shows(page.getByRole('main'), /It is scheduled.*2999/s)
     await shows(card(page, 'Plan'), 'later')
     await shows(card(page, 'Details'), /Not before.*2999/s)
-    await button(page, 'Cancel request').click()
     await confirm(page, 'Cancel request')
     await expect.poll(async () => (await app.record(id)).status).toBe('cancelled')
   })
