@@ -10,6 +10,7 @@ const PERMISSIONS = [
   'rollback',
   'destroy',
   'release',
+  'operate',
   'resources',
   'data',
   'import',
@@ -61,7 +62,7 @@ const everywhere = (grant: Partial<Grant>): Grant[] => [grantSchema.parse({ stac
 export const BUILT_IN_ROLES: Record<string, Grant[]> = {
   admin: everywhere({ permissions: [...PERMISSIONS], ...ANY_RESOURCE, secrets: ALL }),
   operator: everywhere({
-    permissions: [...CHANGING, 'release', 'resources', 'data', 'import', 'cancel', 'redeliver', 'freeze'],
+    permissions: [...CHANGING, 'release', 'operate', 'resources', 'data', 'import', 'cancel', 'redeliver', 'freeze'],
     ...ANY_RESOURCE,
   }),
   approver: everywhere({ permissions: ['read', 'approve'] }),
