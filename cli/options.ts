@@ -10,3 +10,8 @@ export function configured(parent: Command, name: string, description: string): 
 export function reporting(parent: Command, name: string, description: string): Command {
   return parent.command(name).description(description).option('--json', 'print JSON')
 }
+
+/** Collects the values of an option that may be given several times. */
+export function repeated(value: string, earlier: string[] = []): string[] {
+  return [...earlier, value]
+}

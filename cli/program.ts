@@ -7,7 +7,7 @@ import { addHookCommands } from './commands/hooks.ts'
 import { addInspectCommands } from './commands/inspect.ts'
 import { addSelfServiceCommands } from './commands/self-service.ts'
 import { addSessionCommands } from './commands/session.ts'
-import { configured } from './options.ts'
+import { configured, repeated } from './options.ts'
 
 export const program = new Command('stackhand')
   .description('Event-driven changes to Nomad, Consul, Kubernetes and Control Plane, made with Pulumi')
@@ -17,10 +17,6 @@ export const program = new Command('stackhand')
 function port(text: string): number {
   if (!/^\d+$/.test(text) || Number(text) > 65535) throw new InvalidArgumentError('It must be from 0 to 65535.')
   return Number(text)
-}
-
-function repeated(value: string, earlier: string[] = []): string[] {
-  return [...earlier, value]
 }
 
 program.commandsGroup('Changes:')

@@ -4,6 +4,7 @@ import type { RequestRecord } from '../core/model/record.ts'
 import type { Properties } from '../core/util/json.ts'
 import { confirm, keyOfPlan, planOf } from './confirm.ts'
 import { connectClient } from './connect.ts'
+import { repeated } from './options.ts'
 import { isInteractive } from './prompt.ts'
 import { exitCodeOf, printResult, watch } from './report.ts'
 import { printJson } from './terminal.ts'
@@ -23,6 +24,7 @@ export interface SendOptions {
   breakGlass?: boolean
   ttl?: string
   rollbackOnFailure?: boolean
+  replace?: string[]
   plan?: boolean
 }
 
@@ -55,6 +57,7 @@ export function changing(program: Command, name: string, description: string): C
 export function applying(program: Command, name: string, description: string): Command {
   return changing(program, name, description)
     .option('--ttl <duration>', 'destroy the stack this long from now; "none" clears that')
+    .option('--replace <resource>', 'make a new object for it, as to rotate a token; may be repeated', repeated)
     .option('--rollback-on-failure', 'go back to the current revision if it fails')
 }
 
@@ -71,6 +74,7 @@ export function fieldsOf(options: SendOptions): Properties {
     notAfter,
     breakGlass,
     ttl: ttl === 'none' ? null : ttl,
+    replace: options.replace,
     onFailure: rollbackOnFailure ? 'rollback' : undefined,
   }
 }

@@ -42,6 +42,13 @@ export const requestSchema = z
     parameters: expressions.optional().describe("Values for the template's parameters. They are never expressions"),
     set: expressions.optional().describe('Changes only these parameters or variables of the stack'),
     upgrade: z.boolean().optional().describe("Moves to the template's current version"),
+    replace: z
+      .array(z.string().min(1))
+      .min(1, 'must name at least one resource')
+      .optional()
+      .describe(
+        'Makes a new object for each of these resources, and deletes the old one once its dependents have moved',
+      ),
     promote: z
       .strictObject({ from: z.string(), values: z.array(z.string()).default([]) })
       .optional()
@@ -113,6 +120,7 @@ export interface ChangeRequest
   extends Pick<
     RequestFields,
     | 'set'
+    | 'replace'
     | 'upgrade'
     | 'revision'
     | 'ifRevision'

@@ -46,6 +46,7 @@ const FIELDS = [
   'template',
   'parameters',
   'set',
+  'replace',
   'ttl',
   'reason',
   'revision',

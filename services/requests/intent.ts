@@ -53,11 +53,12 @@ export function mostStacksOf(grants: Grant[]): number | undefined {
 }
 
 function requireAs(permission: Permission, request: ChangeRequest, { access, place }: Asker): Grant[] {
-  const { set, template, upgrade, breakGlass, ttl, drift } = request
+  const { set, replace, template, upgrade, breakGlass, ttl, drift } = request
   if (breakGlass) access.require('break-glass', place)
+  if (set && replace && Object.keys(set).length === 0) return access.require(permission, place)
   if (set) {
     const grants = access.require('set', place, { set: Object.keys(set) })
-    return upgrade || ttl !== undefined || drift !== undefined || permission === 'plan'
+    return upgrade || replace || ttl !== undefined || drift !== undefined || permission === 'plan'
       ? access.require(permission, place)
       : grants
   }

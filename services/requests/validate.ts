@@ -31,6 +31,7 @@ const ONLY_FOR: Partial<Record<keyof RequestFields, string[]>> = {
   set: ['apply', 'plan'],
   promote: ['apply', 'plan'],
   upgrade: ['apply', 'plan'],
+  replace: ['apply', 'plan'],
   ttl: ['apply', 'plan'],
   drift: ['apply', 'plan'],
   onFailure: ['apply', 'plan'],
@@ -91,7 +92,7 @@ export function validateRequest(
   }
   if (intended !== 'apply') return { request }
 
-  const { template, parameters = {}, promote } = fields
+  const { template, parameters = {}, promote, replace } = fields
   const onlyOutputs = fields.outputs !== undefined && FORMS.every((form) => fields[form] === undefined)
   const wanted = onlyOutputs ? {} : resources
   if (
@@ -99,7 +100,10 @@ export function validateRequest(
     'resources'
   ) {
     const use = (template ?? promote) === undefined ? undefined : { name: template ?? '', parameters }
-    return { request: { ...request, template: use, set: set ?? (upgrade && !use ? {} : undefined) }, promote }
+    return {
+      request: { ...request, replace, template: use, set: set ?? ((upgrade || replace) && !use ? {} : undefined) },
+      promote,
+    }
   }
   if (!isPlainObject(wanted))
     problems.add(['resources'], `must be a map from names to resources, not ${kindOf(resources)}`)
@@ -112,7 +116,7 @@ export function validateRequest(
     outputs: section(fields.outputs),
   } as StackDocument
   return {
-    request: { ...request, document, ...(onlyOutputs && { onlyOutputs }) },
+    request: { ...request, replace, document, ...(onlyOutputs && { onlyOutputs }) },
     analysis: analyzeDocument(registry, document, scalarText(stack) ?? '', problems, { limits }),
   }
 }
@@ -137,7 +141,8 @@ function checkForm(fields: Properties, problems: Problems): string | undefined {
   )
   const saysSomething =
     form !== undefined ||
-    (strays.length === 0 && (fields.ttl !== undefined || fields.drift !== undefined || fields.upgrade))
+    (strays.length === 0 &&
+      (fields.ttl !== undefined || fields.drift !== undefined || fields.upgrade || fields.replace))
   if (!saysSomething) {
     problems.add(['resources'], RESOURCES_REQUIRED)
   } else

@@ -173,7 +173,7 @@ export class Execution {
       return { changes: true, replace: op === 'replace' || op === 'delete', deleteFirst }
     }
     const verdict = await diffResource(this.context, desired, live, entry)
-    verdict.replace ||= step.isCascaded === true
+    verdict.replace ||= step.isCascaded === true || step.isRequested === true
     if (verdict.replace && op !== 'replace') throw notPlanned('replace')
     this.verdicts.set(step, verdict)
     const changes = verdict.replace || verdict.diff.length > 0 || step.relinks.length > 0

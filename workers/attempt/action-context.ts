@@ -15,6 +15,8 @@ export interface Begun {
   data: Revision['data']
   /** What the whole plan needed, which its approvers still have to meet. */
   needs?: Need[]
+  /** The claims of the objects that `replace` is for, so that their successors are not replaced in turn. */
+  replacing?: string[]
 }
 
 /** What an action works with. */

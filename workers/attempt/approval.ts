@@ -71,11 +71,12 @@ export async function decide(context: ActionContext, plan: Plan): Promise<Rechec
   const needs = await needsOf(context, policyCheck)
   if (isResumed && approved && stillNeeded(context, begun.needs ?? []).length === 0) return hold ? undefined : recheck
   if (mustWait(context, needs)) return undefined
-  const { ifPlan, notAfter } = attempt.request
-  if (isResumed || (approved ?? ifPlan ?? notAfter) === undefined) return recheck
+  const { ifPlan, notAfter, replace } = attempt.request
+  if (isResumed || (approved ?? ifPlan ?? notAfter ?? replace) === undefined) return recheck
   // It is noted first, since its own progress will change its digest, and may take it past the end of its window.
   const steps = plan.changes.map(({ name, type, op }) => ({ name, type, op }))
-  const noted: Begun = { steps, data: plan.evaluation.data, needs }
+  const replaced = plan.steps.flatMap(({ isRequested, entry }) => (isRequested && entry ? attempt.claimsOf(entry) : []))
+  const noted: Begun = { steps, data: plan.evaluation.data, needs, replacing: replaced.map(({ key }) => key) }
   await attempt.store.lifecycle.noteBegun(attempt.id, attempt.lease, noted)
   return recheck
 }

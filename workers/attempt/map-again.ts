@@ -21,9 +21,9 @@ export async function mapAgain(
   if (!('key' in mapped) || mapped.ignored)
     throw new StackhandError('cancelled', `with the stack's values as they are now, ${mapped.ignored}`)
   const now = strictly((problems) => validateRequest(registry, mapped.request, problems)).request
-  const kindOf = ({ stack, action, template, set, ttl, revision, onFailure }: typeof now): unknown[] => [
+  const kindOf = ({ stack, action, template, set, replace, ttl, revision, onFailure }: typeof now): unknown[] => [
     [stack, action, template?.name, set !== undefined],
-    { ttl, revision, onFailure },
+    { replace, ttl, revision, onFailure },
   ]
   if (!sameJson(kindOf(now), kindOf(request)) || (now.target ?? request.target) !== request.target) {
     throw new StackhandError('stale_revision', 'the stack has changed, and the hook would now ask for something else')

@@ -7,6 +7,8 @@ import { isOn } from '../../services/drift/silence.ts'
 import { changedUpstreams, dataWithout } from '../drift/upstreams.ts'
 import { refuseIfProtected } from '../plan/decide.ts'
 import { makePlan, type Plan } from '../plan/planner.ts'
+import { refuseUnknownNames } from '../plan/replace.ts'
+import type { ResourceState } from '../state/entry.ts'
 import { type ActionContext, settingsAfter } from './action-context.ts'
 import { digestOf } from './plan-digest.ts'
 import { refuseCycle, refuseIfReadersBreak } from './readers.ts'
@@ -19,9 +21,13 @@ export async function planFor(context: ActionContext): Promise<Plan> {
     throw new StackhandError('invalid_document', `resources: ${RESOURCES_REQUIRED}`)
   }
   const pinned = { data: { ...(await replayedData(context)), ...begun?.data }, released: intent?.released ?? {} }
+  const { replace = [] } = attempt.request
+  const mustReplace = (name: string, entry: ResourceState): boolean =>
+    replace.includes(name) && attempt.claimsOf(entry).some(({ key }) => begun?.replacing?.includes(key) ?? true)
   const plan = await attempt.stopwatch.time('plan', () =>
-    makePlan(attempt, stack, intent?.document ?? EMPTY_DOCUMENT, pinned, stack.revision?.data),
+    makePlan({ ...attempt, mustReplace }, stack, intent?.document ?? EMPTY_DOCUMENT, pinned, stack.revision?.data),
   )
+  refuseUnknownNames(replace, plan.steps)
   refuseIfProtected(plan)
   reportPlan(context, plan)
   return plan

@@ -42,6 +42,8 @@ export interface PlanContext extends Omit<PlanOptions, 'catchUp'> {
   limits: DocumentLimits
   redactor: Redactor
   notes: string[]
+  /** Whether the request asks for a new object in the place of this entry's. */
+  mustReplace?(name: string, entry: ResourceState): boolean
   /** Resolves once Redis has all that the state backend knows of the other stacks. */
   caughtUp(): Promise<void>
   readContext(kind: { type: string }): ReadContext

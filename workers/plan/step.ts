@@ -10,6 +10,7 @@ import { diffResource, overwrittenBy, wholeDiff } from './diff.ts'
 import type { Declared } from './evaluation.ts'
 import { type Kept, markKept } from './kept.ts'
 import type { Ownership } from './ownership.ts'
+import { asRequested, REQUESTED } from './replace.ts'
 
 /** What is to happen to one resource. */
 export interface Step {
@@ -43,6 +44,8 @@ export interface Step {
   relinks: Step[]
   /** One of those takes its object along. */
   isCascaded?: boolean
+  /** It is a replacement because the request names it in `replace`. */
+  isRequested?: boolean
 }
 
 type Planning = PlanContext & { ownership: Ownership }
@@ -67,7 +70,7 @@ export async function planDeclared(context: Planning, declared: Declared, entry?
   const staying =
     op === 'replace' && step.deleteFirst && resource.lifecycle.garbageCollected ? undefined : (live ?? found)
   const meaning = await resource.policy.review?.(desired.inputs.values, staying, context.readContext(resource))
-  return { ...step, meaning }
+  return { ...step, meaning: step.isRequested ? [REQUESTED, ...(meaning ?? [])] : meaning }
 }
 
 async function chooseStep(context: Planning, declared: Declared, entry?: ResourceState): Promise<Step> {
@@ -88,7 +91,8 @@ async function chooseStep(context: Planning, declared: Declared, entry?: Resourc
     const wasDeleted = tellsOfEdits && entry && !entry.unfinished && !(await isTransient(context, entry))
     return { ...base, overwrites: wasDeleted ? 'edit' : undefined, ...(await planNew(context, desired, found, entry)) }
   }
-  if (live.raw === FORGOTTEN) return { ...base, op: undefined, diff: [] }
+  const isRequested = context.mustReplace?.(name, entry) ?? false
+  if (live.raw === FORGOTTEN && !isRequested) return { ...base, op: undefined, diff: [] }
 
   const { options, instance, claims } = desired
   if (resource.identity.kind === 'assigned' && ![undefined, entry.id, entry.importId].includes(options.import)) {
@@ -106,7 +110,7 @@ async function chooseStep(context: Planning, declared: Declared, entry?: Resourc
     ownership.lose(resource, forgotten)
     if (instance && forgotten.length > 0) await ownership.admit(desired, await resource.read(instance, reader))
   }
-  const idWithName = op && (await ownership.admitName(desired))
+  const idWithName = (op || isRequested) && (await ownership.admitName(desired))
   // Under the same name, there can only be a new object if the old one goes first.
   const held = new Set(context.claimsOf(entry).map(({ key }) => key))
   const keepsName =
@@ -118,7 +122,10 @@ async function chooseStep(context: Planning, declared: Declared, entry?: Resourc
   // With its place unknown, we cannot tell which of its parts will stay.
   const erases =
     resource.lifecycle.erases && (instance ? resource.lifecycle.erases(instance.inputs, live) : context.claimsOf(entry))
-  return { ...base, op, diff, source, deleteFirst, overwrites, erases: erases ?? [] }
+  const step: Step = { ...base, op, diff, source, deleteFirst, overwrites, erases: erases ?? [] }
+  if (!isRequested) return step
+  const staysPut = resource.identity.kind === 'named' && (!replace || claims.some(({ key }) => held.has(key)))
+  return asRequested(step, keepsName || staysPut)
 }
 
 /** Stands in for an object that has done its work and been forgotten by the server, while nothing new is asked of it. */

@@ -61,7 +61,7 @@ function Row({ step, startsOpen }: { step: Step; startsOpen: boolean }): VNode {
         {state && <Badge tone={STEP_LOOKS[state][0]}>{STEP_LOOKS[state][1]}</Badge>}
       </button>
       {isOpen && op === 'replace' && !kept && (
-        <p class="caution">It cannot be changed in place, so it is deleted and a new one is made.</p>
+        <p class="caution">Its object is deleted, and a new one takes its place.</p>
       )}
       {isOpen && diff.length > 0 && <Diff diff={[...diff, ...source]} isKept={op === 'forget'} />}
       {shownLogs.length > 0 && <pre class="logs">{printable(shownLogs.join('\n'))}</pre>}
