@@ -28,7 +28,7 @@ export function stockProvider(target: Target, refresh = false): StockProvider {
       once: (_key, make) => make(),
       waitFor: () => Promise.reject(new Error('the stock provider does not wait')),
       forRollback: () => contextFor(resource),
-      ...{ keeps: no, holds: no, ignores: no, log: no, note: no, hasSecrets: false, unfinished: false },
+      ...{ keeps: no, holds: no, ignores: no, log: no, note: no, hasSecrets: false, unfinished: false, timeout: '15m' },
     }
   }
 

@@ -6,8 +6,8 @@ import { parseText } from '../core/input/parse.ts'
 import { type LineFinder, Problems } from '../core/input/problems.ts'
 import { isPlainObject, type Properties } from '../core/util/json.ts'
 import { validateRequest } from '../services/requests/validate.ts'
-import { BUILT_IN } from '../stacks/built-in.ts'
 import { withFields, withFiles, withValues } from '../stacks/document/request-file.ts'
+import { WITH_ANY_PROVIDER } from '../stacks/terraform/provider.ts'
 import { readBytes } from './files.ts'
 import { inFile } from './terminal.ts'
 
@@ -25,7 +25,7 @@ export function loadRequest(
     const request = isPlainObject(written)
       ? withValues(withFields(written, fields, problems), variables, '--var', problems)
       : written
-    validateRequest(BUILT_IN, request, problems, LARGEST_DOCUMENT)
+    validateRequest(WITH_ANY_PROVIDER, request, problems, LARGEST_DOCUMENT)
     problems.throwIfAny()
     return { request: request as Properties, lineOf }
   })

@@ -6,8 +6,8 @@ import { decodeText } from '../core/input/decode.ts'
 import { parseText } from '../core/input/parse.ts'
 import { suggest } from '../core/input/suggest.ts'
 import { badRequest, StackhandError } from '../core/util/errors.ts'
-import { BUILT_IN } from '../stacks/built-in.ts'
 import { checkTemplates } from '../stacks/templates/check.ts'
+import { registryFor } from '../stacks/terraform/provider.ts'
 import { DEV_FILE, readEnvFile } from './env-file.ts'
 import { readBytes } from './files.ts'
 import { inFile } from './terminal.ts'
@@ -45,7 +45,9 @@ export function loadConfig(
   }
   const folder = dirname(resolve(path))
   const readFile = (file: string): string => decodeText(readBytes(resolve(folder, file)))
-  const sources = { env: environment(option), readFile, credentials, check: checkTemplates.bind(null, BUILT_IN) }
+  // A worker checks the templates again, with its plugins' schemas.
+  const check: Sources['check'] = (config, problems) => checkTemplates(registryFor(config.providers), config, problems)
+  const sources = { env: environment(option), readFile, credentials, check }
   return {
     config: inFile(path, () => resolveConfig(parseText(decodeText(readBytes(path)), 'invalid_config'), sources)),
     folder,

@@ -34,7 +34,7 @@ export function createApp(): Hono<{ Bindings: Services }> {
   app.get('/metrics', metrics)
   let openApi: object | undefined
   app.get('/openapi.json', (http) => {
-    openApi ??= openApiDocument(ROUTES, http.env.registry)
+    openApi ??= openApiDocument(ROUTES)
     return http.json(openApi)
   })
 

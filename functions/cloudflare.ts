@@ -5,7 +5,7 @@ import { jsonLog as log } from '../core/telemetry/log.ts'
 import { startTracing, type Tracing } from '../core/telemetry/tracing.ts'
 import { messageOf, StackhandError } from '../core/util/errors.ts'
 import { notifierFor } from '../integrations/channels.ts'
-import { BUILT_IN } from '../stacks/built-in.ts'
+import { publishedRegistry } from '../services/provider-schemas.ts'
 import { connectImpatiently } from '../store/redis/connection.ts'
 import { openStore, type Store } from '../store/store.ts'
 import { createApp } from './app.ts'
@@ -15,7 +15,7 @@ import { tick, wakeWorkers } from './wake.ts'
 
 type Env = Record<string, string | undefined>
 
-type Settings = Pick<Services, 'config' | 'keyring'>
+type Settings = Pick<Services, 'config' | 'keyring' | 'registry'>
 
 const app = createApp()
 let settings: Settings | undefined
@@ -26,7 +26,7 @@ function readSettings(env: Env): Settings {
     throw new Error('a Worker has no files')
   }
   const config = resolveConfig({ value: bundled }, { env, readFile, credentials: false })
-  return { config, keyring: new Keyring(env.STACKHAND_KEY) }
+  return { config, keyring: new Keyring(env.STACKHAND_KEY), registry: publishedRegistry(config.providers) }
 }
 
 /** A socket cannot outlive its request on Cloudflare, so each has its own connection, made when it is first needed. */
@@ -55,7 +55,7 @@ export default {
       return errorResponse(new StackhandError('invalid_config', message), log)
     }
     const { store, close } = borrowStore(env, settings)
-    const response = await app.fetch(request, { ...settings, registry: BUILT_IN, log, store })
+    const response = await app.fetch(request, { ...settings, log, store })
     context.waitUntil(tracing.flush())
     if (!response.body || !response.headers.get('content-type')?.startsWith('text/event-stream')) {
       context.waitUntil(close())

@@ -8,7 +8,7 @@ import type { Log } from '../core/telemetry/log.ts'
 import { cannotListen } from '../core/util/errors.ts'
 import { repeat } from '../core/util/repeat.ts'
 import { notifierFor } from '../integrations/channels.ts'
-import { BUILT_IN } from '../stacks/built-in.ts'
+import { publishedRegistry } from '../services/provider-schemas.ts'
 import { inspectRedis } from '../store/maintenance/inspect.ts'
 import { connectImpatiently } from '../store/redis/connection.ts'
 import { openStore, type Store } from '../store/store.ts'
@@ -39,10 +39,10 @@ export async function openApi({ config, redisUrl, keyring, log }: Omit<ServerSet
   for (const { setting, message } of await inspectRedis(redisUrl, keyring)) log('warn', message, { setting })
   const wake = (): void => void wakeWorkers(config, store, log)
   const store: Store = openStore(connectImpatiently(redisUrl), keyring, wake, notifierFor(config), log)
-  const app = createApp()
+  const [app, registry] = [createApp(), publishedRegistry(config.providers)]
   const ticking = repeat('the tick', TICK_MS, log, () => tick(config, store, log))
   return {
-    fetch: (request) => app.fetch(request, { config, keyring, registry: BUILT_IN, log, store: () => store }),
+    fetch: (request) => app.fetch(request, { config, keyring, registry, log, store: () => store }),
     async close() {
       ticking.close()
       await store.close()

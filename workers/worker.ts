@@ -4,9 +4,10 @@ import type { Config } from '../core/config/schema.ts'
 import type { Keyring } from '../core/crypto/keyring.ts'
 import type { Log } from '../core/telemetry/log.ts'
 import { milliseconds } from '../core/util/duration.ts'
+import { repeat } from '../core/util/repeat.ts'
 import { notifierFor } from '../integrations/channels.ts'
 import { scalesToZero } from '../services/drift/watching.ts'
-import { BUILT_IN } from '../stacks/built-in.ts'
+import { publishSchemas } from '../services/provider-schemas.ts'
 import { inspectRedis, withStore } from '../store/maintenance/inspect.ts'
 import { connect } from '../store/redis/connection.ts'
 import { newId } from '../store/redis/database.ts'
@@ -17,6 +18,7 @@ import { DriftScheduler } from './drift/scheduler.ts'
 import { CatchUp } from './maintenance/catch-up.ts'
 import { tryKeyOnState } from './maintenance/rebuild.ts'
 import { WebhookSender } from './outbox/webhook-sender.ts'
+import { loadProviders } from './providers/load.ts'
 import { pacer } from './providers/retry.ts'
 import { Target } from './providers/target.ts'
 import { testedPool } from './pulumi/self-test.ts'
@@ -58,6 +60,8 @@ export interface RunningWorker {
 
 const POLL_MS = 500
 const MAX_FEEDS = 256
+/** In case Redis has lost them. */
+const REPUBLISH_MS = 3_600_000
 
 /** Takes requests for every target in the config, and sends callbacks. */
 export async function startWorker(settings: WorkerSettings): Promise<RunningWorker> {
@@ -77,10 +81,14 @@ export async function startWorker(settings: WorkerSettings): Promise<RunningWork
       openStore(connect(redisUrl, { maxRetriesPerRequest: null }), keyring, undefined, notifierFor(config), log),
     )
     const sender = owned(new WebhookSender({ config, store, log }, settings.callbackSecret))
-    const targets = Object.entries(config.targets).map(([name, target]) => owned(new Target(name, target, folder)))
+    const { plugins, registry } = await loadProviders(config, folder, keyring)
+    if (plugins) owned(plugins)
+    const targets = Object.entries(config.targets).map(([name, target]) =>
+      owned(new Target(name, target, folder, {}, plugins)),
+    )
     const backend = owned(await openBackend(config.state.backend, folder, settings.env))
     const cipher = await withStore(redisUrl, keyring, ({ cache }) => StateCipher.derive(keyring, cache))
-    const storage = { backend, cipher, registry: BUILT_IN }
+    const storage = { backend, cipher, registry }
     // Before the inspection, which would mark an empty Redis with a key that may be the wrong one.
     await withStore(redisUrl, keyring, (once) => tryKeyOnState(once, storage))
     for (const { setting, message } of await inspectRedis(redisUrl, keyring)) log('warn', message, { setting })
@@ -88,6 +96,11 @@ export async function startWorker(settings: WorkerSettings): Promise<RunningWork
     if (!settings.drains) pool.warmUp()
     await refuseIfVanished(store, backend)
     const backendId = await backend.prepare()
+    if (plugins) {
+      const publish = (): Promise<void> => publishSchemas(store, config.providers, plugins.schemas)
+      await publish()
+      owned(repeat("publishing the providers' schemas", REPUBLISH_MS, log, publish))
+    }
 
     const name = `${hostname()}:${process.pid}`
     const shutdown = new AbortController()
@@ -100,7 +113,7 @@ export async function startWorker(settings: WorkerSettings): Promise<RunningWork
     const schedulers = Object.entries(config.targets).map(([name, target]) => {
       const { concurrency, callsPerSecond } = target.drift
       const rateLimited = owned(
-        new Target(name, target, folder, { connections: concurrency, pace: pacer(callsPerSecond) }),
+        new Target(name, target, folder, { connections: concurrency, pace: pacer(callsPerSecond) }, plugins),
       )
       consumers.push(consumeChecks(worker, rateLimited, concurrency))
       // Each feed keeps a connection to itself.

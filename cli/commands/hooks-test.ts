@@ -17,7 +17,7 @@ import {
 import { payloadsOf } from '../../integrations/webhook/payload.ts'
 import { intentOf, requireAction } from '../../services/requests/intent.ts'
 import { validateRequest } from '../../services/requests/validate.ts'
-import { BUILT_IN } from '../../stacks/built-in.ts'
+import { registryFor } from '../../stacks/terraform/provider.ts'
 import { readBytes } from '../files.ts'
 import { type ConfigOption, loadConfig } from '../settings.ts'
 import { EXIT, inFile, paint, print, printJson } from '../terminal.ts'
@@ -81,16 +81,16 @@ function verdictOn(mapped: Mapped, access: Access, config: Config): Verdict {
 }
 
 function faultOn(target: string, body: Properties, access: Access, config: Config): string | undefined {
-  const problems = new Problems()
+  const [problems, registry] = [new Problems(), registryFor(config.providers)]
   try {
-    const request = { ...validateRequest(BUILT_IN, body, problems).request, target }
+    const request = { ...validateRequest(registry, body, problems).request, target }
     if (!own(config.targets, target)) {
       problems.add(['target'], `unknown target "${target}"${suggest(target, Object.keys(config.targets))}`)
     }
     problems.throwIfAny()
     const asker = { access, config, place: { stack: request.stack, target } }
     requireAction(request, asker)
-    if (request.template) intentOf(BUILT_IN, request, undefined, asker, problems)
+    if (request.template) intentOf(registry, request, undefined, asker, problems)
     problems.throwIfAny()
     return undefined
   } catch (error) {

@@ -7,6 +7,7 @@ import { BUILT_IN_ROLES, roleNames } from '../model/roles.ts'
 import { messageOf } from '../util/errors.ts'
 import type { Path } from '../util/paths.ts'
 import { checkHooks } from './hooks-check.ts'
+import { checkProviders } from './providers.ts'
 import type { Config } from './schema.ts'
 
 /** Finds what one section says wrongly about another. Any part may be a value that was left unresolved. */
@@ -63,6 +64,7 @@ export function crossCheck(config: Config, problems: Problems): void {
     }
   }
   refuseSharedIdentities(config, problems)
+  checkProviders(config, problems)
   checkHooks(config, problems, mustExist)
 }
 

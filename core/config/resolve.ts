@@ -83,7 +83,7 @@ function isNeeded([section, target, field]: Path, credentials: Sources['credenti
     if (/secret$/i.test(String(field))) return isFunction
     return field === 'app' || field === 'token' ? isWorker : field !== 'botToken' || isWorker || isFunction
   }
-  if (section !== 'targets' || !Object.hasOwn(BLANK_BLOCKS, String(field))) return true
+  if (section !== 'targets' || !(field === 'providers' || Object.hasOwn(BLANK_BLOCKS, String(field)))) return true
   return Array.isArray(credentials) ? credentials.includes(String(target)) : credentials
 }
 

@@ -8,6 +8,7 @@ import { guardSections } from './guards.ts'
 import { type Hooks, hooksSchema } from './hooks.ts'
 import { limitsSchema, retentionSchema } from './limits.ts'
 import { notifyRoute } from './notify.ts'
+import { providersSchema } from './providers.ts'
 import { target } from './target.ts'
 
 const allowedUrl = z.string().refine((text) => {
@@ -44,6 +45,7 @@ export const configSchema = z.strictObject({
         .describe("Where the stacks' state is kept, as a `file://` or `s3://` URL"),
     })
     .prefault({}),
+  providers: providersSchema,
   targets: z
     .record(z.string().regex(NAME, NAME_RULE), target)
     .refine((targets) => Object.keys(targets).length > 0, 'needs at least one target'),

@@ -3,6 +3,7 @@ import { refused } from '../input/shape.ts'
 import { targetDrift } from '../model/drift-schedule.ts'
 import { parseHttpUrl } from './allow-list.ts'
 import { headerValue } from './fields.ts'
+import { providerSettings } from './providers.ts'
 
 const address = z
   .string()
@@ -78,6 +79,7 @@ export const target = z.strictObject({
   consul: consulSettings.optional(),
   kubernetes: kubernetesSettings.optional(),
   cpln: cplnSettings.optional(),
+  providers: providerSettings,
   approval: z.enum(['never', 'destructive', 'always']).default('never').describe('Which plans wait for an approver'),
   watch: z.boolean().default(true).describe("Follows the target's events, to see drift at once"),
   drift: targetDrift.prefault({}),
@@ -89,9 +91,9 @@ export type ConsulSettings = z.output<typeof consulSettings>
 export type KubernetesSettings = z.output<typeof kubernetesSettings>
 export type CplnSettings = z.output<typeof cplnSettings>
 
-/** A target's settings for each provider that it uses, by the name of the provider's package. */
+/** A target's settings for each built-in provider that it uses, by the name of the provider's package. */
 export function providerBlocks(config: Partial<TargetConfig>): Record<string, { cluster?: string }> {
-  const { approval, watch, drift, ...blocks } = config
+  const { approval, watch, drift, providers, ...blocks } = config
   return Object.fromEntries(Object.entries(blocks).filter(([, block]) => block))
 }
 

@@ -159,6 +159,8 @@ function findNode(document: Document, path: Path): unknown {
       node = node.items[step]
       found = node ?? found
     } else if (isMap(node)) {
+      // One map may stand for a list of them.
+      if (step === 0) continue
       const named = (key: unknown): string => (isScalar(key) ? (key.source ?? '') : '')
       const pair =
         node.items.find(({ key }) => named(key) === step) ??

@@ -1,5 +1,5 @@
 import { z } from 'zod'
-import { isPlainObject, own } from '../util/json.ts'
+import { isPlainObject, mapChildren, own } from '../util/json.ts'
 import { memoize } from '../util/memoize.ts'
 import type { Path } from '../util/paths.ts'
 
@@ -19,6 +19,10 @@ export interface Traits {
   afterwards?: boolean
   /** Always a secret. */
   secret?: boolean
+  /** An output that only its resource reads. */
+  internal?: boolean
+  /** A list of maps, for which one map may stand. */
+  takesOne?: boolean
   /** Holds HCL, which has its own `${…}`. */
   hcl?: boolean
   /** Holds an expression or a path that the server interprets. */
@@ -75,6 +79,13 @@ export function placesWith(trait: 'secret' | 'writeOnly', shape: Shape | undefin
   return items.flatMap(([step, item]) =>
     placesWith(trait, childShape(shape, step), item).map((rest) => [step, ...rest]),
   )
+}
+
+/** Puts each map that stands for a list into one. */
+export function asLists(shape: Shape | undefined, value: unknown): unknown {
+  if (!shape?.items && !shape?.properties && !shape?.additionalProperties) return value
+  const listed = shape.takesOne && isPlainObject(value) ? [value] : value
+  return mapChildren(listed, (item, step) => asLists(childShape(shape, step), item))
 }
 
 /** The names of the fields that are accepted. */

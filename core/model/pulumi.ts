@@ -12,3 +12,20 @@ export const UNKNOWN_STRING = '04da6b54-80e4-46f7-96ec-b56ff0331ba9'
 export function shortType(type: string): string {
   return type.replace(/:index(\/[^:]*)?:/i, ':')
 }
+
+const PLUGIN_TOKEN = 'terraform:index:'
+
+/** A Terraform provider's types keep their names, such as `vault_policy`. */
+export function isPluginType(type: string): boolean {
+  return !type.includes(':')
+}
+
+/** A type as Pulumi has it, which needs a package and a module. */
+export function tokenOf(type: string): string {
+  return isPluginType(type) ? PLUGIN_TOKEN + type : type
+}
+
+/** The way back, for a token or for text that begins with one. */
+export function fromToken(token: string): string {
+  return token.startsWith(PLUGIN_TOKEN) ? token.slice(PLUGIN_TOKEN.length) : token
+}

@@ -3,8 +3,8 @@ import { shapeOf } from '../../core/input/shape.ts'
 import { errorSchema, recordSchema, stackSchema } from '../../core/model/record.ts'
 import { requestSchema } from '../../core/model/request.ts'
 import manifest from '../../package.json' with { type: 'json' }
+import { BUILT_IN } from '../../stacks/built-in.ts'
 import { requestJsonSchema, tidy } from '../../stacks/document/json-schema.ts'
-import type { Registry } from '../../stacks/provider/registry.ts'
 import type { Route } from './route.ts'
 
 const NAMED = new Map<z.ZodType, string>([
@@ -20,7 +20,7 @@ const OPEN_ROUTES = {
   '/openapi.json': 'This document',
 }
 
-export function openApiDocument(routes: Route[], registry: Registry): object {
+export function openApiDocument(routes: Route[]): object {
   const paths: Record<string, Record<string, object>> = {}
   for (const route of routes) {
     const path = route.path.replace(/:(\w+)/g, '{$1}')
@@ -40,7 +40,7 @@ export function openApiDocument(routes: Route[], registry: Registry): object {
     paths,
     components: {
       securitySchemes: { token: { type: 'http', scheme: 'bearer' } },
-      schemas: { ...schemas, Request: requestJsonSchema(registry) },
+      schemas: { ...schemas, Request: requestJsonSchema(BUILT_IN) },
     },
   }
 }

@@ -9,9 +9,10 @@ import { refuseForgery, sessionCookie, visitorOf } from './session.ts'
 
 /** Who is calling, by their bearer token or their session. Throws if neither holds at this moment. */
 export async function authenticate(http: HttpContext, isStream = false): Promise<Caller> {
-  const { config, registry, store } = http.env
+  const { config, store } = http.env
   const [principal, channel] = await identify(http, isStream)
   const reauthenticate = () => identify(http, isStream)
+  const registry = await http.env.registry(store)
   return { config, registry, store: store(), access: new Access(principal, config), channel, reauthenticate }
 }
 

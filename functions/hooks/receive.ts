@@ -10,7 +10,7 @@ import type { HttpContext } from '../http/context.ts'
 
 /** `POST /hooks/:source`. Nothing is parsed before its sender is verified. */
 export async function receiveHook(http: HttpContext): Promise<Response> {
-  const { config, registry, log } = http.env
+  const { config, log } = http.env
   const name = http.req.param('source') ?? ''
   const handle = handlerOf(config.hooks, name)
   if (!handle) throw new StackhandError('not_found', "there is no such hook under hooks in stackhand's config")
@@ -19,6 +19,7 @@ export async function receiveHook(http: HttpContext): Promise<Response> {
   try {
     const bytes = await readBytes(http.req.raw, config.limits)
     const [{ headers }, { origin }] = [http.req.raw, new URL(http.req.url)]
+    const registry = await http.env.registry(http.env.store)
     return await handle({ name, config, registry, store, log, note, bytes, headers, origin })
   } catch (error) {
     if (error instanceof StackhandError && error.code !== 'unavailable') {

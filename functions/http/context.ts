@@ -8,7 +8,7 @@ import type { Store } from '../../store/store.ts'
 /** What an entry gives the app with each HTTP request. */
 export interface Services {
   config: Config
-  registry: Registry
+  registry(store: () => Store): Promise<Registry>
   keyring: Keyring
   log: Log
   /** Called only by routes that need Redis. */

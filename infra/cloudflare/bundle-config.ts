@@ -60,6 +60,7 @@ try {
     watch,
     drift,
     ...mapValues(BLANK_BLOCKS, (blank, name) => blocks[name] && blank),
+    providers: blocks.providers && mapValues(blocks.providers as Properties, () => ({})),
   }))
   mkdirSync(dirname(output), { recursive: true })
   const bundled = withFiles({

@@ -33,7 +33,7 @@ export function toolsFolder() {
  * @param {Program} program
  * @returns {string | undefined}
  */
-export function findProgram(name, { commands, accepts = () => true, variable }) {
+export function findProgram(name, { commands, accepts = () => true, variable, installedAt }) {
   const named = variable && process.env[variable]
   if (named) {
     const [path] = executables([basename(named)], named.includes('/') ? [resolve(dirname(named))] : undefined)
@@ -42,7 +42,9 @@ export function findProgram(name, { commands, accepts = () => true, variable }) 
   }
   const prefix = join(toolsFolder(), name)
   const running = name === 'node' ? [process.execPath] : []
-  const installed = existsSync(join(prefix, COMPLETE)) ? executables(commands, [join(prefix, 'bin')]) : []
+  const installed = existsSync(join(prefix, COMPLETE))
+    ? (installedAt?.(prefix) ?? executables(commands, [join(prefix, 'bin')]))
+    : []
   return [...running, ...executables(commands), ...installed].find(accepts)
 }
 

@@ -2,7 +2,7 @@ import { spawnSync } from 'node:child_process'
 import { OFFLINE_ENV } from './offline.js'
 
 /**
- * @typedef {'node' | 'pulumi' | 'redis' | 'nomad' | 'consul'} ProgramName
+ * @typedef {'node' | 'pulumi' | 'redis' | 'nomad' | 'consul' | 'vault'} ProgramName
  *
  * @typedef {object} Program
  * @property {string} title
@@ -10,6 +10,7 @@ import { OFFLINE_ENV } from './offline.js'
  * @property {string} [conda] The conda-forge packages, with spaces between them.
  * @property {string} manual What to do when no installer works.
  * @property {(path: string) => boolean} [accepts] Whether a copy that was found is usable.
+ * @property {(prefix: string) => string[]} [installedAt] Where an installed copy is, if it is no command in `bin`.
  * @property {string} [variable] An environment variable that names a copy to use, whatever `accepts` says of it.
  */
 
@@ -50,6 +51,12 @@ export const PROGRAMS = {
     commands: ['consul'],
     conda: 'consul',
     manual: 'Install Consul from https://developer.hashicorp.com/consul/install',
+  },
+  vault: {
+    title: 'Vault',
+    commands: ['vault'],
+    conda: 'vault=2.0.1',
+    manual: 'Install Vault from https://developer.hashicorp.com/vault/install',
   },
 }
 

@@ -1,4 +1,5 @@
 import { allowedBy } from '../../core/config/allow-list.ts'
+import { pluginSettings } from '../../core/config/providers.ts'
 import type { Config } from '../../core/config/schema.ts'
 import { providerBlocks } from '../../core/config/target.ts'
 import { scalarText } from '../../core/input/as-typed.ts'
@@ -19,6 +20,7 @@ import { acceptWindow } from '../../core/model/window.ts'
 import { hasCode } from '../../core/util/errors.ts'
 import { canonicalJson, isPlainObject, own } from '../../core/util/json.ts'
 import { type Analysis, analyzeDocument } from '../../stacks/document/analyze.ts'
+import { PLUGIN_PACKAGE } from '../../stacks/provider/resource.ts'
 import { type Caller, countCall } from '../access/caller.ts'
 import { unknownStack } from '../access/visibility.ts'
 import { refuseConversion } from './conversion.ts'
@@ -159,10 +161,12 @@ function chooseTarget(
   return name ?? ''
 }
 
-function checkPackages({ packages }: Analysis, { targets }: Config, name: string, problems: Problems): void {
+function checkPackages({ packages }: Analysis, { targets, providers }: Config, name: string, problems: Problems): void {
   const target = own(targets, name)
+  if (!target) return
+  const plugins = Object.keys(pluginSettings(providers, target)).map((provider) => PLUGIN_PACKAGE + provider)
   for (const [kind, path] of packages) {
-    if (target && !own(providerBlocks(target), kind))
+    if (!own(providerBlocks(target), kind) && !plugins.includes(kind))
       problems.add(path, `needs ${kind}, and target "${name}" has no ${kind} block`)
   }
 }

@@ -76,7 +76,7 @@ export function analyzeDocument(
     }
     const [kind, written] = node.kind === 'invoke' ? [node.source, node.arguments] : [node.resource, node.properties]
     const { values: inputs } = resolveInputs(kind, written, scope, problems)
-    scope.set(node.key, { ...unknownValueOf(kind), ...(echoInputs && inputs) })
+    scope.set(node.key, kind.isStandIn ? UNKNOWN : { ...unknownValueOf(kind), ...(echoInputs && inputs) })
     if (kind === stackReference) return
     if (node.kind === 'resource') {
       const options = resolveOptions(node, inputs, scope, problems)

@@ -90,7 +90,7 @@ function declaredIn(
     if (node.kind === 'variable') {
       scope.set(node.key, tryEvaluate(scope, node.value, ignored))
     } else if (node.kind === 'invoke') {
-      scope.set(node.key, references(node.key, unknownValueOf(node.source)))
+      scope.set(node.key, node.source.isStandIn ? UNKNOWN : references(node.key, unknownValueOf(node.source)))
     } else {
       const { values, secrets } = resolveInputs(node.resource, node.properties, scope, ignored)
       const options = resolveOptions(node, values, scope, ignored)
@@ -98,7 +98,8 @@ function declaredIn(
       const marked = { values, secrets: [...secrets, ...additionalSecretOutputs] }
       redactor.learnSecretsIn(marked)
       const inputs = fromMarked(marked)
-      scope.set(node.key, { ...references(node.key, unknownValueOf(node.resource)), ...inputs })
+      const value = { ...references(node.key, unknownValueOf(node.resource)), ...inputs }
+      scope.set(node.key, node.resource.isStandIn ? UNKNOWN : value)
       declared.set(`${node.resource.type} ${node.name}`, { node, inputs, options: { protect, retainOnDelete } })
     }
   }

@@ -7,7 +7,7 @@ import type { Properties } from '../../core/util/json.ts'
 import { memoize } from '../../core/util/memoize.ts'
 import { existing } from '../provider/api.ts'
 import { objectName } from '../provider/fields.ts'
-import { type DataSource, defineDataSource, type Resource } from '../provider/resource.ts'
+import { type DataSource, defineDataSource, type Resource, readableIn } from '../provider/resource.ts'
 import { withOutputs } from '../provider/values.ts'
 
 /** The inputs that say where to look, which an ID does not. */
@@ -25,6 +25,7 @@ export const getterOf = memoize((resource: Resource): DataSource => {
       state: z.strictObject(Object.fromEntries(place.map((field) => [field, objectName.optional()]))).default({}),
     }),
     outputs: z.object({ ...inputs, ...outputs }),
+    isStandIn: resource.isStandIn,
 
     async read({ id, state }, context) {
       const named = { id, ...(await resource.identity.parseImportId?.(id, state, context)) }
@@ -33,7 +34,7 @@ export const getterOf = memoize((resource: Resource): DataSource => {
       const inputs: Properties = { ...(await resource.fields.defaults?.(given, context)), ...given }
       const live = await resource.read({ outputs: {}, ...named, inputs }, context)
       const found = existing(live?.objects.length ? live : undefined, `${shortType(resource.type)} with the ID "${id}"`)
-      return { ...(withOutputs(found.inputs, found.outputs) as Properties), id: named.id }
+      return { ...(withOutputs(found.inputs, readableIn(resource, found.outputs)) as Properties), id: named.id }
     },
   })
 })

@@ -1,8 +1,12 @@
 import { z } from 'zod'
+import { childShape, shapeOf } from '../../core/input/shape.ts'
+import { isPluginType } from '../../core/model/pulumi.ts'
 import type { Difference } from '../../core/model/record.ts'
+import type { StackhandError } from '../../core/util/errors.ts'
 import type { Properties } from '../../core/util/json.ts'
 import { type ReadApi, route, type WriteApi } from './api.ts'
 import type { Claim } from './claim.ts'
+import type { Mismatch } from './compare.ts'
 
 /** One resource of a stack: what was asked for, and what is known about the object. */
 export interface Instance<Inputs = Properties, Outputs = Properties> {
@@ -59,6 +63,8 @@ export interface WriteContext extends ReadContext, Comparison {
   api: WriteApi
   /** Whether any input is secret. */
   hasSecrets: boolean
+  /** How long the step may take. */
+  timeout: string
   /** Whether the stack still wants an object, or one under it, so that it must not be deleted. */
   keeps(claim: Claim): boolean
   /** Whether the stack held an object when this run began. */
@@ -112,6 +118,8 @@ interface Described<Inputs, Outputs> {
   description: string
   inputs: z.ZodType<Inputs>
   outputs: z.ZodType<Outputs>
+  /** It stands for a plugin's type whose schema is not at hand, and so has any property. */
+  isStandIn?: boolean
 }
 
 interface Identity<Inputs, Outputs> {
@@ -145,6 +153,14 @@ interface Assigned<Inputs, Outputs> extends Identity<Inputs, Outputs> {
   findByName?(inputs: Inputs, context: ReadContext): Promise<{ id: string; claim: Claim } | undefined>
   /** The objects that a create with these inputs could have made. */
   listCandidates?(inputs: Inputs, context: ReadContext): Promise<string[]>
+  /** Whether such a create makes an object that nothing could find without its ID. */
+  isUntraceable?(inputs: Inputs): boolean
+  /** Where an import ID need not be the ID: the ID, and what `read` needs to find the object by it. */
+  resolveImport?(
+    importId: string,
+    inputs: Inputs,
+    context: ReadContext,
+  ): Promise<{ id: string; outputs?: Partial<Outputs> }>
 }
 
 interface Fields<Inputs> {
@@ -154,6 +170,8 @@ interface Fields<Inputs> {
   stable?: string[]
   /** Outputs that may repeat an input, and so are secret when any input is. */
   secretOutputs?: string[]
+  /** Outputs that are secret when the input of their name has a secret, or when they quote one. */
+  echoes?: string[]
   /** Outputs that are read from other objects, and so may change when a resource that it depends on does. */
   derived?(inputs: Inputs | undefined): string[]
   /** Fills in defaults deeper down that follow from other inputs, or from those of the last apply. */
@@ -172,6 +190,16 @@ interface Diff<Inputs, Outputs, Raw> {
     live: Live<Inputs, Outputs, Raw>,
     context: ReadContext & Comparison,
   ): Promise<OwnDifference[]>
+  /**
+   * A plugin's own plan, which takes the place of our comparison. Any input may be unknown, and `secrets` are the places
+   * to hide. It also gives the outputs as they will be after an update.
+   */
+  plan?(
+    inputs: Properties,
+    live: Live<Inputs, Outputs, Raw>,
+    secrets: string[],
+    context: ReadContext,
+  ): Promise<{ mismatches: Mismatch[]; outputs: Properties }>
 }
 
 interface Lifecycle<Inputs, Outputs, Raw> {
@@ -179,6 +207,12 @@ interface Lifecycle<Inputs, Outputs, Raw> {
   protect?: boolean
   /** Its replacement is written over it, since deleting it first would lose more than it. */
   overwrites?: boolean
+  /** Its replacement may have its name, though nothing tells, so it is always deleted first. */
+  deletesFirst?: boolean
+  /** It may still be there after its delete, which is then noted and is no failure. */
+  mayOutlast?: boolean
+  /** The objects inside it, which go when it does. */
+  contents?(instance: Instance<Inputs, Outputs>): Claim[]
   /** The server forgets it once it has finished, so whatever is seen of its outputs has to be kept. */
   garbageCollected?: boolean
   /** How long a write may wait, where that is not the usual time. */
@@ -216,6 +250,8 @@ interface Lifecycle<Inputs, Outputs, Raw> {
 interface Policy<Inputs, Outputs, Raw> {
   /** It edits what exists by nature, and so takes the permission to import. */
   editsExisting?: boolean
+  /** What a plan says of each create. */
+  createWarning?: string
   /** Refuses a write that is not allowed, or says what it means beyond its inputs. Any of those may be unknown. */
   review?(inputs: Properties, live: Live<Inputs, Outputs, Raw> | undefined, context: ReadContext): Promise<Difference[]>
   /** What policy sees of it besides its inputs. */
@@ -227,8 +263,13 @@ type Optional<Whole, Key extends keyof Whole> = Omit<Whole, Key> & Partial<Pick<
 /** Without `objects`, it is one object that its ID tells from any other. */
 type Reading<Inputs, Outputs, Raw> = Optional<Live<Inputs, Outputs, Raw>, 'outputs' | 'objects'>
 
-/** `id` is given where the server picked it, and `pending` if there is something to wait for. */
-type Written<Outputs = Properties> = { id?: string; outputs?: Partial<Outputs>; pending?: string }
+/** `id` is given where the server picked it, and `pending` if there is something to wait for. With `failure`, it has made the object only in part. */
+type Written<Outputs = Properties> = {
+  failure?: StackhandError
+  id?: string
+  outputs?: Partial<Outputs>
+  pending?: string
+}
 
 interface Definition<Inputs, Outputs, Raw> extends Optional<Described<Inputs, Outputs>, 'outputs'> {
   identity: Named<NoInfer<Inputs>, NoInfer<Outputs>> | Assigned<NoInfer<Inputs>, NoInfer<Outputs>>
@@ -244,7 +285,8 @@ interface Definition<Inputs, Outputs, Raw> extends Optional<Described<Inputs, Ou
   policy?: Policy<Inputs, Outputs, Raw>
 }
 
-export interface Resource extends Optional<Required<Definition<Properties, Properties, unknown>>, 'aliases'> {
+export interface Resource
+  extends Optional<Required<Definition<Properties, Properties, unknown>>, 'aliases' | 'isStandIn'> {
   read(instance: Instance, context: ReadContext): Promise<Live | undefined>
 }
 
@@ -322,11 +364,19 @@ export async function readToRemove(
   return (await resource.read(instance, context)) ?? resource.lifecycle.readRemains?.(instance, context)
 }
 
+/** Outputs without those that only their resource reads. */
+export function readableIn({ outputs }: Resource, values: Properties): Properties {
+  return Object.fromEntries(Object.entries(values).filter(([field]) => !childShape(shapeOf(outputs), field)?.internal))
+}
+
 /** A link for each name in an input that holds one or several. */
 export function linksTo(types: string[], names: unknown, cascades = false): Link[] {
   return [names].flat().map((name) => ({ types, name, cascades }))
 }
 
+/** With a Terraform provider's name, this makes its package, which is also the place of its settings in a target. */
+export const PLUGIN_PACKAGE = 'providers.'
+
 export function packageOf({ type }: { type: string }): string {
-  return type.slice(0, type.indexOf(':'))
+  return isPluginType(type) ? PLUGIN_PACKAGE + type.split('_')[0] : type.slice(0, type.indexOf(':'))
 }

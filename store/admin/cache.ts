@@ -12,9 +12,9 @@ export class Cache extends StorePart {
     return sealed ? this.db.open<{ text: string }>(sealed, place).text : undefined
   }
 
-  async set(subject: string, text: string): Promise<void> {
+  async set(subject: string, text: string, keptMs = KEPT_MS): Promise<void> {
     const place = this.placeOf(subject)
-    await this.db.redis.set(place, this.db.seal({ text }, place), 'PX', KEPT_MS).catch(() => {})
+    await this.db.redis.set(place, this.db.seal({ text }, place), 'PX', keptMs).catch(() => {})
   }
 
   private placeOf(subject: string): string {

@@ -10,7 +10,7 @@ import { readBack } from '../plan/read-back.ts'
 import { changeOf, type Step } from '../plan/step.ts'
 import type { Host, ResourceCall } from '../pulumi/protocol.ts'
 import { toWire } from '../pulumi/wire.ts'
-import { addressIn } from '../state/checkpoint.ts'
+import { addressIn, pulumiOutputs } from '../state/checkpoint.ts'
 import { addressOf, type ResourceState } from '../state/entry.ts'
 import type { ApplyContext } from './context.ts'
 import { Gate, notPlanned } from './gate.ts'
@@ -210,6 +210,6 @@ export class Execution {
   }
 }
 
-function wireOutputs({ inputs, outputs }: ResourceState): Record<string, unknown> {
-  return { ...toWire(inputs), ...toWire(outputs) }
+function wireOutputs({ type, inputs, outputs }: ResourceState): Record<string, unknown> {
+  return pulumiOutputs(type, toWire(inputs), toWire(outputs))
 }

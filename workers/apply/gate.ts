@@ -75,7 +75,8 @@ export class Gate {
     const live = await readToRemove(resource, instance, stepContext)
     try {
       if (live) {
-        await this.refuseIfShared(resource, this.context.claimsOf(entry))
+        const contents = resource.lifecycle.contents?.(instance) ?? []
+        await this.refuseIfShared(resource, [...this.context.claimsOf(entry), ...contents])
         // An engine that takes a failed program for a finished one asks to delete all that it did not hear of.
         const failure = this.failure()
         if (failure) throw failure
@@ -163,6 +164,11 @@ export class Gate {
       const written = { ...note.entry, id: result.id ?? instance.id, outputs }
       pickedId = result.id
       context.redactor.learnSecretsIn(outputs)
+      if ('failure' in result && result.failure) {
+        // Noted as cut off, so that the state gets what there is of it.
+        await this.claim({ ...note, entry: written }, context.claimsOf(written))
+        throw result.failure
+      }
       this.made.add(step)
       this.take(step, diff)
       ownership.want(resource, name, context.claimsOf(written))

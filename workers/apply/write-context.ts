@@ -26,7 +26,7 @@ export function writeContext(
   step: Step,
   details: { kind: 'create' | 'update' | 'delete'; hasSecrets: boolean; keeps(claim: Claim): boolean },
 ): StepContext {
-  const { client } = context.target.connection(packageOf(step.resource))
+  const { client } = context.target.reach(packageOf(step.resource))
   const timeout =
     step.desired?.options.customTimeouts[details.kind] ?? step.resource.lifecycle.timeout ?? DEFAULT_TIMEOUT
   const since = Date.now()
@@ -59,6 +59,7 @@ export function writeContext(
     ...context.readContext(step.resource),
     ...comparisonFor(step.desired?.options ?? { ignoreChanges: [] }, step.entry),
     ...details,
+    timeout,
     api: apiAfter(() => context.confirm()),
     holds: (claim) => ownership.holds(step.resource, claim),
     log,

@@ -65,7 +65,7 @@ export function planContext(worker: WorkerContext, { catchUp, ...options }: Plan
   }
 
   const waitFor: ReadContext['waitFor'] = (what, probe, limit = LONGEST_READ) => poll(probe, { what, limit, signal })
-  const keyOf: PlanContext['keyOf'] = (kind, claim) => clusterKey(target.connection(packageOf(kind)).cluster, claim)
+  const keyOf: PlanContext['keyOf'] = (kind, claim) => clusterKey(target.reach(packageOf(kind)).cluster, claim)
 
   return {
     ...options,
@@ -76,7 +76,7 @@ export function planContext(worker: WorkerContext, { catchUp, ...options }: Plan
     redactor,
     notes: [],
     caughtUp: () => once(`caught up ${catchUp?.disconnections}`, async () => catchUp?.before(stackName)),
-    readContext: (kind) => ({ api: target.connection(packageOf(kind)).client, once, waitFor }),
+    readContext: (kind) => ({ api: target.reach(packageOf(kind)).client, once, waitFor }),
     claimsOf: (entry) => registry.resourceOf(entry).claims(instanceOf(entry)),
     keyOf,
     keysOf: (kind, claims) => claims.map((claim) => keyOf(kind, claim)),

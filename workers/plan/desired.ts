@@ -1,7 +1,7 @@
 import { HIDDEN, hideSecrets, type WithSecrets } from '../../core/crypto/secrets.ts'
-import { fieldsOf, shapeOf } from '../../core/input/shape.ts'
+import { childShape, fieldsOf, shapeOf } from '../../core/input/shape.ts'
 import { hasCode } from '../../core/util/errors.ts'
-import type { Properties } from '../../core/util/json.ts'
+import { type Properties, sameJson } from '../../core/util/json.ts'
 import { namesObject } from '../../stacks/document/language/resolve.ts'
 import type { Claim } from '../../stacks/provider/claim.ts'
 import { keepLive } from '../../stacks/provider/compare.ts'
@@ -46,7 +46,7 @@ export async function resolveNew(
   const ignores = declared.options.ignoreChanges.length > 0
   if (named === declared && !ignores) return { desired, found }
   const now = ignores ? liveInputs(resource, desired, found) : undefined
-  return { desired: await complete(context, named, entry, now, desired.instance?.id), found }
+  return { desired: await complete(context, named, entry, now, declared.options.import ?? desired.instance?.id), found }
 }
 
 /** An object that is taken over keeps its name, unless the document gives one. */
@@ -90,10 +90,22 @@ async function complete(
   const place =
     resource.identity.kind === 'named'
       ? known && (await resource.identity.locate(known, reader).catch((error) => hideQuoted(error, inputs)))
-      : picked && { id: picked }
+      : picked &&
+        ((!entry && known && (await resource.identity.resolveImport?.(picked, known, reader))) || { id: picked })
   const instance = place && known ? { outputs: {}, ...place, inputs: known } : undefined
+  if (instance && entry && now) keepInternalOutputs(context, instance, entry)
   if (resource.fields.source && instance) context.authorizer.requireUse(resource, instance.outputs)
   return { ...declared, inputs, instance, claims: instance ? resource.claims(instance) : [] }
+}
+
+/** A plugin needs what it has stored of an object to read it, for as long as that is the object that is wanted. */
+function keepInternalOutputs(context: PlanContext, instance: Instance, entry: ResourceState): void {
+  const { outputs, claims } = context.registry.resourceOf(entry)
+  const internal = Object.entries(entry.outputs.values).filter(
+    ([field]) => childShape(shapeOf(outputs), field)?.internal,
+  )
+  if (internal.length === 0 || instance.id !== entry.id || !sameJson(claims(instance), context.claimsOf(entry))) return
+  instance.outputs = { ...instance.outputs, ...Object.fromEntries(internal) }
 }
 
 export function unknownOutputs(resource: Resource): Properties {

@@ -21,6 +21,8 @@ export interface Verdict {
   fixed: string[]
   /** How the text differs, for a resource whose `diff` is the server's. */
   source: Difference[]
+  /** The outputs after an update, where a plugin has planned them. */
+  outputs?: Properties
 }
 
 /** The one diff: how a live object differs from what is desired. Without `entry`, it was read for `desired`. */
@@ -37,7 +39,11 @@ export async function diffResource(
   const moved = entry !== undefined && instance !== undefined && !samePlace(instance, instanceOf(entry))
   // What the server does not give back is only known while the stack's own last write stands.
   const known = entry && !entry.unfinished ? live : withoutWriteOnly(resource, live)
-  let found = compare(shapeOf(resource.inputs), liveInputs(resource, readFor, known, inputs.values), fromMarked(inputs))
+  const secrets = [...readFor.inputs.secrets, ...inputs.secrets, ...(entry?.veiled ?? [])]
+  const planned = await resource.diff.plan?.(inputs.values, live, secrets, context.readContext(resource))
+  let found =
+    planned?.mismatches ??
+    compare(shapeOf(resource.inputs), liveInputs(resource, readFor, known, inputs.values), fromMarked(inputs))
   const inSource = ({ path }: Mismatch): boolean => resource.fields.source?.includes(String(path[0])) ?? false
   let touched = found.map(({ path }) => path)
   let source: Difference[] = []
@@ -46,9 +52,7 @@ export async function diffResource(
     // Two texts may mean the same, and one text may no longer be what runs, so only the server can compare these.
     const reader = { ...context.readContext(resource), ...comparisonFor(options, entry), justWritten }
     const own = await resource.diff.compare(instance.inputs, live, reader)
-    const hide =
-      resource.fields.source !== undefined &&
-      [readFor.inputs.secrets, inputs.secrets, entry?.veiled].some((places) => places?.length)
+    const hide = resource.fields.source !== undefined && secrets.length > 0
     const mayBeReverted = entry?.hadSecrets === true && !sameJson(live.outputs, entry.outputs.values)
     const rest = found.filter((mismatch) => !inSource(mismatch))
     const extra = own.map((difference) => asMismatch(difference, { from: hide || mayBeReverted, to: hide }, context))
@@ -66,6 +70,7 @@ export async function diffResource(
     forced,
     fixed,
     source,
+    outputs: planned?.outputs,
   }
 }
 

@@ -21,7 +21,7 @@ import {
 import { Scope } from '../../stacks/document/language/scope.ts'
 import { stackReference } from '../../stacks/document/stack-reference.ts'
 import { confirmVanished } from '../../stacks/provider/listing.ts'
-import type { Resource } from '../../stacks/provider/resource.ts'
+import { type Resource, readableIn } from '../../stacks/provider/resource.ts'
 import {
   fromMarked,
   hasUnknown,
@@ -143,7 +143,7 @@ export class Evaluation {
     const { key, name, resource } = node
     if (id === UNKNOWN || this.followsRenewed(node)) this.renewed.add(key)
     const urn = urnOf(this.context.stackName, addressOf({ type: resource.type, name }))
-    this.set(key, { ...resourceValue(resource, inputs, outputs), id, urn })
+    this.set(key, { id, ...resourceValue(resource, inputs, outputs), urn })
   }
 
   private followsRenewed({ after }: InvokeNode | ResourceNode): boolean {
@@ -189,7 +189,10 @@ export class Evaluation {
 }
 
 export function resourceValue(resource: Resource, inputs: WithSecrets, outputs: WithSecrets): Properties {
-  const merged = mapValues(withOutputs(fromMarked(inputs), fromMarked(outputs)) as Properties, (value) => value ?? null)
+  const merged = mapValues(
+    withOutputs(fromMarked(inputs), readableIn(resource, fromMarked(outputs))) as Properties,
+    (value) => value ?? null,
+  )
   return { ...blanks(propertiesOf(resource)), ...merged }
 }
 

@@ -85,6 +85,10 @@ async function afterInterrupted(context: Recovery, note: Note, old?: ResourceSta
 async function findMade(context: Recovery, note: Note): Promise<ResourceState | undefined> {
   const resource = context.registry.resourceOf(note.entry)
   const id = note.entry.id || (await findNewId(context, note))
+  if (!id && resource.identity.kind === 'assigned' && resource.identity.isUntraceable?.(note.entry.inputs.values)) {
+    const finding = `a create was cut off, and may have left an orphan: a ${resource.type} that no stack owns`
+    context.notes.push(`${note.entry.name}: ${finding}. Look for it on the server, and import or delete it`)
+  }
   const live = id && (await resource.read(instanceOf({ ...note.entry, id }), context.readContext(resource)))
   if (!id || !live || live.objects.length === 0) return undefined
   const { inputs } = note.entry

@@ -1,7 +1,7 @@
 import type { Redactor, WithSecrets } from '../../core/crypto/secrets.ts'
-import { shapeOf } from '../../core/input/shape.ts'
+import { placesWith, shapeOf } from '../../core/input/shape.ts'
 import { mapChildren, type Properties } from '../../core/util/json.ts'
-import { ANY, parsePattern } from '../../core/util/paths.ts'
+import { ANY, formatPath, parsePattern } from '../../core/util/paths.ts'
 import { withFixedSecrets } from '../../stacks/document/language/resolve.ts'
 import { align } from '../../stacks/provider/compare.ts'
 import type { Live, Resource } from '../../stacks/provider/resource.ts'
@@ -36,19 +36,22 @@ export function markOutputs(
   asked: string[],
 ): WithSecrets {
   const shape = shapeOf(resource.outputs)
-  const mayLeak = (field: string): boolean =>
-    inputs.secrets.length > 0 ||
+  const { secretOutputs = [], echoes = [] } = resource.fields
+  const quotes = (field: string): boolean =>
     markLeaks(redactor, { values: { [field]: values[field] }, secrets: [] }).secrets.length > 0
+  const withSecrets = inputs.secrets.map((path) => parsePattern(path)?.[0])
   const isSecret = (field: string): boolean =>
     shape.properties?.[field]?.secret === true ||
     [...asked, ...inputs.secrets].includes(field) ||
-    (resource.fields.secretOutputs?.includes(field) === true && mayLeak(field))
+    (secretOutputs.includes(field) && (inputs.secrets.length > 0 || quotes(field))) ||
+    (echoes.includes(field) && (withSecrets.includes(field) || quotes(field)))
   const whole = Object.keys(values).filter(isSecret)
   const deeper = asked.filter((path) => {
     const [first] = parsePattern(path) ?? []
     return first === ANY || (Object.hasOwn(values, String(first)) && !whole.includes(String(first)))
   })
-  return { values, secrets: [...whole, ...deeper] }
+  const nested = placesWith('secret', shape, values).filter(([field]) => !whole.includes(String(field)))
+  return { values, secrets: [...whole, ...deeper, ...nested.map(formatPath)] }
 }
 
 /** Also marks any text that holds a known secret, which has come back by a way that we cannot follow. */

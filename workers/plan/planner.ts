@@ -123,7 +123,13 @@ function setPlannedValue(context: PlanContext, evaluation: Evaluation, step: Ste
   const stable = Object.entries((stays ? live : found)?.outputs ?? {}).filter(([field]) =>
     writes(step) ? resource.fields.stable?.includes(field) : !stale.includes(field),
   )
-  const values = { ...unknownOutputs(resource), ...desired.instance?.outputs, ...Object.fromEntries(stable) }
+  const planned = op === 'update' && step.outputs
+  const values = {
+    ...unknownOutputs(resource),
+    ...desired.instance?.outputs,
+    ...Object.fromEntries(stable),
+    ...planned,
+  }
   const outputs = outputsOf(context, desired, values)
   context.redactor.learnSecretsIn(outputs)
   const id = stays ? entry?.id : (resource.identity.kind === 'named' || found) && desired.instance?.id

@@ -71,6 +71,8 @@ export function confirmRemoved(
     const [left] = survivors(removal.live, live)
     // Another resource may have come to want the object, and written it again.
     if (!live || !left || isWanted()) return
+    if (resource.lifecycle.mayOutlast)
+      return context.note(`its provider has deleted ${left.claim.title}, but still reads it`)
     const refuse = (): Promise<never> => Promise.reject(stillThere(left))
     const api = { ...context.api, send: refuse, put: refuse, upsert: refuse, delete: refuse }
     await resource.remove({ ...removal, live }, { ...context, api, log() {}, note() {} })

@@ -21,6 +21,8 @@ export interface Step {
   diff: Difference[]
   /** How its job file's text differs. It is only for people to read. */
   source?: Difference[]
+  /** Its outputs after an update, where a plugin has planned them. */
+  outputs?: Live['outputs']
   /** What the write means beyond its inputs, such as whom a certificate is for. */
   meaning?: Difference[]
   /** A new name or new options, which change only the state. */
@@ -70,7 +72,9 @@ export async function planDeclared(context: Planning, declared: Declared, entry?
   const staying =
     op === 'replace' && step.deleteFirst && resource.lifecycle.garbageCollected ? undefined : (live ?? found)
   const meaning = await resource.policy.review?.(desired.inputs.values, staying, context.readContext(resource))
-  return { ...step, meaning: step.isRequested ? [REQUESTED, ...(meaning ?? [])] : meaning }
+  const warning = (op === 'create' || op === 'replace') && resource.policy.createWarning
+  const warnings = warning ? [{ path: '(warning)', to: warning }] : []
+  return { ...step, meaning: [...(step.isRequested ? [REQUESTED] : []), ...(meaning ?? []), ...warnings] }
 }
 
 async function chooseStep(context: Planning, declared: Declared, entry?: ResourceState): Promise<Step> {
@@ -102,7 +106,7 @@ async function chooseStep(context: Planning, declared: Declared, entry?: Resourc
   if (instance && claims.some((claim) => !ownership.holds(resource, claim))) {
     await ownership.admit(desired, await resource.read(instance, reader))
   }
-  const { diff, replace, forced, source } = await diffResource(context, desired, live, entry)
+  const { diff, replace, forced, source, outputs } = await diffResource(context, desired, live, entry)
   const op = replace ? 'replace' : diff.length > 0 ? 'update' : undefined
   if (op && resource.lifecycle.garbageCollected) {
     const there = new Set(live.objects.map(({ claim }) => claim.key))
@@ -117,12 +121,13 @@ async function chooseStep(context: Planning, declared: Declared, entry?: Resourc
     resource.identity.kind === 'named'
       ? forced || (!resource.lifecycle.overwrites && claims.some(({ key }) => held.has(key)))
       : idWithName === entry.id
-  const deleteFirst = options.deleteBeforeReplace || (replace && keepsName)
+  const deleteFirst =
+    options.deleteBeforeReplace || (replace && (keepsName || resource.lifecycle.deletesFirst === true))
   const overwrites = op && tellsOfEdits ? await overwrittenBy(diff, context, desired, live, entry) : undefined
   // With its place unknown, we cannot tell which of its parts will stay.
   const erases =
     resource.lifecycle.erases && (instance ? resource.lifecycle.erases(instance.inputs, live) : context.claimsOf(entry))
-  const step: Step = { ...base, op, diff, source, deleteFirst, overwrites, erases: erases ?? [] }
+  const step: Step = { ...base, op, diff, source, outputs, deleteFirst, overwrites, erases: erases ?? [] }
   if (!isRequested) return step
   const staysPut = resource.identity.kind === 'named' && (!replace || claims.some(({ key }) => held.has(key)))
   return asRequested(step, keepsName || staysPut)

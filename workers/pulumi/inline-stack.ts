@@ -2,7 +2,7 @@ import { mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
 import { dirname, join } from 'node:path'
 import pulumi from '@pulumi/pulumi'
 import automation from '@pulumi/pulumi/automation/index.js'
-import { PROJECT, SECRET_SIGNATURE, SIGNATURE_KEY } from '../../core/model/pulumi.ts'
+import { PROJECT, SECRET_SIGNATURE, SIGNATURE_KEY, tokenOf } from '../../core/model/pulumi.ts'
 import { messageOf } from '../../core/util/errors.ts'
 import { isPlainObject, mapChildren } from '../../core/util/json.ts'
 import { SCRATCH_SECRETS, SCRATCH_STACK } from '../state/scratch-stack.ts'
@@ -62,7 +62,7 @@ function register(registrations: Registration[], host: Host): void {
     const properties = Object.fromEntries(
       fields.map((field) => [field, ready ? ready.apply(() => inputOf(field)) : inputOf(field)]),
     )
-    registered.set(urn, new DeclaredResource(type, name, properties, { dependsOn, protect, retainOnDelete }))
+    registered.set(urn, new DeclaredResource(tokenOf(type), name, properties, { dependsOn, protect, retainOnDelete }))
   }
 }
 

@@ -1,6 +1,6 @@
 import { replaceSecrets, type WithSecrets } from '../../core/crypto/secrets.ts'
 import { fieldsOf, shapeOf } from '../../core/input/shape.ts'
-import { PROJECT, SECRET_SIGNATURE, SIGNATURE_KEY } from '../../core/model/pulumi.ts'
+import { fromToken, isPluginType, PROJECT, SECRET_SIGNATURE, SIGNATURE_KEY, tokenOf } from '../../core/model/pulumi.ts'
 import { StackhandError } from '../../core/util/errors.ts'
 import { isPlainObject, mapChildren, mapValues, type Properties, unique } from '../../core/util/json.ts'
 import type { Registry } from '../../stacks/provider/registry.ts'
@@ -41,11 +41,20 @@ const ROOT_TYPE = 'pulumi:pulumi:Stack'
 const PROVIDER_ID = '00000000-0000-4000-8000-000000000000'
 
 export function urnOf(stack: string, address: string): string {
-  return `urn:pulumi:${stack}::${PROJECT}::${address}`
+  return `urn:pulumi:${stack}::${PROJECT}::${address.replace(/^.*?(?=::)/, tokenOf)}`
 }
 
 export function addressIn(urn: string): string {
-  return urn.split('::').slice(2).join('::')
+  return fromToken(urn.split('::').slice(2).join('::'))
+}
+
+/** Pulumi has a resource's inputs among its outputs. A plugin's are kept apart, so that its state opens without its schema. */
+export function pulumiOutputs(type: string, inputs: Properties, outputs: Properties): Properties {
+  return isPluginType(type) ? outputs : { ...inputs, ...outputs }
+}
+
+export function pulumiPackageOf({ type }: { type: string }): string {
+  return packageOf({ type: tokenOf(type) })
 }
 
 /** Without a name, it is the engine's private copy. */
@@ -68,7 +77,7 @@ export function encodeCheckpoint(
     outputs: outputs && encrypted(outputs),
   }
   const providerUrn = (kind: string): string => urnOf(stack, `pulumi:providers:${kind}::default`)
-  const providers = unique(entries.map(packageOf)).map((kind): StoredResource => {
+  const providers = unique(entries.map(pulumiPackageOf)).map((kind): StoredResource => {
     return { urn: providerUrn(kind), type: `pulumi:providers:${kind}`, custom: true, id: PROVIDER_ID }
   })
   const resources = inDependencyOrder(entries).map((entry): StoredResource => {
@@ -76,13 +85,17 @@ export function encodeCheckpoint(
     const dependencies = entry.dependencies.map((address) => urnOf(stack, address))
     return {
       urn: urnOf(stack, addressOf(entry)),
-      type: entry.type,
+      type: tokenOf(entry.type),
       custom: true,
       id: entry.id,
       inputs,
-      outputs: { ...inputs, ...encrypted(entry.outputs), __veiled: entry.veiled, __hadSecrets: entry.hadSecrets },
+      outputs: {
+        ...pulumiOutputs(entry.type, inputs, encrypted(entry.outputs)),
+        __veiled: entry.veiled,
+        __hadSecrets: entry.hadSecrets,
+      },
       parent: root.urn,
-      provider: `${providerUrn(packageOf(entry))}::${PROVIDER_ID}`,
+      provider: `${providerUrn(pulumiPackageOf(entry))}::${PROVIDER_ID}`,
       dependencies,
       // Without these the engine would not ask which dependents must go before a delete-first replacement.
       propertyDependencies: isScratch && dependencies.length > 0 ? mapValues(inputs, () => dependencies) : undefined,
@@ -113,11 +126,13 @@ export function decodeCheckpoint(json: string, cipher: StateCipher, registry: Re
   const entries = resources
     .filter(({ type, pendingReplacement }) => !type.startsWith('pulumi:') && !pendingReplacement)
     .map((stored): ResourceState => {
-      const fields = fieldsOf(shapeOf(registry.resourceOf(stored).outputs))
-      const outputs = Object.entries(stored.outputs ?? {}).filter(([field]) => fields.includes(field))
+      const type = fromToken(stored.type)
+      const { __veiled, __hadSecrets, ...all } = stored.outputs ?? {}
+      const fields = isPluginType(type) ? Object.keys(all) : fieldsOf(shapeOf(registry.resourceOf(stored).outputs))
+      const outputs = Object.entries(all).filter(([field]) => fields.includes(field))
       return {
-        type: stored.type,
-        name: addressIn(stored.urn).slice(stored.type.length + 2),
+        type,
+        name: addressIn(stored.urn).slice(type.length + 2),
         id: stored.id ?? '',
         inputs: marked(stored.inputs),
         outputs: marked(Object.fromEntries(outputs)),
@@ -125,8 +140,8 @@ export function decodeCheckpoint(json: string, cipher: StateCipher, registry: Re
         protect: stored.protect ?? false,
         retainOnDelete: stored.retainOnDelete ?? false,
         importId: stored.importID,
-        veiled: stored.outputs?.__veiled as string[] | undefined,
-        hadSecrets: stored.outputs?.__hadSecrets as boolean | undefined,
+        veiled: __veiled as string[] | undefined,
+        hadSecrets: __hadSecrets as boolean | undefined,
         condemned: stored.delete,
         unfinished: stored.initErrors?.length ? true : undefined,
       }

@@ -3,7 +3,7 @@ import { validate } from '../../../core/input/validate.ts'
 import type { StackDocument } from '../../../core/model/request.ts'
 import { isPlainObject, type Properties } from '../../../core/util/json.ts'
 import type { Path } from '../../../core/util/paths.ts'
-import { type Registry, suggestKind } from '../../provider/registry.ts'
+import type { Registry } from '../../provider/registry.ts'
 import type { Resource } from '../../provider/resource.ts'
 import { stackReference } from '../stack-reference.ts'
 import { parseInstance } from './instances.ts'
@@ -47,7 +47,7 @@ export function readDeclarations(
     if (/^pulumi:providers:/i.test(type)) {
       problems.add([...path, 'type'], "provider resources are refused; settings come from the target's config")
     } else if (!resource && type !== stackReference.type)
-      problems.add([...path, 'type'], `unknown type "${type}"${suggestKind(registry.resources, type)}`)
+      problems.add([...path, 'type'], registry.whyNot(type, 'resource'))
     else if (names.has(name)) problems.add([...path, 'name'], `another resource is named "${name}" too`)
     else
       declarations.set(key, {

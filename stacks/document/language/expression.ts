@@ -5,7 +5,7 @@ import { didYouMean, suggest } from '../../../core/input/suggest.ts'
 import { validate } from '../../../core/input/validate.ts'
 import { isPlainObject } from '../../../core/util/json.ts'
 import { ANY, type Path } from '../../../core/util/paths.ts'
-import { type Registry, suggestKind } from '../../provider/registry.ts'
+import type { Registry } from '../../provider/registry.ts'
 import type { DataSource } from '../../provider/resource.ts'
 import { ExpressionError, UNKNOWN } from '../../provider/values.ts'
 import { BUILTINS } from './builtins.ts'
@@ -221,7 +221,7 @@ function compileInvoke(
 ): Expression {
   const source = context.registry.dataSource(call.function)
   if (!source) {
-    const message = `unknown function "${call.function}"${suggestKind(context.registry.dataSources, call.function)}`
+    const message = context.registry.whyNot(call.function, 'dataSource')
     throw new ExpressionError(path === argumentsPath ? path : [...path, 'function'], message)
   }
   const name = context.hoist(source, argumentsPath, { arguments: call.arguments ?? {}, ...call.options })

@@ -10,7 +10,7 @@ export type PathOption = (typeof PATH_OPTIONS)[number]
 /** Why a path in an option can match nothing in a value of this shape, if that is so. */
 export function faultInPath(option: PathOption, shape: Shape, pattern: Pattern, at: Pattern = []): string | undefined {
   const [step, ...rest] = pattern
-  if (step === undefined) return undefined
+  if (step === undefined || shape.type === undefined) return undefined
   const here = formatPath(at)
   const below = (inner: Shape = {}): string | undefined => faultInPath(option, inner, rest, [...at, step])
   if (shape.sections) return faultInSection(option, shape.sections, pattern, here)

@@ -2,7 +2,7 @@ import type { z } from 'zod'
 import type { WithSecrets } from '../../../core/crypto/secrets.ts'
 import { scalarText } from '../../../core/input/as-typed.ts'
 import type { Problems } from '../../../core/input/problems.ts'
-import { childShape, fieldsOf, placesWith, type Shape, shapeOf } from '../../../core/input/shape.ts'
+import { asLists, childShape, fieldsOf, placesWith, type Shape, shapeOf } from '../../../core/input/shape.ts'
 import { validate } from '../../../core/input/validate.ts'
 import { UNKNOWN_STRING } from '../../../core/model/pulumi.ts'
 import { isBinary, NOT_TEXT } from '../../../core/util/bytes.ts'
@@ -49,7 +49,7 @@ export function resolveInputs(
   problems: Problems,
 ): WithSecrets {
   const shape = shapeOf(kind.inputs)
-  const wrapped = evaluateProperties(scope, written, problems, shape)
+  const wrapped = asLists(shape, evaluateProperties(scope, written, problems, shape))
   const { values, secrets } = isPlainObject(wrapped) ? toMarked(wrapped) : { values: reveal(wrapped), secrets: [] }
   const fitted = validate(kind.inputs, values, problems, written.path)
   for (const secret of 'write' in kind ? secrets : []) {
@@ -98,9 +98,15 @@ export function namesObject(shape: Shape | undefined): boolean {
   return shape.naming === true || [shape.items, ...Object.values(shape.properties ?? {})].some(namesObject)
 }
 
+function readableFields(shape: Shape): string[] {
+  return fieldsOf(shape).filter((name) => !shape.properties?.[name]?.internal)
+}
+
 function unknownFields(shape: Shape): Properties {
   const secret = new Secret(UNKNOWN)
-  return Object.fromEntries(fieldsOf(shape).map((name) => [name, shape.properties?.[name]?.secret ? secret : UNKNOWN]))
+  return Object.fromEntries(
+    readableFields(shape).map((name) => [name, shape.properties?.[name]?.secret ? secret : UNKNOWN]),
+  )
 }
 
 /** A resource's options, or nothing while they depend on what is not known. */
@@ -148,7 +154,7 @@ function faultInOption(option: PathOption, path: Pattern, resource: Resource, va
 
 /** What a reference to a resource may read, apart from its `id` and `urn`. */
 export function propertiesOf({ inputs, outputs }: Resource | DataSource): string[] {
-  return [...fieldsOf(shapeOf(inputs)), ...fieldsOf(shapeOf(outputs))]
+  return [...fieldsOf(shapeOf(inputs)), ...readableFields(shapeOf(outputs))]
 }
 
 /** What `${name}` means before anything has been read. */

@@ -38,8 +38,8 @@ export async function release(context: ActionContext): Promise<Ending> {
   for (const entry of going.filter(({ condemned }) => !condemned)) {
     const identity = { id: entry.id, urn: urnOf(attempt.request.stack, addressOf(entry)) }
     released[entry.name] = toMarked({
-      ...resourceValue(attempt.registry.resourceOf(entry), entry.inputs, entry.outputs),
       ...identity,
+      ...resourceValue(attempt.registry.resourceOf(entry), entry.inputs, entry.outputs),
     })
   }
   stack.entries = stack.entries.filter((entry) => !going.includes(entry))

@@ -1,0 +1,117 @@
+import { z } from 'zod'
+import { fieldsOf, shapeOf } from '../../core/input/shape.ts'
+import { StackhandError } from '../../core/util/errors.ts'
+import { canonicalJson, type Properties } from '../../core/util/json.ts'
+import { memoize } from '../../core/util/memoize.ts'
+import { linksTo, type ReadContext, type Resource, type Write, type WriteContext } from '../provider/resource.ts'
+import { fillPattern } from './pattern.ts'
+import { mismatchesOf, planChange } from './plan.ts'
+import { type ObjectState, pluginOf } from './plugin-api.ts'
+import { type PluginType, STATE } from './plugin-type.ts'
+import { findByName, readLive, resolveImport } from './read.ts'
+
+const MAY_OVERWRITE = 'may overwrite an object that exists already, since nothing says which one this type creates'
+
+const outputsOf = memoize(({ shapes }: PluginType) =>
+  shapes.outputs.extend({ [STATE]: z.string().meta({ secret: true, internal: true }) }),
+)
+
+/** A plugin's type, behind the same contract as a built-in one. */
+export function pluginResource(type: PluginType): Resource {
+  const { name, identity, schema } = type
+  const { parent, mayOutlast } = identity
+  const isUnclassified = identity.kind === 'unclassified'
+  return {
+    type: name,
+    description: schema.description ?? '',
+    get inputs() {
+      return type.shapes.inputs
+    },
+    get outputs() {
+      return outputsOf(type)
+    },
+    identity: identityOf(type),
+    claims: ({ id, inputs }) => (identity.kind === 'local' ? [] : [type.claimFor(id, inputs)]),
+    read: (instance, context) => readLive(type, instance, pluginOf(context)),
+    write: (asked, context) => write(type, asked as Write<Properties, Properties, ObjectState>, context),
+
+    async remove({ instance, live }, context) {
+      // The provider has renamed it in place, so this is now the object of the resource that replaces it.
+      if (identity.kind === 'named' && hasOtherName(identity.id, instance.inputs, live.inputs)) return
+      await pluginOf(context).send({ type: name, prior: live.raw as ObjectState, timeout: context.timeout })
+    },
+
+    fields: {
+      get echoes() {
+        return fieldsOf(shapeOf(type.shapes.outputs))
+      },
+    },
+    diff: {
+      async plan(inputs, { raw }, secrets, context) {
+        const change = await planChange(type, inputs, raw as ObjectState, pluginOf(context))
+        const mismatches = mismatchesOf(type, raw as ObjectState, change, secrets)
+        return { mismatches, outputs: type.outputsOf(change.planned.attributes, inputs) }
+      },
+    },
+    lifecycle: {
+      mayOutlast,
+      deletesFirst: isUnclassified,
+      contents: ({ id, inputs }) => type.contentsOf(id, inputs),
+      links: parent && ((inputs) => linksTo(parent.types, inputs[parent.attribute], true)),
+    },
+    policy: {
+      editsExisting: isUnclassified,
+      createWarning: isUnclassified ? MAY_OVERWRITE : undefined,
+      async review(inputs, live, context) {
+        // Whatever the provider has against a create is found before anything is written.
+        if (!live) await planChange(type, inputs, undefined, pluginOf(context))
+        return []
+      },
+    },
+  }
+}
+
+function identityOf(type: PluginType): Resource['identity'] {
+  const { identity } = type
+  if (identity.kind === 'named')
+    return { kind: 'named', locate: async (inputs) => ({ id: fillPattern(identity.id, inputs) }) }
+  const byName = identity.kind === 'assigned' ? identity.byName : undefined
+  return {
+    kind: 'assigned',
+    nameField: byName && 'name',
+    findByName: byName && ((inputs, context) => findByName(type, byName, inputs, pluginOf(context))),
+    isUntraceable: (inputs) => identity.kind !== 'local' && !(byName && inputs.name),
+    resolveImport: (importId, inputs, context: ReadContext) =>
+      context.once(canonicalJson(['import', type.claimFor(importId, inputs).key, importId]), () =>
+        resolveImport(type, importId, inputs, pluginOf(context)),
+      ),
+  }
+}
+
+async function write(
+  type: PluginType,
+  { desired, found, previous, earlier }: Write<Properties, Properties, ObjectState>,
+  context: WriteContext,
+): ReturnType<Resource['write']> {
+  const api = pluginOf(context)
+  const { id, inputs } = desired
+  // To us another name is another object. A provider that can rename one does so, since that keeps what is in it.
+  const isRenamed = type.identity.kind === 'named' && earlier !== undefined && earlier.id !== id
+  let prior = (previous?.live ?? found ?? (isRenamed ? await readLive(type, earlier, api) : undefined))?.raw
+  let change = await planChange(type, inputs, prior, api)
+  if (change.replacing.length > 0) {
+    if (previous)
+      throw new StackhandError('plan_changed', 'it now has to be replaced; send the request again for a new plan')
+    prior = undefined
+    change = await planChange(type, inputs, prior, api)
+  }
+  const { planned, config } = change
+  const { object, failure } = await api.send({ type: type.name, prior, planned, config, timeout: context.timeout })
+  if (!object) throw new StackhandError('verification_failed', 'its provider reported no error, but no object either')
+  const outputs = { ...type.outputsOf(object.attributes, inputs), ...type.stored(object) }
+  return { id: id ? undefined : String(object.attributes.id || crypto.randomUUID()), outputs, failure }
+}
+
+function hasOtherName(pattern: string, stored: Properties, live: Properties): boolean {
+  return fillPattern(pattern, { ...stored, ...live }).toLowerCase() !== fillPattern(pattern, stored).toLowerCase()
+}

@@ -1,0 +1,70 @@
+import type { Properties } from '../../core/util/json.ts'
+
+interface Common {
+  /** The provider's delete may leave it readable, as with a setting that always has some value. */
+  mayOutlast?: boolean
+  /** Deleting the object that this attribute names, which is of one of these types, deletes this one too. */
+  parent?: { attribute: string; types: string[] }
+}
+
+/** The properties say which object it is. */
+export interface Named extends Common {
+  kind: 'named'
+  /** Its import ID. `{a}` is a property, `{a|b}` the first of two that is given, and `{a=text}` has a default. */
+  id: string
+  /** What goes before the ID in a claim. Types that can reach the same object have the same. By default, the type. */
+  claimPrefix?: string
+  /** The same for the objects inside it, whose claims go on with its ID and a slash. */
+  holdsPrefix?: string
+  /** The provider reads a missing object as one in which this attribute is empty. */
+  emptyWhenGone?: string
+  /** What the provider does not read back from the server. */
+  unread?: string
+}
+
+/** The server picks the ID, so a create always makes a new object. */
+export interface Assigned extends Common {
+  kind: 'assigned'
+  /** Where `name` is unique: the data source that finds it, the argument for the name, and its error if there is none. */
+  byName?: { source: string; argument: string; missing: RegExp }
+}
+
+/** It exists only in the state. */
+interface Local extends Common {
+  kind: 'local'
+  /** Its import ID is its secret value. */
+  hasSecretId?: boolean
+}
+
+/** Nothing says which object a create lands on. */
+interface Unclassified extends Common {
+  kind: 'unclassified'
+}
+
+export type Identity = Named | Assigned | Local | Unclassified
+
+/** What stackhand knows of a provider that its schema does not say. */
+export interface Rules {
+  identities: Record<string, Identity>
+  /** Why each is refused. */
+  refusedResources?: Record<string, string>
+  refusedDataSources?: Record<string, string>
+  /** By name, in any type and at any depth. */
+  refusedAttributes?: Record<string, string>
+  /** Attributes that are secret, although the schema does not call them sensitive. */
+  secretAttributes?: string[]
+  /** Attributes that hold a program, into which a template must put no free text. */
+  codeAttributes?: string[]
+  /** Why a property's text is refused, if it is. */
+  faultIn?(attribute: string, text: string): string | undefined
+  /** The attributes that say where an ID holds, such as a namespace. */
+  place?: string[]
+  /** The settings that tell its server from another. The first is required. */
+  server?: string[]
+  /** A data source that fails unless the server itself answers and accepts the token. */
+  witness?: { source: string; arguments: Properties }
+  /** How long the credentials last that the plugin derives from these settings. */
+  credentialsLastMs?(settings: Properties): number
+}
+
+export const NO_CREDENTIAL = "a request carries no credentials; they belong in the target's config"

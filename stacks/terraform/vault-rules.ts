@@ -1,0 +1,120 @@
+import type { Identity, Named, Rules } from './rules.ts'
+
+// An object is claimed by its path in Vault's API, which several types can reach.
+
+const SECRETS_ENGINES: Record<string, string> = {
+  vault_mount: '{path}',
+  vault_aws_secret_backend: '{path=aws}',
+  vault_database_secrets_mount: '{path}',
+  vault_kubernetes_secret_backend: '{path}',
+}
+
+const AUTH_METHODS: Record<string, string> = {
+  vault_auth_backend: '{path|type}',
+  vault_github_auth_backend: '{path=github}',
+  vault_jwt_auth_backend: '{path=jwt}',
+  vault_ldap_auth_backend: '{path=ldap}',
+}
+
+const under = (claimPrefix: string, id = '{name}'): Named => ({ kind: 'named', id, claimPrefix })
+
+const inEngine = (id: string, attribute = 'backend'): Named => ({
+  ...under('', id),
+  parent: { attribute, types: Object.keys(SECRETS_ENGINES) },
+})
+
+const inAuth = (method: string, rest: string): Named => ({
+  ...under('', `auth/{backend=${method}}/${rest}`),
+  parent: { attribute: 'backend', types: Object.keys(AUTH_METHODS) },
+})
+
+const mounts = (ids: Record<string, string>, claimPrefix: string, holdsPrefix: string): Record<string, Named> =>
+  Object.fromEntries(Object.entries(ids).map(([type, id]) => [type, { ...under(claimPrefix, id), holdsPrefix }]))
+
+/** Vault takes the create of a name that exists for an update of that object. */
+const byName = (what: string): Identity => ({
+  kind: 'assigned',
+  byName: { source: `vault_identity_${what}`, argument: `${what}_name`, missing: /no Identity \w+ found/i },
+})
+
+const WRITES_ANYWHERE = 'it can write to any path in Vault; for a secret, use vault_kv_secret_v2'
+const READS_ANYWHERE = "it can read any path in Vault, the target's own token too; use the data source for KV version 2"
+const REACHES_HOST = "it names a file or a program on Vault's host"
+const LOGS_IN = 'it logs in, and a request carries no credentials'
+const NAMES_TARGET = "it takes a cluster's address and token, which a request does not carry"
+
+const IN_PATHS = /^(backend|mount|path|namespace|name|key|role|team|user|(user|group)name|\w+_(name|ref|id))$/
+
+export const VAULT: Rules = {
+  identities: {
+    ...mounts(SECRETS_ENGINES, 'sys/mounts/', ''),
+    ...mounts(AUTH_METHODS, 'sys/auth/', 'auth/'),
+    vault_policy: { ...under('sys/policies/acl/'), emptyWhenGone: 'policy' },
+    vault_password_policy: { ...under('sys/policies/password/'), emptyWhenGone: 'policy' },
+    vault_quota_rate_limit: under('sys/quotas/rate-limit/'),
+    vault_token_auth_backend_role: under('', 'auth/token/roles/{role_name}'),
+
+    vault_approle_auth_backend_role: inAuth('approle', 'role/{role_name}'),
+    vault_aws_auth_backend_role: inAuth('aws', 'role/{role}'),
+    vault_cert_auth_backend_role: inAuth('cert', 'certs/{name}'),
+    vault_jwt_auth_backend_role: inAuth('jwt', 'role/{role_name}'),
+    vault_kubernetes_auth_backend_config: { ...inAuth('kubernetes', 'config'), mayOutlast: true },
+    vault_kubernetes_auth_backend_role: inAuth('kubernetes', 'role/{role_name}'),
+    vault_ldap_auth_backend_group: inAuth('ldap', 'groups/{groupname}'),
+    vault_ldap_auth_backend_user: inAuth('ldap', 'users/{username}'),
+
+    vault_kv_secret_v2: { ...inEngine('{mount}/data/{name}', 'mount'), unread: 'data_json' },
+    vault_aws_secret_backend_role: inEngine('{backend}/roles/{name}'),
+    vault_consul_secret_backend_role: inEngine('{backend}/roles/{name}'),
+    vault_database_secret_backend_connection: inEngine('{backend}/config/{name}'),
+    vault_database_secret_backend_role: inEngine('{backend}/roles/{name}'),
+    vault_database_secret_backend_static_role: inEngine('{backend}/static-roles/{name}'),
+    vault_nomad_secret_role: inEngine('{backend}/role/{role}'),
+    vault_pki_secret_backend_role: inEngine('{backend}/roles/{name}'),
+    vault_ssh_secret_backend_role: inEngine('{backend}/roles/{name}'),
+    vault_transit_secret_backend_key: inEngine('{backend}/keys/{name}'),
+
+    vault_identity_oidc_key: under('identity/oidc/key/'),
+    vault_identity_oidc_role: under('identity/oidc/role/'),
+    vault_identity_entity: byName('entity'),
+    vault_identity_group: byName('group'),
+    vault_identity_entity_alias: { kind: 'assigned' },
+    vault_approle_auth_backend_role_secret_id: { kind: 'assigned' },
+    vault_token: { kind: 'assigned' },
+    vault_pki_secret_backend_cert: { kind: 'assigned', mayOutlast: true },
+    vault_pki_secret_backend_sign: { kind: 'assigned', mayOutlast: true },
+  },
+  refusedResources: {
+    vault_generic_endpoint: WRITES_ANYWHERE,
+    vault_generic_secret: WRITES_ANYWHERE,
+    vault_kv_secret: WRITES_ANYWHERE,
+    vault_audit: REACHES_HOST,
+    vault_managed_keys: REACHES_HOST,
+    vault_plugin: REACHES_HOST,
+    vault_plugin_runtime: REACHES_HOST,
+    vault_raft_snapshot_agent_config: REACHES_HOST,
+    vault_approle_auth_backend_login: LOGS_IN,
+    vault_aws_auth_backend_login: LOGS_IN,
+    vault_consul_secret_backend: NAMES_TARGET,
+    vault_nomad_secret_backend: NAMES_TARGET,
+  },
+  refusedDataSources: {
+    vault_generic_secret: READS_ANYWHERE,
+    vault_kv_secret: READS_ANYWHERE,
+    vault_kv_secrets_list: READS_ANYWHERE,
+  },
+  refusedAttributes: { ca_path: `is refused: ${REACHES_HOST}` },
+  secretAttributes: ['client_key', 'secret_id', 'plaintext'],
+  codeAttributes: ['policy'],
+  faultIn(attribute, text) {
+    // The provider joins these into a path, which Vault's client then resolves.
+    if (IN_PATHS.test(attribute) && /(^|\/)\.\.?(\/|$)|.\/\/./.test(text))
+      return 'cannot hold "//", or a "." or ".." step'
+    const isReserved = /^(backend|mount)$/.test(attribute) && /^\/*(sys|auth|identity|cubbyhole)(\/|$)/.test(text)
+    return isReserved ? "must be the path of a mount, and not one of Vault's own" : undefined
+  },
+  place: ['namespace'],
+  server: ['address', 'namespace'],
+  witness: { source: 'vault_generic_secret', arguments: { path: 'auth/token/lookup-self' } },
+  credentialsLastMs: ({ max_lease_ttl_seconds: seconds }) => (Number(seconds) || 1200) * 1000,
+}
