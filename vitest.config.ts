@@ -1,5 +1,6 @@
 import { defineConfig } from 'vitest/config'
 import { BaseSequencer } from 'vitest/node'
+import { QUICK_START } from './test/support/snapshot.ts'
 
 /** Small files that take minutes. Vitest goes by size, and would leave them to run alone at the end. */
 const SLOW = /(install|conformance-\w+|console|steps|chaos)\.test\.ts$/
@@ -13,7 +14,9 @@ class SlowFirst extends BaseSequencer {
 const SHARED = {
   // Loading the product again for each file would take minutes in all.
   isolate: false,
-  maxWorkers: 3,
+  // Files also wait, for leases and deployments, so it takes more of them than cores to keep those busy.
+  maxWorkers: 4,
+  setupFiles: 'test/support/each-file.ts',
   // These only end a test that hangs; no test asserts a time.
   testTimeout: 180_000,
   hookTimeout: 180_000,
@@ -32,7 +35,7 @@ export default defineConfig({
           include: ['test/**/*.test.ts'],
           exclude: ['test/unit/**'],
           globalSetup: 'test/support/cluster.ts',
-          setupFiles: 'test/support/each-file.ts',
+          execArgv: [QUICK_START],
         },
       },
     ],

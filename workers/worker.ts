@@ -21,6 +21,7 @@ import { WebhookSender } from './outbox/webhook-sender.ts'
 import { loadProviders } from './providers/load.ts'
 import { pacer } from './providers/retry.ts'
 import { Target } from './providers/target.ts'
+import type { RunnerPool } from './pulumi/runner-pool.ts'
 import { testedPool } from './pulumi/self-test.ts'
 import { readinessOf } from './readiness.ts'
 import { StateCipher } from './state/cipher.ts'
@@ -40,6 +41,8 @@ export interface WorkerSettings {
   callbackSecret: string | undefined
   /** The Pulumi CLI. */
   pulumi: string
+  /** Runners that outlive this worker, and so are warm for the next one in the process. */
+  pool?: RunnerPool
   log: Log
   /** It will leave once it is idle, and so neither follows events nor starts a runner before it needs one. */
   drains?: boolean
@@ -92,7 +95,7 @@ export async function startWorker(settings: WorkerSettings): Promise<RunningWork
     // Before the inspection, which would mark an empty Redis with a key that may be the wrong one.
     await withStore(redisUrl, keyring, (once) => tryKeyOnState(once, storage))
     for (const { setting, message } of await inspectRedis(redisUrl, keyring)) log('warn', message, { setting })
-    const pool = owned(await testedPool(settings.pulumi, cipher, store.cache))
+    const pool = settings.pool ?? owned(await testedPool(settings.pulumi, cipher, store.cache))
     if (!settings.drains) pool.warmUp()
     await refuseIfVanished(store, backend)
     const backendId = await backend.prepare()

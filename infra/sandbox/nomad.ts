@@ -66,6 +66,11 @@ consul {
   client_auto_join = false
 }
 
+# It would otherwise measure every task once a second.
+telemetry {
+  collection_interval = "1m"
+}
+
 client {
   # Virtual machines often hide their clock speed, and a client with 0 MHz places nothing.
   cpu_total_compute = 16000

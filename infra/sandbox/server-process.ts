@@ -19,6 +19,9 @@ interface Launch<Details> {
 const START_TIMEOUT_MS = 90_000
 const STOP_TIMEOUT_MS = 30_000
 
+/** Under a light load, a server in Go spends much of its time waking threads and collecting a small heap. */
+const LIGHT_LOAD = { GOMAXPROCS: '1', GOGC: '400' }
+
 // The server is stopped when our end of its stdin closes, so it goes even if we are killed outright.
 const STOP_WITH_PARENT = 'exec 3<&0; "$@" & server=$!; (read _ <&3; kill -$0 $server) & wait $server'
 
@@ -57,7 +60,7 @@ function spawnServer(
   const child = spawn('/bin/sh', ['-c', STOP_WITH_PARENT, kill ? 'KILL' : 'TERM', ...command], {
     cwd,
     detached: true,
-    env: { PATH: process.env.PATH, HOME: cwd, ...OFFLINE_ENV },
+    env: { PATH: process.env.PATH, HOME: cwd, ...OFFLINE_ENV, ...LIGHT_LOAD },
     stdio: ['pipe', output, output],
   })
   closeSync(output)

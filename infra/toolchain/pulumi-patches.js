@@ -33,6 +33,8 @@ export const PATCHES = [
     text: 'exports.debuggablePromise = debuggablePromise;',
     becomes: 'exports.debuggablePromise = (promise) => promise;',
   },
+  // It would make a call for each of eleven features in every run. Our programs use none of the others.
+  { file: 'runtime/settings.js', text: 'Object.keys(legacyFeatureMapping)', becomes: '["aliasSpecs", "secrets"]' },
   { file: 'automation/stack.js', text: 'this.ready = workspace.selectStack(name);' },
   { file: 'automation/stack.js', text: 'const outputs = await this.outputs();' },
   { file: 'automation/stack.js', text: 'async info(showSecrets) {' },

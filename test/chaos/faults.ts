@@ -5,11 +5,16 @@ import { setTimeout as sleep } from 'node:timers/promises'
 import { COMMAND } from '../../infra/toolchain/build.js'
 import { INSTRUMENTED } from '../support/build.ts'
 import { familyOf } from '../support/processes.ts'
+import { QUICK_START } from '../support/snapshot.ts'
 
 /** A worker process that is started again whenever it ends, as a scheduler would. */
 export function superviseWorker(env, logFile) {
   const log = openSync(logFile, 'a')
-  const args = [env.NO_RECOVERY ? INSTRUMENTED : COMMAND, 'worker']
+  const args = [
+    ...process.execArgv.filter((flag) => flag === QUICK_START),
+    env.NO_RECOVERY ? INSTRUMENTED : COMMAND,
+    'worker',
+  ]
   let [child, wanted] = [undefined, true]
   const ended = (async () => {
     while (wanted) {

@@ -18,7 +18,7 @@ export async function forward(address, { method, url, headers, raw, body }) {
   const own = (pairs) => Object.fromEntries(pairs.filter(([name]) => /^(x-|authorization$|content-type$)/.test(name)))
   const answer = await fetch(address + url.pathname + url.search, {
     method,
-    headers: own(Object.entries(headers)),
+    headers: { ...own(Object.entries(headers)), 'accept-encoding': 'identity' },
     body: body ? JSON.stringify(body) : raw.length > 0 ? raw : undefined,
   })
   const text = await answer.text()

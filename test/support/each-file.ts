@@ -1,4 +1,10 @@
 import { afterAll } from 'vitest'
-import { cleanUpFile } from './stackhand.ts'
+import { cleanUpFile } from './clean-up.ts'
+import { stopOwnJobs } from './servers.ts'
 
-afterAll(cleanUpFile)
+afterAll(async () => {
+  await cleanUpFile()
+  await stopOwnJobs()
+  // An untuned Pulumi leaves this on, which slows every promise of the files that follow.
+  globalThis.asyncLocalStorage?.disable()
+})

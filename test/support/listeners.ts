@@ -2,7 +2,7 @@ import { once } from 'node:events'
 import { createServer } from 'node:http'
 import { connect, createServer as createTcpServer } from 'node:net'
 import { buffer } from 'node:stream/consumers'
-import { afterFile } from './stackhand.ts'
+import { afterFile } from './clean-up.ts'
 
 /** An HTTP server on loopback, stopped after the test file. `handle` gets the request, its body and the response. */
 export async function listen(handle) {

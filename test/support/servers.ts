@@ -1,7 +1,12 @@
 import { randomBytes } from 'node:crypto'
 import { inject } from 'vitest'
 
-export const fresh = (word = 't') => `${word}-${randomBytes(4).toString('hex')}`
+const ownSuffixes = []
+
+export function fresh(word = 't') {
+  ownSuffixes.push(randomBytes(4).toString('hex'))
+  return `${word}-${ownSuffixes.at(-1)}`
+}
 
 /** A server's own API, with its management token. A 404 gives undefined. */
 export function direct({ address, token }, header) {
@@ -10,7 +15,7 @@ export function direct({ address, token }, header) {
     const response = await fetch(address + path, {
       method,
       body: text,
-      headers: { [header]: token, 'content-type': 'application/json' },
+      headers: { [header]: token, 'content-type': 'application/json', 'accept-encoding': 'identity' },
     })
     const answer = await response.text()
     if (response.status === 404) return undefined
@@ -28,8 +33,19 @@ export function direct({ address, token }, header) {
   }
 }
 
-export const nomad = direct(inject('nomad'), 'x-nomad-token')
-export const consul = direct(inject('consul'), 'x-consul-token')
+// Unit tests have no servers, but may load the cases that use them.
+export const nomad = direct(inject('nomad') ?? {}, 'x-nomad-token')
+export const consul = direct(inject('consul') ?? {}, 'x-consul-token')
+
+/** Stops the jobs that have one of this file's fresh names. Each task takes processor time for as long as it runs. */
+export async function stopOwnJobs() {
+  const suffixes = ownSuffixes.splice(0)
+  if (suffixes.length === 0 || !nomad.address) return
+  for (const { ID, Namespace, Status } of await nomad.get('/v1/jobs?namespace=*')) {
+    if (Status !== 'dead' && suffixes.some((suffix) => `${Namespace}/${ID}`.includes(suffix)))
+      await nomad.delete(`/v1/job/${encodeURIComponent(ID)}?namespace=${Namespace}`)
+  }
+}
 
 const kvRoute = (path) => `/v1/kv/${path.split('/').map(encodeURIComponent).join('/')}`
 const textOf = ({ Value }) => Buffer.from(Value ?? '', 'base64').toString()

@@ -1,7 +1,6 @@
 import { spawn } from 'node:child_process'
 import { once } from 'node:events'
-import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
-import { tmpdir } from 'node:os'
+import { readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, vi } from 'vitest'
 import { generateCallbackSecret } from '../../cli/local.ts'
@@ -15,22 +14,14 @@ import { OFFLINE_ENV } from '../../infra/toolchain/offline.js'
 import { connect } from '../../store/redis/connection.ts'
 import { KEYS } from '../../store/redis/keys.ts'
 import { openStore } from '../../store/store.ts'
+import { RunnerPool } from '../../workers/pulumi/runner-pool.ts'
 import { startWorker } from '../../workers/worker.ts'
 import { INSTRUMENTED } from './build.ts'
+import { afterFile, scratchFolder } from './clean-up.ts'
 import { consul, nomad } from './servers.ts'
+import { QUICK_START } from './snapshot.ts'
 
-const cleanUps = []
-export async function cleanUpFile() {
-  for (const cleanUp of cleanUps.splice(0).reverse()) await cleanUp()
-}
-
-export const afterFile = (cleanUp) => cleanUps.push(cleanUp)
-
-export function scratchFolder() {
-  const folder = mkdtempSync(join(tmpdir(), 'stackhand-test-'))
-  afterFile(() => rmSync(folder, { recursive: true, force: true }))
-  return folder
-}
+export { afterFile, scratchFolder }
 
 /** For a target on which only requests make calls. */
 export const QUIET = { watch: false, drift: { schedule: '366d' } }
@@ -46,7 +37,7 @@ export const target = (changes = {}) => ({
 /** The `stackhand` command as a child process, with no setting but those given. */
 export function spawnCli(args, { env = {}, cwd = PACKAGE_ROOT, input = '', program = undefined } = {}) {
   const { PATH, HOME, STACKHAND_TOOLS, NODE_COMPILE_CACHE } = process.env
-  const [first, ...rest] = program ? [program] : [process.execPath, env.HALT ? INSTRUMENTED : COMMAND]
+  const [first, ...rest] = program ? [program] : [process.execPath, QUICK_START, env.HALT ? INSTRUMENTED : COMMAND]
   const child = spawn(first, [...rest, ...args], {
     cwd,
     env: { PATH, HOME, STACKHAND_TOOLS, NODE_COMPILE_CACHE, ...OFFLINE_ENV, ...env },
@@ -127,6 +118,9 @@ export function apiClient(url, token) {
 const USUAL_KEY = generateKey()
 const memos = new Map()
 
+// Checking the engine's version and starting a runner would cost each worker more than its first change does.
+let [pulumi, sharedPool] = [undefined, undefined]
+
 /** A stackhand with a Redis of its own, stopped after the test file. */
 export async function startStackhand(settings = {}, options = {}) {
   const { worker = true, callbackSecret = generateCallbackSecret() } = options
@@ -163,8 +157,11 @@ export async function startStackhand(settings = {}, options = {}) {
   /** Replaces the worker by one with these changes to the config. */
   async function restartWorker(changes = {}) {
     await running?.stop()
-    const pulumi = await ensureProgram('pulumi')
-    running = await startWorker({ ...common, ...configure(changes), env, callbackSecret, pulumi })
+    pulumi ??= await ensureProgram('pulumi')
+    sharedPool ??= new RunnerPool(pulumi)
+    // The first worker makes its own, which tests the engine.
+    const pool = memos.size > 0 ? sharedPool : undefined
+    running = await startWorker({ ...common, ...configure(changes), env, callbackSecret, pulumi, pool })
   }
   afterFile(() => running?.stop())
   if (worker) await restartWorker()

@@ -27,7 +27,8 @@ export class Runner {
     this.child = fork(createRequire(import.meta.url).resolve('#runner'), [pulumi, version], {
       cwd: folder,
       detached: true,
-      execArgv: [],
+      // No flag of the worker's, such as a debugger's port, but the one that only makes Node start sooner.
+      execArgv: process.execArgv.filter((flag) => flag.startsWith('--snapshot-blob=')),
       stdio: ['ignore', 'ignore', 'pipe', 'ipc'],
       env: {
         PATH: process.env.PATH,
