@@ -44,7 +44,7 @@ notify:
     url: { env: DISCORD_WEBHOOK_URL }
     body: |
       {
-        "content": codeBlock(shorten(title + "\n" + details, 1700)) + link,
+        "content": codeBlock(shorten(title + "\n" + details, 1700)) + "\n" + link,
         "allowed_mentions": { "parse": [] }
       }
 

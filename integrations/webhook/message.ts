@@ -31,12 +31,11 @@ export function renderBody(
         data: forCel(event.data),
         link: linkOf(event, publicUrl),
         secrets,
-        // An event that was written by hand, for a preview, may lack what these need.
         get title() {
-          return titleOf(event)
+          return describe(event, titleOf)
         },
         get details() {
-          return detailsOf(event)
+          return describe(event, detailsOf)
         },
       }),
     )
@@ -46,5 +45,14 @@ export function renderBody(
     // CEL's errors quote the values that they are about.
     const why = Object.values(secrets).reduce((text, secret) => text.replaceAll(secret, HIDDEN), firstLine(error))
     throw new StackhandError('invalid_config', `the notify route's body failed on this ${event.type}: ${why}`)
+  }
+}
+
+/** An event that was written by hand, for a preview, may be too bare for this. That matters only to a body which asks. */
+function describe(event: CallbackEvent, render: (event: CallbackEvent) => string): string {
+  try {
+    return render(event)
+  } catch {
+    throw new Error('"title" and "details" need a whole callback, and its data lacks some fields')
   }
 }

@@ -48,6 +48,8 @@ test('a deployment is refused while a secret would be written into its code', as
       hooks: { builds: { scheme: 'bearer', secret: value, role: 'viewer', request: '{}' } },
       console: { oidc: { issuer: app.url, clientId: 'stackhand', clientSecret: value } },
       wake: [{ url: app.url, headers: { 'X-Nomad-Token': value, Accept: 'application/json' } }],
+      callbacks: { allow: [app.url] },
+      notify: [{ events: ['*'], url: app.url, headers: { A: secret }, body: '{}', secrets: { b: { file: 'secret' } } }],
     }
     writeFileSync(join(cwd, 'stackhand.yaml'), JSON.stringify(config))
     const script = join(import.meta.dirname, '../../infra/cloudflare/bundle-config.ts')
@@ -60,7 +62,9 @@ test('a deployment is refused while a secret would be written into its code', as
     expect(stderr).not.toContain(secret)
   }
   await bundleWith({ env: 'SECRET' })
-  expect(readFileSync(join(cwd, '.stackhand/cloudflare/config.json'), 'utf8')).toContain('{"env":"SECRET"}')
+  const bundled = readFileSync(join(cwd, '.stackhand/cloudflare/config.json'), 'utf8')
+  expect(bundled).toContain('{"env":"SECRET"}')
+  expect(bundled).not.toContain(secret)
 })
 
 test('on workerd, that bundle reaches Redis over TLS, serves the console, and gives traces and metrics', async () => {

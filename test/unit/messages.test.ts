@@ -115,6 +115,7 @@ describe('a body', () => {
   test('that fails says why, without its secrets', () => {
     const route = { body: '{ "a": data[secrets.key] }', secrets: { key: 'hush' } }
     expect(() => render(route, drifted)).toThrow(/failed on this stack.drifted: No such key: \[secret\]$/)
+    expect(() => render({ body: '[details]' }, about('request.failed', {}))).toThrow('need a whole callback')
     expect(() => render({ body: 'data.stack' }, drifted)).toThrow('has to give a map or a list')
   })
 })
