@@ -6,6 +6,7 @@ import { parseText } from '../core/input/parse.ts'
 import { type LineFinder, Problems } from '../core/input/problems.ts'
 import { isPlainObject, type Properties } from '../core/util/json.ts'
 import { validateRequest } from '../services/requests/validate.ts'
+import type { Analysis } from '../stacks/document/analyze.ts'
 import { withFields, withFiles, withValues } from '../stacks/document/request-file.ts'
 import { WITH_ANY_PROVIDER } from '../stacks/terraform/provider.ts'
 import { readBytes } from './files.ts'
@@ -16,7 +17,8 @@ export function loadRequest(
   file: string,
   fields: Properties = {},
   variables: Record<string, string> = {},
-): { request: Properties; lineOf?: LineFinder } {
+  registry = WITH_ANY_PROVIDER,
+): { request: Properties; lineOf?: LineFinder; analysis?: Analysis } {
   return inFile(file, () => {
     const { value, lineOf } = parseText(decodeText(readBytes(file)), 'invalid_document', LARGEST_DOCUMENT)
     const problems = new Problems(lineOf)
@@ -25,8 +27,8 @@ export function loadRequest(
     const request = isPlainObject(written)
       ? withValues(withFields(written, fields, problems), variables, '--var', problems)
       : written
-    validateRequest(WITH_ANY_PROVIDER, request, problems, LARGEST_DOCUMENT)
+    const { analysis } = validateRequest(registry, request, problems, LARGEST_DOCUMENT)
     problems.throwIfAny()
-    return { request: request as Properties, lineOf }
+    return { request: request as Properties, lineOf, analysis }
   })
 }

@@ -1,7 +1,9 @@
 import type { ProviderConfig, ProviderConfigs } from '../core/config/providers.ts'
 import type { Registry } from '../stacks/provider/registry.ts'
 import { registryFor, type Schemas } from '../stacks/terraform/provider.ts'
+import type { ProviderSchema } from '../stacks/terraform/schema.ts'
 import type { Store } from '../store/store.ts'
+import type { Caller } from './access/caller.ts'
 
 // Only workers run plugins. They publish each schema, so that intake can check a document wherever it runs.
 
@@ -18,12 +20,26 @@ export async function publishSchemas({ cache }: Store, configs: ProviderConfigs,
   }
 }
 
-export async function publishedSchemas({ cache }: Store, configs: ProviderConfigs): Promise<Schemas> {
+async function publishedSchemas({ cache }: Store, configs: ProviderConfigs): Promise<Schemas> {
   const each = Object.entries(configs).map(async ([name, config]) => {
     const text = await cache.get(subjectOf(config))
     return text ? [[name, JSON.parse(text)]] : []
   })
   return Object.fromEntries((await Promise.all(each)).flat())
+}
+
+export interface ProviderView extends Omit<ProviderConfig, 'dir'> {
+  name: string
+  schema: ProviderSchema | null
+}
+
+export async function listProviders({ config: { providers }, store }: Caller): Promise<ProviderView[]> {
+  const schemas = await publishedSchemas(store, providers)
+  return Object.entries(providers).map(([name, { dir: _, ...rest }]) => ({
+    name,
+    ...rest,
+    schema: schemas[name] ?? null,
+  }))
 }
 
 /** Gives the registry for intake. It asks Redis only while a schema is missing, since that of one version never changes. */

@@ -5,6 +5,7 @@ import * as audit from './audit.ts'
 import * as driftActions from './drift/actions.ts'
 import * as drift from './drift/queries.ts'
 import { readMetrics } from './metrics.ts'
+import * as providers from './provider-schemas.ts'
 import { choicesFor } from './requests/choices.ts'
 import * as decide from './requests/decide.ts'
 import { submit } from './requests/intake.ts'
@@ -40,6 +41,7 @@ export const getOutputs = guard('getOutputs', stacks.getOutputs, READ_STACK)
 export const listRevisions = guard('listRevisions', stacks.listRevisions, READ_STACK)
 export const compareRevisions = guard('compareRevisions', stacks.compareRevisions, READ_STACK)
 export const findTypes = guard('findTypes', types.findTypes)
+export const listProviders = guard('listProviders', providers.listProviders)
 export const listTemplates = guard('listTemplates', offeredTemplates)
 export const getTemplate = guard('getTemplate', offeredTemplate)
 

@@ -1,8 +1,10 @@
 import type { Command } from 'commander'
 import { hasCode, StackhandError } from '../../core/util/errors.ts'
+import { unique } from '../../core/util/json.ts'
 import { type Path, parsePattern } from '../../core/util/paths.ts'
+import { configured } from '../options.ts'
 import { applying, assignment, changing, fieldsFor, fieldsOf, ONLY_PLAN, type SendOptions, send } from '../sending.ts'
-import { EXIT, FileError, print, printError, printJson } from '../terminal.ts'
+import { EXIT, FileError, print, printAside, printError, printJson } from '../terminal.ts'
 
 interface FileOptions {
   stack?: string
@@ -28,16 +30,15 @@ export function addChangeCommands(program: Command): void {
       send({ stack, resources: names.length > 0 ? names : undefined, ...fieldsFor('release', options) }, options),
     )
 
-  withFileOptions(program.command('validate <files...>').description('check request files, without a server'))
+  withFileOptions(configured(program, 'validate <files...>', 'check request files, without a server'))
     .option('--json', 'print the problems of each file')
     .action(validate)
-  program
-    .command('schema')
-    .description('print the JSON Schema of a request, for completion in editors')
-    .action(async () => {
-      const { BUILT_IN } = await import('../../stacks/built-in.ts')
-      printJson((await import('../../stacks/document/json-schema.ts')).requestJsonSchema(BUILT_IN))
-    })
+  configured(program, 'schema', 'print the JSON Schema of a request, for completion in editors').action(
+    async (options) => (await import('./types.ts')).printSchema(options),
+  )
+  configured(program, 'types [words...]', "list the resource types and data sources, or show one's properties")
+    .option('--json', 'print JSON')
+    .action(async (words, options) => (await import('./types.ts')).printTypes(words, options))
 }
 
 function withFileOptions(command: Command): Command {
@@ -59,12 +60,20 @@ async function sendFile(action: string, file: string, options: SendOptions & Fil
   })
 }
 
-async function validate(files: string[], options: FileOptions & { json?: boolean }): Promise<void> {
+async function validate(files: string[], options: FileOptions & { json?: boolean; config?: string }): Promise<void> {
   const { loadRequest } = await import('../request-file.ts')
+  const registry = await (await import('../registry.ts')).localRegistry(options)
   const results = files.map((file) => {
     try {
-      loadRequest(file, { stack: options.stack, target: options.target }, options.var)
+      const { analysis } = loadRequest(file, { stack: options.stack, target: options.target }, options.var, registry)
+      const nodes = analysis?.program.levels.flat() ?? []
+      const kinds = nodes.flatMap((node) =>
+        node.kind === 'resource' ? node.resource : node.kind === 'invoke' ? node.source : [],
+      )
+      const unchecked = unique(kinds.flatMap(({ type, isStandIn }) => (isStandIn ? type : [])))
       if (!options.json) print(`${file}: valid`)
+      if (unchecked.length > 0)
+        printAside(`note: no schema is at hand for ${unchecked.join(', ')}, so only the server can check those`)
       return { file, valid: true, problems: [] }
     } catch (error) {
       if (!(error instanceof StackhandError)) throw error

@@ -1,3 +1,4 @@
+import type { Config } from '../../core/config/schema.ts'
 import { providerBlocks } from '../../core/config/target.ts'
 import { generateKey, Keyring } from '../../core/crypto/keyring.ts'
 import { describeProblem } from '../../core/input/problems.ts'
@@ -8,7 +9,9 @@ import { nodeProblem, PROGRAMS, versionOf } from '../../infra/toolchain/programs
 import { inspectRedis, withStore } from '../../store/maintenance/inspect.ts'
 import { signerFor } from '../../workers/outbox/webhook-sender.ts'
 import type { Finding } from '../../workers/providers/host.ts'
+import { loadProviders } from '../../workers/providers/load.ts'
 import { Target } from '../../workers/providers/target.ts'
+import type { Plugins } from '../../workers/providers/terraform/plugins.ts'
 import { RunnerPool } from '../../workers/pulumi/runner-pool.ts'
 import { testEngine } from '../../workers/pulumi/self-test.ts'
 import { StateCipher } from '../../workers/state/cipher.ts'
@@ -68,6 +71,25 @@ export async function doctor(options: ConfigOption): Promise<void> {
       })
     }
   }
+  if (Object.keys(config.providers).length > 0) await checkPlugins(config, folder)
+}
+
+async function checkPlugins(config: Config, folder: string): Promise<void> {
+  let plugins: Plugins | undefined
+  await check('Providers', async () => {
+    ;({ plugins } = await loadProviders(config, folder, new Keyring(generateKey())))
+    return (
+      Object.keys(plugins?.schemas ?? {})
+        .map((name) => `${name} ${config.providers[name]?.version}`)
+        .join(', ') || 'no target uses one'
+    )
+  })
+  for (const name of Object.keys(config.targets)) {
+    for (const [kind, { client }] of plugins?.connect(name) ?? []) {
+      await check(`Target ${name}, ${kind}`, () => client.confirmAnswering().then(() => 'takes its settings'))
+    }
+  }
+  await plugins?.close()
 }
 
 /** `look` gives what it found, or a warning, or throws what is wrong and how to fix it. */

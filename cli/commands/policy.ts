@@ -8,11 +8,11 @@ import { watchFacts } from '../../services/drift/silence.ts'
 import { intentOf } from '../../services/requests/intent.ts'
 import { policyFacts } from '../../services/requests/policy.ts'
 import { validateRequest } from '../../services/requests/validate.ts'
-import { BUILT_IN } from '../../stacks/built-in.ts'
 import { analyzeDocument } from '../../stacks/document/analyze.ts'
 import { factsOf } from '../../stacks/provider/facts.ts'
 import { packageOf, type ReadContext, type Resource } from '../../stacks/provider/resource.ts'
 import type { Target } from '../../workers/providers/target.ts'
+import { localRegistry } from '../registry.ts'
 import { loadRequest } from '../request-file.ts'
 import { type ConfigOption, loadConfig, pickTarget } from '../settings.ts'
 import { openTarget } from '../target.ts'
@@ -30,15 +30,15 @@ interface TestOptions extends ConfigOption {
 export async function testPolicy(file: string, options: TestOptions): Promise<void> {
   const { config } = loadConfig(options, false)
   const { request: body, lineOf } = loadRequest(file, { stack: options.stack, target: options.target })
-  const problems = new Problems(lineOf)
-  const { request } = validateRequest(BUILT_IN, body, problems)
+  const [problems, registry] = [new Problems(lineOf), await localRegistry(options)]
+  const { request } = validateRequest(registry, body, problems)
   const target = pickTarget(config, request.target)
   const place = { stack: request.stack, target }
   const access = new Access({ name: options.as ?? 'anyone', roles: [] }, config)
   const tester = new Access({ name: access.name, roles: ['admin'] }, config)
   const intent =
     (request.document ?? request.template?.name) &&
-    intentOf(BUILT_IN, { ...request, target }, undefined, { access: tester, place, config }, problems)
+    intentOf(registry, { ...request, target }, undefined, { access: tester, place, config }, problems)
   problems.throwIfAny()
   if (!intent)
     throw new StackhandError('invalid_document', 'rules can be tried only on a file with "resources" or a "template"')
@@ -52,7 +52,7 @@ export async function testPolicy(file: string, options: TestOptions): Promise<vo
     once: (_key, make) => make(),
     waitFor: () => Promise.reject(new Error('nothing is waited for here')),
   })
-  const seen = analyzeDocument(BUILT_IN, intent.document, request.stack, problems, { echoInputs: true }).resources.map(
+  const seen = analyzeDocument(registry, intent.document, request.stack, problems, { echoInputs: true }).resources.map(
     ({ node, inputs }) => factsOf(node.resource, { name: node.name, op: 'create', inputs }, contextFor(node.resource)),
   )
   const resources = await Promise.all(seen).finally(() => clients?.close())

@@ -42,6 +42,11 @@ const provider = z.strictObject({
 
 export const providersSchema = z.record(providerName, provider).default({})
 
+export const providerViewSchema = provider.omit({ dir: true }).extend({
+  name: z.string(),
+  schema: z.record(z.string(), z.unknown()).nullable().describe('Null until a worker has published it'),
+})
+
 export const providerSettings = z
   .record(providerName, z.record(z.string(), z.unknown()))
   .optional()

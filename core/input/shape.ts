@@ -93,6 +93,11 @@ export function fieldsOf(shape: Shape): string[] {
   return Object.entries(shape.properties ?? {}).flatMap(([name, field]) => (field.refused ? [] : name))
 }
 
+/** Those that a document can read too. */
+export function readableFields(shape: Shape): string[] {
+  return fieldsOf(shape).filter((name) => !shape.properties?.[name]?.internal)
+}
+
 /** A field that users may know from elsewhere, with the reason why it is not taken here. */
 export function refused(reason: string): z.ZodOptional<z.ZodNever> {
   return z.never().optional().meta({ refused: reason })

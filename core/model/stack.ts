@@ -16,6 +16,8 @@ export interface StackRecord extends Omit<StackView, 'outputs' | 'drift' | Later
   drift?: DriftSummary
   /** The request that has begun to change it and not succeeded, so that its objects may be ahead of its revision. */
   halfApplied?: string
+  /** What recovery has last had to say, for that request's later attempts to repeat. */
+  recovery?: { request: string; notes: string[] }
   /** How often its state has been published, which tells an old copy of the state from the current one. */
   serial?: number
 }

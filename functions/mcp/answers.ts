@@ -1,5 +1,4 @@
 import { describeProblem } from '../../core/input/problems.ts'
-import { fieldsOf, type Shape } from '../../core/input/shape.ts'
 import { standingOf } from '../../core/model/drift-standing.ts'
 import { shortType } from '../../core/model/pulumi.ts'
 import { type DriftView, isFinal, isSettled, type RequestRecord, type StackView } from '../../core/model/record.ts'
@@ -95,27 +94,4 @@ export function driftLines(drift: DriftView): Line[] {
     changes.length > 0 && 'A repair would do this:',
     ...changeLines(changes),
   ]
-}
-
-/** One line for each field, at any depth. */
-export function fieldLines(shape: Shape, prefix = ''): string[] {
-  return fieldsOf(shape).flatMap((name) => {
-    const field = shape.properties?.[name] ?? {}
-    const notes = [
-      typeOf(field),
-      shape.required?.includes(name) && 'required',
-      field.replaces && 'a change replaces it',
-      field.secret && 'secret',
-      field.default && typeof field.default !== 'object' && `default ${JSON.stringify(field.default)}`,
-    ]
-    const line = `  ${prefix}${name} (${notes.filter(Boolean).join(', ')}) ${field.description ?? ''}`
-    const inner = field.items ? fieldLines(field.items, `${prefix}${name}[].`) : fieldLines(field, `${prefix}${name}.`)
-    return [line.trimEnd(), ...inner]
-  })
-}
-
-function typeOf({ type = 'any', enum: choices, items, properties }: Shape): string {
-  if (choices) return choices.join(' | ')
-  if (items) return `list of ${typeOf(items)}`
-  return type === 'object' && !properties ? 'map' : String(type)
 }

@@ -1,10 +1,11 @@
 import { z } from 'zod'
 import { STANDINGS } from '../../core/model/drift-standing.ts'
 import { isFinal, isSettled, type Status } from '../../core/model/record.ts'
+import { fieldLines } from '../../core/render/fields.ts'
 import { shorten } from '../../core/util/shorten.ts'
 import * as useCases from '../../services/use-cases.ts'
 import { describeParameter } from '../../stacks/templates/parameters.ts'
-import { aboutRequest, driftLines, fieldLines, paged, stackLine, stackLines } from './answers.ts'
+import { aboutRequest, driftLines, paged, stackLine, stackLines } from './answers.ts'
 import { from, readingTool, requestId, stack, type Tool, USUAL_WAIT_S } from './tool.ts'
 
 const STACKS_AT_ONCE = 25

@@ -13,7 +13,7 @@ export interface TypeView {
 }
 
 /** The types of this exact name if there are any, and otherwise those whose name or description has every word. */
-export function findTypes({ registry }: Caller, query = ''): { types: TypeView[]; isExact: boolean } {
+export function findTypes({ registry }: Pick<Caller, 'registry'>, query = ''): { types: TypeView[]; isExact: boolean } {
   const exact = [
     ...viewsOf([registry.resource(query)], 'resource'),
     ...viewsOf([registry.dataSource(query)], 'data source'),
@@ -33,6 +33,7 @@ export function findTypes({ registry }: Caller, query = ''): { types: TypeView[]
 function viewsOf(types: (Resource | DataSource | undefined)[], kind: TypeView['kind']): TypeView[] {
   return types
     .filter((one) => one !== undefined)
+    .filter(({ isStandIn }) => !isStandIn)
     .map((one) => ({
       name: shortType(one.type),
       kind,

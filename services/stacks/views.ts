@@ -7,7 +7,7 @@ import { driftOf } from '../drift/queries.ts'
 import type { Coverage } from '../drift/watching.ts'
 
 export function viewOf(record: StackRecord, coverage: Coverage): StackView {
-  const { settings: _settings, serial: _, halfApplied: __, outputs, ...stack } = record
+  const { settings: _settings, serial: _, halfApplied: __, recovery: ___, outputs, ...stack } = record
   const drift = driftOf(record, coverage)
   return { template: null, expiresAt: null, reads: [], ...stack, drift, outputs: hideSecrets(outputs) }
 }

@@ -1,6 +1,7 @@
 import { type Shape, shapeOf } from '../../core/input/shape.ts'
-import { shortType } from '../../core/model/pulumi.ts'
+import { isPluginType, shortType } from '../../core/model/pulumi.ts'
 import { requestSchema } from '../../core/model/request.ts'
+import { unique } from '../../core/util/json.ts'
 import { type Registry, spellings } from '../provider/registry.ts'
 import type { DataSource, Resource } from '../provider/resource.ts'
 import { configEntrySchema } from './config.ts'
@@ -23,7 +24,7 @@ export function requestJsonSchema(registry: Registry): object {
     name: { type: 'string' },
     options: tidy(shapeOf(optionsSchema), true),
   }
-  const declaration = { type: 'object', properties: shared, oneOf: [...kinds, reference] }
+  const declaration = { type: 'object', properties: shared, oneOf: [...kinds, reference, unlisted('type', registry)] }
   const request = tidy(shapeOf(requestSchema)) as { properties: object }
   const resources = {
     anyOf: [
@@ -53,6 +54,15 @@ function declarationOf({ type, description, inputs }: Resource | DataSource, nam
   return { title: type, description, type: 'object', required: ['type'], properties }
 }
 
+/** A type of a Terraform provider whose schema is not at hand. */
+function unlisted(field: string, { resources, dataSources }: Registry): object {
+  const listed = [...resources, ...dataSources].flatMap(({ type }) => (isPluginType(type) ? type.split('_')[0] : []))
+  const pattern = `^${unique(listed)
+    .map((name) => `(?!${name}_)`)
+    .join('')}[a-z][a-z0-9]*_\\w+$`
+  return { required: [field], properties: { [field]: { type: 'string', pattern } } }
+}
+
 /** Both ways to call a data source. */
 function dataSourceCalls(registry: Registry): object {
   const each = registry.dataSources.map((source) => ({ source, given: tidy(shapeOf(source.inputs), true) }))
@@ -61,18 +71,20 @@ function dataSourceCalls(registry: Registry): object {
     required: ['function'],
     properties: { function: { enum: spellings(source) }, arguments: given },
   }))
-  const short = each.map(({ source, given }) => [
-    `fn::${shortType(source.type)}`,
-    { ...given, description: source.description },
-  ])
-  return { 'fn::invoke': { type: 'object', oneOf: calls }, ...Object.fromEntries(short) }
+  const short = each
+    .filter(({ source }) => !isPluginType(source.type))
+    .map(({ source, given }) => [`fn::${shortType(source.type)}`, { ...given, description: source.description }])
+  return {
+    'fn::invoke': { type: 'object', oneOf: [...calls, unlisted('function', registry)] },
+    ...Object.fromEntries(short),
+  }
 }
 
 /** Plain JSON Schema, without our own traits and refused fields. With `expressions`, any value may be one. */
 export function tidy(shape: Shape, expressions = false): object {
   const below = (inner: Shape): object => tidy(inner, expressions)
   const { properties, items, additionalProperties: rest } = shape
-  const accepted = Object.entries(properties ?? {}).filter(([, field]) => !field.refused)
+  const accepted = Object.entries(properties ?? {}).filter(([, field]) => !field.refused && !field.internal)
   const plain = {
     ...Object.fromEntries(Object.entries(shape).filter(([keyword]) => STANDARD.test(keyword))),
     properties: properties && Object.fromEntries(accepted.map(([name, field]) => [name, below(field)])),
@@ -82,5 +94,6 @@ export function tidy(shape: Shape, expressions = false): object {
   // Where text is wanted, a number or boolean is taken as it was typed.
   const scalars = shape.type === 'string' && !shape.enum ? ['number', 'boolean'] : []
   const expression = { type: ['string', 'object', ...scalars], pattern: '\\$\\{', propertyNames: { pattern: '^fn::' } }
-  return expressions ? { anyOf: [plain, expression] } : plain
+  const alone = shape.takesOne && plain.items ? [plain.items] : []
+  return expressions ? { anyOf: [plain, ...alone, expression] } : plain
 }

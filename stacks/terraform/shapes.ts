@@ -46,12 +46,8 @@ function attribute({ type }: Field, name: string, { faultIn }: Marks): z.ZodType
 function nested({ nesting, minItems = 0, maxItems }: Field, item: z.ZodType): z.ZodType {
   if (nesting === 'map') return z.record(z.string(), item)
   if (nesting !== 'list' && nesting !== 'set') return item
-  const list = listOfMaps(item).min(minItems, `needs at least ${minItems}`)
+  const list = z.array(item).min(minItems, `needs at least ${minItems}`)
   return (maxItems ? list.max(maxItems, `takes at most ${maxItems}`) : list).meta({ takesOne: true })
-}
-
-function listOfMaps(item: z.ZodType): z.ZodArray {
-  return z.array(item).meta({ takesOne: true })
 }
 
 function valueSchema(type: ValueType = 'dynamic'): z.ZodType {
@@ -63,6 +59,6 @@ function valueSchema(type: ValueType = 'dynamic'): z.ZodType {
   if (kind === 'tuple') return z.array(z.unknown())
   if (kind === 'object') return z.strictObject(mapValues(inner, (one) => valueSchema(one).optional()))
   if (kind === 'map') return z.record(z.string(), valueSchema(inner))
-  if (inner[0] === 'object') return listOfMaps(valueSchema(inner))
+  if (inner[0] === 'object') return z.array(valueSchema(inner)).meta({ takesOne: true })
   return z.array(valueSchema(inner)).meta({ compare: kind === 'set' ? 'set' : undefined })
 }

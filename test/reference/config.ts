@@ -28,6 +28,7 @@ const BLOCKS = [
   'targets.NAME.consul.',
   'targets.NAME.kubernetes.',
   'targets.NAME.cpln.',
+  'providers.NAME.',
   'people.NAME.',
   'oidc[].',
   'roles.NAME[].',

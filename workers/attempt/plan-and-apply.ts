@@ -10,9 +10,12 @@ import { planFor, plannedOutputs } from './planning.ts'
 /** Plans, decides and executes. Gives nothing if the plan has to be approved first. */
 export async function planAndApply(context: ActionContext): Promise<Plan | undefined> {
   const { attempt, stack, outcome, lifetime, intent } = context
+  const [known, { recovery }] = [attempt.notes.length, stack.record]
+  if (recovery?.request === attempt.id) attempt.notes.push(...recovery.notes)
   if (await stack.recover()) {
+    const notes = attempt.notes.slice(known)
     // This run will overwrite the notes, so what they told us is published first.
-    await stack.publish()
+    await stack.publish({ recovery: notes.length > 0 ? { request: attempt.id, notes } : undefined })
     await stack.reconcile()
   }
   const plan = await planFor(context)

@@ -1,4 +1,5 @@
 import { z } from 'zod'
+import { providerViewSchema } from '../../../core/config/providers.ts'
 import { freezeSchema, recordSchema, revisionSchema, stackSchema } from '../../../core/model/record.ts'
 import { freezing } from '../../../services/stacks/freezes.ts'
 import { overviewSchema } from '../../../services/stacks/overview.ts'
@@ -47,6 +48,11 @@ export const stackRoutes = [
     useCase: useCases.getTemplate,
     summary: "Gives a template's parameters",
     response: templateSchema,
+  }),
+  get('/v1/providers', {
+    useCase: useCases.listProviders,
+    summary: 'Lists the Terraform providers, with the schemas that workers have published',
+    response: pageOf(providerViewSchema),
   }),
   get('/v1/freezes', {
     useCase: useCases.listFreezes,

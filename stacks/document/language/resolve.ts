@@ -2,7 +2,15 @@ import type { z } from 'zod'
 import type { WithSecrets } from '../../../core/crypto/secrets.ts'
 import { scalarText } from '../../../core/input/as-typed.ts'
 import type { Problems } from '../../../core/input/problems.ts'
-import { asLists, childShape, fieldsOf, placesWith, type Shape, shapeOf } from '../../../core/input/shape.ts'
+import {
+  asLists,
+  childShape,
+  fieldsOf,
+  placesWith,
+  readableFields,
+  type Shape,
+  shapeOf,
+} from '../../../core/input/shape.ts'
 import { validate } from '../../../core/input/validate.ts'
 import { UNKNOWN_STRING } from '../../../core/model/pulumi.ts'
 import { isBinary, NOT_TEXT } from '../../../core/util/bytes.ts'
@@ -96,10 +104,6 @@ export function checkText(value: unknown, path: Path, problems: Problems): void 
 export function namesObject(shape: Shape | undefined): boolean {
   if (!shape) return false
   return shape.naming === true || [shape.items, ...Object.values(shape.properties ?? {})].some(namesObject)
-}
-
-function readableFields(shape: Shape): string[] {
-  return fieldsOf(shape).filter((name) => !shape.properties?.[name]?.internal)
 }
 
 function unknownFields(shape: Shape): Properties {

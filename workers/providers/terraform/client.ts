@@ -109,7 +109,9 @@ export function pluginClient(plugin: Plugin, digest: PluginApi['digest'], bounds
     async confirmAnswering() {
       const { source = '', arguments: given = {} } = rules.witness ?? {}
       const fields = schema.dataSources[source]?.fields
-      if (fields) await ask('readData', { typeName: source, config: pack(fields, toConfig(fields, given)) })
+      // Without a witness, all that can be seen is whether the provider takes its settings.
+      if (!fields) return plugin.using(async () => {})
+      await ask('readData', { typeName: source, config: pack(fields, toConfig(fields, given)) })
     },
   }
 
