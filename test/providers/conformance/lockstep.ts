@@ -1,11 +1,11 @@
 import { fresh } from '../../support/servers.ts'
 
 /** A step is taken only when no case is still short of it. */
-const ORDER = ['preview', 'apply', 'release', 'import', 'destroy']
+const ORDER = ['preview', 'check', 'apply', 'release', 'import', 'checkImported', 'destroy']
 
 /**
- * Lets the cases of one target share a stack, and take each step together, since a run of the engine costs far more
- * than what one case does in it. Nothing is written while any case is between two steps.
+ * Lets the cases of one target share a stack, and take each step together, since a run of the engine or a check of the
+ * whole stack costs far more than what one case does in it. Nothing is written while any case is between two steps.
  */
 export function lockstep(app, target, preview) {
   const [first, second] = [fresh(), fresh()]
@@ -18,9 +18,11 @@ export function lockstep(app, target, preview) {
   }
   const TAKE = {
     preview: () => preview(first, resources),
+    check: () => app.check(first),
     apply: () => applyTo(first),
     release: () => app.succeed({ stack: first, action: 'release' }),
     import: () => applyTo(second),
+    checkImported: () => app.check(second),
     destroy: () => app.destroy(second),
   }
 
@@ -43,7 +45,7 @@ export function lockstep(app, target, preview) {
         goOnIfAllWait()
       })
     try {
-      await work({ first, second, take })
+      await work({ first, take })
     } finally {
       delete resources[name]
       members--

@@ -51,7 +51,7 @@ export async function runConformance(cases, servers) {
   return app
 }
 
-async function conform(app, { first, second, take }, name, { type, on, make, leaves = [] }, api) {
+async function conform(app, { first, take }, name, { type, on, make, leaves = [] }, api) {
   const spec = await make(fresh(), api)
   const { full, fetch, importId = (id) => id } = spec
   const resource = BUILT_IN.resource(type)
@@ -64,8 +64,8 @@ async function conform(app, { first, second, take }, name, { type, on, make, lea
     ;[id, now] = [record.outputs[name], properties]
     return own(record)
   }
-  const check = async (stack = first) => own(await app.check(stack))
-  const inSync = async (why, stack?) => expect(await check(stack), why).toEqual([])
+  const check = async (step = 'check') => own(await take(step))
+  const inSync = async (why, step?) => expect(await check(step), why).toEqual([])
 
   expect(ops(await apply(full))).toEqual(['create'])
   expect(await fetch(id, now)).toMatchObject(spec.stored)
@@ -122,7 +122,7 @@ async function conform(app, { first, second, take }, name, { type, on, make, lea
   await take('release')
   expect(await apply(now, option)).toMatchObject([{ op: spec.importOp ?? 'import', diff: [] }])
   expect(markOf(await fetch(id, now))).toEqual(markOf(kept))
-  await inSync('after the import', second)
+  await inSync('after the import', 'checkImported')
 
   await take('destroy')
   if (spec.afterDestroy) await spec.afterDestroy(id, now)

@@ -1,9 +1,9 @@
 import { expect, test } from 'vitest'
 import { BUILT_IN } from '../../stacks/built-in.ts'
-import { CONSUL_FIELDS } from './sweep/consul-fields.ts'
-import { CPLN_FIELDS } from './sweep/cpln-fields.ts'
-import { KUBERNETES_FIELDS } from './sweep/kubernetes-fields.ts'
-import { NOMAD_FIELDS } from './sweep/nomad-fields.ts'
+import { CONSUL_FIELDS } from '../providers/sweep/consul-fields.ts'
+import { CPLN_FIELDS } from '../providers/sweep/cpln-fields.ts'
+import { KUBERNETES_FIELDS } from '../providers/sweep/kubernetes-fields.ts'
+import { NOMAD_FIELDS } from '../providers/sweep/nomad-fields.ts'
 
 // The sweeps themselves run in the conformance files, on the servers that those start.
 test('every type has a sweep of its fields', () => {

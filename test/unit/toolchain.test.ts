@@ -6,8 +6,8 @@ import { afterEach, expect, test, vi } from 'vitest'
 import { ensureProgram } from '../../infra/toolchain/ensure.js'
 import { nodeProblem } from '../../infra/toolchain/programs.js'
 import { installRelease } from '../../infra/toolchain/releases.js'
+import { scratchFolder } from '../support/clean-up.ts'
 import { listen } from '../support/listeners.ts'
-import { scratchFolder } from '../support/stackhand.ts'
 
 afterEach(() => vi.unstubAllEnvs())
 

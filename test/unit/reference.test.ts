@@ -4,11 +4,11 @@ import { expect, test } from 'vitest'
 import { BUILT_IN } from '../../stacks/built-in.ts'
 import { KEYS } from '../../store/redis/keys.ts'
 import { fieldsToChange } from '../providers/conformance/fields.ts'
-import { apiBlocks, errorBlocks } from './api.ts'
-import { cliBlocks } from './cli.ts'
-import { configBlocks, SETTINGS } from './config.ts'
-import { withBlocks } from './markdown.ts'
-import { casesFor, resourceReference } from './resources.ts'
+import { apiBlocks, errorBlocks } from '../reference/api.ts'
+import { cliBlocks } from '../reference/cli.ts'
+import { configBlocks, SETTINGS } from '../reference/config.ts'
+import { withBlocks } from '../reference/markdown.ts'
+import { casesFor, resourceReference } from '../reference/resources.ts'
 
 const missingFrom = (page, names) =>
   names.filter((name) => !readFileSync(`docs/reference/${page}`, 'utf8').includes(name))

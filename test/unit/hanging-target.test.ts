@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest'
 import { Target } from '../../workers/providers/target.ts'
+import { afterFile } from '../support/clean-up.ts'
 import { listen } from '../support/listeners.ts'
-import { afterFile } from '../support/stackhand.ts'
 
 async function clientOf(handle) {
   const target = new Target('t', { consul: { address: await listen(handle) } }, '.', {

@@ -1,0 +1,24 @@
+import { readdirSync, readFileSync } from 'node:fs'
+import Ajv from 'ajv'
+import { expect, test } from 'vitest'
+import { parse } from 'yaml'
+import { BUILT_IN } from '../../stacks/built-in.ts'
+import { requestJsonSchema } from '../../stacks/document/json-schema.ts'
+
+const documentIn = (name) => parse(readFileSync(`examples/${name}`, 'utf8'))
+
+test('the schema for editors is current, accepts the examples, and finds mistakes', async () => {
+  const schema = JSON.stringify(requestJsonSchema(BUILT_IN))
+  await expect(`${schema}\n`).toMatchFileSnapshot('../../request.schema.json')
+  const isValid = new Ajv({ strict: false, validateFormats: false }).compile(JSON.parse(schema))
+  for (const name of readdirSync('examples').filter((file) => file.endsWith('.yaml'))) {
+    expect([name, isValid(documentIn(name))]).toEqual([name, true])
+  }
+  const mistakes = [
+    { resources: { a: { type: 'nomad:Nothing' } } },
+    { resources: { a: { type: 'nomad:NodePool', properties: { descripton: 'x' } } } },
+    { resources: { a: { type: 'cpln:Domain', properties: { name: 'a.test', spec: { dnsMode: 'mx' } } } } },
+    { variables: { a: { 'fn::consul:getService': { nmae: 'web' } } } },
+  ]
+  expect(mistakes.map((mistake) => isValid({ stack: 'a', ...mistake }))).toEqual([false, false, false, false])
+})
