@@ -81,7 +81,7 @@ async function tour(client: Client, { nomad, consul }: Sandbox, receiver: Receiv
   await post(loadRequest(EXAMPLE, {}, { replicas: '2', greeting: 'welcome' }).request)
   await verify(2, 'welcome')
 
-  heading('3. Someone edits a key by hand, and a check discoveries it')
+  heading('3. Someone edits a key by hand, and a check finds it')
   await greeting({ method: 'PUT', body: 'oops' })
   await post({ stack: 'shop', action: 'check' })
 
