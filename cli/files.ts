@@ -1,4 +1,5 @@
 import { readFileSync } from 'node:fs'
+import { dirname, resolve } from 'node:path'
 import { badRequest, type StackhandError } from '../core/util/errors.ts'
 
 const REASONS: Record<string, string> = {
@@ -14,6 +15,11 @@ export function readBytes(path: string): Buffer {
   } catch (error) {
     throw unreadable(error)
   }
+}
+
+/** Reads the files that `file` names, from its folder. */
+export function readerFor(file: string): (name: string) => Buffer {
+  return (name) => readBytes(resolve(dirname(file), name))
 }
 
 export function unreadable(error: unknown): StackhandError {

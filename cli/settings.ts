@@ -9,7 +9,7 @@ import { badRequest, StackhandError } from '../core/util/errors.ts'
 import { checkTemplates } from '../stacks/templates/check.ts'
 import { registryFor } from '../stacks/terraform/provider.ts'
 import { DEV_FILE, readEnvFile } from './env-file.ts'
-import { readBytes } from './files.ts'
+import { readBytes, readerFor } from './files.ts'
 import { inFile } from './terminal.ts'
 
 export type Env = Record<string, string | undefined>
@@ -47,7 +47,7 @@ export function loadConfig(
   const readFile = (file: string): string => decodeText(readBytes(resolve(folder, file)))
   // A worker checks the templates again, with its plugins' schemas.
   const check: Sources['check'] = (config, problems) => checkTemplates(registryFor(config.providers), config, problems)
-  const sources = { env: environment(option), readFile, credentials, check }
+  const sources = { env: environment(option), readFile, readBytes: readerFor(path), credentials, check }
   return {
     config: inFile(path, () => resolveConfig(parseText(decodeText(readBytes(path)), 'invalid_config'), sources)),
     folder,

@@ -37,7 +37,7 @@ export async function adopt(folder: string): Promise<void> {
 }
 
 async function adoptFile(client: Client, file: string, awaiting: RequestRecord[]): Promise<Result> {
-  const { request } = loadRequest(file, { action: 'plan' })
+  const { request } = loadRequest(file, { fields: { action: 'plan' } })
   const plan = await runWithBackoff(client, request)
   if (plan.status !== 'succeeded') return failure(plan)
   if (plan.changes.length === 0) return ['adopted already']

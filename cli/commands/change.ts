@@ -2,7 +2,8 @@ import type { Command } from 'commander'
 import { hasCode, StackhandError } from '../../core/util/errors.ts'
 import { unique } from '../../core/util/json.ts'
 import { type Path, parsePattern } from '../../core/util/paths.ts'
-import { configured } from '../options.ts'
+import { configured, repeated } from '../options.ts'
+import type { LoadOptions } from '../request-file.ts'
 import { applying, assignment, changing, fieldsFor, fieldsOf, ONLY_PLAN, type SendOptions, send } from '../sending.ts'
 import { EXIT, FileError, print, printAside, printError, printJson } from '../terminal.ts'
 
@@ -10,15 +11,16 @@ interface FileOptions {
   stack?: string
   target?: string
   var?: Record<string, string>
+  varFile?: string[]
 }
 
 /** The commands that send a request. The schemas of all resources load only for those that read a file. */
 export function addChangeCommands(program: Command): void {
-  withFileOptions(applying(program, 'plan <file>', 'show what applying a file would change'))
+  withFileOptions(applying(program, 'plan <file>', 'show what applying a request or job file would change'))
     .option('--detailed-exitcode', 'exit with 2 if there are changes')
     .action((file, options) => sendFile('plan', file, options))
-  withFileOptions(applying(program, 'apply <file>', 'make a stack match a file')).action((file, options) =>
-    sendFile('apply', file, options),
+  withFileOptions(applying(program, 'apply <file>', 'make a stack match a request or job file')).action(
+    (file, options) => sendFile('apply', file, options),
   )
 
   changing(program, 'destroy <stack>', 'delete all that a stack manages')
@@ -30,7 +32,9 @@ export function addChangeCommands(program: Command): void {
       send({ stack, resources: names.length > 0 ? names : undefined, ...fieldsFor('release', options) }, options),
     )
 
-  withFileOptions(configured(program, 'validate <files...>', 'check request files, without a server'))
+  withFileOptions(
+    configured(program, 'validate <files...>', 'check requests, job files or templates, without a server'),
+  )
     .option('--json', 'print the problems of each file')
     .action(validate)
   configured(program, 'schema', 'print the JSON Schema of a request, for completion in editors').action(
@@ -46,12 +50,16 @@ function withFileOptions(command: Command): Command {
     .option('--stack <name>', 'override what the file says')
     .option('--target <name>', 'override what the file says')
     .option('--var <name=value>', 'set a variable or parameter; may be repeated', assignment)
+    .option('--var-file <path>', 'for a job file, a file of its variables; may be repeated', repeated)
+}
+
+function loadOptionsOf({ stack, target, ...options }: FileOptions, fields = {}): LoadOptions {
+  return { fields: { stack, target, ...fields }, vars: options.var, varFiles: options.varFile }
 }
 
 async function sendFile(action: string, file: string, options: SendOptions & FileOptions): Promise<void> {
   const { loadRequest } = await import('../request-file.ts')
-  const { stack, target } = options
-  const { request, lineOf } = loadRequest(file, { action, stack, target, ...fieldsOf(options) }, options.var)
+  const { request, lineOf } = loadRequest(file, loadOptionsOf(options, { action, ...fieldsOf(options) }))
   await send(request, options).catch((error) => {
     if (!hasCode(error, 'invalid_document')) throw error
     // The server saw JSON, so only we know the lines.
@@ -61,17 +69,17 @@ async function sendFile(action: string, file: string, options: SendOptions & Fil
 }
 
 async function validate(files: string[], options: FileOptions & { json?: boolean; config?: string }): Promise<void> {
-  const { loadRequest } = await import('../request-file.ts')
+  const { validateFile } = await import('../validate-file.ts')
   const registry = await (await import('../registry.ts')).localRegistry(options)
   const results = files.map((file) => {
     try {
-      const { analysis } = loadRequest(file, { stack: options.stack, target: options.target }, options.var, registry)
-      const nodes = analysis?.program.levels.flat() ?? []
+      const { isTemplate, program } = validateFile(file, { ...loadOptionsOf(options), registry })
+      const nodes = program?.levels.flat().flatMap((node) => (node.kind === 'group' ? node.prototype : node)) ?? []
       const kinds = nodes.flatMap((node) =>
         node.kind === 'resource' ? node.resource : node.kind === 'invoke' ? node.source : [],
       )
       const unchecked = unique(kinds.flatMap(({ type, isStandIn }) => (isStandIn ? type : [])))
-      if (!options.json) print(`${file}: valid`)
+      if (!options.json) print(`${file}: valid${isTemplate ? ' template' : ''}`)
       if (unchecked.length > 0)
         printAside(`note: no schema is at hand for ${unchecked.join(', ')}, so only the server can check those`)
       return { file, valid: true, problems: [] }

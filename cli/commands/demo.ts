@@ -78,7 +78,7 @@ async function tour(client: Client, { nomad, consul }: Sandbox, receiver: Receiv
   await verify(1, 'hello')
 
   heading('2. The stack changes: a second replica and a new greeting')
-  await post(loadRequest(EXAMPLE, {}, { replicas: '2', greeting: 'welcome' }).request)
+  await post(loadRequest(EXAMPLE, { vars: { replicas: '2', greeting: 'welcome' } }).request)
   await verify(2, 'welcome')
 
   heading('3. Someone edits a key by hand, and a check finds it')

@@ -29,7 +29,7 @@ interface TestOptions extends ConfigOption {
 /** Tries the local config's rules on a file, as if it made a new stack. Only a job in HCL needs its target, to be parsed. */
 export async function testPolicy(file: string, options: TestOptions): Promise<void> {
   const { config } = loadConfig(options, false)
-  const { request: body, lineOf } = loadRequest(file, { stack: options.stack, target: options.target })
+  const { request: body, lineOf } = loadRequest(file, { fields: { stack: options.stack, target: options.target } })
   const [problems, registry] = [new Problems(lineOf), await localRegistry(options)]
   const { request } = validateRequest(registry, body, problems)
   const target = pickTarget(config, request.target)

@@ -3,8 +3,11 @@ import { decodeText } from '../../core/input/decode.ts'
 import type { Page, RevisionView } from '../../core/model/record.ts'
 import { printable } from '../../core/render/text.ts'
 import { mapValues, type Properties } from '../../core/util/json.ts'
+import { formatPath } from '../../core/util/paths.ts'
 import type { TemplateView } from '../../services/stacks/templates.ts'
-import { bindValue, describeParameter, type Parameter } from '../../stacks/templates/parameters.ts'
+import { isStructured, type Parameter } from '../../stacks/templates/parameter-schema.ts'
+import { describeParameter, describeType, fromForm } from '../../stacks/templates/parameter-text.ts'
+import { bindValue, ValueError } from '../../stacks/templates/parameters.ts'
 import { connectClient } from '../connect.ts'
 import { readBytes } from '../files.ts'
 import { reporting } from '../options.ts'
@@ -25,7 +28,11 @@ export function addSelfServiceCommands(program: Command): void {
       .option(...ONLY_PLAN)
       .option('--from-file <name=path>', "take a value from a file, or from standard input with '-'", assignment)
       .option('--from-secret <name=secret>', "for a secret parameter, name a secret in stackhand's config", assignment)
-  const values = ['[values...]', 'each as name=value', assignment] as const
+  const values = [
+    '[values...]',
+    'each as name=value; a list as name=[a,b], and a map as name={a: 1}',
+    assignment,
+  ] as const
 
   reporting(program, 'templates [name]', "list the templates that you may use, or one's parameters").action(
     showTemplates,
@@ -104,17 +111,23 @@ async function withMissing(template: string, given: Properties): Promise<Propert
 
 async function askFor(name: string, parameter: Parameter): Promise<string> {
   const isFile = parameter.type === 'certificateRequest'
-  const hints = [parameter.description, parameter.choices?.join(', '), isFile && "give the file's path"]
+  const hints = [
+    parameter.description,
+    parameter.choices?.join(', '),
+    isFile && "give the file's path",
+    isStructured(parameter) && describeType(parameter),
+  ]
     .filter(Boolean)
     .join('; ')
   for (;;) {
     const answer = await ask(printable(`${name}${hints && ` (${hints})`}: `), parameter.secret)
     try {
-      const value = isFile ? decodeText(readBytes(answer.trim())) : answer
+      const value = isFile ? decodeText(readBytes(answer.trim())) : fromForm(parameter, answer)
       bindValue(parameter, value)
       return value
     } catch (error) {
-      printAside(`  ${name} ${error instanceof TypeError ? error.message : `cannot be read from "${answer}"`}`)
+      if (error instanceof ValueError) printAside(`  ${formatPath([name, ...error.path])} ${error.message}`)
+      else printAside(`  ${name} cannot be read from "${answer}"`)
     }
   }
 }

@@ -1,3 +1,4 @@
+import { fileCallsIn } from '../../core/input/embed-files.ts'
 import { hasCode } from '../../core/util/errors.ts'
 import { isPlainObject, mapValues, type Properties, parseExactly, rawNumber } from '../../core/util/json.ts'
 import { jobQuery, type NomadJob } from '../../stacks/nomad/job/model.ts'
@@ -41,9 +42,11 @@ export async function candidatesFor(api: ReadApi, job: NomadJob, files: JobFile[
       const choices = Object.keys(varsOf(file.text)).length > 0 ? [varsOf(file.text), {}] : [{}]
       return choices.map((some) => ({ origin: file.path, text: file.text, vars: some, file }))
     })
+  // Sending such a source would read files on this machine that whoever ran the job has picked.
+  const isWhole = kept && fileCallsIn(kept.Source).length === 0
   return [
     ...own,
-    ...(kept ? [{ origin: 'the source that Nomad kept', text: kept.Source, vars: varsOf(kept.Source) }] : []),
+    ...(isWhole ? [{ origin: 'the source that Nomad kept', text: kept.Source, vars: varsOf(kept.Source) }] : []),
     { origin: 'the running job, as JSON', text: `${JSON.stringify(declarable(job), null, 2)}\n`, vars: {} },
   ]
 }

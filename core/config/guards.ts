@@ -81,7 +81,14 @@ const freeze = z
 
 const template = z.strictObject({
   source: z.string().min(1).describe("The template's text, usually written as `{ file: PATH }`"),
-  fixed: z.record(z.string(), z.string()).default({}).describe('Values for parameters, which no request can override'),
+  files: z
+    .record(z.string(), z.string())
+    .optional()
+    .describe('The files that the template reads, in base64. stackhand fills this in, so leave it out'),
+  fixed: z
+    .record(z.string(), z.unknown().meta({ textOrData: true }))
+    .default({})
+    .describe('Values for parameters, which no request can override'),
 })
 
 /** The sections of the config that say who may do what. */

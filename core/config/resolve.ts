@@ -1,17 +1,22 @@
+import { posix } from 'node:path'
+import type { FileReader } from '../input/embed-files.ts'
 import type { Parsed } from '../input/parse.ts'
-import { Problems } from '../input/problems.ts'
+import { describeProblem, Problems } from '../input/problems.ts'
 import { validate } from '../input/validate.ts'
-import { messageOf } from '../util/errors.ts'
+import { messageOf, StackhandError } from '../util/errors.ts'
 import { filterValues, isPlainObject, mapValues } from '../util/json.ts'
 import { child, type Path } from '../util/paths.ts'
 import { crossCheck } from './cross-check.ts'
 import { type Config, configSchema } from './schema.ts'
 import { BLANK_BLOCKS } from './target.ts'
+import { readTemplateFiles } from './template-files.ts'
 
 export interface Sources {
   /** Without it, each `{ env: NAME }` passes unchecked. */
   env?: Record<string, unknown>
   readFile(path: string): string
+  /** For the files that templates read. Without it, they have to be in the config already. */
+  readBytes?(path: string): Buffer
   /** Functions never call a target, so they do without its credentials. A worker may need only those of some. */
   credentials: boolean | string[]
   /** For what `core/` cannot check, such as templates. */
@@ -49,10 +54,36 @@ export function resolveConfig({ value, lineOf }: Parsed, sources: Sources): Conf
 
   const config = validate(configSchema, inLongForm(resolve(withoutExtensions(value), [])), problems)
   problems.throwIfAny('invalid_config')
+  if (sources.readBytes) addTemplateFiles(config, child(value, 'templates'), sources.readBytes, problems)
+  problems.throwIfAny('invalid_config')
   crossCheck(config, problems)
   sources.check?.(config, problems)
   problems.throwIfAny('invalid_config')
   return config
+}
+
+/** A template's paths start at its own file, or at the config's if it is written there. */
+function addTemplateFiles({ templates }: Config, written: unknown, read: FileReader, problems: Problems): void {
+  for (const [name, template] of Object.entries(templates)) {
+    if (typeof template.source !== 'string' || template.files) continue
+    const entry = child(written, name)
+    const folder = posix.dirname(String(child(child(entry, 'source') ?? entry, 'file') ?? '.'))
+    try {
+      const files = readTemplateFiles(template.source, (path) =>
+        read(posix.isAbsolute(path) ? path : posix.join(folder, path)),
+      )
+      if (files) template.files = files
+    } catch (error) {
+      addTemplateProblems(name, error, problems)
+    }
+  }
+}
+
+/** Puts what is wrong in a template's own text among the config's problems. */
+export function addTemplateProblems(name: string, error: unknown, problems: Problems): void {
+  if (!(error instanceof StackhandError)) throw error
+  for (const line of error.problems?.map(describeProblem) ?? [error.message])
+    problems.add(['templates', name], `in the template, ${line}`)
 }
 
 /** A role may be one grant instead of a list, and a template its text alone. */

@@ -35,6 +35,8 @@ export interface Traits {
   countsWhenEmpty?: boolean
   /** A whole number of 64 bits. Beyond what a JavaScript number holds exactly, it is kept as its digits. */
   wide?: boolean
+  /** A single value is text, as it was typed. A list or map keeps its numbers and booleans. */
+  textOrData?: boolean
   /** Text that the server parses into these fields, which a plan shows as paths inside it. */
   sections?: string[]
   /** How two values are told apart, when not letter by letter. */

@@ -1,5 +1,5 @@
 import type { z } from 'zod'
-import { isPlainObject, type Properties } from '../util/json.ts'
+import { isPlainObject, mapChildren, type Properties } from '../util/json.ts'
 import { memoize } from '../util/memoize.ts'
 import { child, formatPath, type Path } from '../util/paths.ts'
 import { isAsTyped, scalarText, typedValue } from './as-typed.ts'
@@ -52,6 +52,7 @@ type Report = (path: Path, message: string | (() => string)) => void
 
 function fit(shape: Shape, value: unknown, path: Path, report: Report): unknown {
   const type = Array.isArray(shape.type) ? shape.type[0] : shape.type
+  if (shape.textOrData) return scalarText(value) ?? asData(value)
   if (type === undefined || isPending(value)) return value
   if (type === 'object' && isPlainObject(value) && !isAsTyped(value)) return fitFields(shape, value, path, report)
   if (type === 'array' && Array.isArray(value)) {
@@ -63,6 +64,12 @@ function fit(shape: Shape, value: unknown, path: Path, report: Report): unknown 
     report(path, `must be one of ${shape.enum.join(', ')}${didYouMean(String(scalar), shape.enum.map(String))}`)
   }
   return scalar ?? value
+}
+
+/** A number whose spelling would be lost stays text. */
+function asData(value: unknown): unknown {
+  if (!isAsTyped(value)) return mapChildren(value, asData)
+  return typeof typedValue(value) === 'boolean' ? typedValue(value) : scalarText(value)
 }
 
 function fitScalar(type: string, value: unknown): unknown {

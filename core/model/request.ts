@@ -97,11 +97,18 @@ export interface StackDocument {
 
 export type RequestFields = z.output<typeof requestSchema>
 
-export type ParameterValue = string | number | boolean | { secret: string }
+/** For a secret parameter, `{ secret: NAME }` stands for a secret in the config. */
+export type ParameterValue = Json
 
 export interface TemplateSource {
   source: string
-  fixed: Record<string, string>
+  fixed: Properties
+  /** What it reads with `fn::readFile` and its jobs with `file()`, in base64. Left out if that is nothing. */
+  files?: Record<string, string>
+}
+
+export function sourceOf({ source, fixed, files }: TemplateSource): TemplateSource {
+  return { source, fixed, ...(files && { files }) }
 }
 
 /** The version of a template that a stack keeps, with its values. */
@@ -109,6 +116,8 @@ export interface TemplateUse extends TemplateSource {
   name: string
   version: string
   parameters: Record<string, ParameterValue>
+  /** The values that someone gave, without the defaults. Left out when those are all of `parameters`. */
+  given?: Record<string, ParameterValue>
   /** The names of the secret ones. */
   secrets: string[]
   ttl?: string

@@ -4,7 +4,7 @@ import { isFinal, isSettled, type Status } from '../../core/model/record.ts'
 import { fieldLines } from '../../core/render/fields.ts'
 import { shorten } from '../../core/util/shorten.ts'
 import * as useCases from '../../services/use-cases.ts'
-import { describeParameter } from '../../stacks/templates/parameters.ts'
+import { describeParameter } from '../../stacks/templates/parameter-text.ts'
 import { aboutRequest, driftLines, paged, stackLine, stackLines } from './answers.ts'
 import { from, readingTool, requestId, stack, type Tool, USUAL_WAIT_S } from './tool.ts'
 

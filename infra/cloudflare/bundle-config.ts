@@ -12,7 +12,8 @@ import { child, formatPath, type Path } from '../../core/util/paths.ts'
 
 const source = resolve(process.env.STACKHAND_CONFIG || 'stackhand.yaml')
 const output = resolve('.stackhand/cloudflare/config.json')
-const readFile = (path: string): string => decodeText(readFileSync(resolve(dirname(source), path)))
+const readBytes = (path: string): Buffer => readFileSync(resolve(dirname(source), path))
+const readFile = (path: string): string => decodeText(readBytes(path))
 
 /** `{ env: NAME }` stays, to be read from the Worker's variables and secrets. */
 function withFiles(value: unknown): unknown {
@@ -50,7 +51,7 @@ function refuseSecretsInCode({ hooks = {}, console, wake = [] }: Config, written
 
 try {
   const parsed = parseText(readFile(source), 'invalid_config')
-  const config = resolveConfig(parsed, { readFile, credentials: false })
+  const config = resolveConfig(parsed, { readFile, readBytes, credentials: false })
   // `wrangler dev` runs the code on this machine.
   if (process.env.WRANGLER_COMMAND !== 'dev') refuseSecretsInCode(config, parsed.value)
   const written = withoutExtensions(parsed.value) as Record<string, Record<string, Properties>>
@@ -63,8 +64,13 @@ try {
     providers: blocks.providers && mapValues(blocks.providers as Properties, () => ({})),
   }))
   mkdirSync(dirname(output), { recursive: true })
+  const templates = mapValues(written.templates ?? {}, (entry, name) => {
+    const { files } = config.templates[name] ?? {}
+    return files ? { ...(child(entry, 'source') ? entry : { source: entry }), files } : entry
+  })
   const bundled = withFiles({
     ...shared,
+    templates,
     notify: withoutNotifyCredentials(shared.notify),
     targets: bare,
     hooks: withoutGitHubCredentials(hooks),

@@ -2,11 +2,12 @@ import { posix } from 'node:path'
 import type { Mapping } from '../../core/config/hooks.ts'
 import { withoutExtensions } from '../../core/config/resolve.ts'
 import { decodeText } from '../../core/input/decode.ts'
+import { withFiles } from '../../core/input/embed-files.ts'
 import { type Parsed, parseText } from '../../core/input/parse.ts'
 import { Problems } from '../../core/input/problems.ts'
 import { badRequest, StackhandError } from '../../core/util/errors.ts'
 import { isPlainObject, type Json, type Properties } from '../../core/util/json.ts'
-import { fieldOf, withFields, withFiles, withoutFields, withValues } from '../../stacks/document/request-file.ts'
+import { fieldOf, withFields, withoutFields, withValues } from '../../stacks/document/request-file.ts'
 import type { RepoContext } from './repo-context.ts'
 
 /** A file says what its stack should be. It does not pass approval, or start from something that is not in it. */
@@ -34,7 +35,7 @@ export async function requestAt(repo: RepoContext, sha: string, mapping: Mapping
 /** Nothing, for a file that cannot be parsed. */
 export async function filesReadBy(repo: RepoContext, sha: string, path: string): Promise<string[]> {
   const parsed = await parse(repo, sha, path).catch(asFault)
-  return parsed instanceof StackhandError ? [] : pathsIn(parsed.value, path)
+  return parsed instanceof StackhandError ? [] : pathsIn(repo, sha, parsed.value, path)
 }
 
 async function parse({ files, config }: RepoContext, sha: string, path: string): Promise<Parsed> {
@@ -43,14 +44,31 @@ async function parse({ files, config }: RepoContext, sha: string, path: string):
   return { value: withoutExtensions(value) as Json, lineOf }
 }
 
-function pathsIn(document: unknown, file: string): string[] {
-  const paths = new Set<string>()
-  const note = (name: string): Buffer => {
-    paths.add(pathFrom(file, name))
-    return Buffer.alloc(0)
+/** A job file may name further files, so those are fetched to be looked into. */
+async function pathsIn(
+  { files, config }: RepoContext,
+  sha: string,
+  document: unknown,
+  file: string,
+): Promise<string[]> {
+  const [paths, jobs] = [new Set<string>(), new Map<string, Buffer>()]
+  const note = (name: string, isJob = false): Buffer => {
+    const path = pathFrom(file, name)
+    if (paths.size < MOST_FILES) paths.add(path)
+    if (isJob && paths.has(path) && !jobs.has(path)) jobs.set(path, Buffer.alloc(0))
+    return (isJob && jobs.get(path)) || Buffer.alloc(0)
   }
   withFiles(document, note, new Problems())
-  return [...paths].slice(0, MOST_FILES)
+  let held = 0
+  for (const path of jobs.keys()) {
+    const content = await files.read(await files.find(sha, path)).catch(asFault)
+    if (content instanceof Error) continue
+    held += content.length
+    if (held > config.limits.bodyBytes) break
+    jobs.set(path, content)
+  }
+  if (jobs.size > 0) withFiles(document, note, new Problems())
+  return [...paths]
 }
 
 function pathFrom(file: string, name: string): string {
@@ -70,7 +88,7 @@ async function readerFor(
   const tooMuch = badRequest(`a stack may read ${MOST_FILES} files, of ${config.limits.bodyBytes} bytes in all`)
   const fetched = new Map<string, Buffer | StackhandError>()
   let [held, used] = [0, 0]
-  for (const path of pathsIn(document, file)) {
+  for (const path of await pathsIn(repo, sha, document, file)) {
     if (held > config.limits.bodyBytes) break
     const content = await files.read(await files.find(sha, path)).catch(asFault)
     held += content instanceof Error ? 0 : content.length

@@ -3,15 +3,22 @@ import type { Config } from '../../core/config/schema.ts'
 import type { Problems } from '../../core/input/problems.ts'
 import { suggest } from '../../core/input/suggest.ts'
 import type { Principal } from '../../core/model/identity.ts'
-import type { ChangeRequest, StackDocument, TemplateUse } from '../../core/model/request.ts'
+import {
+  type ChangeRequest,
+  type StackDocument,
+  sourceOf,
+  type TemplateSource,
+  type TemplateUse,
+} from '../../core/model/request.ts'
 import { decodeRequest, traitsOf } from '../../core/model/request-kinds.ts'
 import type { Grant, Permission } from '../../core/model/roles.ts'
 import type { Revision } from '../../core/model/stack.ts'
 import { hasCode, StackhandError } from '../../core/util/errors.ts'
-import { own, type Properties, sameJson } from '../../core/util/json.ts'
+import { own } from '../../core/util/json.ts'
 import { withVariables } from '../../stacks/document/set-variables.ts'
 import type { Registry } from '../../stacks/provider/registry.ts'
-import { bindParameters, expand, parseTemplate } from '../../stacks/templates/template.ts'
+import { type Binding, bindParameters, namedSecretsIn } from '../../stacks/templates/bind.ts'
+import { expand, parseTemplate } from '../../stacks/templates/template.ts'
 
 /** The state that a request wants, however it said so. */
 export interface Intent {
@@ -86,9 +93,8 @@ export function intentOf(
     const { template } = decoded
     const kept = base?.template?.name === template.name ? base.template : undefined
     const source = template.pinned ?? (upgrade ? undefined : kept) ?? latest(template.name, asker, problems)
-    const given = template.pinned ? { ...kept?.parameters, ...template.parameters } : template.parameters
-    const use = source && { ...source, name: template.name }
-    return use && fromTemplate(use, given, template.parameters, kept, ['parameters'], asker, problems)
+    const binding = { asked: template.parameters, before: kept, keepsValues: template.pinned !== undefined }
+    return source && fromTemplate(template.name, source, binding, ['parameters'], asker, problems)
   }
   const { replays } = traitsOf(request)
   if (decoded.kind !== 'set' && decoded.kind !== 'rollback' && !replays) return undefined
@@ -98,7 +104,7 @@ export function intentOf(
   if (replays) return { ...base, authority: author }
   if (decoded.kind !== 'set') {
     access.require(kept ? 'rollback' : 'resources', place, kept && { templates: [kept.name] })
-    if (kept) access.require('rollback', place, { secrets: secretsIn(kept.parameters) })
+    if (kept) access.require('rollback', place, { secrets: namedSecretsIn(kept) })
     return { document: base.document, template: kept, released, authority }
   }
   const { set } = decoded
@@ -108,9 +114,8 @@ export function intentOf(
   }
   if (upgrade) underPermission(request, (permission) => access.require(permission, place, { templates: [kept.name] }))
   const source = upgrade ? latest(kept.name, asker, problems) : kept
-  const intent =
-    source &&
-    fromTemplate({ ...source, name: kept.name }, { ...kept.parameters, ...set }, set, kept, ['set'], asker, problems)
+  const binding = { asked: set, before: kept, keepsValues: true }
+  const intent = source && fromTemplate(kept.name, source, binding, ['set'], asker, problems)
   return intent && { ...intent, released, authority: upgrade ? authority : author }
 }
 
@@ -125,31 +130,23 @@ function latest(
   return source
 }
 
-/** `values` has what the stack had too. Of those, one that this version no longer has is dropped. */
 function fromTemplate(
-  { name, source, fixed }: Pick<TemplateUse, 'name' | 'source' | 'fixed'>,
-  values: Properties,
-  asked: Properties,
-  kept: TemplateUse | undefined,
+  name: string,
+  source: TemplateSource,
+  binding: Omit<Binding, 'caller'>,
   at: string[],
   { access, place }: Asker,
   problems: Problems,
 ): Intent {
-  const template = parseTemplate({ source, fixed })
-  const isOpen = (field: string): boolean => Object.hasOwn(template.parameters, field) && !Object.hasOwn(fixed, field)
-  const given = Object.fromEntries(
-    Object.entries(values).filter(([field]) => isOpen(field) || Object.hasOwn(asked, field)),
-  )
+  const template = parseTemplate(source)
   const unrestricted = access.can('resources', place, { types: ['*'], nomadNamespaces: ['*'], consulPrefixes: ['*'] })
   const caller = { name: access.name, groups: access.groups, unrestricted }
-  const parameters = bindParameters(template, given, { caller, before: kept?.parameters }, problems, at)
-  const changed = Object.entries(parameters).filter(([field, value]) => !sameJson(value, own(kept?.parameters, field)))
-  for (const secret of secretsIn(Object.fromEntries(changed))) requireSecret(access, place, secret)
-  const secrets = Object.keys(parameters).filter((field) => template.parameters[field]?.secret)
+  const { newSecrets, ...values } = bindParameters(template, { ...binding, caller }, problems, at)
+  for (const secret of newSecrets) requireSecret(access, place, secret)
   const { version, ttl, maxTtl } = template
   return {
-    document: expand(template, parameters, place.stack, place.owner ?? access.name),
-    template: { name, version, source, fixed, parameters, secrets, ttl, maxTtl },
+    document: expand(template, values.parameters, place.stack, place.owner ?? access.name),
+    template: { name, version, ...sourceOf(source), ...values, ttl, maxTtl },
     released: {},
     authority: access.principal,
   }
@@ -157,8 +154,4 @@ function fromTemplate(
 
 export function requireSecret(access: Access, place: Place, name: string): void {
   if (!access.can('set', place, { secrets: [name] })) access.require('apply', place, { secrets: [name] })
-}
-
-function secretsIn(parameters: TemplateUse['parameters']): string[] {
-  return Object.values(parameters).flatMap((value) => (typeof value === 'object' ? value.secret : []))
 }

@@ -1,7 +1,7 @@
 import { placeOf } from '../../core/access/access.ts'
 import type { Problems } from '../../core/input/problems.ts'
 import { suggest } from '../../core/input/suggest.ts'
-import type { ChangeRequest, RequestFields } from '../../core/model/request.ts'
+import { type ChangeRequest, type RequestFields, sourceOf } from '../../core/model/request.ts'
 import type { Properties } from '../../core/util/json.ts'
 import type { Caller } from '../access/caller.ts'
 import { visibleStack } from '../access/visibility.ts'
@@ -28,6 +28,9 @@ export async function promoted(
     if (template.secrets.includes(name)) access.require('reveal', placeOf(stack))
   }
   const carried = Object.entries(template.parameters).filter(([name]) => values.includes(name))
-  const { name, source, fixed } = template
-  return { name, pinned: { source, fixed }, parameters: { ...Object.fromEntries(carried), ...parameters } }
+  return {
+    name: template.name,
+    pinned: sourceOf(template),
+    parameters: { ...Object.fromEntries(carried), ...parameters },
+  }
 }

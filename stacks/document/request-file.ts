@@ -1,41 +1,10 @@
-import { createHash } from 'node:crypto'
-import { decodeText } from '../../core/input/decode.ts'
 import type { Problems } from '../../core/input/problems.ts'
 import { suggest } from '../../core/input/suggest.ts'
-import { messageOf } from '../../core/util/errors.ts'
-import { filterValues, isPlainObject, mapValues, type Properties } from '../../core/util/json.ts'
-import type { Path } from '../../core/util/paths.ts'
+import { filterValues, isPlainObject, type Properties } from '../../core/util/json.ts'
 import { configName, inLongForm } from './config.ts'
-import { escapeText } from './language/interpolation.ts'
 import { literalOf } from './literal.ts'
 
 // What a sender does to a request's file before it sends it: the command line on a disk, a worker at a commit.
-
-/** Gives a file by its path from the request's, or throws why not. */
-export type FileReader = (name: string) => Buffer
-
-const READERS: Record<string, (bytes: Buffer) => string> = {
-  'fn::readfile': (bytes) => escapeText(decodeText(bytes)),
-  'fn::filebase64': (bytes) => bytes.toString('base64'),
-  'fn::filebase64sha256': (bytes) => createHash('sha256').update(bytes).digest('base64'),
-}
-
-export function withFiles(value: unknown, readFile: FileReader, problems: Problems, path: Path = []): unknown {
-  if (Array.isArray(value)) return value.map((item, index) => withFiles(item, readFile, problems, [...path, index]))
-  if (!isPlainObject(value)) return value
-  const [key = '', ...others] = Object.keys(value)
-  const read = others.length === 0 && /^fn::/i.test(key) ? READERS[key.toLowerCase()] : undefined
-  if (!read) return mapValues(value, (item, name) => withFiles(item, readFile, problems, [...path, name]))
-  const argument = value[key]
-  const name = typeof argument === 'string' ? argument.replace(/^\$\{pulumi\.(cwd|rootDirectory)\}/, '.') : undefined
-  try {
-    if (name === undefined || name.includes('${')) throw new Error('takes a plain path, relative to this file')
-    return read(readFile(name))
-  } catch (error) {
-    problems.add([...path, key], `${name === undefined ? '' : `${name}: `}${messageOf(error)}`)
-    return '(unread)'
-  }
-}
 
 /** A field of a request, in whichever case it is written. */
 export function fieldOf(request: Properties, name: string): unknown {

@@ -1,5 +1,7 @@
 import { z } from 'zod'
 import { suggest } from '../../core/input/suggest.ts'
+import { messageOf } from '../../core/util/errors.ts'
+import type { Path } from '../../core/util/paths.ts'
 import type { ReadApi } from '../provider/api.ts'
 import { type Claim, claimOn } from '../provider/claim.ts'
 import { flag, noCredential } from '../provider/fields.ts'
@@ -14,9 +16,15 @@ import { type JobStatus, shortfallOf } from './job/shortfall.ts'
 import { isSameJob, jsonJob, parseJob } from './job/source.ts'
 import { hasActiveChildren, stopJob } from './job/stop.ts'
 import { JOB_FIELDS } from './job/top-level.ts'
-import { declaredVariables, unusedVariables } from './job/variables.ts'
+import { readVarFile } from './job/var-files.ts'
+import { declaredVariables, unusedVariables, VARIABLE_NAME } from './job/variables.ts'
 import { writeJob } from './job/write.ts'
 import { splitNamespace } from './name.ts'
+
+const variable = z
+  .unknown()
+  .refine((value) => value !== null, 'must be text, a list or a map, not empty')
+  .meta({ textOrData: true })
 
 const inputs = z
   .strictObject({
@@ -25,9 +33,17 @@ const inputs = z
     hcl2: z
       .strictObject({
         vars: z
-          .record(z.string().regex(/^[\p{L}_][\p{L}\p{N}_-]*$/u, 'is not a variable name'), z.string())
-          .default({}),
-        allowFs: flag.refine((allowed) => !allowed, 'is refused: a job file cannot read files here; use fn::readFile'),
+          .record(z.string().regex(VARIABLE_NAME, 'is not a variable name'), variable)
+          .default({})
+          .describe("Values for the job's variables: text, lists or maps. They override `varFiles`"),
+        varFiles: z
+          .array(z.string().meta({ hcl: true }))
+          .optional()
+          .describe('The texts of variable files, in HCL or JSON. A later one overrides an earlier one'),
+        allowFs: flag.refine(
+          (allowed) => !allowed,
+          'is refused: the server reads no files; the sender fills in file() by itself',
+        ),
         enabled: z.boolean().optional().describe('Does nothing; HCL2 is always on'),
       })
       .prefault({}),
@@ -48,9 +64,18 @@ const inputs = z
   })
   .superRefine(({ jobspec, hcl2 }, context) => {
     // Nomad's API ignores a variable that the job lacks, which would hide a typing mistake.
-    for (const name of unusedVariables(jobspec, Object.keys(hcl2.vars))) {
-      const message = `the job has no such variable${suggest(name, declaredVariables(jobspec))}`
-      context.addIssue({ code: 'custom', path: ['hcl2', 'vars', name], message })
+    const refuse = (path: Path, message: string): void =>
+      context.addIssue({ code: 'custom', path: ['hcl2', ...path], message })
+    const hint = (name: string): string => suggest(name, declaredVariables(jobspec))
+    for (const name of unusedVariables(jobspec, Object.keys(hcl2.vars)))
+      refuse(['vars', name], `the job has no such variable${hint(name)}`)
+    for (const [index, text] of hcl2.varFiles?.entries() ?? []) {
+      try {
+        for (const name of unusedVariables(jobspec, Object.keys(readVarFile(text))))
+          refuse(['varFiles', index], `the job has no variable "${name}"${hint(name)}`)
+      } catch (error) {
+        refuse(['varFiles', index], messageOf(error))
+      }
     }
   })
 

@@ -1,16 +1,18 @@
+import { addTemplateProblems } from '../../core/config/resolve.ts'
 import type { Config } from '../../core/config/schema.ts'
 import { parseText } from '../../core/input/parse.ts'
-import { describeProblem, Problems } from '../../core/input/problems.ts'
+import { Problems } from '../../core/input/problems.ts'
 import { suggest } from '../../core/input/suggest.ts'
 import type { TemplateSource } from '../../core/model/request.ts'
-import { StackhandError } from '../../core/util/errors.ts'
-import { mapValues, own } from '../../core/util/json.ts'
+import { isPlainObject, mapValues, own } from '../../core/util/json.ts'
 import { formatPath, type Path } from '../../core/util/paths.ts'
 import { analyzeDocument } from '../document/analyze.ts'
 import { sinksOf } from '../document/language/flow.ts'
+import type { Program } from '../document/language/program.ts'
 import type { Registry } from '../provider/registry.ts'
 import { UNKNOWN } from '../provider/values.ts'
-import { bindValue } from './parameters.ts'
+import { membersOf, type Parameter } from './parameter-schema.ts'
+import { bindValue, ValueError } from './parameters.ts'
 import { BOUND_NAMES, openParameters, parseTemplate, type Template } from './template.ts'
 
 /** Finds what is wrong with the config's templates, so that it stops start-up instead of someone's request. */
@@ -18,61 +20,88 @@ export function checkTemplates(registry: Registry, { templates }: Config, proble
   for (const [name, entry] of Object.entries(templates)) {
     if (typeof entry.source !== 'string') continue
     try {
-      checkTemplate(registry, entry, (path, message) => problems.add(['templates', name, ...path], message))
+      const { parameters } = checkTemplate(registry, entry, (path, message) =>
+        problems.add(['templates', name, ...path], message),
+      )
+      for (const [field, { fixed }] of Object.entries(parameters)) {
+        if (fixed && !Object.hasOwn(entry.fixed, field))
+          problems.add(['templates', name], `needs a value for "${field}" under "fixed"`)
+      }
     } catch (error) {
-      if (!(error instanceof StackhandError)) throw error
-      const found = error.problems?.map(describeProblem) ?? [error.message]
-      for (const line of found) problems.add(['templates', name], `in the template, ${line}`)
+      addTemplateProblems(name, error, problems)
     }
   }
 }
 
-function checkTemplate(
+/** Throws what is wrong in the template's text, and tells `inConfig` what is wrong with its `fixed` values. */
+export function checkTemplate(
   registry: Registry,
   entry: TemplateSource,
   inConfig: (path: Path, message: string) => void,
-): void {
+): Template & { program: Program } {
   const template = parseTemplate(entry)
   const problems = new Problems(parseText(entry.source).lineOf)
-  const tryValue = (name: string, value: unknown, report: (message: string) => void): void => {
+  for (const [name, value] of Object.entries(entry.fixed)) {
     const parameter = own(template.parameters, name)
-    try {
-      if (!parameter) report(`the template has no such parameter${suggest(name, Object.keys(template.parameters))}`)
-      else if (typeof value === 'string') bindValue(parameter, value)
-    } catch (error) {
-      if (!(error instanceof TypeError)) throw error
-      report(error.message)
+    if (parameter) tryValue(parameter, value, (path, message) => inConfig(['fixed', name, ...path], message))
+    else
+      inConfig(['fixed', name], `the template has no such parameter${suggest(name, Object.keys(template.parameters))}`)
+  }
+  const names = new Set(Object.keys(template.parameters))
+  for (const [name, parameter] of Object.entries(template.parameters)) {
+    for (const { member, path } of membersOf(parameter, [], ['parameters', name]))
+      tryValue(member, member.default, (inner, message) => problems.add([...path, 'default', ...inner], message))
+    for (const earlier of parameter.renamedFrom ?? []) {
+      if (names.has(earlier))
+        problems.add(['parameters', name, 'renamedFrom'], `"${earlier}" is another parameter's name too`)
+      names.add(earlier)
     }
   }
-  for (const [name, value] of Object.entries(entry.fixed))
-    tryValue(name, value, (message) => inConfig(['fixed', name], message))
-  for (const [name, parameter] of Object.entries(template.parameters)) {
-    tryValue(name, parameter.default, (message) => problems.add(['parameters', name, 'default'], message))
-  }
-  checkBody(registry, template, problems)
+  const program = checkBody(registry, template, problems)
   problems.throwIfAny('invalid_config')
+  return { ...template, program }
 }
 
-function checkBody(registry: Registry, template: Template, problems: Problems): void {
+/** A value that the config has left unresolved cannot be tried. */
+function tryValue(parameter: Parameter, value: unknown, report: (path: Path, message: string) => void): void {
+  try {
+    if (value !== undefined && !isUnresolved(value)) bindValue(parameter, value)
+  } catch (error) {
+    if (!(error instanceof ValueError)) throw error
+    report(error.path, error.message)
+  }
+}
+
+function isUnresolved(value: unknown): boolean {
+  if (typeof value !== 'object' || value === null) return false
+  return Array.isArray(value) || isPlainObject(value) ? Object.values(value).some(isUnresolved) : true
+}
+
+function unknownValueOf({ fields }: Parameter): unknown {
+  return fields ? mapValues(fields, unknownValueOf) : UNKNOWN
+}
+
+function checkBody(registry: Registry, template: Template, problems: Problems): Program {
   const { body } = template
   for (const name of BOUND_NAMES.filter((one) => Object.hasOwn(body.variables, one))) {
     problems.add(['variables', name], 'is given to every template; pick another name')
   }
   const given = {
-    parameters: mapValues(template.parameters, () => UNKNOWN),
+    parameters: mapValues(template.parameters, unknownValueOf),
     stackhand: { stack: UNKNOWN, slug: UNKNOWN, owner: UNKNOWN },
   }
   const document = { ...body, variables: { ...body.variables, parameters: null, stackhand: null } }
   const { program } = analyzeDocument(registry, document, 'stack', problems, { given })
-  for (const [name, { type, choices }] of Object.entries(openParameters(template))) {
-    if (choices || (type !== 'text' && type !== 'certificateRequest')) continue
-    for (const { kind, path } of sinksOf(program, ['parameters', name])) {
+  const members = Object.entries(openParameters(template)).flatMap(([name, parameter]) =>
+    parameter.fixed ? [] : membersOf(parameter, ['parameters', name], ['parameters', name]),
+  )
+  for (const { member, place, path: declared } of members) {
+    if (member.choices || (member.type !== 'text' && member.type !== 'certificateRequest')) continue
+    for (const { kind, path } of sinksOf(program, place)) {
       const advice = kind === 'code' ? 'pass it to a job through hcl2.vars' : 'derive the name from ${stackhand.slug}'
       const harm = kind === 'code' ? 'could add code' : 'could name another object'
-      problems.add(
-        ['parameters', name],
-        `is free text, and ${harm} in ${formatPath(path)}; ${advice}, or make it a "name"`,
-      )
+      problems.add(declared, `is free text, and ${harm} in ${formatPath(path)}; ${advice}, or make it a "name"`)
     }
   }
+  return program
 }

@@ -3,7 +3,7 @@ parameters:
   team: { type: team, description: the team that the name and the workload belong to }
   host: { type: name, pattern: "[a-z0-9]([a-z0-9-]*[a-z0-9])?", description: the first part of the name }
   workload: { type: name, description: the workload to send all requests to }
-  zone: { type: text, description: "a domain that the organization holds, for the config to fix" }
+  zone: { type: text, fixed: true, description: a domain that the organization holds }
 resources:
   site:
     type: cpln:Domain

@@ -1,27 +1,26 @@
-import { z } from 'zod'
-import { scalarText } from '../../core/input/as-typed.ts'
-import { didYouMean } from '../../core/input/suggest.ts'
+import { isAsTyped, scalarText } from '../../core/input/as-typed.ts'
+import { LIST_RULE, MAP_RULE, structured } from '../../core/input/structured.ts'
+import { didYouMean, suggest } from '../../core/input/suggest.ts'
 import { GROUP_NAME, GROUP_RULE } from '../../core/model/identity.ts'
 import type { ParameterValue } from '../../core/model/request.ts'
-import { isPlainObject } from '../../core/util/json.ts'
+import { messageOf } from '../../core/util/errors.ts'
+import { filterValues, isPlainObject, mapChildren, mapValues, own, type Properties } from '../../core/util/json.ts'
+import { child, type Path } from '../../core/util/paths.ts'
 import { isWord, MAX_TEXT_LENGTH, WORD_RULE, whyNotInert } from '../document/literal.ts'
 import { subjectOf } from '../kubernetes/subject.ts'
+import { isStructured, type Parameter } from './parameter-schema.ts'
 
-export const parameterSchema = z
-  .strictObject({
-    type: z.enum(['name', 'text', 'integer', 'boolean', 'team', 'certificateRequest']),
-    description: z.string().default(''),
-    default: z.string().optional(),
-    choices: z.array(z.string()).min(1).optional(),
-    pattern: z.string().refine(isPattern, 'is not a regular expression').optional(),
-    min: z.int().optional(),
-    max: z.int().optional(),
-    secret: z.boolean().default(false),
-  })
-  .refine(({ type, min, max }) => type === 'integer' || (min ?? max) === undefined, 'only an integer has a min or max')
-  .refine(({ type, secret }) => type === 'text' || !secret, 'only text can be secret')
+const MAX_MEMBERS = 1000
 
-export type Parameter = z.output<typeof parameterSchema>
+/** What is wrong with a value, at `path` inside it. It never quotes the value. */
+export class ValueError extends TypeError {
+  readonly path: Path
+
+  constructor(path: Path, message: string) {
+    super(message)
+    this.path = path
+  }
+}
 
 /** Who asks. One who may write any resource anyway may name any team or subject. */
 export interface Caller {
@@ -30,24 +29,62 @@ export interface Caller {
   unrestricted: boolean
 }
 
-/** Gives the value as it is stored, or throws a TypeError that says what is wrong and never quotes it. */
-export function bindValue(parameter: Parameter, given: unknown, caller?: Caller): ParameterValue {
+/** Gives the value as it is stored, still without the defaults of fields, or throws a `ValueError`. */
+export function bindValue(parameter: Parameter, given: unknown, caller?: Caller, path: Path = []): ParameterValue {
+  if (isStructured(parameter)) return bindMembers(parameter, path.length === 0 ? parsed(given) : given, caller, path)
   if (parameter.secret && isPlainObject(given) && typeof given.secret === 'string' && Object.keys(given).length === 1) {
     return { secret: given.secret }
   }
   const text = scalarText(given)
-  if (text === undefined) throw new TypeError(`must be one value${parameter.secret ? ', or { secret: NAME }' : ''}`)
+  if (text === undefined)
+    throw new ValueError(path, `must be one value${parameter.secret ? ', or { secret: NAME }' : ''}`)
   const fault = faultOf(parameter, text, caller)
-  if (fault) throw new TypeError(fault)
+  if (fault) throw new ValueError(path, fault)
   if (parameter.type === 'integer') return Number(text)
   return parameter.type === 'boolean' ? text.toLowerCase() === 'true' : text
 }
 
-export function describeParameter(parameter: Parameter): [type: string, byDefault: string, description: string] {
-  const { type, min, max, choices, secret, default: byDefault, description } = parameter
-  const range = (min ?? max) === undefined ? '' : ` ${min ?? ''}..${max ?? ''}`
-  const kind = choices?.join('|') ?? `${secret ? 'secret ' : ''}${type}${range}`
-  return [kind, byDefault === undefined ? '(required)' : byDefault || '""', description]
+function parsed(given: unknown): unknown {
+  try {
+    return structured(given)
+  } catch (error) {
+    throw new ValueError([], messageOf(error))
+  }
+}
+
+function bindMembers(parameter: Parameter, given: unknown, caller: Caller | undefined, path: Path): ParameterValue {
+  const { type, of, fields = {}, min = 0, max = MAX_MEMBERS } = parameter
+  if (type === 'list' ? !Array.isArray(given) : !isPlainObject(given) || isAsTyped(given))
+    throw new ValueError(path, type === 'list' ? LIST_RULE : MAP_RULE)
+  const members = of ? (given as Properties) : filterValues(given as Properties, (value) => value !== null)
+  const { length } = Object.keys(members)
+  if (length < min) throw new ValueError(path, `must have at least ${min} ${min === 1 ? 'item' : 'items'}`)
+  if (length > max) throw new ValueError(path, `must have at most ${max} ${max === 1 ? 'item' : 'items'}`)
+  const bound = mapChildren(members, (value, step) => {
+    // A key may end up in an object's name or in a job file, as in a loop's `each.key`.
+    if (typeof step === 'string' && !isWord(step)) throw new ValueError(path, `each key ${WORD_RULE}`)
+    const member = of ?? own(fields, String(step))
+    if (!member)
+      throw new ValueError([...path, step], `there is no such field${suggest(String(step), Object.keys(fields))}`)
+    return bindValue(member, value, caller, [...path, step])
+  })
+  const missing = Object.keys(fields).find(
+    (name) => !Object.hasOwn(members, name) && fields[name]?.default === undefined,
+  )
+  if (missing !== undefined) throw new ValueError([...path, missing], 'is required')
+  return bound as ParameterValue
+}
+
+/** Like `bindValue`, but with each field that was left out at its default. */
+export function bindWhole(parameter: Parameter, given: unknown, caller?: Caller): ParameterValue {
+  function withDefaults({ of, fields }: Parameter, value: unknown): unknown {
+    if (fields)
+      return mapValues(fields, (field, name) =>
+        withDefaults(field, child(value, name) ?? bindValue(field, field.default)),
+      )
+    return of ? mapChildren(value, (member) => withDefaults(of, member)) : value
+  }
+  return bindValue(parameter, withDefaults(parameter, bindValue(parameter, given)), caller)
 }
 
 function faultOf(parameter: Parameter, text: string, caller: Caller | undefined): string | undefined {
@@ -86,12 +123,4 @@ function faultOfRequest(text: string, caller: Caller | undefined): string | unde
     commonNames.length === 1 && commonNames[0] === caller.name && groups.every((group) => caller.groups.includes(group))
   if (isOwn && alternativeNames.length === 0) return undefined
   return `must be for CN=${caller.name}, with no O but your teams (${caller.groups.join(', ') || 'none'}) and no other names`
-}
-
-function isPattern(text: string): boolean {
-  try {
-    return Boolean(new RegExp(text, 'u'))
-  } catch {
-    return false
-  }
 }

@@ -91,6 +91,10 @@ export function requesting({ app, open, openAs, proxies }) {
     await field(page, 'size').selectOption('large')
     await field(page, 'password').fill("a secret's text")
     await field(page, 'Reason').fill(`--help ${MARKUP}`)
+    await field(page, 'zones').fill('east\nnot one')
+    await button(page, 'Show the plan').click()
+    await expect.poll(() => describing(page, 'zones')).toContain('Item 2: must be one word')
+    await field(page, 'zones').fill('east\nwest')
     await button(page, 'Show the plan').click()
     await shows(card(page, 'Plan'), 'An apply would need 1 approval')
     await page.getByRole('button', { name: /Create keys/ }).click()
@@ -116,8 +120,13 @@ export function requesting({ app, open, openAs, proxies }) {
 
     const sent = (await app.get(`/v1/requests?stack=${s}&action=apply`)).items
     const bodies = await Promise.all(sent.map(async ({ id }) => (await app.store.requests.load(id)).request))
-    const parameters = { team: 'shop', text: MARKUP, size: 'large', public: 'false', password: "a secret's text" }
-    expect(bodies[0]).toMatchObject({ target: 'guarded', ifRevision: 0, template: { parameters } })
+    const parameters = { team: 'shop', text: MARKUP, size: 'large', password: "a secret's text" }
+    expect(bodies[0]).toMatchObject({
+      target: 'guarded',
+      ifRevision: 0,
+      template: { parameters: { ...parameters, zones: '["east","west"]' } },
+    })
+    expect(bodies[0].template.parameters).not.toHaveProperty('public')
     expect(bodies).toEqual(Array(3).fill(bodies[0]))
 
     await shows(card(page, 'Decision'), "It waits for someone else's approval")

@@ -29,6 +29,7 @@ export async function startScene() {
     size: { type: 'name', choices: ['small', 'large'] },
     public: { type: 'boolean', default: 'false' },
     password: { type: 'text', secret: true },
+    zones: { type: 'list', of: 'name', default: [] },
   }
   const roles = { developers: ['requester'], reviewers: ['approver'] }
   const proxied = { consul: { address: proxies.consul.address }, nomad: { address: proxies.nomad.address } }

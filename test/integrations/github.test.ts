@@ -2,8 +2,8 @@ import { afterEach, describe, expect, test } from 'vitest'
 import { stringify } from 'yaml'
 import { KEYS } from '../../store/redis/keys.ts'
 import { AUTHOR, gitHubDouble, OUTSIDER, REVIEWER } from '../doubles/github.ts'
-import { prefix } from '../support/documents.ts'
-import { fresh, kv } from '../support/servers.ts'
+import { job, jobFile, prefix } from '../support/documents.ts'
+import { fresh, kv, nomad } from '../support/servers.ts'
 import { startStackhand, target } from '../support/stackhand.ts'
 import { keysTemplate } from '../support/templates.ts'
 
@@ -82,6 +82,21 @@ async function started(files = undefined) {
 }
 
 describe('a pull request', () => {
+  test('is planned when it changes only a file that a job reads, which has to be in the repository', async () => {
+    const id = fresh()
+    const reading = (path) => jobFile(id, { count: 0, top: `meta { text = file("${path}") }` })
+    const { open } = await started({
+      'stacks/web.yaml': stringify({ resources: { j: job({ 'fn::readFile': '../jobs/web.hcl' }) } }),
+      'jobs/web.hcl': reading('text'),
+      'jobs/text': 'one',
+    })
+    expect((await nomad.get(`/v1/job/${id}`)).Meta).toEqual({ text: 'one' })
+    const pull = await open({ 'jobs/text': 'two' })
+    await pull.shows('"one" -> "two"')
+    await deliver(pull.push({ 'jobs/web.hcl': reading('../../text') }))
+    await pull.shows('it is outside the repository')
+  })
+
   test('gets one comment that follows its head, about the stacks whose files it touches', async () => {
     const reads = (path) => file({ 'fn::readFile': path })
     const { repo, name, open, web } = await started({

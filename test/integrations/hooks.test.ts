@@ -1,5 +1,5 @@
 import { createHmac } from 'node:crypto'
-import { readFileSync } from 'node:fs'
+import { readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { Webhook } from 'standardwebhooks'
 import { afterAll, describe, expect, test } from 'vitest'
@@ -8,7 +8,7 @@ import { gitHubDouble, REVIEWER } from '../doubles/github.ts'
 import { slackDouble, textOf } from '../doubles/slack.ts'
 import { job, jobFile } from '../support/documents.ts'
 import { fresh, kv, nomad } from '../support/servers.ts'
-import { startStackhand, target } from '../support/stackhand.ts'
+import { scratchFolder, startStackhand, target } from '../support/stackhand.ts'
 import { keysTemplate, shipped } from '../support/templates.ts'
 import { startWorkerd } from '../support/workerd.ts'
 
@@ -28,12 +28,20 @@ const note = {
 }
 const RUNTIMES = ['node', 'workerd']
 
+const textFile = join(scratchFolder(), 'text')
+writeFileSync(textFile, 'from a ${file}')
+const lists = keysTemplate(
+  { zones: { type: 'list', of: 'name' }, env: { type: 'map', of: 'text', default: {} } },
+  { outputs: { text: { 'fn::readFile': textFile } } },
+)
+
 const app = await startStackhand({
   targets: { test: target({ approval: 'destructive' }) },
   templates: {
     web: shipped('web-service', { runtime: 'sandbox' }),
     preview: shipped('preview', { runtime: 'sandbox' }),
     note: keysTemplate({ text: { type: 'text' } }),
+    lists,
   },
   roles: example.roles,
   people: {
@@ -54,6 +62,11 @@ const app = await startStackhand({
       ),
     },
     standard: { ...note, scheme: 'standard', secret: WHSEC, previousSecret: OLD_WHSEC },
+    zones: {
+      ...note,
+      scheme: 'bearer',
+      request: '{ "stack": payload.stack, "set": { "zones": current.zones + payload.more } }',
+    },
     bearer: { ...note, scheme: 'bearer' },
     hmac: { ...note, scheme: 'hmac', hmac: { header: 'X-Signature', prefix: 'sha256=', timestampHeader: 'X-Time' } },
   },
@@ -78,6 +91,22 @@ describe.each(RUNTIMES)('on %s', (runtime) => {
     expect(record.error).toBeNull()
     return record
   }
+
+  test("lists and maps come from Slack's form and from a hook, for a template that reads a file", async () => {
+    const [developer, stack] = [slack.person(url, 'U0DEV'), fresh('lists')]
+    await developer.type('new lists')
+    const [form, typed] = [slack.views.at(-1), { stack, 'parameters.zones': 'a\nb', 'parameters.env': 'A=x, y' }]
+    expect((await developer.submit(form, { ...typed, 'parameters.zones': 'a\nb c' })).errors).toEqual({
+      'parameters.zones': expect.stringContaining('item 2: must be one word'),
+    })
+    await developer.submit(form, typed)
+    await slack.shows(stack, 'succeeded')
+    const { outputs } = await carriedOut(await post('zones', { stack, more: ['c'] }))
+    expect([await kv.under(`${stack}/`), outputs]).toEqual([
+      { zones: '["a","b","c"]', env: '{"A":"x, y"}' },
+      { text: 'from a ${file}' },
+    ])
+  })
 
   test('a form in Slack starts a Nomad job, and a confirmed and approved destroy stops it', async () => {
     const [developer, lead] = [slack.person(url, 'U0DEV'), slack.person(url, 'U0LEAD')]

@@ -1,5 +1,6 @@
 import { join } from 'node:path'
 import { stringify } from 'yaml'
+import { mapValues } from '../../core/util/json.ts'
 import { PACKAGE_ROOT } from '../../infra/toolchain/ensure.js'
 
 /** One of the templates that stackhand ships, as an entry of a config. */
@@ -10,7 +11,9 @@ export const shipped = (name, fixed = {}) => ({
 
 /** A template that writes each of its parameters to a key under the stack's name. */
 export function keysTemplate(parameters, rest = {}) {
-  const subkeys = Object.fromEntries(Object.keys(parameters).map((name) => [name, `\${parameters.${name}}`]))
+  const subkeys = mapValues(parameters, ({ of }, name) =>
+    of ? { 'fn::toJSON': `\${parameters.${name}}` } : `\${parameters.${name}}`,
+  )
   const resources = { keys: { type: 'consul:KeyPrefix', properties: { pathPrefix: '${stackhand.stack}/', subkeys } } }
   return stringify({ parameters, resources, ...rest })
 }

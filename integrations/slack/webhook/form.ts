@@ -1,11 +1,19 @@
 import type { InputBlock, PlainTextOption } from '@slack/web-api'
 import { describeProblem } from '../../../core/input/problems.ts'
 import { badRequest, StackhandError } from '../../../core/util/errors.ts'
-import type { Properties } from '../../../core/util/json.ts'
+import { filterValues, own, type Properties } from '../../../core/util/json.ts'
 import { ServiceError } from '../../../core/util/service-error.ts'
 import { shorten } from '../../../core/util/shorten.ts'
 import type { TemplateView } from '../../../services/stacks/templates.ts'
-import { describeParameter, type Parameter } from '../../../stacks/templates/parameters.ts'
+import { isStructured, type Parameter } from '../../../stacks/templates/parameter-schema.ts'
+import {
+  defaultText,
+  describeType,
+  givenInForm,
+  onField,
+  typingHint,
+} from '../../../stacks/templates/parameter-text.ts'
+import { parseTemplate } from '../../../stacks/templates/template.ts'
 import { plain, section } from '../blocks.ts'
 import { callSlack } from '../client.ts'
 import { type Answer, ask, type Interaction } from './interaction.ts'
@@ -67,21 +75,24 @@ export async function submitForm(
   { id, private_metadata: kept, state }: FilledForm,
 ): Promise<Answer> {
   const [template, conversation = ''] = kept.split(' ')
+  const source = own(interaction.config.templates, template ?? '')
+  const declared = source && parseTemplate(source).parameters
   const [fields, parameters]: [Properties, Properties] = [{}, {}]
   for (const [path, actions] of Object.entries(state.values)) {
     const [input] = Object.values(actions)
     const text = input?.selected_option?.value ?? input?.value
-    if (text && path.startsWith(PARAMETER)) parameters[path.slice(PARAMETER.length)] = text
+    const name = path.slice(PARAMETER.length)
+    if (text && path.startsWith(PARAMETER)) parameters[name] = givenInForm(own(declared, name), text)
     else if (text) fields[path] = text.trim()
   }
-  const request = { ...fields, template, parameters, ifRevision: 0 }
+  const request = { ...fields, template, parameters: filterValues(parameters, Boolean), ifRevision: 0 }
   return { request: await ask({ ...interaction, conversation }, request, `form ${id}`) }
 }
 
 /** Each problem on its field. What belongs to none goes on the first. */
 export function formErrors({ state }: FilledForm, error: StackhandError): Record<string, string> {
   const errors: Record<string, string> = {}
-  for (const problem of error.problems ?? [{ path: '', message: error.message }]) {
+  for (const problem of error.problems?.map(onField) ?? [{ path: '', message: error.message }]) {
     const hasField = Object.hasOwn(state.values, problem.path)
     const block = hasField ? problem.path : 'stack'
     const text = hasField ? problem.message : describeProblem(problem)
@@ -100,11 +111,11 @@ function parameterField(key: string, parameter: Parameter, groups: string[]): In
   const { type, secret, description } = parameter
   const teams = type === 'team' && groups.length > 0 ? groups : undefined
   const choices = parameter.choices ?? (type === 'boolean' ? ['true', 'false'] : teams)
-  const [kind] = describeParameter(parameter)
+  const kind = typingHint(parameter) ?? describeType(parameter)
   return field(PARAMETER + key, key, {
-    value: secret ? undefined : (parameter.default ?? (teams?.length === 1 ? teams[0] : undefined)),
+    value: secret ? undefined : (defaultText(parameter) ?? (teams?.length === 1 ? teams[0] : undefined)),
     isOptional: parameter.default !== undefined,
-    isLong: type === 'certificateRequest',
+    isLong: type === 'certificateRequest' || isStructured(parameter),
     choices,
     hint: [description, !choices && kind, secret && 'Slack sees what you type here'].filter(Boolean).join('; '),
   })

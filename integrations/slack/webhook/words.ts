@@ -15,7 +15,9 @@ export type Option = (typeof OPTIONS)[number]
 
 /** A quote counts only where a word or value starts and ends, so that "don't" is a word. */
 const QUOTED = `["“”„«](.*?)["“”»](?=\\s|$)|['‘’‚](.*?)['‘’](?=\\s|$)`
-const WORD = new RegExp(`(?:([^\\s="'“”‘’]+)(?:\\s+=\\s*|=))?(?:${QUOTED}|(\\S*))\\s*`, 'sy')
+/** A list or map may have spaces in it, so it runs to the bracket before the next value or option. */
+const BRACKETED = '(?<==\\s*)([[{].*?[\\]}])(?=\\s+(?:[\\w.-]+\\s*=|--|[—–])|\\s*$)'
+const WORD = new RegExp(`(?:([^\\s="'“”‘’]+)(?:\\s+=\\s*|=))?(?:${QUOTED}|${BRACKETED}|(\\S*))\\s*`, 'sy')
 /** Phones and Macs turn two hyphens into a dash. */
 const DASHES = /^(?:--|[—–])(?=\w)/
 
@@ -25,9 +27,10 @@ export function wordsOf(typed: string): Words {
   let option: Option | undefined
   for (let at = 0; at < text.length; at = WORD.lastIndex) {
     WORD.lastIndex = at
-    const [, name, double, single, bare] = WORD.exec(text) ?? []
+    const [, name, double, single, bracketed, bare] = WORD.exec(text) ?? []
     if (/^["“„«]/.test(bare ?? '')) throw badRequest('a quote is not closed')
-    const value = double ?? single ?? bare ?? ''
+    const value =
+      double ?? single ?? bracketed?.replace(/[“”„]/g, '"').replace(/(?<!\p{L})[‘’]|[‘’](?!\p{L})/gu, "'") ?? bare ?? ''
     if (option) [found.options[option], option] = [name === undefined ? value : `${name}=${value}`, undefined]
     else if (name === undefined && DASHES.test(bare ?? '')) option = optionNamed(value)
     else if (name === undefined) found.args.push(value)

@@ -1,6 +1,8 @@
 import { ANY, type Path, type Pattern, parsePattern } from '../../../core/util/paths.ts'
 import { ExpressionError } from '../../provider/values.ts'
 
+export { escapeText } from '../../../core/input/embed-files.ts'
+
 export interface Reference {
   name: string
   /** `ANY` stands for `[each.key]`. */
@@ -71,9 +73,4 @@ function isOurs(
     at,
     `"${name}" is declared in this document and Nomad uses it too; rename yours, or write $\${${name}…} for Nomad's`,
   )
-}
-
-/** Text that stays as it is when it is put in a document. */
-export function escapeText(text: string): string {
-  return text.replaceAll('$', () => '$$')
 }

@@ -2,7 +2,7 @@ import { changedMeanwhile, isRefusal } from '../../provider/api.ts'
 import type { WriteContext } from '../../provider/resource.ts'
 import { awaitEvaluation } from './deployment.ts'
 import { jobQuery, type NomadJob } from './model.ts'
-import { isJson, type JobSource } from './source.ts'
+import { type JobSource, submissionOf } from './source.ts'
 
 export type JobSettings = JobSource & Record<'detach' | 'preserveCounts' | 'rerunIfDead' | 'policyOverride', boolean>
 
@@ -19,12 +19,7 @@ export async function registerJob(
 ): Promise<string> {
   const { api, note, hasSecrets } = context
   // Nomad shows a submission to anyone who may read the job, unused variables included.
-  const source = {
-    Source: settings.jobspec,
-    Format: isJson(settings) ? 'json' : 'hcl2',
-    VariableFlags: settings.hcl2.vars,
-  }
-  const Submission = isFromSource && !hasSecrets ? source : undefined
+  const Submission = isFromSource && !hasSecrets ? submissionOf(settings) : undefined
   const body = { Job, EnforceIndex: true, JobModifyIndex: index, PolicyOverride: settings.policyOverride, Submission }
   const { EvalID, Warnings } = await api
     .put<{ EvalID: string; Warnings: string }>('/v1/jobs', body, jobQuery(Job))

@@ -1,21 +1,25 @@
 import { hasCode, StackhandError } from '../../../core/util/errors.ts'
-import { isPlainObject, sameJson } from '../../../core/util/json.ts'
+import { filterValues, isPlainObject, type Properties, sameJson } from '../../../core/util/json.ts'
 import { type ReadApi, Refusal } from '../../provider/api.ts'
 import type { ReadContext } from '../../provider/resource.ts'
 import { field, listOf } from './field.ts'
 import type { NomadJob } from './model.ts'
+import { readVarFile } from './var-files.ts'
 import { typedVariables, variablesFile } from './variables.ts'
+
+const FILE_ADVICE =
+  ' The server reads no files. The stackhand CLI and pull requests fill in file() and filebase64() if the path is a plain string.'
 
 export interface JobSource {
   jobspec: string
   json: boolean
-  hcl2: { vars: Record<string, string> }
+  hcl2: { vars: Properties; varFiles?: string[] }
 }
 
 /** The job that a job file describes. Nomad parses HCL itself, with its file functions off. */
 export function parseJob(source: JobSource, context: ReadContext): Promise<NomadJob> {
   const { jobspec, json, hcl2 } = source
-  return context.once(JSON.stringify(['job', jobspec, json, hcl2.vars]), async () => {
+  return context.once(JSON.stringify(['job', jobspec, json, hcl2.vars, hcl2.varFiles]), async () => {
     const job = isJson(source) ? jsonJob(jobspec) : await hclJob(source, context)
     if (!job) throw new StackhandError('invalid_document', 'jobspec is not a JSON job with an "ID"')
     refuseInexact(job)
@@ -79,14 +83,30 @@ async function hclJob(source: JobSource, context: ReadContext): Promise<NomadJob
     return await parseHcl(source, declared, context)
   } catch (error) {
     // We do not parse HCL ourselves, so we may have overlooked how a list or map was declared.
-    const alike = Object.entries(source.hcl2.vars).flatMap(([name, value]) => (/^\s*[[{]/.test(value) ? name : []))
+    const alike = Object.keys(
+      filterValues(source.hcl2.vars, (value) => typeof value === 'string' && /^\s*[[{]/.test(value)),
+    )
     if (alike.every((name) => declared.has(name))) throw error
     return parseHcl(source, new Set([...declared, ...alike]), context).catch(() => Promise.reject(error))
   }
 }
 
 async function parseHcl({ jobspec, hcl2 }: JobSource, typed: Set<string>, context: ReadContext): Promise<NomadJob> {
-  return askToParse(context.api, { JobHCL: jobspec, Variables: variablesFile(hcl2.vars, typed) })
+  return askToParse(context.api, { JobHCL: jobspec, Variables: variablesFile(hcl2.vars, typed, fileVariables(hcl2)) })
+}
+
+/** The expressions that the variable files give. A later file overrides an earlier one. */
+export function fileVariables({ varFiles = [] }: JobSource['hcl2']): Record<string, string> {
+  return Object.assign({}, ...varFiles.map(readVarFile))
+}
+
+/** What Nomad keeps of a job's source, and shows in its UI. */
+export function submissionOf(source: JobSource): Properties {
+  const { jobspec, hcl2 } = source
+  const flags = filterValues(hcl2.vars, (value) => typeof value === 'string')
+  const data = filterValues(hcl2.vars, (value) => typeof value !== 'string')
+  const Variables = variablesFile(data, new Set(), fileVariables(hcl2)) || undefined
+  return { Source: jobspec, Format: isJson(source) ? 'json' : 'hcl2', VariableFlags: flags, Variables }
 }
 
 export async function askToParse(
@@ -98,7 +118,8 @@ export async function askToParse(
     return await parse().catch((error) => inAnyNamespace(api, error, parse))
   } catch (error) {
     if (!(error instanceof Refusal) || error.status !== 400) throw error
-    throw new StackhandError('invalid_document', `Nomad cannot parse the jobspec: ${error.body.trim()}`)
+    const advice = /filesystem functions? disabled/.test(error.body) ? FILE_ADVICE : ''
+    throw new StackhandError('invalid_document', `Nomad cannot parse the jobspec: ${error.body.trim()}${advice}`)
   }
 }
 

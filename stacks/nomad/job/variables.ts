@@ -1,10 +1,23 @@
+import { hclString } from '../../../core/input/hcl.ts'
 import { StackhandError } from '../../../core/util/errors.ts'
-import { isPlainObject, parseExactly, unicodeEscape } from '../../../core/util/json.ts'
+import { isPlainObject, mapValues, type Properties, parseExactly } from '../../../core/util/json.ts'
 
-/** The variables as Nomad's API takes them. Those in `typed` are lists or maps; every other one stays text. */
-export function variablesFile(variables: Record<string, string>, typed: Set<string>): string {
-  return Object.entries(variables)
-    .map(([name, value]) => `${name} = ${typed.has(name) ? expression(name, value) : quote(value)}\n`)
+export const VARIABLE_NAME = /^[\p{L}_][\p{L}\p{N}_-]*$/u
+
+/**
+ * The variables as Nomad's API takes them. Text stays text, unless its name is in `typed`, which makes it a list or map.
+ * They override the expressions in `fromFiles`.
+ */
+export function variablesFile(
+  variables: Properties,
+  typed: Set<string>,
+  fromFiles: Record<string, string> = {},
+): string {
+  const given = mapValues(variables, (value, name) =>
+    typeof value === 'string' && typed.has(name) ? expression(name, value) : asHcl(value),
+  )
+  return Object.entries({ ...fromFiles, ...given })
+    .map(([name, value]) => `${name} = ${value}\n`)
     .join('')
 }
 
@@ -16,11 +29,6 @@ export function unusedVariables(jobspec: string, names: string[]): string[] {
 
 export function declaredVariables(jobspec: string): string[] {
   return [...jobspec.matchAll(/^[ \t]*variable[ \t]+"?([\w-]+)/gm)].map(([, name]) => name ?? '')
-}
-
-/** An HCL string that means exactly `text`. */
-function quote(text: string): string {
-  return `"${text.toWellFormed().replace(/["\\$%\p{Cc}]/gu, unicodeEscape)}"`
 }
 
 /** As with `nomad -var`, a variable that is declared as a list, map or object takes an expression, not text. */
@@ -47,13 +55,14 @@ function expression(name: string, value: string): string {
 
 /** The HCL that means exactly what a JSON text does. */
 export function jsonAsHcl(json: string): string {
-  const write = (item: unknown): string => {
-    if (Array.isArray(item)) return `[${item.map(write).join(', ')}]`
-    if (!isPlainObject(item)) return typeof item === 'string' ? quote(item) : String(item)
-    const fields = Object.entries(item).map(([key, field]) => `${quote(key)} = ${write(field)}`)
-    return `{ ${fields.join(', ')} }`
-  }
-  return write(parseExactly(json, BigInt))
+  return asHcl(parseExactly(json, BigInt))
+}
+
+export function asHcl(value: unknown): string {
+  if (Array.isArray(value)) return `[${value.map(asHcl).join(', ')}]`
+  if (!isPlainObject(value)) return typeof value === 'string' ? hclString(value) : String(value)
+  const fields = Object.entries(value).map(([key, field]) => `${hclString(key)} = ${asHcl(field)}`)
+  return `{ ${fields.join(', ')} }`
 }
 
 function isOneValue(value: string): boolean {

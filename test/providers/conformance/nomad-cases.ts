@@ -410,6 +410,11 @@ export const NOMAD_CASES = [
         changes: [
           { 'hcl2.vars': { motd: 'goodbye' } },
           {
+            'hcl2.vars': {},
+            'hcl2.varFiles': ['motd = "filed"'],
+            shows: { TaskGroups: [{ Tasks: [{ Env: { MOTD: 'filed' } }] }] },
+          },
+          {
             ...Object.fromEntries(settings.map((field) => [field, true])),
             'hcl2.enabled': true,
             'hcl2.allowFs': false,

@@ -285,6 +285,12 @@ export const NOMAD_FIELDS = [
           stored: (vars) => ({ motd: 'none', ...vars }),
           shownAs: 'jobspec.Meta',
         },
+        'hcl2.varFiles': {
+          values: [['motd = "one"'], ['motd = "one"', 'motd = "two"']],
+          read: ({ Meta }) => Meta,
+          stored: (files) => ({ motd: files?.at(-1)?.split('"')[1] ?? 'none' }),
+          shownAs: 'jobspec.Meta',
+        },
       },
     }),
   },

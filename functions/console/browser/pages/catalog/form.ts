@@ -1,7 +1,8 @@
 import { unique } from '../../../../../core/util/json.ts'
 import type { Me } from '../../../../../services/access/tokens.ts'
 import type { TemplateView } from '../../../../../services/stacks/templates.ts'
-import type { Parameter } from '../../../../../stacks/templates/parameters.ts'
+import type { Parameter } from '../../../../../stacks/templates/parameter-schema.ts'
+import { defaultText, givenInForm, onField, typingHint } from '../../../../../stacks/templates/parameter-text.ts'
 import type { ApiError } from '../../lib/api.ts'
 import type { FormRequest } from '../../lib/command-line.ts'
 import { capital } from '../../lib/words.ts'
@@ -52,7 +53,8 @@ export function fieldsOf({ name, parameters, targets, ttl, maxTtl }: TemplateVie
 }
 
 function fieldFor(name: string, parameter: Parameter, { groups, grants }: Me): FormField {
-  const { type, description, default: usual, choices, secret, min, max } = parameter
+  const { type, description, choices, secret, min, max } = parameter
+  const [usual, typing] = [defaultText(parameter), typingHint(parameter)]
   const range = [min !== undefined && `from ${min}`, max !== undefined && `${min === undefined ? 'up ' : ''}to ${max}`]
     .filter(Boolean)
     .join(' ')
@@ -63,8 +65,14 @@ function fieldFor(name: string, parameter: Parameter, { groups, grants }: Me): F
   return {
     path: `parameters.${name}`,
     label: name,
-    hint: capital([description, range].filter(Boolean).join(', ')),
-    kind: secret ? 'password' : type === 'integer' ? 'integer' : type === 'certificateRequest' ? 'lines' : 'text',
+    hint: capital([description, typing ?? range].filter(Boolean).join(', ')),
+    kind: secret
+      ? 'password'
+      : type === 'integer'
+        ? 'integer'
+        : type === 'certificateRequest' || typing
+          ? 'lines'
+          : 'text',
     isOptional: usual !== undefined,
     placeholder: secret ? undefined : usual,
     ...(offered ? pickFrom(offered, type === 'boolean' ? initial.toLowerCase() : initial) : { initial }),
@@ -79,9 +87,12 @@ function pickFrom(offered: string[], usual: string): Pick<FormField, 'choices' |
     : { choices: [['', 'Choose…'], ...offered], initial: '' }
 }
 
-/** An empty field is left out, and so takes its default. `ifRevision` keeps a stack of the same name from being overwritten. */
+/** A field that is empty or untouched is left out, and so follows its default. `ifRevision` keeps a stack of the same name from being overwritten. */
 export function requestOf({ name, parameters, targets }: TemplateView, values: Values): FormRequest {
-  const given = Object.keys(parameters).map((field) => [field, values[`parameters.${field}`]])
+  const given = Object.entries(parameters).map(([field, one]) => [
+    field,
+    givenInForm(one, values[`parameters.${field}`] ?? ''),
+  ])
   return {
     stack: values.stack?.trim() ?? '',
     target: targets.length === 1 ? targets[0] : values.target || undefined,
@@ -101,7 +112,7 @@ export function errorsOf(
 ): { byField: Map<string, string>; general?: { message: string } } {
   if (error?.code === 'stale_revision') return { byField: new Map([['stack', 'A stack of this name exists already']]) }
   if (error?.code === 'name_taken') return { byField: new Map([['stack', capital(error.message)]]) }
-  const { problems = [] } = error ?? {}
+  const problems = error?.problems?.map(onField) ?? []
   const isOnField = ({ path }: { path: string }): boolean => fields.some((field) => field.path === path)
   const byField = new Map(problems.filter(isOnField).map(({ path, message }) => [path, capital(message)]))
   // The API looks at parameters only once the name is right, and nobody should have to come back for each.
