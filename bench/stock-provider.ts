@@ -5,13 +5,7 @@ import { SECRET_SIGNATURE, SIGNATURE_KEY, UNKNOWN_STRING } from '../core/model/p
 import { isPlainObject, mapValues, type Properties, unique } from '../core/util/json.ts'
 import { BUILT_IN } from '../stacks/built-in.ts'
 import { compare } from '../stacks/provider/compare.ts'
-import {
-  type Instance,
-  packageOf,
-  type Resource,
-  type WriteContext,
-  writeAndWait,
-} from '../stacks/provider/resource.ts'
+import { type Instance, packageOf, type Resource, type WriteContext } from '../stacks/provider/resource.ts'
 import { UNKNOWN, Unknown } from '../stacks/provider/values.ts'
 import type { Target } from '../workers/providers/target.ts'
 import type { StockCall, StockProvider } from './stock-server.ts'
@@ -55,11 +49,8 @@ export function stockProvider(target: Target, refresh = false): StockProvider {
     }
     const found = desired.id === '' ? undefined : await resource.read(desired, context)
     const previous = call.olds && { inputs: before, live: found }
-    const { id = desired.id, outputs } = await writeAndWait(
-      resource,
-      { desired, found, previous, earlier: undefined },
-      context,
-    )
+    const { id = desired.id, outputs } =
+      (await resource.write({ desired, found, previous, earlier: undefined }, context)) ?? {}
     return { id, outputs: { ...call.news, ...outputs } }
   }
 

@@ -88,12 +88,14 @@ export function printResult(record: RequestRecord): void {
     for (const { by } of record.approval?.given ?? []) print(printable(`${by} has approved it`))
     print(`someone else can approve it with: stackhand approve ${id} --plan ${record.plan}`)
   }
+  if (status === 'awaiting_promotion')
+    print(`go on with: stackhand canary promote ${id}`, `or stop with: stackhand canary fail ${id}`)
   if (isScheduled) print(`nothing has changed yet; follow it with: stackhand wait ${id}`)
   if (error) printAside(`error: ${error.resource ? `${error.resource}: ` : ''}${error.message} [${error.code}]`)
 }
 
 export function exitCodeOf({ status, action, changes }: RequestRecord, detailed = false): number {
-  if (status === 'awaiting_approval') return EXIT.awaitsApproval
+  if (status === 'awaiting_approval' || status === 'awaiting_promotion') return EXIT.awaitsApproval
   if (status === 'queued' || status === 'running') return EXIT.ok
   if (status !== 'succeeded') return EXIT.failed
   return changes.length > 0 && (action === 'check' || detailed) ? EXIT.differs : EXIT.ok

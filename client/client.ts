@@ -49,7 +49,11 @@ export class Client {
     return this.get(`/v1/requests?${new URLSearchParams(filter)}`)
   }
 
-  act(id: string, verb: 'approve' | 'reject' | 'cancel' | 'redeliver', body: object = {}): Promise<RequestRecord> {
+  act(
+    id: string,
+    verb: 'approve' | 'reject' | 'promote' | 'cancel' | 'redeliver',
+    body: object = {},
+  ): Promise<RequestRecord> {
     return this.post(`/v1/requests/${encodeURIComponent(id)}/${verb}`, body)
   }
 

@@ -32,6 +32,7 @@ export const followRequest = guard('followRequest', progress.followRequest, { ab
 export const getChoices = guard('getChoices', choicesFor, { about: 'request' })
 export const approveRequest = guard('approveRequest', decide.approve, DECIDE)
 export const rejectRequest = guard('rejectRequest', decide.reject, DECIDE)
+export const promoteCanaries = guard('promoteCanaries', decide.promote, { about: 'request' })
 export const cancelRequest = guard('cancelRequest', decide.cancel, { about: 'request' })
 export const redeliver = guard('redeliverCallback', decide.redeliver, { permission: 'redeliver', about: 'request' })
 

@@ -21,6 +21,7 @@ import { Events } from './requests/events.ts'
 import { Fleet } from './requests/fleet.ts'
 import { Lifecycle } from './requests/lifecycle.ts'
 import { Requests } from './requests/requests.ts'
+import { Suspensions } from './requests/suspensions.ts'
 import { Checks } from './stacks/checks.ts'
 import { Claims } from './stacks/claims.ts'
 import { Drift } from './stacks/drift.ts'
@@ -69,6 +70,7 @@ export function openStore(
     requests,
     sessions: new Sessions(db),
     stacks: new Stacks(db),
+    suspensions: new Suspensions(db, { requests, events, deliveries, queues, notifier }),
     tokens: new Tokens(db),
     async close() {
       events.close()

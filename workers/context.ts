@@ -13,6 +13,8 @@ export interface WorkerContext extends Storage {
   pool: RunnerPool
   catchUp: CatchUp
   log: Log
+  /** It will leave once it is idle. */
+  drains: boolean
   /** Fires when the worker is stopping and its running requests are to be requeued. */
   shutdown: AbortSignal
 }

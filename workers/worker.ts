@@ -27,6 +27,7 @@ import { readinessOf } from './readiness.ts'
 import { StateCipher } from './state/cipher.ts'
 import { openBackend } from './state/open-backend.ts'
 import { refuseIfVanished } from './state/vanished.ts'
+import { MAX_STREAMS, Watcher } from './waiting/watcher.ts'
 
 export interface WorkerSettings {
   config: Config
@@ -108,11 +109,25 @@ export async function startWorker(settings: WorkerSettings): Promise<RunningWork
     const name = `${hostname()}:${process.pid}`
     const shutdown = new AbortController()
     const catchUp = new CatchUp({ ...storage, store, log })
-    const worker = { ...storage, name, config, store, pool, catchUp, log, shutdown: shutdown.signal }
+    const worker = {
+      ...storage,
+      name,
+      config,
+      store,
+      pool,
+      catchUp,
+      log,
+      shutdown: shutdown.signal,
+      drains: settings.drains === true,
+    }
     const member = { id: newId('wrk'), name, targets: Object.keys(config.targets), backend: backendId, key: keyring.id }
     const loops = await startBackgroundLoops(worker, member)
     owned(consumeDeliveries(worker, sender, { ...config, targets: settings.allTargets ?? config.targets }))
     const consumers = targets.map((target) => consumeChanges(worker, target))
+    const forStreams = Object.entries(config.targets).map(([name, target]) =>
+      owned(new Target(name, target, folder, { connections: MAX_STREAMS })),
+    )
+    owned(new Watcher(worker, forStreams))
     const schedulers = Object.entries(config.targets).map(([name, target]) => {
       const { concurrency, callsPerSecond } = target.drift
       const rateLimited = owned(

@@ -82,6 +82,7 @@ export function addInspectCommands(program: Command): void {
       showRecord(record, json)
       process.exitCode = exitCodeOf(record)
     })
+  addCanaryCommands(program.command('canary').description('decide on a request whose canaries await promotion'))
   const acts = { reject: 'reject a plan', cancel: 'cancel a request', redeliver: "send a request's callback again" }
   for (const verb of ['reject', 'cancel', 'redeliver'] as const) {
     reporting(program, `${verb} <id>`, acts[verb]).action(async (id, { json }) => {
@@ -90,6 +91,29 @@ export function addInspectCommands(program: Command): void {
       showRecord(record.status === 'running' ? await watch(client, id, 'none') : record, json)
     })
   }
+}
+
+function addCanaryCommands(canary: Command): void {
+  reporting(canary, 'promote', 'promote the canaries, and follow the rest of the change')
+    .argument('<request>', SUBJECT)
+    .action(async (subject, { json }) => {
+      const client = connectClient()
+      const { id } = await findRequest(client, subject)
+      await client.act(id, 'promote')
+      const record = await watch(client, id, 'none')
+      showRecord(record, json)
+      process.exitCode = exitCodeOf(record)
+    })
+  reporting(canary, 'fail', 'fail the deployment, and cancel the rest of the change')
+    .argument('<request>', SUBJECT)
+    .action(async (subject, { json }) => {
+      const client = connectClient()
+      const { id, status } = await findRequest(client, subject)
+      if (status !== 'awaiting_promotion')
+        throw new StackhandError('wrong_status', `the request's status is ${status}, so it has no canaries to fail`)
+      await client.act(id, 'cancel')
+      showRecord(await watch(client, id, 'none'), json)
+    })
 }
 
 function requestRow({ id, stack, action, status, requester, createdAt, changes }: RequestRecord): Cell[] {

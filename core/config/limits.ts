@@ -23,10 +23,10 @@ export const limitsSchema = z.strictObject({
   concurrency: count
     .max(256)
     .default(8)
-    .describe('How many requests a worker runs at once on each target, not counting checks'),
+    .describe('How many requests a worker runs at once on each target, not counting checks or those that only wait'),
   lease: period.default('15s').describe('How long a stack stays locked after its worker has died'),
   queued: period.default('24h').describe('How long a request may wait for a worker'),
-  approval: period.default('24h').describe('How long a request may wait for approval'),
+  approval: period.default('24h').describe('How long a request may wait for approval, and its canaries for promotion'),
   run: period.default('2h').describe('How long all attempts at a request may take together'),
   retry: z
     .array(duration)

@@ -3,7 +3,9 @@ import { fitsAny } from '../util/glob.ts'
 import { headerValue, httpUrl, patterns } from './fields.ts'
 
 export const EVENTS = [
-  ...['awaiting_approval', 'succeeded', 'failed', 'rejected', 'cancelled', 'expired'].map((name) => `request.${name}`),
+  ...['awaiting_approval', 'awaiting_promotion', 'succeeded', 'failed', 'rejected', 'cancelled', 'expired'].map(
+    (name) => `request.${name}`,
+  ),
   ...['drifted', 'in_sync', 'unknown', 'repair_stopped', 'expiring'].map((name) => `stack.${name}`),
 ]
 

@@ -46,6 +46,17 @@ export class Redactor {
     replaceSecrets(values, (secret) => this.learn(secret))
   }
 
+  /** What it has learnt beyond `others`, for `recall` in another process. Whoever stores this has to seal it. */
+  export(others: unknown): string[] {
+    const known = new Redactor()
+    known.learn(others)
+    return [...this.forms].filter((form) => !known.forms.has(form))
+  }
+
+  recall(forms: string[]): void {
+    for (const form of forms) this.forms.add(form)
+  }
+
   clean(text: string): string {
     const present = [...this.forms].filter((form) => text.includes(form)).sort((a, b) => b.length - a.length)
     return present.reduce((cleaned, form) => cleaned.replaceAll(form, HIDDEN), text)

@@ -35,6 +35,14 @@ export const NO_OUTCOME: Outcome = {
   revision: null,
 }
 
+export const NOT_PROMOTED: Failure = {
+  code: 'not_promoted',
+  message: 'nobody promoted its canaries within limits.approval',
+  resource: null,
+}
+
+const NOT_STOPPED = 'no worker was there to stop what it had begun, so a deployment may still go live'
+
 export interface Overdue {
   id: string
   status: Status
@@ -111,6 +119,7 @@ export function endOf({ status, cancelled, started, isLate }: Overdue): Completi
   if (cancelled) return { status: 'cancelled' }
   if (isLate && !started) return { status: 'expired', error: WINDOW_MISSED }
   if (status === 'awaiting_approval') return { status: 'expired' }
+  if (status === 'awaiting_promotion') return { status: 'expired', error: NOT_PROMOTED }
   const message = started ? 'it did not finish within limits.run' : 'it was not begun within limits.queued'
   return { status: started ? 'failed' : 'expired', error: { code: 'timed_out', message, resource: null } }
 }
@@ -120,11 +129,17 @@ export async function outcomeOf(
   record: RequestRecord,
   { status, outcome, error }: Completion,
   events: () => Promise<RequestEvent[]>,
+  wasSuspended: boolean,
 ): Promise<Outcome | undefined> {
   const { action, plan, attempts, waiting } = record
   const why = (error?.code === 'timed_out' || error?.code === 'window_missed') && waiting ? `; ${waiting.message}` : ''
   const stopped = error && { ...error, message: error.message + why }
-  const latest = outcome ?? { ...NO_OUTCOME, plan, error: stopped ?? null }
+  const { changes, settings, notes, destructive } = record
+  const soFar = wasSuspended && { changes, settings, notes, destructive }
+  const latest = outcome ?? { ...NO_OUTCOME, ...soFar, plan, error: stopped ?? null }
+  const wasToStop = status === 'cancelled' || error?.code === 'not_promoted'
+  if (!outcome && wasToStop && (wasSuspended || record.status === 'running'))
+    latest.notes = [...latest.notes, NOT_STOPPED]
   if (!outcome && record.status === 'awaiting_approval') return stopped && latest
   const simple = status === 'awaiting_approval' || (status === 'succeeded' && attempts.length === 1)
   if (simple || !['apply', 'destroy', 'rollback'].includes(action)) return latest

@@ -10,6 +10,7 @@ export function describeWaiting(
     no_worker: `no worker for the target "${target}" is running`,
     stack_busy: `${others} on its stack, which ${heldBy} holds`,
     retry: `the last attempt failed: ${cause}`,
+    not_ready: String(cause),
     frozen: String(cause),
     scheduled: String(cause),
     next: ahead > 0 ? `${others} for a free worker` : 'it is next for a free worker',

@@ -136,7 +136,7 @@ function decideOnRepair(
 ): void {
   const { state } = result
   const { repair: earlier, upstream } = state
-  if (last === 'queued' || last === 'running' || last === 'awaiting_approval') return
+  if (last === 'queued' || last === 'running' || last === 'awaiting_approval' || last === 'awaiting_promotion') return
   const wasDeclined = last === 'rejected' || last === 'cancelled' || last === 'expired'
   if (earlier?.follows && wasDeclined && upstream) state.declined = earlier.fingerprint
   const follows = follow && upstream !== undefined && upstream.digest !== state.declined

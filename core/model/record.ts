@@ -4,7 +4,7 @@ import { driftSettings } from './drift-schedule.ts'
 import { ACTIONS } from './request.ts'
 
 export const FINAL_STATUSES = ['succeeded', 'failed', 'rejected', 'cancelled', 'expired'] as const
-export const STATUSES = ['queued', 'running', 'awaiting_approval', ...FINAL_STATUSES] as const
+export const STATUSES = ['queued', 'running', 'awaiting_approval', 'awaiting_promotion', ...FINAL_STATUSES] as const
 export type Status = (typeof STATUSES)[number]
 
 export function isFinal(status: Status): boolean {
@@ -13,7 +13,7 @@ export function isFinal(status: Status): boolean {
 
 /** Nothing more happens to a request in this status unless someone acts. */
 export function isSettled(status: Status): boolean {
-  return isFinal(status) || status === 'awaiting_approval'
+  return isFinal(status) || status === 'awaiting_approval' || status === 'awaiting_promotion'
 }
 
 const time = z.iso.datetime()
@@ -41,7 +41,7 @@ const failure = z.object({ code, message: z.string(), resource: z.string().nulla
 
 const unfinished = z.object({ op, type: z.string(), name: z.string(), state: z.enum(['failed', 'skipped']) })
 const waiting = z.object({
-  reason: z.enum(['no_worker', 'stack_busy', 'retry', 'next', 'frozen', 'scheduled']),
+  reason: z.enum(['no_worker', 'stack_busy', 'retry', 'next', 'frozen', 'scheduled', 'not_ready']),
   message: z.string(),
   ahead: z.int().optional().describe("How many requests come first: in its stack's queue, or else for a free worker"),
   heldBy: z.string().optional().describe('The request that holds its stack'),
@@ -77,7 +77,9 @@ export const recordSchema = z.object({
   approval: approval.nullable().describe('What its plan needs, and who has approved it'),
   breakGlass: z.boolean(),
   outputs: values,
-  notes: z.array(z.string()).describe('What is worth knowing though nothing failed, such as a waiting canary'),
+  notes: z
+    .array(z.string())
+    .describe('What is worth knowing though nothing failed, such as which version runs after a cancel'),
   error: failure.nullable(),
   revision: z.int().nullable(),
   decision: z.object({ by: z.string(), at: time }).nullable().describe('Who approved, rejected or cancelled'),

@@ -25,6 +25,8 @@ export interface Traits {
   removes: boolean
   /** When its success ends the stack's earlier requests that still wait. */
   supersedes: 'always' | 'ifRevised' | 'never'
+  /** Which suspended requests it gets past: all, those that await promotion, or none. */
+  passes: 'always' | 'promotion' | 'never'
   /** Once it has succeeded, the objects match the stack's revision. */
   endsDrift: boolean
 }
@@ -38,19 +40,26 @@ const APPLY: Traits = {
   replays: false,
   removes: false,
   supersedes: 'ifRevised',
+  passes: 'promotion',
   endsDrift: true,
 }
 // A repair keeps the document, so whatever waits is as good as before.
-const REPAIR: Traits = { ...APPLY, replays: true, supersedes: 'never' }
+const REPAIR: Traits = { ...APPLY, replays: true, supersedes: 'never', passes: 'never' }
 const DESTROY: Traits = { ...APPLY, permission: 'destroy', removes: true, supersedes: 'always', endsDrift: false }
-const READ_ONLY = { writes: false, heldByFreeze: false, supersedes: 'never', endsDrift: false } as const
+const READ_ONLY = {
+  writes: false,
+  heldByFreeze: false,
+  supersedes: 'never',
+  passes: 'promotion',
+  endsDrift: false,
+} as const
 
 const TRAITS: Record<DecodedRequest['kind'], Traits> = {
   document: APPLY,
   template: APPLY,
   set: APPLY,
   // A ttl, drift settings or a snooze alone change no target, and may be what saves a stack.
-  settings: { ...APPLY, heldByFreeze: false, endsDrift: false },
+  settings: { ...APPLY, heldByFreeze: false, passes: 'never', endsDrift: false },
   repair: REPAIR,
   remediate: { ...REPAIR, isAutomatic: true },
   follow: { ...REPAIR, isAutomatic: true },
@@ -59,7 +68,7 @@ const TRAITS: Record<DecodedRequest['kind'], Traits> = {
   destroy: DESTROY,
   // It was reviewed with its ttl.
   expiry: { ...DESTROY, isAutomatic: true, isReviewed: false },
-  release: { ...DESTROY, permission: 'release', heldByFreeze: false },
+  release: { ...DESTROY, permission: 'release', heldByFreeze: false, passes: 'never' },
   check: { ...APPLY, ...READ_ONLY, permission: 'check' },
 }
 

@@ -9,6 +9,7 @@ const SIGNS: Record<Status, string> = {
   queued: '⏳',
   running: '⏳',
   awaiting_approval: '✋',
+  awaiting_promotion: '✋',
   succeeded: '✅',
   failed: '❌',
   rejected: '🚫',

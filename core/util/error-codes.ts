@@ -50,6 +50,7 @@ export const RECORDED = {
   ],
   policy_denied: [403, 'A policy rule denied the request, or could not be evaluated'],
   superseded: [409, 'With the status `expired`: a later request changed the stack while it waited'],
+  not_promoted: [409, 'With the status `expired`: nobody promoted its canaries within `limits.approval`'],
   window_missed: [409, 'With the status `expired`: it had not begun by its `notAfter`'],
   protected: [409, 'The plan deletes or replaces a protected resource'],
   plan_changed: [

@@ -95,6 +95,8 @@ function verdictOn(runs: Shown[]): Verdict {
   if (open.length > 0) {
     const waits = open.every(({ record }) => record?.status === 'awaiting_approval')
     if (waits) return { state: 'pending', title: 'Waiting for approval' }
+    if (open.every(({ record }) => record?.status === 'awaiting_promotion'))
+      return { state: 'pending', title: 'Waiting for promotion' }
     const isScheduled = open.every(({ record }) => record?.waiting?.reason === 'scheduled')
     return { state: 'pending', title: isScheduled ? 'Scheduled' : 'Running' }
   }

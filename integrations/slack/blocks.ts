@@ -11,7 +11,7 @@ export interface Message {
   blocks: KnownBlock[]
 }
 
-export type Click = 'approve' | 'reject' | 'cancel' | 'repair' | 'snooze' | 'destroy' | 'keep' | 'new'
+export type Click = 'approve' | 'reject' | 'promote' | 'cancel' | 'repair' | 'snooze' | 'destroy' | 'keep' | 'new'
 
 const SECTION = 3000
 const FENCE = '```'

@@ -46,6 +46,8 @@ export function aboutRequest(
 
 function decisionsOn({ id, status, plan }: RequestRecord): Button[] {
   if (isFinal(status)) return []
+  if (status === 'awaiting_promotion')
+    return [button('promote', 'Promote', [id], 'primary'), button('cancel', 'Fail canaries', [id], 'danger')]
   const cancel = button('cancel', 'Cancel', [id])
   if (status !== 'awaiting_approval') return [cancel]
   const values = [id, plan ?? '']

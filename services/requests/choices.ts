@@ -9,6 +9,7 @@ import { placeOfRequest, visibleRequest } from '../access/visibility.ts'
 export const choicesSchema = z.object({
   approve: z.boolean(),
   reject: z.boolean(),
+  promote: z.boolean(),
   cancel: z.boolean(),
   redeliver: z.boolean(),
 })
@@ -31,10 +32,12 @@ export async function choicesOn(
   const { standing: given } = await reviewApprovals(stored, { sender: head.principal, place }, { config, store })
   const open = unmet(approval?.needs ?? [], given, place, config)
   const counts = open.length === 0 || open.some((need) => mayAnswer(access, need, place))
+  const promote = status === 'awaiting_promotion' && (isOwn || access.can('operate', place))
   return {
     approve: reject && counts && !conflictOf(access.principal, head.principal, given, config),
     reject,
-    cancel: !isFinal(status) && (isOwn || access.can('cancel', place)),
+    promote,
+    cancel: !isFinal(status) && (isOwn || promote || access.can('cancel', place)),
     redeliver: Boolean(callback?.deliveries.length) && access.can('redeliver', place),
   }
 }

@@ -41,9 +41,17 @@ export async function reject({ store, access, channel }: Caller, id: string, pla
   return store.requests.get(id)
 }
 
+/** Has a worker promote the canaries that a request is waiting with, and go on with the rest of it. */
+export async function promote({ config, store, access, channel }: Caller, id: string): Promise<void> {
+  const { record, place } = await visibleRequest(store, access, id)
+  if (record.requester !== access.name) access.require('operate', place)
+  await store.suspensions.promote(record, access.name, channel, config.limits)
+}
+
 export async function cancel({ store, access, channel }: Caller, id: string): Promise<void> {
   const { record, place } = await visibleRequest(store, access, id)
-  if (record.requester !== access.name) access.require('cancel', place)
+  const failsCanaries = record.status === 'awaiting_promotion' && access.can('operate', place)
+  if (record.requester !== access.name && !failsCanaries) access.require('cancel', place)
   await store.lifecycle.cancel(record, access.name, channel)
 }
 

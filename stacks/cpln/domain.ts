@@ -61,7 +61,7 @@ export const domain = defineResource({
   async write({ desired: { inputs: wanted }, found, earlier }, context) {
     if (found) await update(wanted, earlier?.inputs ?? wanted, found.raw.domain, context)
     else await create(wanted, context)
-    return { pending: found ? 'updated' : 'created' }
+    return { pending: { isNew: !found } }
   },
   async remove({ instance: { id, inputs: declared }, live }, context) {
     const { api, waitFor } = context
@@ -88,7 +88,7 @@ export const domain = defineResource({
   lifecycle: {
     async awaitReady({ id }, pending, { api, note, waitFor }) {
       const since = Date.now()
-      const until = since + (pending === 'created' ? RECORDS_MS : 0)
+      const until = since + (pending.isNew ? RECORDS_MS : 0)
       const written = await waitFor(
         `${claimFor(id).title} to appear`,
         async () => {

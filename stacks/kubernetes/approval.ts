@@ -1,7 +1,8 @@
 import type { Difference } from '../../core/model/record.ts'
-import { hasCode, StackhandError } from '../../core/util/errors.ts'
+import { StackhandError } from '../../core/util/errors.ts'
 import { child } from '../../core/util/paths.ts'
 import { changedMeanwhile, conflictOn, type ReadApi } from '../provider/api.ts'
+import { NotReady } from '../provider/not-ready.ts'
 import type { WriteContext } from '../provider/resource.ts'
 import { type Csr, conditionOf, type Requests, requestClaim } from './api.ts'
 import { type Request, type Results, resultsOf } from './schema.ts'
@@ -53,28 +54,26 @@ export function lacksCertificate({ approve }: Request, { status }: Partial<Resul
   return approve && !status?.certificate
 }
 
-/** Waits for the certificate of a request that was written as `wanted`, if it is to have one. */
-export async function awaitCertificate(
+/** Throws `NotReady` while a request that was written as `wanted` lacks the certificate that it is to have. */
+export async function requireCertificate(
   requests: Requests,
   wanted: Request,
   written: Partial<Results>,
-  { waitFor }: WriteContext,
 ): Promise<Partial<Results>> {
   if (!lacksCertificate(wanted, written)) return written
   const { name = '' } = wanted.metadata
   const { title } = requestClaim(name)
-  return waitFor(`the signer "${wanted.spec.signerName}" to issue the certificate of "${name}"`, async () => {
-    const now = await requests.find(name)
-    if (!now || now.metadata.uid !== written.uid) throw changedMeanwhile(title)
-    const refusal = conditionOf(now.status, 'Denied', 'Failed')
-    if (!refusal) return now.status?.certificate ? resultsOf(now) : undefined
+  const now = await requests.find(name)
+  if (!now || now.metadata.uid !== written.uid) throw changedMeanwhile(title)
+  const refusal = conditionOf(now.status, 'Denied', 'Failed')
+  if (refusal) {
     const why = [refusal.reason, refusal.message].filter(Boolean).join(': ') || 'no reason given'
     const ending = refusal.type === 'Denied' ? 'was denied' : 'has failed'
     throw new StackhandError('target_rejected', `${title} ${ending}: ${why}`)
-  }).catch((error) => {
-    if (hasCode(error, 'timed_out')) error.message += `. ${whyUnsigned(wanted)}`
-    throw error
-  })
+  }
+  if (now.status?.certificate) return resultsOf(now)
+  const what = `the signer "${wanted.spec.signerName}" to issue the certificate of "${name}"`
+  throw new NotReady({ what, advice: whyUnsigned(wanted) })
 }
 
 function whyUnsigned({ spec }: Request): string {

@@ -1,9 +1,10 @@
 import { z } from 'zod'
 import { StackhandError } from '../../core/util/errors.ts'
 import { child } from '../../core/util/paths.ts'
+import { waitInPlace } from '../provider/not-ready.ts'
 import { defineResource, type Instance, type Resource, type WriteContext } from '../provider/resource.ts'
 import { type Csr, GROUP, KIND, type Requests, requestClaim, requestsIn, type Version } from './api.ts'
-import { awaitCertificate, lacksCertificate } from './approval.ts'
+import { lacksCertificate, requireCertificate } from './approval.ts'
 import {
   deleteRequest,
   nameOf,
@@ -39,10 +40,10 @@ export function certificateSigningRequestList(version: Version): Resource {
       .meta({ itemKey: ['metadata.name'] }),
   })
 
-  async function awaitAll({ inputs, outputs }: Omit<List, 'id'>, context: WriteContext): Promise<Outputs> {
+  async function requireAll({ inputs, outputs }: Omit<List, 'id'>, context: WriteContext): Promise<Outputs> {
     const requests = await requestsIn(version, context)
     const items = (outputs.items ?? []).map(async (written, index) => {
-      return { ...written, ...(await awaitCertificate(requests, inputs.items[index] as Request, written, context)) }
+      return { ...written, ...(await requireCertificate(requests, inputs.items[index] as Request, written)) }
     })
     return { items: await Promise.all(items) }
   }
@@ -97,9 +98,13 @@ export function certificateSigningRequestList(version: Version): Resource {
       }
       const isPending = inputs.items.some((item, index) => lacksCertificate(item, items[index] ?? {}))
       const dropped = unwanted(before, context)
-      if (dropped.length === 0) return { outputs: { items }, pending: isPending ? 'certificates' : undefined }
+      if (dropped.length === 0) return { outputs: { items }, pending: isPending ? {} : undefined }
       // The old requests go only once the new ones are issued, so this wait is part of the write.
-      const outputs = await awaitAll({ inputs, outputs: { items } }, context)
+      const outputs = await waitInPlace(
+        'the certificates',
+        () => requireAll({ inputs, outputs: { items } }, context),
+        context,
+      )
       for (const csr of dropped) await deleteRequest(requests, csr, context)
       return { outputs }
     },
@@ -122,7 +127,7 @@ export function certificateSigningRequestList(version: Version): Resource {
       garbageCollected: true,
       timeout: '2m',
       removesInPart: true,
-      awaitReady: (instance, _pending, context) => awaitAll(instance, context),
+      awaitReady: (instance, _pending, context) => requireAll(instance, context),
       erases: ({ items }, { raw }) =>
         raw.flatMap(({ inputs: live, csr }) => {
           const wanted = named(items, nameOf(live))

@@ -1,7 +1,7 @@
 import type { Properties } from '../../core/util/json.ts'
 import { defineResource, type Resource } from '../provider/resource.ts'
 import { GROUP, KIND, requestClaim, requestsIn, type Version } from './api.ts'
-import { awaitCertificate, lacksCertificate } from './approval.ts'
+import { lacksCertificate, requireCertificate } from './approval.ts'
 import {
   deleteRequest,
   nameOf,
@@ -39,7 +39,7 @@ export function certificateSigningRequest(version: Version): Resource {
       const own = earlier?.id === id ? earlier : undefined
       const seen = found?.raw ?? (own && (await readRequest(requests, own.inputs, own.outputs)))
       const outputs = await writeRequest(requests, inputs, seen, own?.inputs, context)
-      return { outputs, pending: lacksCertificate(inputs, outputs) ? 'certificate' : undefined }
+      return { outputs, pending: lacksCertificate(inputs, outputs) ? {} : undefined }
     },
 
     async remove({ live: { raw } }, context) {
@@ -51,7 +51,7 @@ export function certificateSigningRequest(version: Version): Resource {
       garbageCollected: true,
       timeout: '2m',
       awaitReady: async ({ inputs, outputs }, _pending, context) =>
-        awaitCertificate(await requestsIn(version, context), inputs, outputs, context),
+        requireCertificate(await requestsIn(version, context), inputs, outputs),
     },
     policy: { review: (inputs, live, context) => reviewRequest(version, inputs, live?.raw, '', context) },
   })

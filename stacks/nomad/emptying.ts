@@ -9,14 +9,16 @@ export async function deleteOnceJobsStop(
   path: string,
   listJobs: () => Promise<{ ID: string; Stop: boolean; Status: string }[]>,
   { api, waitFor }: WriteContext,
-  prepare?: () => Promise<unknown>,
+  { isDraining, prepare }: { isDraining?(): Promise<boolean>; prepare?(): Promise<unknown> } = {},
 ): Promise<void> {
   await waitFor(`the jobs in ${title} to stop`, async () => {
-    const active = (await listJobs()).filter(({ Stop, Status }) => !Stop && Status !== 'dead').map(({ ID }) => ID)
+    const jobs = await listJobs()
+    const active = jobs.filter(({ Stop, Status }) => !Stop && Status !== 'dead').map(({ ID }) => ID)
     if (active.length > 0) {
       const message = `${title} still has the jobs ${active.join(', ')}`
       throw new StackhandError('in_use', `${message}; stop them first, or release it`)
     }
+    if (jobs.some(({ Status }) => Status !== 'dead') || (await isDraining?.())) return undefined
     try {
       await prepare?.()
       await api.delete(path)

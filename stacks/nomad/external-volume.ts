@@ -119,7 +119,7 @@ export const externalVolume = defineResource({
       capacityMax: capacityMax && live.capacityMax,
     }),
   },
-  lifecycle: { protect: true },
+  lifecycle: { protect: true, removalWaits: true },
   policy: { review: reviewPlugin },
 })
 

@@ -3,22 +3,24 @@ import { suggest } from '../../core/input/suggest.ts'
 import { messageOf } from '../../core/util/errors.ts'
 import type { Path } from '../../core/util/paths.ts'
 import type { ReadApi } from '../provider/api.ts'
-import { type Claim, claimOn } from '../provider/claim.ts'
 import { flag, noCredential } from '../provider/fields.ts'
 import { defineResource, type Instance, type Live } from '../provider/resource.ts'
 import { listAllocations } from './job/allocations.ts'
+import { promoteCanaries } from './job/canaries.ts'
 import { awaitsPromotion, latestDeployment, ofThisVersion, promotionNote } from './job/deployment.ts'
 import { jobFacts } from './job/facts.ts'
+import { explainPlacement } from './job/failure.ts'
 import { fixedDifferences } from './job/fixed.ts'
 import { findJob, isBatch, isParent, type JobName, regionOf, taskGroups, taskGroupsOf } from './job/model.ts'
-import { awaitOutcome } from './job/outcome.ts'
+import { planJob } from './job/plan.ts'
+import { jobClaim } from './job/rollout.ts'
 import { type JobStatus, shortfallOf } from './job/shortfall.ts'
 import { isSameJob, jsonJob, parseJob } from './job/source.ts'
 import { hasActiveChildren, stopJob } from './job/stop.ts'
 import { JOB_FIELDS } from './job/top-level.ts'
 import { readVarFile } from './job/var-files.ts'
 import { declaredVariables, unusedVariables, VARIABLE_NAME } from './job/variables.ts'
-import { writeJob } from './job/write.ts'
+import { abandonRollout, requireRolledOut, writeJob } from './job/write.ts'
 import { splitNamespace } from './name.ts'
 
 const variable = z
@@ -118,7 +120,7 @@ export const job = defineResource({
     stable: ['name', 'namespace', 'region', 'type'],
     secretOutputs: ['taskGroups', 'datacenters'],
   },
-  claims: (instance) => [claimFor(nameOf(instance))],
+  claims: (instance) => [jobClaim(nameOf(instance))],
   read: (instance, { api }) => readJob(api, nameOf(instance), instance.inputs),
   async write({ desired, found, previous }, context) {
     const { inputs } = desired
@@ -127,8 +129,8 @@ export const job = defineResource({
       ? await shortfallOf(inputs, found.raw, previous?.inputs ?? inputs, context)
       : { register: await parseJob(inputs, context), differences: [] }
     if (found && shortfall.differences.length === 0) return { outputs: found.outputs }
-    const pending = await writeJob(name, shortfall, found?.raw.job, inputs, context)
-    return pending === undefined ? { outputs: (await readJob(context.api, name, inputs))?.outputs } : { pending }
+    const pending = await writeJob(shortfall, found?.raw.job, inputs, context)
+    return inputs.detach ? { outputs: (await readJob(context.api, name, inputs))?.outputs } : { pending }
   },
   async remove({ instance, live, successor }, context) {
     const name = nameOf(instance)
@@ -162,12 +164,22 @@ export const job = defineResource({
       const mayHaveChildren = instance.outputs.type?.endsWith('batch') && inputs.deregisterOnDestroy
       if (!mayHaveChildren || !(await hasActiveChildren(context.api, name))) return undefined
       const job = { ...(await parseJob(inputs, context)), Stop: true }
-      const objects = [{ claim: claimFor(name), mark: 'gone', importIds: [] }]
+      const objects = [{ claim: jobClaim(name), mark: 'gone', importIds: [] }]
       return { inputs, outputs: instance.outputs, objects, raw: { job, latest: undefined } }
     },
-    async awaitReady(instance, unplaced, context) {
-      await awaitOutcome(nameOf(instance), unplaced, context)
+    async awaitReady(instance, rollout, context) {
+      await requireRolledOut(nameOf(instance), rollout, instance.inputs, context)
       return (await readJob(context.api, nameOf(instance), instance.inputs))?.outputs
+    },
+    promote: (instance, rollout, context) => promoteCanaries(nameOf(instance), rollout, context),
+    abandon: (instance, rollout, ending, context) =>
+      abandonRollout(nameOf(instance), rollout, ending, instance.inputs, context),
+    async foresee(inputs, live, context) {
+      const job = live
+        ? (await shortfallOf(inputs, live.raw, live.inputs, context)).register
+        : await parseJob(inputs, context)
+      const unplaced = job && explainPlacement((await planJob(context.api, job, inputs.policyOverride)).unplaced)
+      return unplaced ? `as the cluster is now, ${unplaced}` : undefined
     },
   },
   policy: {
@@ -183,11 +195,6 @@ function changesRegion(live: LiveJob, successor: Instance<Inputs, Outputs> | und
 
 function nameOf({ id, outputs }: Instance<Inputs, Outputs>): JobName {
   return { ID: id, Namespace: outputs.namespace ?? 'default', Region: outputs.region }
-}
-
-// Without the region: a job file may leave it out, and one ID in two regions is refused rather than mixed up.
-function claimFor({ ID, Namespace }: JobName): Claim {
-  return claimOn(`the Nomad job "${ID}" in namespace "${Namespace}"`, 'job', Namespace, ID)
 }
 
 async function readJob(api: ReadApi, name: JobName, inputs: Inputs): Promise<LiveJob | undefined> {
@@ -214,7 +221,7 @@ async function readJob(api: ReadApi, name: JobName, inputs: Inputs): Promise<Liv
       allocationIds: allocations.map(({ ID }) => ID).sort(),
       taskGroups: taskGroupsOf(live),
     },
-    objects: [{ claim: claimFor(live), mark, importIds: [`${live.ID}@${live.Namespace}`, live.ID] }],
+    objects: [{ claim: jobClaim(live), mark, importIds: [`${live.ID}@${live.Namespace}`, live.ID] }],
     raw: { job: live, latest },
     remark: deployment && awaitsPromotion(deployment) ? promotionNote(live, deployment) : undefined,
   }

@@ -6,6 +6,8 @@ import { compare } from '../provider/compare.ts'
 import { text, textMap, textSet } from '../provider/fields.ts'
 import { byName, defineResource } from '../provider/resource.ts'
 import { deleteOnceJobsStop } from './emptying.ts'
+import type { Allocation } from './job/allocations.ts'
+import type { NomadJob } from './job/model.ts'
 import { nomadName } from './name.ts'
 import { storedAt, wireFormat } from './stored.ts'
 
@@ -89,9 +91,16 @@ export const namespace = defineResource({
     }
     const path = route`/v1/namespace/${id}`
     // Nomad does not delete a namespace that has a quota.
-    const dropQuota = async (): Promise<unknown> => raw.Quota && api.upsert(path, { ...raw, Quota: '' })
-    await deleteOnceJobsStop(claimFor(id), path, () => api.list('/v1/jobs', { namespace: id }), context, dropQuota)
+    const prepare = async (): Promise<unknown> => raw.Quota && api.upsert(path, { ...raw, Quota: '' })
+    const isDraining = async (): Promise<boolean> => {
+      const allocations = await api.list<Allocation>('/v1/allocations', { namespace: id, task_states: false })
+      return allocations.some(({ ClientStatus }) => ['pending', 'running'].includes(ClientStatus))
+    }
+    const listJobs = () => api.list<NomadJob>('/v1/jobs', { namespace: id })
+    await deleteOnceJobsStop(claimFor(id), path, listJobs, context, { isDraining, prepare })
   },
+
+  lifecycle: { removalWaits: true },
 })
 
 /** Nomad Enterprise fills these in by itself, which is no drift. */

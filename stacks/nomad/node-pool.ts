@@ -86,4 +86,6 @@ export const nodePool = defineResource({
     const path = route`/v1/node/pool/${id}`
     await deleteOnceJobsStop(claimFor(id), path, () => context.api.list(`${path}/jobs`, { namespace: '*' }), context)
   },
+
+  lifecycle: { removalWaits: true },
 })

@@ -110,6 +110,9 @@ export const nomadReplies = defineReplies({
   'GET /v1/deployments': listOf(deployment),
   'GET /v1/deployment/*': deployment,
   'GET /v1/deployment/allocations/*': listOf(allocation),
+  'PUT /v1/deployment/promote/*': evaluated,
+  'PUT /v1/deployment/fail/*': evaluated,
+  'GET /v1/allocations': listOf(allocation),
   'GET /v1/scaling/policies': listOf(scalingPolicy),
   'GET /v1/scaling/policy/*': scalingPolicy.extend({ Min: number, Max: number }),
 

@@ -66,7 +66,7 @@ export const volume = defineResource({
       return accessMode ? { ...live, ...first, capabilities } : live
     },
   },
-  lifecycle: { spares: ({ deregisterOnDestroy }) => !deregisterOnDestroy },
+  lifecycle: { removalWaits: true, spares: ({ deregisterOnDestroy }) => !deregisterOnDestroy },
   policy: { review: reviewPlugin },
 })
 

@@ -239,12 +239,32 @@ interface Lifecycle<Inputs, Outputs, Raw> {
     instance: Instance<Inputs, Outputs>,
     context: ReadContext,
   ): Promise<NoInfer<Live<Inputs, Outputs, Raw>> | undefined>
-  /** Waits for what `write` has left `pending`, and gives the outputs. */
+  /**
+   * Looks at what `write` has left `pending`, and gives the outputs, or throws `NotReady` to be called again later. That
+   * may be by another worker, so whatever it has to remember goes into `pending`.
+   */
   awaitReady?(
     instance: Instance<Inputs, Outputs>,
-    pending: string,
+    pending: Properties,
     context: WriteContext,
   ): Promise<Partial<Outputs> | undefined>
+  /** Takes further what `awaitReady` has found to await promotion. */
+  promote?(instance: Instance<Inputs, Outputs>, pending: Properties, context: WriteContext): Promise<void>
+  /** Nobody will wait for it any more. With `stops`, it is to be stopped. Says what becomes of it, if that is known. */
+  abandon?(
+    instance: Instance<Inputs, Outputs>,
+    pending: Properties,
+    ending: { stops: boolean; hasFailed: boolean },
+    context: WriteContext,
+  ): Promise<string | undefined>
+  /** `remove` may wait long for others to finish with it, and finds out whether they have before it writes. */
+  removalWaits?: boolean
+  /** What the server foresees will keep a write of these inputs from becoming ready. */
+  foresee?(
+    inputs: Inputs,
+    live: Live<Inputs, Outputs, Raw> | undefined,
+    context: ReadContext & Comparison,
+  ): Promise<string | undefined>
 }
 
 interface Policy<Inputs, Outputs, Raw> {
@@ -264,11 +284,11 @@ type Optional<Whole, Key extends keyof Whole> = Omit<Whole, Key> & Partial<Pick<
 type Reading<Inputs, Outputs, Raw> = Optional<Live<Inputs, Outputs, Raw>, 'outputs' | 'objects'>
 
 /** `id` is given where the server picked it, and `pending` if there is something to wait for. With `failure`, it has made the object only in part. */
-type Written<Outputs = Properties> = {
+export type Written<Outputs = Properties> = {
   failure?: StackhandError
   id?: string
   outputs?: Partial<Outputs>
-  pending?: string
+  pending?: Properties
 }
 
 interface Definition<Inputs, Outputs, Raw> extends Optional<Described<Inputs, Outputs>, 'outputs'> {
@@ -337,22 +357,6 @@ export async function candidatesOf(
 
 export function defineDataSource<Inputs, Outputs>(source: DataSource<Inputs, Outputs>): DataSource {
   return source as unknown as DataSource
-}
-
-/** Writes, then waits until the object is ready. */
-export async function writeAndWait(
-  resource: Resource,
-  write: Write<Properties, Properties, unknown>,
-  context: WriteContext,
-): Promise<Written> {
-  const { pending, ...written } = (await resource.write(write, context)) ?? {}
-  if (pending === undefined) return written
-  const instance = {
-    ...write.desired,
-    id: written.id ?? write.desired.id,
-    outputs: { ...write.desired.outputs, ...written.outputs },
-  }
-  return { ...written, outputs: await resource.lifecycle.awaitReady?.(instance, pending, context) }
 }
 
 /** What there is to delete of a resource. */

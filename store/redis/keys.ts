@@ -34,6 +34,7 @@ export const KEYS = {
   expiries: `${PREFIX}:expiries`,
   warnings: `${PREFIX}:warnings`,
   freezes: `${PREFIX}:freezes`,
+  watched: `${PREFIX}:watched`,
   held: `${PREFIX}:held`,
   claims: `${PREFIX}:claims`,
   claimOrder: `${PREFIX}:claim-order`,

@@ -9,7 +9,9 @@ export interface QueueHead {
   id: string
   target: string
   attempts: number
-  /** What is left of its pause before a retry, in ms. */
+  /** Rises whenever a suspended request is due at another time, so that it gets another job. */
+  wakes?: number
+  /** What is left of its pause before a retry or a look, in ms. */
   delay: number
   /** Nothing but checks is in its queue, so it takes no slot from changes. */
   onlyChecks: boolean
@@ -35,8 +37,8 @@ export const JOB_CLEAN_UP = { removeOnComplete: true, removeOnFail: true }
 export const repeatStrategy: RepeatStrategy = (after, { pattern = '', tz = 'UTC' }, stack = '') =>
   nextCheck({ schedule: pattern, timezone: tz }, stack, after)
 
-function jobIdOf({ id, attempts }: Pick<QueueHead, 'id' | 'attempts'>): string {
-  return `${id}-${attempts}`
+function jobIdOf({ id, attempts, wakes }: Pick<QueueHead, 'id' | 'attempts' | 'wakes'>): string {
+  return `${id}-${attempts}${wakes ? `-${wakes}` : ''}`
 }
 
 /** Jobs carry only an ID, and only wake a worker: what is to be done is in the store, so a lost job loses nothing. */

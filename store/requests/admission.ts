@@ -1,6 +1,7 @@
 import type { Config } from '../../core/config/schema.ts'
 import type { Principal } from '../../core/model/identity.ts'
 import type { ChangeRequest } from '../../core/model/request.ts'
+import { traitsOf } from '../../core/model/request-kinds.ts'
 import type { Log } from '../../core/telemetry/log.ts'
 import { currentTraceparent, describeSpan } from '../../core/telemetry/trace.ts'
 import { milliseconds } from '../../core/util/duration.ts'
@@ -99,6 +100,8 @@ export class Admission extends StorePart<{ events: Events; queues: Queues; log: 
       action,
       owner: owner ?? principal.name,
       isCheck: action === 'check',
+      passes: traitsOf(request).passes,
+      sets: request.set && action !== 'plan' ? JSON.stringify(Object.keys(request.set)) : undefined,
       mostOpen: limits.openRequests,
       notBefore: notBefore && Date.parse(notBefore),
       notAfter: notAfter && Date.parse(notAfter),

@@ -98,6 +98,9 @@ return #wanted > 0 and wanted
 const WHY_WAITING = script<WhyWaiting>(`${SHARED}
 local first = queueHead(a.stack)
 local isFirst = first and first.id == a.id
+if a.running and call('HEXISTS', key.request(a.id), 'suspension') == 1 then
+  return { reason = served[a.target] and 'not_ready' or 'no_worker' }
+end
 if not first or (isFirst and a.running and not runnableHead(a.stack)) then return false end
 if not served[a.target] then return { reason = 'no_worker' } end
 if not isFirst then

@@ -27,7 +27,7 @@ import type { Parked, RetryReason, Started } from './request-scripts.ts'
 import * as scripts from './request-scripts.ts'
 import type { Requests } from './requests.ts'
 
-export interface Attempt extends Pick<Started, 'attempt' | 'retryCounts' | 'waitedMs'> {
+export interface Attempt extends Pick<Started, 'attempt' | 'retryCounts' | 'waitedMs' | 'isWake' | 'hasPassed'> {
   lease: Lease
 }
 
@@ -53,7 +53,7 @@ interface Holding {
 }
 
 /** A worker proves its right to complete a request with its lease. Anyone else says what they saw. */
-type Right = { lease: Lease } | { from: Status; attempts?: number }
+type Right = { lease: Lease } | { from: Status; attempts?: number; unlessSuspended?: boolean }
 
 interface Uses {
   requests: Requests
@@ -85,8 +85,12 @@ export class Lifecycle extends StorePart<Uses> {
   }
 
   /** Keeps what an approved plan is about to do, for an attempt that may have to finish it. */
-  async noteBegun(id: string, lease: Lease, begun: object): Promise<void> {
-    await this.db.run(scripts.NOTE_BEGUN, { id, lease, sealed: this.db.seal(begun, `${KEYS.request(id)} begun`) })
+  async noteBegun(id: string, lease: Lease, begun: object | undefined): Promise<void> {
+    await this.db.run(scripts.NOTE_BEGUN, {
+      id,
+      lease,
+      sealed: begun && this.db.seal(begun, `${KEYS.request(id)} begun`),
+    })
   }
 
   /** Ends an attempt and gives up its lease. */
@@ -179,21 +183,27 @@ export class Lifecycle extends StorePart<Uses> {
     if (refused) throw wrongStatus(refused, 'rejected')
   }
 
-  /** Ends a request that no worker holds at once. A running one stops at its next write or wait. */
+  /** Ends a request that no worker holds at once. A running one stops at its next write, and a suspended one at a look. */
   async cancel({ id, stack, target, status }: RequestRecord, by: string, channel?: string): Promise<void> {
     let now: Status | undefined = status
     while (now !== undefined && now !== 'cancelled') {
       if (isFinal(now)) throw wrongStatus(now, 'cancelled')
-      now = await this.complete(id, { from: now }, { status: 'cancelled', by, channel })
+      now = await this.complete(id, { from: now, unlessSuspended: true }, { status: 'cancelled', by, channel })
       if (now !== 'running') continue
       const decision = versioned({ by, at: new Date().toISOString() })
       const audit = auditLine({ event: 'request.cancel', by, channel, stack, target, request: id })
-      if (await this.db.run(scripts.ASK_TO_CANCEL, { id, decision, audit })) return
+      const runningEvent = this.uses.events.seal(id, { type: 'status', status: 'running' })
+      const asked = await this.db.run(scripts.ASK_TO_CANCEL, { id, stack, decision, audit, runningEvent })
+      if (asked) return this.uses.queues.dispatch(asked.runnable)
     }
   }
 
   /** Ends a request that no worker holds, and that must not run. */
-  async abandon({ id, status }: RequestRecord, error: Failure, ending: Status = 'failed'): Promise<void> {
+  async abandon(
+    { id, status }: Pick<RequestRecord, 'id' | 'status'>,
+    error: Failure,
+    ending: Status = 'failed',
+  ): Promise<void> {
     await this.complete(id, { from: status }, { status: ending, error })
   }
 
@@ -225,15 +235,15 @@ export class Lifecycle extends StorePart<Uses> {
   private async complete(id: string, right: Right, completion: Completion): Promise<Status | undefined> {
     const { requests, events, deliveries, queues, notifier, log } = this.uses
     const { status, by, expiresAt } = completion
-    const { record, head } = await requests.read(id, 'from' in right)
-    const outcome = await outcomeOf(record, completion, () => events.all(id))
+    const { record, head, wasSuspended } = await requests.read(id, 'from' in right)
+    const outcome = await outcomeOf(record, completion, () => events.all(id), wasSuspended)
     const { needs: _, approvals, ...shown }: Partial<Outcome> = outcome ?? {}
     const data = recordAfter(record, { ...completion, outcome })
     const delivery = head.callbackUrl && deliveries.prepare(head.callbackUrl, `request.${status}`, data, head.trace)
     const attempts = record.attempts.length
     const messages = deliveries.prepareAll(notifier.aboutRequest(data, head.callbackUrl))
     const { refused, runnable, dueTasks } = await this.db.run(scripts.COMPLETE, {
-      ...('lease' in right ? right : { from: { status: right.from, attempts: right.attempts ?? attempts } }),
+      ...('lease' in right ? right : { from: { ...right, status: right.from, attempts: right.attempts ?? attempts } }),
       id,
       stack: head.stack,
       status,

@@ -10,9 +10,16 @@ import { RESERVATIONS } from '../stacks/reservations.ts'
 /** Why an attempt was requeued. `died` is one whose lease ran out. */
 export type RetryReason = 'died' | 'crashed' | 'unreachable' | 'unavailable' | 'interrupted'
 
-type Changed = { runnable?: QueueHead | false; dueTasks?: Due[] | false; refused?: Status; successor?: string }
+export type Changed = { runnable?: QueueHead | false; dueTasks?: Due[] | false; refused?: Status; successor?: string }
 type Submitted = Changed & { earlier?: string; full?: true; taken?: true; tooMany?: true }
 
+/** A suspended request gets no job until its look is this near, since an event usually comes first. */
+const JOB_AHEAD_MS = 2000
+/** How long an overdue request that is suspended waits for a worker to stop what it has begun. */
+const STOP_WITHIN_MS = 180_000
+
+// The head of a queue is the request to run next. That is the first, unless it is suspended: then it is a suspended one
+// that is due for a look, or else the first that gets past all those before it.
 export const QUEUE_HEAD = `${READY}
 local function onlyChecks(stack)
   for place, id in ipairs(call('LRANGE', key.stackQueue(stack), 0, 20)) do
@@ -20,19 +27,59 @@ local function onlyChecks(stack)
   end
   return true
 end
-local function queueHead(stack)
-  local id = call('LINDEX', key.stackQueue(stack), 0)
-  if not id then return false end
-  local fields = call('HMGET', key.request(id), 'target', 'attempts', 'retryAt')
-  local delay = math.max(0, (tonumber(fields[3]) or 0) - now())
-  return { id = id, target = fields[1], attempts = tonumber(fields[2]), delay = delay, onlyChecks = onlyChecks(stack) }
+local function isSetAgain(earlier, later)
+  if not earlier then return false end
+  local names = {}
+  for _, name in ipairs(cjson.decode(later)) do names[name] = true end
+  for _, name in ipairs(cjson.decode(earlier)) do if not names[name] then return false end end
+  return true
 end
-local function runnableHead(stack) return call('EXISTS', key.lease(stack)) == 0 and queueHead(stack) end
+local function getsPast(one, holders)
+  for _, holder in ipairs(holders) do
+    local supersedes = one.passes == 'promotion' and holder.status == 'awaiting_promotion' and (not one.sets or isSetAgain(holder.sets, one.sets))
+    if one.passes ~= 'always' and not supersedes then return false end
+  end
+  return true
+end
+local function queueHead(stack)
+  local soonest, holders = false, {}
+  for place = 0, call('LLEN', key.stackQueue(stack)) - 1 do
+    local id = call('LINDEX', key.stackQueue(stack), place)
+    local is = call('HMGET', key.request(id), 'target', 'attempts', 'retryAt', 'wakes', 'suspended', 'status', 'passes', 'sets')
+    local delay = math.max(0, (tonumber(is[3]) or 0) - now())
+    local one = { id = id, target = is[1], attempts = tonumber(is[2]), delay = delay, wakes = tonumber(is[4]), suspended = is[5], status = is[6], passes = is[7], sets = is[8] }
+    local mayRun = one.suspended or getsPast(one, holders)
+    if mayRun and (not soonest or delay < soonest.delay) then soonest = one end
+    if mayRun and (delay == 0 or not one.suspended) then break end
+    if one.suspended == 'holds' then table.insert(holders, one) end
+  end
+  if soonest then soonest.onlyChecks = onlyChecks(stack) end
+  return soonest
+end
+local function runnableHead(stack)
+  local head = call('EXISTS', key.lease(stack)) == 0 and queueHead(stack)
+  return head and not (head.suspended and head.delay > ${JOB_AHEAD_MS}) and head
+end
+-- Makes a request that has been suspended due, at most so soon after its last look. Says whether it needs a new job.
+local function wake(id, gapMs)
+  local suspended, lookedAt, retryAt = unpack(call('HMGET', key.request(id), 'suspended', 'lookedAt', 'retryAt'))
+  if not lookedAt then return false end
+  if not suspended then call('HSET', key.request(id), 'woken', 1) end
+  local at = math.max(now(), tonumber(lookedAt) + gapMs)
+  if (not suspended and gapMs > 0) or at >= (tonumber(retryAt) or 0) then return false end
+  call('HSET', key.request(id), 'retryAt', whole(at))
+  return call('HINCRBY', key.request(id), 'wakes', 1)
+end
+-- Whether a worker has the request now, given that it has this status.
+local function isHeld(id, stack, status)
+  local isBegun = status == 'running' or status == 'awaiting_promotion'
+  return isBegun and call('EXISTS', key.lease(stack)) == 1 and call('HEXISTS', key.request(id), 'suspended') == 0
+end
 `
 
 // Whatever changes a status also takes `id`, `event` and perhaps `audit`, and writes the keys request, events and audit,
 // and the sync tasks that watch the request. `runnable` in a result is the head of the queue, if it needs a job now.
-const SHARED = `${QUEUE_HEAD}${POST_MESSAGES}
+export const REQUEST_FUNCTIONS = `${QUEUE_HEAD}${POST_MESSAGES}
 local request = key.request(a.id)
 local function setDeadline(ms)
   call('HSET', request, 'deadline', whole(now() + ms))
@@ -51,18 +98,24 @@ local function join(stack)
   -- A check that a change comes to wait for is given a job among the changes too.
   local wasAside = onlyChecks(stack)
   local length = call('RPUSH', key.stackQueue(stack), a.id)
-  return (length == 1 or (wasAside and not onlyChecks(stack))) and runnableHead(stack)
+  local mayPass = call('HEXISTS', key.request(call('LINDEX', key.stackQueue(stack), 0)), 'suspended') == 1
+  return (length == 1 or mayPass or (wasAside and not onlyChecks(stack))) and runnableHead(stack)
 end
 local function leave(stack)
   call('LREM', key.stackQueue(stack), 1, a.id)
   if call('EXISTS', key.stackQueue(stack)) == 0 then call('SREM', key.stackQueues, stack) end
 end
-local function announce(status)
+local function announce(status, event)
   call('HSET', request, 'status', status)
-  call('RPUSH', key.events(a.id), a.event)
+  call('RPUSH', key.events(a.id), event or a.event)
   call('PUBLISH', key.events(a.id), '')
-  if a.audit then call('RPUSH', key.audit, a.audit) end
+  if a.audit and not event then call('RPUSH', key.audit, a.audit) end
   scheduleWatchers(a.id, now() + (status == 'running' and ${PROGRESS_MS} or 0))
+end
+local function leavePromotion()
+  if call('HGET', request, 'status') ~= 'awaiting_promotion' then return end
+  if a.runMs then setDeadline(a.runMs) end
+  announce('running', a.runningEvent)
 end
 local function successor(stack)
   local series = call('HGET', request, 'series')
@@ -74,6 +127,14 @@ end
 local function append(field, item)
   local before = call('HGET', request, field)
   call('HSET', request, field, before and before .. '\\n' .. item or item)
+end
+local function send(delivery, messages)
+  if delivery then
+    call('SET', key.delivery(delivery.id), delivery.sealed)
+    call('ZADD', key.outbox, delivery.due, delivery.id)
+    append('deliveries', delivery.id)
+  end
+  post(messages)
 end
 -- 'setbacks' is the stored name of the counts of retries, by reason.
 local function retryCounts() return cjson.decode(call('HGET', request, 'setbacks') or '{}') end
@@ -89,7 +150,7 @@ end
 // Keys: idempotency, open, sequence, requests, requestsOf, stackQueue, stackQueues, deadlines. Arguments: the fields of
 // the request, idempotency, naming, mostOpen, queuedMs, alarm, syncLease. Result:
 // runnable, or the refusal.
-export const SUBMIT = script<Submitted>(`${SHARED}${RESERVATIONS}
+export const SUBMIT = script<Submitted>(`${REQUEST_FUNCTIONS}${RESERVATIONS}
 -- A client sends a command again when the connection broke before the reply.
 if call('EXISTS', request) == 1 then return { runnable = false } end
 if a.syncLease and not holds(a.syncLease) then return 'lease_lost' end
@@ -107,7 +168,9 @@ if a.isCheck then call('HSET', request, 'check', 1) end
 for _, field in ipairs({ 'notBefore', 'notAfter' }) do
   if a[field] then call('HSET', request, field, whole(a[field])) end
 end
-if a.series then call('HSET', request, 'series', a.series) end
+for _, field in ipairs({ 'series', 'passes', 'sets' }) do
+  if a[field] then call('HSET', request, field, a[field]) end
+end
 call('HINCRBY', key.open, a.caller, 1)
 call('ZADD', key.requests, place, a.id)
 call('ZADD', key.requestsOf(a.stack), place, a.id)
@@ -123,34 +186,44 @@ export interface Started {
   retryCounts: Partial<Record<RetryReason, number>>
   /** How long it was in its queue, unless an attempt has begun since it joined that. */
   waitedMs?: number
+  /** It is a look at a suspended request, and no new attempt. */
+  isWake: boolean
+  /** It is not first in its queue. */
+  hasPassed: boolean
 }
 
-// Starts an attempt and takes the lease, if the request is first in the queue and due, and nobody holds it.
+// Starts an attempt or a look and takes the lease, if the request is the head of the queue and due, and nobody holds it.
 // Keys: stackQueue, lease, fence, deadlines. Arguments: attempt, leaseMs, runMs. Result: Started, or false.
-export const BEGIN = script<Started | false>(`${SHARED}
+export const BEGIN = script<Started | false>(`${REQUEST_FUNCTIONS}
 local stack = call('HGET', request, 'stack')
 local due = stack and runnableHead(stack)
-if not due or due.id ~= a.id or due.delay > 0 or isOverdue() then
+-- One that has been suspended needs a worker to stop what it has begun.
+if not due or due.id ~= a.id or due.delay > 0 or (isOverdue() and call('HEXISTS', request, 'suspension') == 0) then
   leaveReady(a.id)
   return false
 end
 local fence = takeLease({ stack = stack }, a.leaseMs)
 leaveReady(a.id)
-if call('HGET', request, 'status') == 'running' then countRetry('died') end
-local waitedMs
-if call('HSETNX', request, 'started', 1) == 1 then
-  setDeadline(a.runMs)
-  waitedMs = now() - (tonumber(call('HGET', request, 'joinedAt')) or now())
+local started = { stack = stack, fence = fence, attempt = due.attempts, isWake = due.suspended ~= false }
+started.hasPassed = call('LINDEX', key.stackQueue(stack), 0) ~= a.id
+call('HDEL', request, 'suspended', 'woken')
+if not started.isWake then
+  if due.status ~= 'queued' then countRetry('died') end
+  if call('HSETNX', request, 'started', 1) == 1 then
+    setDeadline(a.runMs)
+    started.waitedMs = now() - (tonumber(call('HGET', request, 'joinedAt')) or now())
+  end
+  append('history', a.attempt)
+  if due.status ~= 'awaiting_promotion' then announce('running') end
+  started.attempt = call('HINCRBY', request, 'attempts', 1)
 end
-append('history', a.attempt)
-announce('running')
-local attempt = call('HINCRBY', request, 'attempts', 1)
-return { stack = stack, fence = fence, attempt = attempt, retryCounts = retryCounts(), waitedMs = waitedMs }
+started.retryCounts = retryCounts()
+return started
 `)
 
 // Extends the lease.
 // Keys: lease, request, deadlines. Arguments: id, lease, leaseMs. Result: why the run has to stop, or false.
-export const RENEW = fencedScript<'cancelled' | 'overdue' | false>(`${SHARED}
+export const RENEW = fencedScript<'cancelled' | 'overdue' | false>(`${REQUEST_FUNCTIONS}
 renewLease(a.lease, a.leaseMs)
 return call('HEXISTS', request, 'cancel') == 1 and 'cancelled' or isOverdue() and 'overdue'
 `)
@@ -159,7 +232,7 @@ return call('HEXISTS', request, 'cancel') == 1 and 'cancelled' or isOverdue() an
 
 // Ends an attempt without a result. The request stays first in its queue, and is due again after a pause.
 // Keys: lease, stackQueue. Arguments: lease, reason, pauseMs, cause, explanation. Result: runnable.
-export const REQUEUE = fencedScript<QueueHead | false>(`${SHARED}
+export const REQUEUE = fencedScript<QueueHead | false>(`${REQUEST_FUNCTIONS}
 releaseLease(a.lease)
 countRetry(a.reason)
 call('HSET', request, 'retryAt', whole(now() + a.pauseMs), 'cause', a.cause)
@@ -173,16 +246,19 @@ return runnableHead(a.lease.stack)
 // Keys: lease, stackQueue, stackQueues, deadlines, awaiting, held, open, metrics, delivery, outbox. Arguments: lease or
 // from, stack, status, fields, expiresAt, delivery, messages, counted. Result: runnable and dueTasks, or the status
 // that refused it.
-export const COMPLETE = script<Changed>(`${SHARED}
+export const COMPLETE = script<Changed>(`${REQUEST_FUNCTIONS}
 if a.lease then
   if not holds(a.lease) then return 'lease_lost' end
   releaseLease(a.lease)
 else
   local seen = call('HMGET', request, 'status', 'attempts')
-  local held = seen[1] == 'running' and call('EXISTS', key.lease(a.stack)) == 1
-  if held or seen[1] ~= a.from.status or tonumber(seen[2]) ~= a.from.attempts then return { refused = seen[1] } end
+  if a.from.unlessSuspended and call('HEXISTS', request, 'suspension') == 1 then return { refused = 'running' } end
+  if isHeld(a.id, a.stack, seen[1]) or seen[1] ~= a.from.status or tonumber(seen[2]) ~= a.from.attempts then return { refused = seen[1] } end
 end
 call('HDEL', request, 'deadline', 'started', 'setbacks', 'retryAt', 'cause', 'held', 'joinedAt')
+if call('HDEL', request, 'checkAfter') == 1 then call('ZADD', key.checksDue(call('HGET', request, 'target')), now(), a.stack) end
+call('HDEL', request, 'suspension', 'suspended', 'lookedAt', 'woken', 'promotions')
+call('HDEL', key.watched, a.id)
 for _, name in ipairs(a.counted) do call('HINCRBYFLOAT', key.metrics, name, 1) end
 call('ZREM', key.held, a.id)
 leaveReady(a.id)
@@ -198,13 +274,8 @@ else
   local caller = call('HGET', request, 'caller')
   if caller and call('HINCRBY', key.open, caller, -1) <= 0 then call('HDEL', key.open, caller) end
 end
-if a.delivery then
-  call('SET', key.delivery(a.delivery.id), a.delivery.sealed)
-  call('ZADD', key.outbox, a.delivery.due, a.delivery.id)
-  append('deliveries', a.delivery.id)
-end
 leave(a.stack)
-post(a.messages)
+send(a.delivery, a.messages)
 announce(a.status)
 return { runnable = runnableHead(a.stack), dueTasks = dueTasks() }
 `)
@@ -213,7 +284,7 @@ return { runnable = runnableHead(a.stack), dueTasks = dueTasks() }
 // it goes back to the tail of its queue.
 // Keys: awaiting, requestsOf, stackQueue, stackQueues, deadlines. Arguments: stack, plan, attempts, seen, approvals,
 // isEnough, decision, queuedMs. Result: runnable and dueTasks, or the refusal.
-export const APPROVE = script<Changed & { raced?: true }>(`${SHARED}
+export const APPROVE = script<Changed & { raced?: true }>(`${REQUEST_FUNCTIONS}
 local seen = call('HMGET', request, 'status', 'attempts', 'approvals')
 if seen[1] ~= 'awaiting_approval' then return { refused = seen[1] } end
 local later = successor(a.stack)
@@ -236,7 +307,7 @@ return { runnable = join(a.stack), dueTasks = dueTasks() }
 // plan as if it had been approved.
 // Keys: lease, stackQueue, stackQueues, held, deadlines. Arguments: lease, reason, expiresAt, outcome, plan, cause,
 // explanation. Result: runnable.
-export const HOLD = fencedScript<QueueHead | false>(`${SHARED}
+export const HOLD = fencedScript<QueueHead | false>(`${REQUEST_FUNCTIONS}
 releaseLease(a.lease)
 leave(a.lease.stack)
 call('HDEL', request, 'started', 'retryAt', 'setbacks')
@@ -276,7 +347,7 @@ return #found > 0 and found
 // Puts a held request back in its queue, unless it is past its deadline.
 // Keys: held, request, requestsOf, stackQueue, stackQueues, deadlines. Arguments: id, stack, queuedMs. Result:
 // runnable, or the later request that supersedes it.
-export const RESUME = script<Changed>(`${SHARED}
+export const RESUME = script<Changed>(`${REQUEST_FUNCTIONS}
 if not call('ZSCORE', key.held, a.id) or isOverdue() then return { runnable = false } end
 local later = successor(a.stack)
 if later then return { successor = later } end
@@ -286,16 +357,20 @@ return { runnable = join(a.stack) }
 `)
 
 // Keys: request. Arguments: lease, id, sealed. Result: none.
-export const NOTE_BEGUN = fencedScript<false>(`call('HSET', key.request(a.id), 'begun', a.sealed)`)
+export const NOTE_BEGUN = fencedScript<false>(`
+if a.sealed then call('HSET', key.request(a.id), 'begun', a.sealed) else call('HDEL', key.request(a.id), 'begun') end
+`)
 
-// Asks the worker that is running a request to stop. It is overdue from now on, in case that worker never does.
-// Keys: request, deadlines, audit. Arguments: id, decision, audit. Result: whether it was running.
-export const ASK_TO_CANCEL = script<boolean>(`
-if call('HGET', key.request(a.id), 'status') ~= 'running' then return false end
-call('HSET', key.request(a.id), 'cancel', 1, 'decision', a.decision)
-call('ZADD', key.deadlines, 0, a.id)
+// Asks the worker that runs a request, or looks at it next, to stop. It is overdue from now on, in case none does.
+// Keys: request, deadlines, audit. Arguments: id, stack, decision, audit, runningEvent. Result: runnable, or false if it
+// is neither running nor suspended.
+export const ASK_TO_CANCEL = script<Changed | false>(`${REQUEST_FUNCTIONS}
+if call('HGET', request, 'status') ~= 'running' and call('HEXISTS', request, 'suspension') == 0 then return false end
+call('HSET', request, 'cancel', 1, 'decision', a.decision)
+call('ZADD', key.deadlines, 'LT', now(), a.id)
 call('RPUSH', key.audit, a.audit)
-return true
+leavePromotion()
+return { runnable = wake(a.id, 0) and runnableHead(a.stack) }
 `)
 
 // The head of every stack queue that no worker holds.
@@ -309,14 +384,16 @@ end
 return #heads > 0 and heads
 `)
 
-// Requests that are past their deadline and that no worker holds; a worker ends its own.
+// Requests that are past their deadline and that no worker holds; a worker ends its own. One that has been
+// suspended is made due instead, unless no worker has come for it.
 // Keys: deadlines, awaiting, request, lease. Arguments: none. Result: up to 500 of each index, or false.
-export const OVERDUE = script<Overdue[] | false>(`
+export const OVERDUE = script<Overdue[] | false>(`${QUEUE_HEAD}
 local found = {}
 for _, index in ipairs({ key.deadlines, key.awaiting }) do
   for _, id in ipairs(call('ZRANGEBYSCORE', index, 0, now(), 'LIMIT', 0, 500)) do
-    local is = call('HMGET', key.request(id), 'status', 'attempts', 'cancel', 'started', 'stack', 'notAfter', 'begun')
-    if is[1] and (is[1] ~= 'running' or call('EXISTS', key.lease(is[5])) == 0) then
+    local is = call('HMGET', key.request(id), 'status', 'attempts', 'cancel', 'started', 'stack', 'notAfter', 'begun', 'lookedAt')
+    if is[8] and tonumber(call('ZSCORE', index, id)) > now() - ${STOP_WITHIN_MS} then wake(id, 0)
+    elseif is[1] and not isHeld(id, is[5], is[1]) then
       local isLate = not is[7] and (tonumber(is[6]) or math.huge) <= now()
       table.insert(found, { id = id, isLate = isLate, status = is[1], attempts = tonumber(is[2]), cancelled = is[3] ~= false, started = is[4] ~= false })
     end

@@ -29,17 +29,29 @@ export interface RequestHead {
   trace?: string
 }
 
-export type Found = { record: RequestRecord; head: RequestHead }
+export type Found = { record: RequestRecord; head: RequestHead; wasSuspended: boolean }
 
 export interface Approved {
   plan: string
   approvals: Approval[]
 }
 
+interface Loaded<Begun, Suspension> {
+  request: ChangeRequest
+  principal: Principal
+  channel: string
+  approved?: Approved
+  begun?: Begun
+  suspension?: Suspension
+  promotions: number
+  /** What it had done when it was suspended. */
+  outcome: Outcome
+}
+
 type RequestFilter = RequestPrefilter & { limit: number; after?: string }
 
 const VIEWED =
-  'v status head outcome history decision deliveries finishedAt deadline cause held approvals notBefore notAfter'
+  'v status head outcome history decision deliveries finishedAt deadline cause held approvals notBefore notAfter lookedAt'
 
 const timeOf = (ms: string | null | undefined): string | null => (ms ? new Date(Number(ms)).toISOString() : null)
 
@@ -95,15 +107,17 @@ export class Requests extends StorePart<{ deliveries: Deliveries; fleet: Fleet }
       deadline: timeOf(deadline),
       finishedAt: stored.finishedAt ?? null,
     }
-    return { record, head }
+    return { record, head, wasSuspended: Boolean(stored.lookedAt) }
   }
 
   /** What a worker needs to run a request. */
-  async load<Begun>(
-    id: string,
-  ): Promise<{ request: ChangeRequest; principal: Principal; channel: string; approved?: Approved; begun?: Begun }> {
+  async load<Begun, Suspension = unknown>(id: string): Promise<Loaded<Begun, Suspension>> {
     const key = KEYS.request(id)
-    const { head, body, approved: plan, approvals, begun } = await this.fields(id, 'head body approved approvals begun')
+    const stored = await this.fields(id, 'head body approved approvals begun suspension promotions outcome')
+    const { head, body, approved: plan, approvals, begun, suspension } = stored
+    const { needs: _, ...outcome } = suspension
+      ? this.db.open<Outcome>(stored.outcome ?? '', `${key} outcome`)
+      : NO_OUTCOME
     const { principal, channel } = this.db.open<RequestHead>(head ?? '', `${key} head`)
     return {
       request: this.db.open(body ?? '', `${key} body`),
@@ -111,6 +125,9 @@ export class Requests extends StorePart<{ deliveries: Deliveries; fleet: Fleet }
       channel,
       approved: plan ? { plan, approvals: this.openApprovals(id, approvals) } : undefined,
       begun: begun ? this.db.open(begun, `${key} begun`) : undefined,
+      suspension: suspension ? this.db.open(suspension, `${key} suspension`) : undefined,
+      promotions: Number(stored.promotions ?? 0),
+      outcome,
     }
   }
 

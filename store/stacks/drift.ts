@@ -32,7 +32,10 @@ const HISTORY_KEPT = 50
 const SHARED = `
 local record, state = call('GET', key.stack(a.stack)), call('GET', key.drift(a.stack))
 local mark = redis.sha1hex((record or '') .. ' ' .. (state or ''))
-local isBusy = call('EXISTS', key.stackQueue(a.stack), key.lease(a.stack)) > 0
+local isBusy = call('EXISTS', key.lease(a.stack)) == 1
+for _, id in ipairs(call('LRANGE', key.stackQueue(a.stack), 0, 100)) do
+  isBusy = isBusy or call('HGET', key.request(id), 'suspended') ~= 'aside'
+end
 `
 
 // Keys: stack, drift, stackQueue, lease. Arguments: stack. Result: both sealed values, their mark, and isBusy.

@@ -223,18 +223,6 @@ describe.concurrent('Job', () => {
     expect((await live(s)).Stop).toBe(true)
   })
 
-  test('a canary that awaits promotion ends the wait and says so', async () => {
-    const s = fresh()
-    const version = (number) => ({ j: job(jobFile(s, { update: 'canary = 1', task: `env { V = "${number}" }` })) })
-    await app.apply(s, version(1))
-    const { notes } = await app.apply(s, version(2))
-    const { ID, Status, TaskGroups } = await nomad.get(`/v1/job/${s}/deployment`)
-    expect([Status, TaskGroups.main.Promoted]).toEqual(['running', false])
-    expect(notes).toEqual([expect.stringMatching(new RegExp(`await promotion.*${ID}`))])
-    expect(await app.apply(s, version(2))).toMatchObject({ changes: [], notes })
-    await app.destroy(s)
-  })
-
   test('a finished batch job is no drift, unless rerunIfDead', async ({ expect }) => {
     const s = fresh()
     const ran = join(scratchFolder(), 'ran')

@@ -188,10 +188,10 @@ describe('a target', () => {
 const slowJob = (s) => ({ stack: s, resources: { j: job(jobFile(s).replace('500ms', '4m')) } })
 
 describe('a deadline', () => {
-  /** Checks that the deadline is the configured one, and lets the hour pass. */
-  async function lapse(id) {
+  /** Checks that the deadline is so many minutes after the start, and lets the whole of limits.run pass. */
+  async function lapse(id, minutes) {
     const { deadline, attempts } = await app.record(id)
-    expect(Math.round((Date.parse(deadline) - Date.parse(attempts[0].startedAt)) / 60_000)).toBe(60)
+    expect(Math.round((Date.parse(deadline) - Date.parse(attempts[0].startedAt)) / 60_000)).toBe(minutes)
     await app.store.db.redis.zadd(KEYS.deadlines, Date.now(), id)
     return app.settled(id)
   }
@@ -200,8 +200,10 @@ describe('a deadline', () => {
     const s = fresh()
     await app.restartWorker({ limits: { run: '1h', lease: '4s' } })
     const { id } = await app.submit(slowJob(s))
-    await expect.poll(() => nomad.get(`/v1/job/${s}`)).toBeDefined()
-    const record = await lapse(id)
+    await expect.poll(async () => (await app.record(id)).waiting?.message).toContain('0 of 1 healthy')
+    // Nomad's progress deadline comes first.
+    await expect.poll(async () => Date.parse((await app.record(id)).deadline) - Date.now()).toBeLessThan(601_000)
+    const record = await lapse(id, 10)
     expect([record.status, record.error.code, ops(record)]).toEqual(['failed', 'timed_out', ['create j']])
     expect(ops(await app.destroy(s))).toEqual(['delete j'])
   })
@@ -210,7 +212,7 @@ describe('a deadline', () => {
     const [s, write] = [fresh(), holdWrite('after')]
     const { id } = await app.submit(change(s))
     await write.reached
-    const record = await lapse(id)
+    const record = await lapse(id, 60)
     expect([record.error.code, record.unfinished]).toMatchObject(['timed_out', [{ name: 'k', state: 'failed' }]])
     write.release()
     expect(ops(await app.destroy(s))).toEqual(['delete k'])
@@ -239,13 +241,14 @@ describe('a worker that gets SIGTERM', () => {
   })
 
   test('hands back a run that takes too long, which the next goes on with without waiting for the lease', async () => {
-    const [s, worker] = [fresh(), await spawnWith('0')]
-    const { id } = await app.submit(slowJob(s))
-    await expect.poll(() => nomad.get(`/v1/job/${s}`)).toBeDefined()
-    expect([(await worker.stop()).code, (await app.record(id)).status]).toEqual([0, 'queued'])
+    const [s, worker, write] = [fresh(), await spawnWith('0'), holdWrite('after')]
+    const { id } = await app.submit({ stack: s, resources: chain(s, 20) })
+    await write.reached
+    const ended = worker.stop()
+    await worker.says('stopping')
+    write.release()
+    expect([(await ended).code, (await app.record(id)).status]).toEqual([0, 'queued'])
     await app.restartWorker()
-    await expect.poll(() => app.record(id)).toMatchObject({ status: 'running', attempts: { length: 2 } })
-    await app.call('POST', `/v1/requests/${id}/cancel`)
-    expect([(await app.settled(id)).status, ops(await app.destroy(s))]).toEqual(['cancelled', ['delete j']])
+    expect(await app.settled(id)).toMatchObject({ status: 'succeeded', attempts: { length: 2 } })
   })
 })

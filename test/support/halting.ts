@@ -3,6 +3,7 @@ import { writeSync } from 'node:fs'
 import { Deliveries } from '../../store/outbox/deliveries.ts'
 import { Queues } from '../../store/redis/queues.ts'
 import { Lifecycle } from '../../store/requests/lifecycle.ts'
+import { Suspensions } from '../../store/requests/suspensions.ts'
 import { Claims } from '../../store/stacks/claims.ts'
 import { Stacks } from '../../store/stacks/stacks.ts'
 import { Gate } from '../../workers/apply/gate.ts'
@@ -40,7 +41,23 @@ export const HOLD_STEPS = {
   'hold stored': { after: lifecycle('hold') },
 }
 
-const ALL = { ...STEPS, ...HOLD_STEPS, 'lease confirmed': { after: lifecycle('renew'), if: () => hasNoted } }
+const asksForPromotion = (_id, _lease, { status }) => status === 'awaiting_promotion'
+
+/** Those of a request that waits for a deployment with canaries, in their order. */
+export const WAIT_STEPS = {
+  'wait decided': { before: method(Suspensions, 'suspend') },
+  'canaries seen': { before: method(Suspensions, 'suspend'), if: asksForPromotion },
+  'promotion asked for': { after: method(Suspensions, 'suspend'), if: asksForPromotion },
+  'promotion made': { before: method(Suspensions, 'suspend'), if: (...args) => args[2].promotions > 0 },
+  'wait over': { before: method(OpenStack, 'publish') },
+}
+
+const ALL = {
+  ...STEPS,
+  ...HOLD_STEPS,
+  ...WAIT_STEPS,
+  'lease confirmed': { after: lifecycle('renew'), if: () => hasNoted },
+}
 
 /** The environment for such a worker. */
 export const haltingAt = (step, signal) => ({ HALT: `${step},${signal}` })

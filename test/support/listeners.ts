@@ -35,6 +35,8 @@ export async function startProxy(upstream) {
     const call = `${request.method} ${request.url}`
     proxy.calls.push(call)
     if (proxy.fault) return proxy.fault(response)
+    // An answer is passed on whole, so there can be no stream.
+    if (request.url.startsWith('/v1/event/stream')) return response.writeHead(501).end()
     const index = holds.findIndex(({ pattern }) => pattern.test(call))
     const [held] = index < 0 ? [] : holds.splice(index, 1)
     const passes = (when) => {

@@ -2,6 +2,7 @@ import type { Change } from '../../core/model/record.ts'
 import { asStackhandError, StackhandError } from '../../core/util/errors.ts'
 import { unique } from '../../core/util/json.ts'
 import type { Plan } from '../plan/planner.ts'
+import type { Step } from '../plan/step.ts'
 import type { RunnerPool } from '../pulumi/runner-pool.ts'
 import { engineJob } from '../pulumi/wire.ts'
 import { decodeCheckpoint } from '../state/checkpoint.ts'
@@ -15,6 +16,8 @@ export interface Executed {
   /** The state as the engine left it. After a failure, the journal may know of more. */
   entries: ResourceState[]
   changes: Change[]
+  /** The resources that need no other pass, if the request has to wait. */
+  settled: string[]
   failure?: StackhandError
 }
 
@@ -28,10 +31,15 @@ export async function execute(
 ): Promise<Executed> {
   const layout = new Layout(context, plan)
   const execution = new Execution(context, plan, layout, recheck)
-  if (layout.active.size === 0) {
-    const entries = layout.join([], new Set())
-    return { entries, changes: execution.changes(entries) }
+  const { deferral, finished } = execution
+  const result = (entries: ResourceState[], failure?: StackhandError): Executed => {
+    const done = plan.steps.filter((step) => step.desired && (finished.has(step) || !deferral.held.has(step)))
+    return { entries, changes: execution.changes(entries), settled: done.map(({ name }) => name), failure }
   }
+  const isHeld = (step: Step): boolean => (step.desired ? deferral.defersWrite(step) : deferral.defersDelete(step))
+  if ([...layout.active.values()].every(isHeld)) return result(layout.join([], finished, deferral.held))
+  // The engine may need some of those deletes ahead of a replacement.
+  for (const step of deferral.held) if (!step.desired) deferral.held.delete(step)
   const seed = layout.seed()
   const { checkpoint, error } = await context.stopwatch.time('execute', () =>
     pool.run(engineJob(seed, layout.registrations(), cipher), execution.host()),
@@ -39,16 +47,17 @@ export async function execute(
   let failure = execution.failure ?? (error === undefined ? undefined : engineFailure(error))
   const entries = layout.join(
     checkpoint ? decodeCheckpoint(checkpoint, cipher, context.registry).entries : seed,
-    execution.finished,
+    finished,
+    deferral.held,
   )
   if (!failure)
     await execution
       .verify(entries)
-      .then(() => execution.refreshAll())
+      .then(() => (context.waits.length > 0 ? undefined : execution.refreshAll()))
       .catch((late) => {
         failure = asStackhandError(late)
       })
-  return { entries, changes: execution.changes(entries), failure }
+  return result(entries, failure)
 }
 
 /** The one place where Pulumi's own words are read, and only to shorten them. */

@@ -13,6 +13,7 @@ import { toWire } from '../pulumi/wire.ts'
 import { addressIn, pulumiOutputs } from '../state/checkpoint.ts'
 import { addressOf, type ResourceState } from '../state/entry.ts'
 import type { ApplyContext } from './context.ts'
+import { Deferral } from './deferral.ts'
 import { Gate, notPlanned } from './gate.ts'
 import type { Layout } from './layout.ts'
 import { mayBeDisturbed } from './verify.ts'
@@ -20,12 +21,15 @@ import { mayBeDisturbed } from './verify.ts'
 /** Throws if a resource may not be written with the values that it has turned out to have. */
 export type Recheck = (step: Step, desired: Desired) => Promise<unknown>
 
+const NOTHING = { values: {}, secrets: [] }
+
 /** Answers a runner's calls while its engine carries out a plan, filling in what the plan could not know. */
 export class Execution {
   /** The first thing that went wrong. The engine only hears that something did. */
   failure: StackhandError | undefined
   /** The steps whose new inputs the engine has accepted. */
   readonly finished = new Set<Step>()
+  readonly deferral: Deferral
   private readonly context: ApplyContext
   private readonly plan: Plan
   private readonly layout: Layout
@@ -45,6 +49,7 @@ export class Execution {
     this.context = context
     this.plan = plan
     this.layout = layout
+    this.deferral = new Deferral(plan.steps, context.waits)
     this.gate = new Gate(context, plan.ownership, () => this.failure)
     this.nodes = new Map(plan.program.levels.flat().map((node) => [node.key, node]))
     for (const step of plan.steps) {
@@ -56,20 +61,16 @@ export class Execution {
 
   host(): Host {
     return {
-      inputs: this.handle(async (step) => toWire((await this.resolve(step)).inputs)),
+      inputs: this.handle(async (step) =>
+        toWire(this.deferral.defersWrite(step) ? NOTHING : (await this.resolve(step)).inputs),
+      ),
       diff: this.handle((step) => this.diff(step)),
       create: this.handle(async (step) => {
         const entry = await this.write(step, 'create')
-        return { id: entry.id, outputs: wireOutputs(entry) }
+        return { id: entry?.id ?? 'deferred', outputs: wireOutputs(entry) }
       }),
       update: this.handle(async (step) => wireOutputs(await this.write(step, 'update'))),
-      delete: this.handle((step) => {
-        const heir = this.declared.get(addressOf({ type: step.resource.type, name: step.name }))
-        // What a failed run left behind was never replaced by anything.
-        const abandoned = step.entry?.condemned && step.entry.unfinished
-        const successor = abandoned ? undefined : heir && (this.resolved.get(heir) ?? heir.desired)?.instance
-        return this.reporting(step, 'delete', () => this.gate.remove(step, successor))
-      }),
+      delete: this.handle((step) => this.remove(step)),
     }
   }
 
@@ -82,7 +83,13 @@ export class Execution {
   async verify(entries: ResourceState[]): Promise<void> {
     const current = new Map(entries.filter(({ condemned }) => !condemned).map((entry) => [entry.name, entry]))
     const { taken, seenSinceDelete } = this.gate
-    const reads = mayBeDisturbed(this.plan.steps, new Set(taken.keys()), seenSinceDelete).flatMap((step) => {
+    // A program may give another result each time that it is read, so only the pass that wrote it can compare it.
+    const earlier = this.plan.steps.filter(
+      ({ name, resource, op }) => !op && !resource.fields.source && this.context.writtenEarlier.has(name),
+    )
+    const disturbed = mayBeDisturbed(this.plan.steps, new Set([...taken.keys(), ...earlier]), seenSinceDelete)
+    const reads = disturbed.flatMap((step) => {
+      if (this.deferral.defersWrite(step)) return []
       const [desired, entry] = [this.resolved.get(step) ?? step.desired, current.get(step.name)]
       return desired && entry ? attributedTo(step.name, readBack(this.context, desired, entry)) : []
     })
@@ -168,6 +175,8 @@ export class Execution {
   private async diff(step: Step): ReturnType<Host['diff']> {
     const { op, live, entry, deleteFirst } = step
     const desired = this.resolved.get(step)
+    if (this.deferral.held.has(step)) return { changes: false, replace: false, deleteFirst: false }
+    if (op === 'delete') this.deferral.goesFirst(step)
     // Before a step starts, the engine is asking whether it must go ahead of something that is deleted first.
     if (!desired || desired === step.desired || !live) {
       return { changes: true, replace: op === 'replace' || op === 'delete', deleteFirst }
@@ -184,12 +193,24 @@ export class Execution {
     return { changes, replace: verdict.replace, deleteFirst }
   }
 
-  private async write(step: Step, kind: 'create' | 'update'): Promise<ResourceState> {
+  /** Gives nothing for a write that is left for later, or has to be waited for. */
+  private async write(step: Step, kind: 'create' | 'update'): Promise<ResourceState | undefined> {
+    if (this.deferral.held.has(step)) return undefined
     const desired = await this.resolve(step)
     const op = step.op === 'import' ? 'import' : kind
     const entry = await this.reporting(step, op, () => this.gate.write(step, desired, kind, this.layout.draft(step)))
-    this.settle(step, desired, entry)
+    if (entry) this.settle(step, desired, entry)
     return entry
+  }
+
+  private async remove(step: Step): Promise<void> {
+    const isLast = this.deferral.isLast(step, this.finished.has(step))
+    if (isLast && this.deferral.defersDelete(step)) return
+    const heir = this.declared.get(addressOf({ type: step.resource.type, name: step.name }))
+    // What a failed run left behind was never replaced by anything.
+    const abandoned = step.entry?.condemned && step.entry.unfinished
+    const successor = abandoned ? undefined : heir && (this.resolved.get(heir) ?? heir.desired)?.instance
+    await this.reporting(step, 'delete', () => this.gate.remove(step, successor, isLast))
   }
 
   private settle(step: Step, desired: Desired, { id, outputs }: Pick<ResourceState, 'id' | 'outputs'>): void {
@@ -197,11 +218,14 @@ export class Execution {
     this.plan.evaluation.setResource(desired.node, id, desired.inputs, outputs)
   }
 
-  private async reporting<Result>({ name, resource }: Step, op: Op, task: () => Promise<Result>): Promise<Result> {
+  /** A task that gives nothing has yet to be waited for. */
+  private async reporting<Result>(step: Step, op: Op, task: () => Promise<Result>): Promise<Result> {
+    const { name, resource } = step
     this.context.report({ type: 'step', name, op, state: 'started' })
     try {
       const result = await inSpan(`${op} ${resource.type}`, { attributes: { 'stackhand.resource': name } }, task)
-      this.context.report({ type: 'step', name, op, state: 'done' })
+      if (result) this.context.report({ type: 'step', name, op, state: 'done' })
+      else this.deferral.held.add(step)
       return result
     } catch (error) {
       this.context.report({ type: 'step', name, op, state: 'failed' })
@@ -210,6 +234,6 @@ export class Execution {
   }
 }
 
-function wireOutputs({ type, inputs, outputs }: ResourceState): Record<string, unknown> {
-  return pulumiOutputs(type, toWire(inputs), toWire(outputs))
+function wireOutputs(entry: ResourceState | undefined): Record<string, unknown> {
+  return entry ? pulumiOutputs(entry.type, toWire(entry.inputs), toWire(entry.outputs)) : {}
 }

@@ -2,12 +2,13 @@ import type { Difference } from '../../core/model/record.ts'
 import { hasCode, StackhandError } from '../../core/util/errors.ts'
 import { sameJson } from '../../core/util/json.ts'
 import type { Claim } from '../../stacks/provider/claim.ts'
+import { NotReady } from '../../stacks/provider/not-ready.ts'
 import {
   candidatesOf,
   type Instance,
   type Resource,
   readToRemove,
-  writeAndWait,
+  type Written,
 } from '../../stacks/provider/resource.ts'
 import { type Desired, unknownOutputs } from '../plan/desired.ts'
 import { diffResource } from '../plan/diff.ts'
@@ -19,7 +20,11 @@ import { isDoneAlready, type Step } from '../plan/step.ts'
 import { addressOf, instanceOf, type ResourceState, withParts } from '../state/entry.ts'
 import type { ApplyContext } from './context.ts'
 import { asLostAnswer, hasChanged, isAsDesired, isDisproved, isIdentical } from './unclear-write.ts'
-import { writeContext } from './write-context.ts'
+import { goOnWaiting, look, type Wait } from './wait.ts'
+import { type StepContext, writeContext } from './write-context.ts'
+
+/** How long a delete waits in place, since most jobs stop within a moment. */
+const IN_PLACE_MS = 1500
 
 /**
  * Every write passes here: it must be in the plan, on an object that is the stack's, noted before and read back after.
@@ -43,19 +48,28 @@ export class Gate {
     this.ownership = ownership
   }
 
-  /** Creates or updates, and gives the entry that the state should have. */
-  async write(step: Step, desired: Desired, kind: 'create' | 'update', draft: ResourceState): Promise<ResourceState> {
+  /** Creates or updates, and gives the entry that the state should have, or nothing if it has to be waited for. */
+  async write(
+    step: Step,
+    desired: Desired,
+    kind: 'create' | 'update',
+    draft: ResourceState,
+  ): Promise<ResourceState | undefined> {
     const allowed = kind === 'update' ? ['update', 'replace'] : ['create', 'import', 'replace']
     if (!allowed.includes(step.op ?? '')) throw notPlanned(kind)
-    const write = (): Promise<ResourceState> => this.inQueue(step, () => this.writeNow(step, desired, kind, draft))
+    const write = (): Promise<ResourceState | undefined> =>
+      this.inQueue(step, () => this.writeNow(step, desired, kind, draft))
     if (step.resource.identity.kind === 'named' || kind === 'update') return write()
     // Of two creates at once that look alike, nobody could tell afterwards which one had happened.
     return this.inQueue(step.resource.type, write)
   }
 
-  /** The engine can ask for both halves of a replacement at once, and the delete must not hit the new object. */
-  remove(step: Step, successor: Instance | undefined): Promise<void> {
-    return this.inQueue(step, () => this.removeNow(step, successor))
+  /**
+   * The engine can ask for both halves of a replacement at once, and the delete must not hit the new object.
+   * Says false if it has to be waited for, which only one that `maySuspend` does.
+   */
+  remove(step: Step, successor: Instance | undefined, maySuspend: boolean): Promise<boolean> {
+    return this.inQueue(step, () => this.removeNow(step, successor, maySuspend))
   }
 
   private inQueue<Result>(key: Step | string, task: () => Promise<Result>): Promise<Result> {
@@ -64,7 +78,7 @@ export class Gate {
     return queued
   }
 
-  private async removeNow(step: Step, successor: Instance | undefined): Promise<void> {
+  private async removeNow(step: Step, successor: Instance | undefined, maySuspend: boolean): Promise<boolean> {
     const { entry, resource, name, op } = step
     if (!entry || (op !== 'delete' && op !== 'replace')) throw notPlanned('delete')
     // A replacement that has yet to be made is no reason to keep the object; that is what deleting first means.
@@ -82,17 +96,25 @@ export class Gate {
         if (failure) throw failure
         const removal = { instance, live, successor }
         const [object] = this.context.claimsOf(entry)
-        const { removesInPart, hasMoved } = resource.lifecycle
+        const { removesInPart, removalWaits, hasMoved } = resource.lifecycle
         const isWanted = (): boolean => !removesInPart && object !== undefined && keeps(object) && !hasMoved?.(removal)
         if (!isWanted()) {
           await this.context.store.leases.confirm(this.context.lease)
-          await resource.remove(removal, stepContext)
+          await resource.remove(removal, maySuspend && removalWaits ? suspending(stepContext) : stepContext)
           this.seenSinceDelete.clear()
         }
         if (stepContext.mayHaveWritten()) await confirmRemoved(resource, removal, stepContext, isWanted)
       }
       this.take(step)
+      return true
     } catch (error) {
+      if (error instanceof NotReady) {
+        // A later pass may find it in use again, which does not start the clock anew.
+        this.context.memo[`delete ${name}`] ??= Date.now()
+        const since = Number(this.context.memo[`delete ${name}`])
+        goOnWaiting(this.context, this.addWait(step, stepContext, { op: 'delete', since, removal: entry }), error.found)
+        return false
+      }
       const hasHappened = async (): Promise<boolean> => hasChanged(live, await resource.read(instance, stepContext))
       const lost = stepContext.leavesOpen(error) ? await asLostAnswer(error, hasHappened) : undefined
       const isUntouched = async (): Promise<boolean> => isIdentical(live, await resource.read(instance, stepContext))
@@ -107,7 +129,7 @@ export class Gate {
     desired: Desired,
     kind: 'create' | 'update',
     draft: ResourceState,
-  ): Promise<ResourceState> {
+  ): Promise<ResourceState | undefined> {
     const { context, ownership } = this
     const { resource, name, entry } = step
     const keeps = (claim: Claim): boolean => ownership.wantedBy(resource, claim).length > 0
@@ -157,14 +179,34 @@ export class Gate {
       const diff =
         imports && found && kind === 'create' ? (await diffResource(context, desired, found)).diff : undefined
       const asItIs = diff?.length === 0
-      const result = asItIs
+      const result: Written = asItIs
         ? { outputs: found?.outputs }
-        : await writeAndWait(resource, { desired: instance, found, previous, earlier }, stepContext)
-      const outputs = outputsOf(context, desired, { ...instance.outputs, ...result.outputs })
-      const written = { ...note.entry, id: result.id ?? instance.id, outputs }
+        : ((await resource.write({ desired: instance, found, previous, earlier }, stepContext)) ?? {})
       pickedId = result.id
+      const withOutputs = (more?: object): ResourceState => {
+        const outputs = outputsOf(context, desired, { ...instance.outputs, ...result.outputs, ...more })
+        return { ...note.entry, id: pickedId ?? instance.id, outputs }
+      }
+      let written = withOutputs()
+      if (result.pending) {
+        const write = { note: { ...note, entry: written }, pending: result.pending }
+        const wait = this.addWait(step, stepContext, { op: step.op === 'import' ? 'import' : kind, write })
+        const ready = await look(context, wait, async () =>
+          resource.lifecycle.awaitReady?.(instanceOf(written), write.pending, stepContext),
+        )
+        // Its note stays that of a write which is cut off, so that the state is right whenever the wait ends.
+        if (!ready) {
+          const live = await readBack(context, desired, written, { found, isPending: true })
+          write.note.entry = withOutputs(live?.outputs)
+          this.take(step, diff)
+          return undefined
+        }
+        context.waits.splice(context.waits.indexOf(wait), 1)
+        written = withOutputs(ready.result)
+      }
+      const { outputs } = written
       context.redactor.learnSecretsIn(outputs)
-      if ('failure' in result && result.failure) {
+      if (result.failure) {
         // Noted as cut off, so that the state gets what there is of it.
         await this.claim({ ...note, entry: written }, context.claimsOf(written))
         throw result.failure
@@ -206,6 +248,12 @@ export class Gate {
     }
   }
 
+  private addWait({ name }: Step, { timeout }: StepContext, details: Partial<Wait>): Wait {
+    const wait = { name, since: Date.now(), limit: timeout, last: { what: '' }, ...details }
+    this.context.waits.push(wait)
+    return wait
+  }
+
   /** A write that reading back has disproved is noted as cut off, so that the state gets only what is really there. */
   private async doubt(note: Note, error: unknown): Promise<never> {
     if (hasCode(error, 'verification_failed')) await this.claim(note, [])
@@ -239,6 +287,17 @@ export class Gate {
   private take(step: Step, diff?: Difference[]): void {
     this.taken.set(step, diff ?? this.taken.get(step))
   }
+}
+
+/** The same context, in which a wait that is not over in a moment suspends the request. */
+function suspending(context: StepContext): StepContext {
+  const until = Date.now() + IN_PLACE_MS
+  const waitFor: StepContext['waitFor'] = (what, probe) =>
+    context.waitFor(
+      what,
+      async () => (await probe()) ?? (Date.now() < until ? undefined : Promise.reject(new NotReady({ what }))),
+    )
+  return { ...context, waitFor }
 }
 
 export function notPlanned(what: string): StackhandError {

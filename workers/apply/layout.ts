@@ -1,12 +1,12 @@
 import { fieldsOf, shapeOf } from '../../core/input/shape.ts'
 import { unique } from '../../core/util/json.ts'
-import type { PlanContext } from '../plan/context.ts'
 import { outputsOf, type Plan } from '../plan/planner.ts'
 import type { Step } from '../plan/step.ts'
 import type { Registration } from '../pulumi/protocol.ts'
 import { urnOf } from '../state/checkpoint.ts'
 import { addressOf, type ResourceState } from '../state/entry.ts'
 import { SCRATCH_STACK } from '../state/scratch-stack.ts'
+import type { ApplyContext } from './context.ts'
 
 /**
  * Splits a plan's state in two. The engine gets only the resources that change, since each that it sees costs
@@ -15,13 +15,13 @@ import { SCRATCH_STACK } from '../state/scratch-stack.ts'
 export class Layout {
   /** The steps that the engine takes, by the address that they have in its copy of the state. */
   readonly active = new Map<string, Step>()
-  private readonly context: PlanContext
+  private readonly context: ApplyContext
   private readonly steps: Step[]
   private readonly byKey = new Map<string, Step>()
   private readonly byOldAddress = new Map<string, Step>()
   private readonly scratchNames = new Map<Step, string>()
 
-  constructor(context: PlanContext, { steps }: Plan) {
+  constructor(context: ApplyContext, { steps }: Plan) {
     this.context = context
     this.steps = steps
     for (const [index, step] of steps.entries()) {
@@ -69,16 +69,22 @@ export class Layout {
     })
   }
 
-  /** The whole state, given the engine's part of it and the steps whose new inputs it has stored. */
-  join(fromEngine: ResourceState[], finished: Set<Step>): ResourceState[] {
+  /** The whole state, given the engine's part of it the steps whose new inputs it has stored, and those that are held back. */
+  join(fromEngine: ResourceState[], finished: Set<Step>, held: Set<Step>): ResourceState[] {
     const stored = Map.groupBy(fromEngine, addressOf)
     return this.steps.flatMap((step) => {
       const before = this.before(step)
       if (!step.op) return before ? [before] : []
-      return (stored.get(this.scratchAddress(step)) ?? []).flatMap(({ id, inputs, outputs, condemned }) => {
-        if (condemned) return before ? [{ ...before, condemned }] : []
-        return finished.has(step) ? [{ ...this.draft(step), id, inputs, outputs }] : (before ?? [])
-      })
+      if (held.has(step) && !finished.has(step)) return before ?? []
+      const results = stored.get(this.scratchAddress(step)) ?? []
+      // The engine takes the old half of such a replacement for deleted.
+      const undeleted = held.has(step) && before && !results.some(({ condemned }) => condemned)
+      return [...results, ...(undeleted ? [{ ...before, condemned: true }] : [])].flatMap(
+        ({ id, inputs, outputs, condemned }) => {
+          if (condemned) return before ? [{ ...before, condemned }] : []
+          return finished.has(step) ? [{ ...this.draft(step), id, inputs, outputs }] : (before ?? [])
+        },
+      )
     })
   }
 
@@ -108,7 +114,9 @@ export class Layout {
     const dependencies = this.oldNeeds(step).map(finalAddress)
     if (!desired) return { ...entry, dependencies }
     const draft = this.draft(step)
-    if (!op) return { ...draft, outputs: outputsOf(this.context, desired, live.outputs) }
+    // A write that is still waited for may look finished, but only its wait can say so.
+    if (!op && !this.context.waits.some(({ name }) => name === step.name))
+      return { ...draft, outputs: outputsOf(this.context, desired, live.outputs) }
     // What was seen must outlast a write that fails, or a request that was denied could be filed again.
     const outputs = step.resource.lifecycle.garbageCollected
       ? outputsOf(this.context, desired, live.outputs)

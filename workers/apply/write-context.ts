@@ -9,7 +9,7 @@ import type { ApplyContext } from './context.ts'
 import { isUnclear } from './unclear-write.ts'
 
 // Longer than Nomad's default progress deadline, so that a stuck deployment ends with Nomad's reason.
-const DEFAULT_TIMEOUT = '15m'
+export const DEFAULT_TIMEOUT = '15m'
 const ROLLBACK_WAIT = '1m'
 
 export interface StepContext extends WriteContext {
@@ -23,7 +23,7 @@ export interface StepContext extends WriteContext {
 export function writeContext(
   context: ApplyContext,
   ownership: Ownership,
-  step: Step,
+  step: Pick<Step, 'name' | 'resource' | 'entry' | 'desired'>,
   details: { kind: 'create' | 'update' | 'delete'; hasSecrets: boolean; keeps(claim: Claim): boolean },
 ): StepContext {
   const { client } = context.target.reach(packageOf(step.resource))

@@ -31,6 +31,8 @@ export interface ActionContext extends Admitted {
   hold: Hold | undefined
   /** This attempt started after the request's `notAfter`. */
   isLate: boolean
+  /** It has got past a suspended request, and is not first in its stack's queue. */
+  hasPassed: boolean
   /** Whether another attempt follows if the target cannot be reached. */
   mayRetry: boolean
   /** Filled in along the way, so that a failure still reports what was done. */

@@ -69,7 +69,8 @@ export async function decide(context: ActionContext, plan: Plan): Promise<Rechec
   if (changing.length === 0 && context.settings.length === 0) return hold ? undefined : recheck
   if (context.isLate && !begun) throw new StackhandError(WINDOW_MISSED.code, WINDOW_MISSED.message)
   const needs = await needsOf(context, policyCheck)
-  if (isResumed && approved && stillNeeded(context, begun.needs ?? []).length === 0) return hold ? undefined : recheck
+  if (isResumed && approved && stillNeeded(context, [...(begun.needs ?? []), ...needs]).length === 0)
+    return hold ? undefined : recheck
   if (mustWait(context, needs)) return undefined
   const { ifPlan, notAfter, replace } = attempt.request
   if (isResumed || (approved ?? ifPlan ?? notAfter ?? replace) === undefined) return recheck
@@ -78,6 +79,7 @@ export async function decide(context: ActionContext, plan: Plan): Promise<Rechec
   const replaced = plan.steps.flatMap(({ isRequested, entry }) => (isRequested && entry ? attempt.claimsOf(entry) : []))
   const noted: Begun = { steps, data: plan.evaluation.data, needs, replacing: replaced.map(({ key }) => key) }
   await attempt.store.lifecycle.noteBegun(attempt.id, attempt.lease, noted)
+  context.begun = noted
   return recheck
 }
 

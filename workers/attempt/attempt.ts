@@ -7,10 +7,12 @@ import { series } from '../../core/telemetry/metrics.ts'
 import { describeSpan, failSpan, inTrace, isTracing, pastSpan } from '../../core/telemetry/trace.ts'
 import { milliseconds } from '../../core/util/duration.ts'
 import { asStackhandError, hasCode } from '../../core/util/errors.ts'
+import { unique } from '../../core/util/json.ts'
 import { asItStands } from '../../services/access/standing.ts'
 import { isOutage } from '../../store/redis/connection.ts'
 import { redisUnavailable } from '../../store/redis/database.ts'
 import type { Attempt } from '../../store/requests/lifecycle.ts'
+import { Suspended } from '../apply/wait.ts'
 import type { WorkerContext } from '../context.ts'
 import type { Target } from '../providers/target.ts'
 import { Stopwatch } from '../stopwatch.ts'
@@ -23,7 +25,11 @@ import { setAsideIfHeld } from './hold.ts'
 import { keepLease, type LeaseKeeper } from './lease-keeper.ts'
 import { OpenStack } from './open-stack.ts'
 import { type Performed, postRun } from './post-run.ts'
+import { abandonWaits, lookAgain } from './resume.ts'
 import { finalFailure, nextRetryDelay, refuseIfCrashLooping, retryAfter } from './retry.ts'
+import { type Suspension, suspend, suspendAction } from './suspend.ts'
+
+const WRITTEN_STAYS = 'a cancel does not undo what was written before it; roll the stack back for that'
 
 type Started = Attempt & Pick<AttemptContext, 'id' | 'target' | 'stopwatch'>
 
@@ -57,7 +63,7 @@ async function runAttempt(worker: WorkerContext, attempt: Started): Promise<void
   const start = performance.now()
   const { id, target, lease, stopwatch } = attempt
   const fields = { request: id, stack: lease.stack, target: target.name, attempt: attempt.attempt }
-  log('info', 'request running', fields)
+  if (!attempt.isWake) log('info', 'request running', fields)
   const keeper = keepLease(store, id, lease, limits, shutdown)
   try {
     const performed = await perform(worker, attempt, keeper)
@@ -65,6 +71,11 @@ async function runAttempt(worker: WorkerContext, attempt: Started): Promise<void
     stopwatch.add('attempt', performance.now() - start)
     describeSpan({ 'stackhand.status': status, 'stackhand.changes': outcome.changes.length })
     if (outcome.error) failSpan(outcome.error.code)
+    if (performed.isSuspended && context) {
+      const now = await suspend(worker, context, outcome)
+      if (now || !context.suspension) log('info', `request ${now ?? 'waiting'}`, fields)
+      return
+    }
     if (hold && context && (await setAsideIfHeld(context, hold, performed, limits))) {
       log('info', hold.reason === 'frozen' ? 'request held by a freeze' : 'request scheduled', fields)
       return
@@ -105,24 +116,39 @@ async function perform(worker: WorkerContext, attempt: Started, keeper: LeaseKee
   const clean = (text: string): string => context?.redactor.clean(text) ?? text
 
   async function act(): Promise<Status> {
-    const { request, channel, principal, approved: given, begun } = await store.requests.load<Begun>(id)
-    context = attemptContext(worker, { id, request, channel, principal, lease, target, stopwatch, signal, confirm })
+    const loaded = await store.requests.load<Begun, Suspension>(id)
+    const { request, channel, principal, approved: given, begun, suspension, promotions } = loaded
+    const resumption = { isWake: attempt.isWake, suspension, promotions }
+    const details = { id, request, channel, principal, lease, target, stopwatch, signal, confirm, ...resumption }
+    const own = attemptContext(worker, details)
+    context = own
+    if (suspension) {
+      Object.assign(outcome, loaded.outcome)
+      context.notes.push(...outcome.notes)
+      for (const { name } of outcome.changes) context.writtenEarlier.add(name)
+    }
     refuseIfCrashLooping(attempt)
-    if (attempt.attempt > 1) await confirm()
-    const [sender, freezes] = await Promise.all([
-      asItStands(principal, worker),
-      traitsOf(request).heldByFreeze && !request.breakGlass ? store.freezes.current(config.freezes) : [],
-    ])
-    context.principal = sender
-    hold = holdOn(request, freezes)
-    const isLate = Date.parse(request.notAfter ?? '') < Date.now()
+    if (suspension) {
+      // What has begun finishes, whatever has become of its sender and whatever is frozen since.
+      await lookAgain(context, suspension)
+      if (suspension.isAwaitingPromotion) await store.suspensions.goOn(id, lease, config.limits)
+    } else {
+      if (attempt.attempt > 1) await confirm()
+      const [sender, freezes] = await Promise.all([
+        asItStands(principal, worker),
+        traitsOf(request).heldByFreeze && !request.breakGlass ? store.freezes.current(config.freezes) : [],
+      ])
+      context.principal = sender
+      hold = holdOn(request, freezes)
+    }
+    const isLate = !suspension && Date.parse(request.notAfter ?? '') < Date.now()
     stack = await OpenStack.open(context, worker, traitsOf(request).writes)
     const mayRetry = nextRetryDelay(attempt, config.limits) !== undefined
     const admitted = await admit(context, stack, config)
     const approved = given && (await stillApproved(context, admitted, given))
     const { note } = admitted.lifetime
-    outcome.settings = admitted.settings
-    if (note) context.notes.push(note)
+    if (!suspension) outcome.settings = admitted.settings
+    if (note && !suspension) context.notes.push(note)
     return PERFORM[request.action]({
       ...worker,
       ...admitted,
@@ -133,8 +159,9 @@ async function perform(worker: WorkerContext, attempt: Started, keeper: LeaseKee
       hold,
       isLate,
       mayRetry,
+      hasPassed: attempt.hasPassed,
       outcome,
-    })
+    }).catch((error) => suspendAction(own, error))
   }
 
   function failureOf(thrown: unknown): Failure {
@@ -146,11 +173,20 @@ async function perform(worker: WorkerContext, attempt: Started, keeper: LeaseKee
 
   // A run that does not stop is left behind like a paused worker's: without its lease it can write nothing more.
   const status = await Promise.race([act(), abortDeadline]).catch((thrown): Status => {
+    if (thrown instanceof Suspended) return 'running'
     outcome.error = failureOf(thrown)
-    if (outcome.error.code === 'superseded' || outcome.error.code === 'window_missed') return 'expired'
+    if (['superseded', 'window_missed', 'not_promoted'].includes(outcome.error.code)) return 'expired'
     return outcome.error.code === 'cancelled' ? 'cancelled' : 'failed'
   })
+  if (context && outcome.error && outcome.error.code !== 'lease_lost') {
+    // A stored wait outlasts a failure that is tried again.
+    if (!context.suspension || !retryAfter(outcome.error, attempt, config.limits))
+      await abandonWaits(context, outcome.error)
+    if (context.suspension) stack ??= await OpenStack.open(context, worker, false).catch(() => undefined)
+    if (status === 'cancelled' && outcome.changes.length > 0) context.notes.push(WRITTEN_STAYS)
+  }
   // What closing fails to tidy up, the stack's next holder does.
   await Promise.allSettled([stack?.close(), context?.reported()])
-  return { context, stack, status, hold, outcome: { ...outcome, notes: context?.notes.map(clean) ?? [] } }
+  const notes = unique(context?.notes.map(clean) ?? [])
+  return { context, stack, status, hold, isSuspended: status === 'running', outcome: { ...outcome, notes } }
 }

@@ -2,10 +2,12 @@ import type { StackRecord } from '../../core/model/stack.ts'
 import { hasCode } from '../../core/util/errors.ts'
 import { unique } from '../../core/util/json.ts'
 import { execute } from '../apply/execute.ts'
+import { Suspended } from '../apply/wait.ts'
 import type { Plan } from '../plan/planner.ts'
 import type { ActionContext } from './action-context.ts'
 import { decide } from './approval.ts'
-import { planFor, plannedOutputs } from './planning.ts'
+import { adoptReady, joinChanges, overtake, stillToDo } from './passes.ts'
+import { planFor, plannedOutputs, warnOfPlan } from './planning.ts'
 
 /** Plans, decides and executes. Gives nothing if the plan has to be approved first. */
 export async function planAndApply(context: ActionContext): Promise<Plan | undefined> {
@@ -18,14 +20,20 @@ export async function planAndApply(context: ActionContext): Promise<Plan | undef
     await stack.publish({ recovery: notes.length > 0 ? { request: attempt.id, notes } : undefined })
     await stack.reconcile()
   }
+  await adoptReady(context)
+  const [earlier, hadBegun] = [{ ...outcome }, context.begun !== undefined]
   const plan = await planFor(context)
   // A mistake in the outputs is found now rather than after the change.
   await plannedOutputs(context, plan)
-  const recheck = await decide(context, plan)
+  const recheck = await decide(context, stillToDo(context, plan))
   if (!recheck) {
+    if (attempt.ready.length > 0) await stack.publish()
+    await warnOfPlan(context, plan)
     outcome.changes = plan.changes
     return undefined
   }
+  if (attempt.suspension) outcome.plan = earlier.plan
+  else if (context.hasPassed) await overtake(context, hadBegun)
   // Before the first write, so that even a stack whose apply fails half-way expires, and keeps what it reads.
   const early: Partial<StackRecord> = {
     reads: unique([...(stack.record.reads ?? []), ...attempt.authorizer.reads]).sort(),
@@ -39,15 +47,23 @@ export async function planAndApply(context: ActionContext): Promise<Plan | undef
   if (stack.isStored ? hasChanged : intent || writes) await stack.save(early, undefined, context.mostStacks)
   await savingOnFailure(context, async () => {
     const before = stack.entries
-    const { entries, changes, failure } = await execute(attempt, plan, context.pool, context.cipher, recheck)
-    ;[stack.entries, outcome.changes] = [entries, changes]
+    const { entries, changes, settled, failure } = await execute(attempt, plan, context.pool, context.cipher, recheck)
+    ;[stack.entries, outcome.changes] = [
+      entries,
+      attempt.suspension ? joinChanges(context, earlier.changes, changes) : changes,
+    ]
     if (!hasCode(failure, 'lease_lost')) await stack.markLeftBehind(before)
     if (failure) throw failure
+    if (attempt.waits.length === 0) return
+    attempt.settled = new Set(settled)
+    const steps = plan.changes.map(({ name, type, op }) => ({ name, type, op }))
+    attempt.begunSoFar = { steps, ...context.begun, data: { ...context.begun?.data, ...plan.evaluation.data } }
+    throw new Suspended()
   })
   return plan
 }
 
-/** If `step` fails, stores as much as is known to have happened before passing the failure on. */
+/** If `step` fails or has to wait, stores as much as is known to have happened before passing the failure on. */
 export async function savingOnFailure<Result>(
   { stack, mayRetry }: ActionContext,
   step: () => Promise<Result>,

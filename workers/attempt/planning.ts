@@ -6,6 +6,7 @@ import { StackhandError } from '../../core/util/errors.ts'
 import { isOn } from '../../services/drift/silence.ts'
 import { changedUpstreams, dataWithout } from '../drift/upstreams.ts'
 import { refuseIfProtected } from '../plan/decide.ts'
+import { comparisonFor, isResolved } from '../plan/diff.ts'
 import { makePlan, type Plan } from '../plan/planner.ts'
 import { refuseUnknownNames } from '../plan/replace.ts'
 import type { ResourceState } from '../state/entry.ts'
@@ -53,8 +54,22 @@ export async function plannedOutputs(context: ActionContext, { evaluation, progr
   return outputs
 }
 
+/** Notes what the servers foresee will not become ready. It is only advice, so a server that cannot tell is no failure. */
+export async function warnOfPlan({ attempt }: ActionContext, { steps }: Plan): Promise<void> {
+  const warnings = steps.map(async ({ name, resource, op, desired, live, entry }) => {
+    if (!op || !desired?.instance || !isResolved(desired)) return []
+    const reader = { ...attempt.readContext(resource), ...comparisonFor(desired.options, entry) }
+    const staying = op === 'update' ? live : undefined
+    const warning = await resource.lifecycle.foresee?.(desired.instance.inputs, staying, reader).catch(() => undefined)
+    return warning ? `${name}: ${warning}` : []
+  })
+  attempt.notes.push(...(await Promise.all(warnings)).flat())
+}
+
+/** A later pass shows no plan, since it only goes on with the first. */
 export function reportPlan(context: ActionContext, { steps, changes }: Plan): void {
   context.outcome.plan = digestOf(context, steps)
   const sources = steps.flatMap(({ name, source }) => (source?.length ? { name, diff: source } : []))
+  if (context.attempt.isWake) return
   context.attempt.report({ type: 'plan', changes, ...(sources.length > 0 && { sources }) })
 }

@@ -19,6 +19,8 @@ export interface Performed {
   status: Status
   outcome: Outcome
   hold?: Hold
+  /** It has not ended, but waits for its target. */
+  isSuspended: boolean
 }
 
 /**

@@ -77,6 +77,7 @@ export async function checkInBackground(worker: WorkerContext, target: Target, n
   if (!snapshot || snapshot.stack.target !== target.name || snapshot.stack.revision === 0) return
   // What was found during a snooze is still told when that ends.
   if (snapshot.stack.settings.drift === false && !awaitsEndOfSnooze(snapshot.state)) return
+  if (snapshot.isBusy && (await store.suspensions.deferCheck(name))) return
   const finding = !snapshot.isBusy && (await find(worker, target, name))
   if (!finding || shutdown.aborted || !(await observe(store, config, snapshot, finding))) {
     await store.checks.addLater(target.name, name, WHEN_BUSY_MS)

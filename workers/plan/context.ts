@@ -42,6 +42,8 @@ export interface PlanContext extends Omit<PlanOptions, 'catchUp'> {
   limits: DocumentLimits
   redactor: Redactor
   notes: string[]
+  /** The resources that have had their turn in an earlier pass of the request, and so are left as they are. */
+  settled: Set<string>
   /** Whether the request asks for a new object in the place of this entry's. */
   mustReplace?(name: string, entry: ResourceState): boolean
   /** Resolves once Redis has all that the state backend knows of the other stacks. */
@@ -75,6 +77,7 @@ export function planContext(worker: WorkerContext, { catchUp, ...options }: Plan
     limits: config.limits,
     redactor,
     notes: [],
+    settled: new Set(),
     caughtUp: () => once(`caught up ${catchUp?.disconnections}`, async () => catchUp?.before(stackName)),
     readContext: (kind) => ({ api: target.reach(packageOf(kind)).client, once, waitFor }),
     claimsOf: (entry) => registry.resourceOf(entry).claims(instanceOf(entry)),

@@ -1,6 +1,8 @@
+import { childShape, shapeOf } from '../../core/input/shape.ts'
 import type { Difference } from '../../core/model/record.ts'
 import { hasCode, StackhandError } from '../../core/util/errors.ts'
 import { sameJson, unique } from '../../core/util/json.ts'
+import { type Path, parsePattern } from '../../core/util/paths.ts'
 import { withRetries } from '../../core/util/retry.ts'
 import type { Claim } from '../../stacks/provider/claim.ts'
 import type { Found, Live, Removal, Resource, WriteContext } from '../../stacks/provider/resource.ts'
@@ -21,7 +23,7 @@ export function readBack(
   context: PlanContext,
   desired: Desired,
   entry: ResourceState,
-  over?: { found?: Live },
+  over?: { found?: Live; isPending?: boolean },
 ): Promise<Live | undefined> {
   const { resource } = desired.node
   const [instance, reader] = [instanceOf(entry), context.readContext(resource)]
@@ -35,7 +37,8 @@ export function readBack(
     const wanted =
       desired.options.ignoreChanges.length > 0 ? await resolveDesired(context, desired, entry, live) : desired
     const placed = { ...wanted, instance: { ...instance, inputs: wanted.inputs.values } }
-    const { diff } = await diffResource(context, placed, live, entry, true)
+    const verdict = await diffResource(context, placed, live, entry, true)
+    const diff = verdict.diff.filter(({ path }) => !(over?.isPending && comesAfterwards(resource, path)))
     if (diff.length === 0) return live
     const hasArrived = over !== undefined && !sameJson([over.found?.raw], [live.raw])
     if (hasArrived && diff.every(({ from }) => from === undefined || from === '')) {
@@ -44,6 +47,10 @@ export function readBack(
     }
     throw unverified(`${when}, but what the server has now differs in ${named(diff)}`)
   })
+}
+
+function comesAfterwards({ inputs }: Resource, path: string): boolean {
+  return ((parsePattern(path) ?? []) as Path).reduce(childShape, shapeOf(inputs))?.afterwards === true
 }
 
 /** Throws if an object that an update should have deleted is still there. */

@@ -1,6 +1,7 @@
 import type { Change, Difference, Op } from '../../core/model/record.ts'
 import { STRAY } from '../../core/render/text.ts'
 import { StackhandError } from '../../core/util/errors.ts'
+import { sameJson } from '../../core/util/json.ts'
 import type { Claim } from '../../stacks/provider/claim.ts'
 import { type Live, type Resource, readToRemove } from '../../stacks/provider/resource.ts'
 import { instanceOf, type ResourceState } from '../state/entry.ts'
@@ -95,6 +96,8 @@ async function chooseStep(context: Planning, declared: Declared, entry?: Resourc
     const wasDeleted = tellsOfEdits && entry && !entry.unfinished && !(await isTransient(context, entry))
     return { ...base, overwrites: wasDeleted ? 'edit' : undefined, ...(await planNew(context, desired, found, entry)) }
   }
+  if (context.settled.has(name) && sameJson(desired.inputs.values, entry.inputs.values))
+    return { ...base, op: undefined, diff: [] }
   const isRequested = context.mustReplace?.(name, entry) ?? false
   if (live.raw === FORGOTTEN && !isRequested) return { ...base, op: undefined, diff: [] }
 

@@ -70,9 +70,20 @@ export const requestRoutes = [
     summary: 'Rejects a request that awaits approval',
     response: recordSchema,
   }),
+  post('/v1/requests/:id/promote', {
+    useCase: useCases.promoteCanaries,
+    summary: "Promotes the canaries of a request that awaits promotion. Someone else's needs the permission `operate`",
+    headers: PREFER,
+    response: recordSchema,
+    async handle(call) {
+      await useCases.promoteCanaries(call, call.id)
+      return recordWhenReady(call)
+    },
+  }),
   post('/v1/requests/:id/cancel', {
     useCase: useCases.cancelRequest,
-    summary: "Cancels a request. Someone else's needs the permission `cancel`",
+    summary:
+      "Cancels a request, and fails its deployments. Someone else's needs the permission `cancel`, or `operate` if it awaits promotion",
     headers: PREFER,
     response: recordSchema,
     async handle(call) {

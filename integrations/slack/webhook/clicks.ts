@@ -1,7 +1,14 @@
 import { StackhandError } from '../../../core/util/errors.ts'
 import { visibleStack } from '../../../services/access/visibility.ts'
 import { offeredTemplate } from '../../../services/stacks/templates.ts'
-import { approveRequest, cancelRequest, rejectRequest, repairStack, snoozeStack } from '../../../services/use-cases.ts'
+import {
+  approveRequest,
+  cancelRequest,
+  promoteCanaries,
+  rejectRequest,
+  repairStack,
+  snoozeStack,
+} from '../../../services/use-cases.ts'
 import { type Click, say } from '../blocks.ts'
 import { SNOOZE_FOR } from '../messages.ts'
 import { openForm } from './form.ts'
@@ -15,6 +22,10 @@ export const CLICKS: Record<Click, (interaction: Interaction, values: string[]) 
   },
   async reject(interaction, [request = '', plan = '']) {
     await rejectRequest(interaction, request, plan)
+    return { request }
+  },
+  async promote(interaction, [request = '']) {
+    await promoteCanaries(interaction, request)
     return { request }
   },
   async cancel(interaction, [request = '']) {

@@ -46,7 +46,10 @@ async function keepUpToDate(
   const hash = hashOf(JSON.stringify(message))
   if (state.posted?.hash !== hash) {
     const urgency = urgencyOf(record, state)
-    const asksFor = urgency === 'approval' ? (record.plan ?? '') : undefined
+    const asksFor =
+      urgency === 'approval'
+        ? `${record.status === 'awaiting_promotion' ? 'canaries ' : ''}${record.plan ?? ''}`
+        : undefined
     state.posted = { ...(await show({ ...slack, urgency }, state, message, asksFor)), hash, asksFor }
     await save()
   }
@@ -59,7 +62,7 @@ async function keepUpToDate(
 }
 
 function urgencyOf({ status, waiting }: RequestRecord, { posted }: RequestMessage): Urgency {
-  if (status === 'awaiting_approval') return 'approval'
+  if (status === 'awaiting_approval' || status === 'awaiting_promotion') return 'approval'
   const isHeld = waiting?.reason === 'frozen' || waiting?.reason === 'scheduled'
   return isFinal(status) || isHeld || posted?.asksFor ? 'outcome' : 'progress'
 }

@@ -1,9 +1,7 @@
 import { StackhandError } from '../../../core/util/errors.ts'
 import { type ReadApi, route } from '../../provider/api.ts'
 import type { WriteContext } from '../../provider/resource.ts'
-import type { Allocation, Evaluation } from './allocations.ts'
-import { rolloutDriver } from './evaluate.ts'
-import { explainFailure, explainPlacement } from './failure.ts'
+import type { Evaluation } from './allocations.ts'
 import { isPerNode, type JobName, jobQuery, type NomadJob } from './model.ts'
 
 interface GroupProgress {
@@ -13,6 +11,7 @@ interface GroupProgress {
   DesiredTotal: number
   PlacedAllocs: number
   HealthyAllocs: number
+  RequireProgressBy?: string | null
 }
 
 export interface Deployment {
@@ -25,11 +24,16 @@ export interface Deployment {
   TaskGroups: Record<string, GroupProgress>
 }
 
-/** The job's newest deployment, which may be of an earlier version. */
-export async function latestDeployment(api: ReadApi, job: NomadJob): Promise<Deployment | undefined> {
+/** The oldest first. */
+export async function listDeployments(api: ReadApi, job: NomadJob): Promise<Deployment[]> {
   const all = await api.get<Deployment[] | null>(route`/v1/job/${job.ID}/deployments`, jobQuery(job))
   const own = all?.filter(({ JobCreateIndex }) => JobCreateIndex === job.CreateIndex) ?? []
-  return own.sort((a, b) => a.CreateIndex - b.CreateIndex).at(-1)
+  return own.sort((a, b) => a.CreateIndex - b.CreateIndex)
+}
+
+/** The job's newest deployment, which may be of an earlier version. */
+export async function latestDeployment(api: ReadApi, job: NomadJob): Promise<Deployment | undefined> {
+  return (await listDeployments(api, job)).at(-1)
 }
 
 export function ofThisVersion(job: NomadJob, deployment: Deployment | undefined): Deployment | undefined {
@@ -44,7 +48,7 @@ export function isUnderWay(job: NomadJob, deployment: Deployment | undefined): b
   return !(isPerNode(job) && Object.values(deployment.TaskGroups).every(isThrough))
 }
 
-function isIdle({ Status, TaskGroups }: Deployment): boolean {
+export function isIdle({ Status, TaskGroups }: Deployment): boolean {
   return Status === 'running' && Object.values(TaskGroups).every((group) => group.HealthyAllocs >= group.PlacedAllocs)
 }
 
@@ -66,46 +70,17 @@ export function promotionNote({ ID, Namespace }: JobName, deployment: Deployment
   return `the canaries of job "${ID}" are healthy and await promotion: ${command}`
 }
 
-/** Waits until the scheduler has dealt with a registration, and says what it could not place. */
-export async function awaitEvaluation(job: JobName, id: string, { api, waitFor }: WriteContext): Promise<string> {
+/** Waits in place until the scheduler has dealt with an evaluation, which takes a moment. */
+export async function awaitEvaluation(job: JobName, id: string, { api, waitFor }: WriteContext): Promise<void> {
   const evaluation = await waitFor(`Nomad to schedule job "${job.ID}"`, async () => {
     const now = await api.get<Evaluation>(route`/v1/evaluation/${id}`, jobQuery(job))
     return now.Status === 'pending' ? undefined : now
   })
-  if (evaluation.Status === 'failed') {
-    const message = `Nomad could not schedule job "${job.ID}": ${evaluation.StatusDescription}`
-    throw new StackhandError('deployment_failed', message)
-  }
-  return explainPlacement(evaluation.FailedTGAllocs ?? {})
+  refuseIfFailed(job, evaluation)
 }
 
-/** Waits until the job's deployment, if it has one, has succeeded or needs a person. `unplaced` is why it may never. */
-export async function awaitDeployment(
-  job: NomadJob,
-  unplaced: string,
-  context: WriteContext,
-): Promise<Deployment | undefined> {
-  const { api, log, waitFor } = context
-  const first = ofThisVersion(job, await latestDeployment(api, job))
-  if (!first) return undefined
-  const driveRollout = rolloutDriver(job, context)
-  let shown = ''
-  const what = `the deployment of job "${job.ID}"${unplaced && ` (${unplaced})`}`
-  const ended = await waitFor(what, async () => {
-    const now = await api.get<Deployment>(route`/v1/deployment/${first.ID}`, jobQuery(job))
-    const progress = Object.entries(now.TaskGroups)
-      .map(([group, { HealthyAllocs, DesiredTotal }]) => `${group}: ${HealthyAllocs} of ${DesiredTotal} healthy`)
-      .join(', ')
-    if (progress !== shown) log(progress)
-    shown = progress
-    if (!isUnderWay(job, now) || awaitsPromotion(now)) return now
-    return isPerNode(job) && isIdle(now) && (await driveRollout()) ? now : undefined
-  })
-  if (!['failed', 'cancelled'].includes(ended.Status)) return ended
-  const unhealthy = (await api.list<Allocation>(route`/v1/deployment/allocations/${ended.ID}`, jobQuery(job))).filter(
-    ({ DeploymentStatus }) => DeploymentStatus?.Healthy !== true,
-  )
-  const reason = explainFailure(unhealthy) || unplaced
-  const message = `the deployment of job "${job.ID}" ${ended.Status === 'failed' ? 'failed' : 'was cancelled'}`
-  throw new StackhandError('deployment_failed', `${message} (${ended.StatusDescription})${reason && `: ${reason}`}`)
+export function refuseIfFailed(job: JobName, evaluation: Evaluation | undefined): void {
+  if (evaluation?.Status !== 'failed') return
+  const message = `Nomad could not schedule job "${job.ID}": ${evaluation.StatusDescription}`
+  throw new StackhandError('deployment_failed', message)
 }

@@ -42,6 +42,16 @@ export function explainFailure(allocations: Allocation[]): string {
   return unique(reasons).slice(0, MOST_REASONS).join('; ')
 }
 
+/** The same for those that are still being tried: they have failed or restarted, or a template holds them up. */
+export function explainTrouble(allocations: Allocation[]): string {
+  const isTroubled = ({ DeploymentStatus, TaskStates }: Allocation): boolean =>
+    DeploymentStatus?.Healthy !== true &&
+    Object.values(TaskStates ?? {}).some(
+      ({ Failed, Restarts, Events }) => Failed || Restarts > 0 || Events?.at(-1)?.Type === 'Template',
+    )
+  return explainFailure(allocations.filter(isTroubled))
+}
+
 export function explainPlacement(failures: PlacementFailures): string {
   const groups = Object.entries(failures).map(([group, metrics]) => {
     const reasons = [

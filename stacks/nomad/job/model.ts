@@ -33,7 +33,7 @@ export interface NomadGroup {
   Name: string
   Count: number
   Update?: { Stagger: number; MinHealthyTime: number } | null
-  ReschedulePolicy?: { Attempts: number; Unlimited: boolean } | null
+  ReschedulePolicy?: { Attempts: number; Interval?: number; Unlimited: boolean } | null
   Scaling?: { Enabled?: boolean | null; Min?: number | null; Max?: number | null } | null
   Meta: Record<string, string> | null
   Volumes: Record<string, { Name: string; Type: string; Source: string; ReadOnly: boolean }> | null

@@ -1,9 +1,11 @@
-import { hasCode, StackhandError } from '../../../core/util/errors.ts'
+import { StackhandError } from '../../../core/util/errors.ts'
 import type { WriteContext } from '../../provider/resource.ts'
 import { type Allocation, type GroupState, readWorkload, type Workload } from './allocations.ts'
-import { awaitDeployment, awaitsPromotion, type Deployment, hasUnpromoted, promotionNote } from './deployment.ts'
+import { awaitsPromotion, type Deployment, hasUnpromoted } from './deployment.ts'
 import { explainFailure, explainPlacement } from './failure.ts'
-import { findJob, getJob, isBatch, isParent, isPerNode, type JobName, type NomadGroup, type NomadJob } from './model.ts'
+import { requireDeployed } from './follow.ts'
+import { isBatch, isParent, isPerNode, type JobName, type NomadGroup, type NomadJob } from './model.ts'
+import { notReady, type Rollout } from './rollout.ts'
 
 /** How long a task has to stay up where nothing says how long, and Nomad does not judge its health. */
 const STEADY_MS = 3000
@@ -70,31 +72,31 @@ export function outcomeOf(
   return { state: 'done', reason: placed.length > 0 ? '' : nowhere }
 }
 
-/** Waits until a job that was just registered runs, or has run if it is a batch job. `unplaced` is what the scheduler said. */
-export async function awaitOutcome(name: JobName, unplaced: string, context: WriteContext): Promise<void> {
-  const { api, log, note, waitFor } = context
-  const job = await getJob(api, name)
-  if (isParent(job) || job.Stop) return
-  if (unplaced) log(unplaced)
-  const deployment = await awaitDeployment(job, unplaced, context)
-  const isSteady = steadiness()
-  let shown = unplaced
-  const { state, reason } = await waitFor(`job "${job.ID}" to ${isBatch(job) ? 'finish' : 'run'}`, async () => {
-    const now = await findJob(api, job)
-    if (!now || now.Stop || now.CreateIndex !== job.CreateIndex)
-      return { state: 'failed', reason: 'someone has stopped it' }
-    const outcome = outcomeOf(now, await readWorkload(api, now), deployment, isSteady)
-    if (outcome.state !== 'waiting') return outcome
-    if (outcome.reason && outcome.reason !== shown) log(outcome.reason)
-    shown = outcome.reason
-    return undefined
-  }).catch((error) => {
-    if (hasCode(error, 'timed_out') && shown) error.message += ` (${shown})`
-    throw error
-  })
+/**
+ * Throws `NotReady` until a job that was just registered runs, or has run if it is a batch job. Gives its deployment if
+ * that has come as far as it can, but has canaries to promote.
+ */
+export async function requireOutcome(
+  name: JobName,
+  rollout: Rollout,
+  context: WriteContext,
+): Promise<Deployment | undefined> {
+  const { job, deployment } = await requireDeployed(name, rollout, context)
+  if (isParent(job) || job.Stop) return undefined
+  const waits: number[] = []
+  const isSteady: Steadiness = (allocation, group) => {
+    const left = timeToSteady(allocation, group, rollout)
+    if (left > 0) waits.push(left)
+    return left <= 0
+  }
+  const { state, reason } = outcomeOf(job, await readWorkload(context.api, job), deployment, isSteady)
   if (state === 'failed') throw new StackhandError('deployment_failed', `job "${job.ID}" failed: ${reason}`)
-  if (reason) note(`job "${job.ID}" ${reason}`)
-  if (deployment && awaitsPromotion(deployment)) note(promotionNote(job, deployment))
+  if (state === 'waiting') {
+    const what = `job "${job.ID}" to ${isBatch(job) ? 'finish' : 'run'}`
+    throw notReady(name, { what, progress: reason, withinMs: waits.length > 0 ? Math.max(...waits) : undefined })
+  }
+  if (reason) context.note(`job "${job.ID}" ${reason}`)
+  return deployment && awaitsPromotion(deployment) ? deployment : undefined
 }
 
 function describeLoss(job: NomadJob, { group, missing, failed, cutShort }: GroupState): string {
@@ -110,13 +112,9 @@ function hasStarted({ TaskStates }: Allocation, { Tasks }: NomadGroup): boolean 
   return Tasks.every(({ Name, Lifecycle }) => Lifecycle?.Hook === 'poststop' || TaskStates?.[Name]?.State !== 'pending')
 }
 
-/** Goes by our own clock, since that of a node may be anything. */
-function steadiness(): Steadiness {
-  const firstSeen = new Map<string, number>()
-  return ({ ID, TaskStates }, { Update }) => {
-    const run = [ID, ...Object.values(TaskStates ?? {}).map(({ Restarts }) => Restarts)].join()
-    const since = firstSeen.get(run) ?? Date.now()
-    firstSeen.set(run, since)
-    return Date.now() - since >= (Update ? Update.MinHealthyTime / 1e6 : STEADY_MS)
-  }
+function timeToSteady({ ID, TaskStates }: Allocation, { Update }: NomadGroup, rollout: Rollout): number {
+  const run = [ID, ...Object.values(TaskStates ?? {}).map(({ Restarts }) => Restarts)].join()
+  const since = rollout.firstSeen?.[run] ?? Date.now()
+  rollout.firstSeen = { ...rollout.firstSeen, [run]: since }
+  return since + (Update ? Update.MinHealthyTime / 1e6 : STEADY_MS) - Date.now()
 }

@@ -1,5 +1,6 @@
 import type { Path } from '../../../core/util/paths.ts'
 import { type ReadApi, route } from '../../provider/api.ts'
+import type { PlacementFailures } from './failure.ts'
 import { jobQuery, type NomadGroup, type NomadJob } from './model.ts'
 
 interface NomadDiff {
@@ -14,6 +15,7 @@ interface NomadDiff {
 interface PlanReply {
   Diff: NomadDiff
   JobModifyIndex: number
+  FailedTGAllocs?: PlacementFailures | null
   Annotations?: { DesiredTGUpdates?: Record<string, { Place: number }> | null } | null
 }
 
@@ -30,6 +32,7 @@ export interface JobPlan {
   isSame(part: Path): boolean
   /** For how many allocations of a group it would find a node. */
   places(group: string): number
+  unplaced: PlacementFailures
   /** The index of the live job that it was compared with. */
   index: number
 }
@@ -37,7 +40,7 @@ export interface JobPlan {
 /** What registering `job` would do, by Nomad's own plan. */
 export async function planJob(api: ReadApi, job: NomadJob, policyOverride: boolean): Promise<JobPlan> {
   const body = { Job: job, Diff: true, PolicyOverride: policyOverride }
-  const { Diff, JobModifyIndex, Annotations } = await api.ask<PlanReply>(
+  const { Diff, JobModifyIndex, Annotations, FailedTGAllocs } = await api.ask<PlanReply>(
     route`/v1/job/${job.ID}/plan`,
     body,
     jobQuery(job),
@@ -49,6 +52,7 @@ export async function planJob(api: ReadApi, job: NomadJob, policyOverride: boole
       return (taskName === undefined ? group : group?.Tasks?.find(({ Name }) => Name === taskName))?.Type === 'None'
     },
     places: (group) => Annotations?.DesiredTGUpdates?.[group]?.Place ?? 0,
+    unplaced: FailedTGAllocs ?? {},
     index: JobModifyIndex,
   }
 }

@@ -1,14 +1,13 @@
 import { changedMeanwhile, isRefusal } from '../../provider/api.ts'
 import type { WriteContext } from '../../provider/resource.ts'
-import { awaitEvaluation } from './deployment.ts'
 import { jobQuery, type NomadJob } from './model.ts'
 import { type JobSource, submissionOf } from './source.ts'
 
 export type JobSettings = JobSource & Record<'detach' | 'preserveCounts' | 'rerunIfDead' | 'policyOverride', boolean>
 
 /**
- * Registers the job only if it is still at `index`, where 0 means that there is none. Unless it is detached, waits for the
- * scheduler, and says what that could not place. A job that is not what the file describes goes without its source.
+ * Registers the job only if it is still at `index`, where 0 means that there is none. Gives the ID of its evaluation, which
+ * is empty if it needs none. A job that is not what the file describes goes without its source.
  */
 export async function registerJob(
   Job: NomadJob,
@@ -29,5 +28,5 @@ export async function registerJob(
       throw changedMeanwhile(`the Nomad job "${Job.ID}" in namespace "${Job.Namespace}"`)
     })
   if (Warnings && isFromSource) note(`Nomad warns about job "${Job.ID}": ${Warnings.trim()}`)
-  return EvalID && !settings.detach ? awaitEvaluation(Job, EvalID, context) : ''
+  return EvalID
 }

@@ -57,7 +57,7 @@ export function repairOf(
 /**
  * Has Nomad replace the failed allocations of a job that is registered as `wanted`. It does so only for a group that may
  * reschedule, and never within a failed deployment. A version that differs in policy alone, which restarts nothing, and is
- * taken back at once, gets past both.
+ * taken back at once, gets past both. Gives the ID of the evaluation to see through, if there is one.
  */
 export async function revive(wanted: NomadJob, settings: JobSettings, context: WriteContext): Promise<string> {
   const { api } = context
@@ -65,24 +65,25 @@ export async function revive(wanted: NomadJob, settings: JobSettings, context: W
   const hasFailed = ofThisVersion(live, await latestDeployment(api, live))?.Status === 'failed'
   const lacking = (await readWorkload(api, live)).groups.filter(({ missing }) => missing > 0)
   const isService = live.Type === 'service'
-  const needsVersion = hasFailed || (isService && lacking.some(({ group }) => !mayReschedule(group)))
-  if (!needsVersion) return isService && lacking.length === 0 ? '' : reschedule(live, context)
+  // A worker may have died with the interim version registered.
+  const isInterim = live.TaskGroups?.some(
+    ({ ReschedulePolicy }) => ReschedulePolicy?.Interval === ONE_MORE_TRY.Interval,
+  )
+  const needsVersion = hasFailed || isInterim || (isService && lacking.some(({ group }) => !mayReschedule(group)))
+  if (!needsVersion) return isService && lacking.length === 0 ? '' : requestEvaluation(live, context)
 
   const TaskGroups = (wanted.TaskGroups ?? []).map((group) => {
     if (isService) return { ...group, ReschedulePolicy: ONE_MORE_TRY }
     const Update = live.TaskGroups?.find(({ Name }) => Name === group.Name)?.Update
     return Update ? { ...group, Update: { ...Update, Stagger: Update.Stagger + 1 } } : group
   })
-  await registerJob({ ...wanted, TaskGroups }, live.JobModifyIndex, settings, context, false)
+  const evaluation = await registerJob({ ...wanted, TaskGroups }, live.JobModifyIndex, settings, context, false)
+  await awaitEvaluation(wanted, evaluation, context)
   const interim = await getJob(api, wanted)
-  await reschedule(interim, context)
+  await awaitEvaluation(interim, await requestEvaluation(interim, context), context)
   return registerJob(wanted, interim.JobModifyIndex, settings, context)
 }
 
 function mayReschedule({ ReschedulePolicy }: NomadGroup): boolean {
   return Boolean(ReschedulePolicy?.Unlimited || ReschedulePolicy?.Attempts)
-}
-
-async function reschedule(job: NomadJob, context: WriteContext): Promise<string> {
-  return awaitEvaluation(job, await requestEvaluation(job, context), context)
 }

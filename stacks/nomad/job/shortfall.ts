@@ -67,7 +67,7 @@ export async function shortfallOf(
   const deployment = ofThisVersion(live, latest)
   const failed = deployment?.Status === 'failed' ? deployment : undefined
   const unmet = [{ path: 'deploymentStatus', from: deployment?.Status, to: 'successful' }]
-  const isRolling = deployment && isUnderWay(live, deployment) && !awaitsPromotion(deployment)
+  const isRolling = deployment && isUnderWay(live, deployment) && (context.unfinished || !awaitsPromotion(deployment))
   if (isRolling && edits.length === 0) return { differences: context.unfinished ? unmet : [] }
 
   const allocations = await listAllocations(context.api, live)

@@ -1,38 +1,64 @@
 import type { WriteContext } from '../../provider/resource.ts'
-import { awaitDeployment, awaitsPromotion } from './deployment.ts'
-import { getJob, type JobName, type NomadJob } from './model.ts'
-import { awaitOutcome } from './outcome.ts'
-import { purge, recreate } from './recreate.ts'
+import { haltRollout } from './canaries.ts'
+import { awaitsPromotion } from './deployment.ts'
+import { requireDeployed } from './follow.ts'
+import type { JobName, NomadJob } from './model.ts'
+import { requireOutcome } from './outcome.ts'
+import { recreate, restore } from './recreate.ts'
 import { type JobSettings, registerJob } from './register.ts'
 import { revive } from './repair.ts'
+import { notReady, type Rollout } from './rollout.ts'
 import type { Shortfall } from './shortfall.ts'
 
-/** Makes up a shortfall of `live`, or registers a new job. If its outcome is still to be awaited, gives what could not be placed. */
+/** Makes up a shortfall of `live`, or registers a new job. Gives what is still to be seen through. */
 export async function writeJob(
-  name: JobName,
   shortfall: Shortfall,
   live: NomadJob | undefined,
   settings: JobSettings,
   context: WriteContext,
-): Promise<string | undefined> {
-  const { api } = context
-  const start = async (index: number): Promise<string | undefined> => {
-    let unplaced = shortfall.register ? await registerJob(shortfall.register, index, settings, context) : ''
-    if (settings.detach) return undefined
-    if (shortfall.revive) {
-      // The new version goes first, since it may replace the failed allocations by itself.
-      const deployment = shortfall.register && (await awaitDeployment(await getJob(api, name), unplaced, context))
-      if (!deployment || !awaitsPromotion(deployment)) unplaced = await revive(shortfall.revive, settings, context)
-    }
-    return unplaced
+): Promise<Rollout> {
+  const start = async (index: number): Promise<Rollout> => {
+    const { register, revive: failed } = shortfall
+    // The new version goes first, since it may replace the failed allocations by itself.
+    if (register) return { evaluation: await registerJob(register, index, settings, context), revive: failed }
+    return { evaluation: failed && (await revive(failed, settings, context)) }
   }
   if (!live || !shortfall.differences.some(({ replaces }) => replaces)) return start(live?.JobModifyIndex ?? 0)
-  if (live.Status === 'dead' || live.Stop) return purge(live, context).then(() => start(0))
-  // The old job is put back if the new one does not come up, so this wait is part of the write.
-  const startAndWait = async (): Promise<void> => {
-    const unplaced = await start(0)
-    if (unplaced !== undefined) await awaitOutcome(name, unplaced, context)
+  return recreate(live, () => start(0), settings, context)
+}
+
+/** Throws `NotReady` until what `writeJob` began is through, and its canaries are promoted. */
+export async function requireRolledOut(
+  name: JobName,
+  rollout: Rollout,
+  settings: JobSettings,
+  context: WriteContext,
+): Promise<void> {
+  if (rollout.revive) {
+    const { deployment } = await requireDeployed(name, rollout, context)
+    if (!deployment || !awaitsPromotion(deployment)) {
+      rollout.evaluation = await revive(rollout.revive, settings, context)
+      rollout.followed = undefined
+    }
+    rollout.revive = undefined
   }
-  await recreate(live, startAndWait, settings, context)
-  return undefined
+  const canaries = await requireOutcome(name, rollout, context)
+  if (!canaries) {
+    if (rollout.canaries) context.note(`the canaries of job "${name.ID}" were promoted in Nomad`)
+    return
+  }
+  rollout.canaries = canaries.ID
+  const what = `the promotion of job "${name.ID}"`
+  throw notReady(name, { what, progress: 'the canaries are healthy, and await promotion', awaitsPromotion: true })
+}
+
+export async function abandonRollout(
+  name: JobName,
+  rollout: Rollout,
+  { stops, hasFailed }: { stops: boolean; hasFailed: boolean },
+  settings: JobSettings,
+  context: WriteContext,
+): Promise<string | undefined> {
+  const restored = rollout.replaces && (await restore(rollout.replaces, hasFailed || stops, settings, context))
+  return restored ?? (stops ? haltRollout(name, rollout, context) : undefined)
 }

@@ -5,7 +5,7 @@ import { keepObservations } from '../../apply/observations.ts'
 import type { ActionContext, Ending } from '../action-context.ts'
 import { needsOf, policyCheckOf } from '../approval.ts'
 import { refuseOtherPlan } from '../plan-digest.ts'
-import { planFor, plannedOutputs } from '../planning.ts'
+import { planFor, plannedOutputs, warnOfPlan } from '../planning.ts'
 import { refuseIfRead } from '../readers.ts'
 import { release } from './release.ts'
 import { changeSettings } from './settings.ts'
@@ -20,6 +20,7 @@ export async function plan(context: ActionContext): Promise<Ending> {
   const planned = await planFor(context)
   refuseOtherPlan(context)
   await keepObservations(attempt, planned)
+  await warnOfPlan(context, planned)
   outcome.changes = planned.changes
   outcome.outputs = hideSecrets(await plannedOutputs(context, planned))
   outcome.revision = stack.record.revision || null

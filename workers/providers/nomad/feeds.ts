@@ -1,6 +1,7 @@
 import { hasCode } from '../../../core/util/errors.ts'
 import { unique } from '../../../core/util/json.ts'
 import { type FeedKind, followList, listed, type WatchContext } from '../feed.ts'
+import type { ProgressContext } from '../host.ts'
 
 interface Event {
   Key: string
@@ -73,6 +74,17 @@ async function followEvents(context: WatchContext): Promise<boolean> {
     // Nomad does not say when a position has left its buffer.
     if (wasOpen && !signal.aborted) context.missed()
   }
+}
+
+/** Tells of all that happens to the jobs of one namespace, for the requests that wait for them. */
+export function followProgress({ client, scope, signal, listening, changed }: ProgressContext): Promise<void> {
+  const [, region, namespace] = scope
+  const query = { topic: TOPICS, namespace, region: region || undefined }
+  return client.stream<Batch>('/v1/event/stream', query, signal, ({ Events = [] }) => {
+    listening()
+    for (const { Key, Payload } of Events)
+      changed((Payload.Allocation ?? Payload.Evaluation ?? Payload.Deployment)?.JobID ?? Key)
+  })
 }
 
 /** Of the many events of allocations, only an unasked end can be drift. Whether it is, the scheduler may decide later. */

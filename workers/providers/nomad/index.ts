@@ -3,7 +3,7 @@ import { nomadReplies } from '../../../stacks/nomad/replies.ts'
 import { endpointOf } from '../endpoint.ts'
 import { checkToken, hashicorpDialect } from '../hashicorp.ts'
 import type { ProviderHost } from '../host.ts'
-import { NOMAD_FEEDS } from './feeds.ts'
+import { followProgress, NOMAD_FEEDS } from './feeds.ts'
 
 export const nomadHost: ProviderHost<NomadSettings> = {
   dialect: {
@@ -16,5 +16,6 @@ export const nomadHost: ProviderHost<NomadSettings> = {
     return { ...endpointOf(settings, folder, 'x-nomad-token', settings.secretId), query: { region: settings.region } }
   },
   feeds: NOMAD_FEEDS,
+  followProgress,
   doctor: { token: 'secretId', address: 'address, and caFile if it uses TLS', check: checkToken },
 }

@@ -10,6 +10,7 @@ export const STATUS_TONES: Record<Status, Tone> = {
   queued: 'idle',
   running: 'busy',
   awaiting_approval: 'warn',
+  awaiting_promotion: 'warn',
   succeeded: 'good',
   failed: 'bad',
   rejected: 'bad',

@@ -11,7 +11,7 @@ import { Losses } from '../../parts/changes.tsx'
 import { Dialog } from '../../parts/dialog.tsx'
 import { Time } from '../../parts/time.tsx'
 
-type Verb = 'approve' | 'reject' | 'cancel'
+type Verb = 'approve' | 'reject' | 'promote' | 'fail' | 'cancel'
 
 export interface DecisionProps {
   record: RequestRecord
@@ -26,16 +26,26 @@ export function Decision({ record, choices, reload }: DecisionProps): VNode {
   const [asked, setAsked] = useState<{ verb: Verb; seen: RequestRecord }>()
   const ask = (verb: Verb) => () => setAsked({ verb, seen: record })
   const isOpen = record.status === 'awaiting_approval'
+  const hasCanaries = record.status === 'awaiting_promotion'
   const hasApproved = record.approval?.given.some(({ by }) => by === name)
   const waitsFor = choices?.approve ? 'your decision' : hasApproved ? 'more approvals' : "someone else's approval"
+  const standing = hasCanaries
+    ? 'Its canaries are healthy, and await promotion.'
+    : record.status === 'queued'
+      ? 'It is waiting.'
+      : 'It is under way.'
   return (
     <>
-      {choices && !record.finishedAt && (isOpen || choices.cancel) && (
+      {choices && !record.finishedAt && (isOpen || hasCanaries || choices.cancel) && (
         <section class="decision" aria-label="Decision">
-          <p>
-            {isOpen ? `It waits for ${waitsFor}.` : record.status === 'queued' ? 'It is waiting.' : 'It is under way.'}
-          </p>
-          {choices.cancel && <Button onClick={ask('cancel')}>Cancel request</Button>}
+          <p>{isOpen ? `It waits for ${waitsFor}.` : standing}</p>
+          {choices.cancel && !hasCanaries && <Button onClick={ask('cancel')}>Cancel request</Button>}
+          {choices.cancel && hasCanaries && <Button onClick={ask('fail')}>Fail canaries</Button>}
+          {choices.promote && hasCanaries && (
+            <Button kind="primary" onClick={ask('promote')}>
+              Promote
+            </Button>
+          )}
           {isOpen && choices.reject && <Button onClick={ask('reject')}>Reject</Button>}
           {isOpen && choices.approve && (
             <Button kind="primary" onClick={ask('approve')}>
@@ -63,12 +73,14 @@ function Confirm({
   onClose,
 }: ConfirmProps): VNode {
   const decide = (): Promise<unknown> =>
-    post(route`/v1/requests/${id}/${verb}`, verb === 'approve' ? { plan } : {}).finally(reload)
+    post(route`/v1/requests/${id}/${verb === 'fail' ? 'cancel' : verb}`, verb === 'approve' ? { plan } : {}).finally(
+      reload,
+    )
   return (
     <Dialog
-      title={`${capital(verb)} the ${action} of ${stack}?`}
+      title={`${capital(verb)} the ${verb === 'promote' || verb === 'fail' ? 'canaries' : action} of ${stack}?`}
       verb={verb === 'cancel' ? 'Cancel request' : capital(verb)}
-      kind={verb === 'approve' && !changes.some(destroys) ? 'primary' : 'danger'}
+      kind={verb === 'promote' || (verb === 'approve' && !changes.some(destroys)) ? 'primary' : 'danger'}
       onConfirm={decide}
       onClose={onClose}
     >
@@ -87,7 +99,13 @@ function Confirm({
         </>
       )}
       {verb === 'reject' && <p>The request ends, and nothing is changed.</p>}
-      {verb === 'cancel' && <p>It stops at its next step. What it has done so far stays.</p>}
+      {verb === 'promote' && <p>The new version replaces the old one, and then the rest of the change goes on.</p>}
+      {verb === 'fail' && (
+        <p>The canaries are stopped and the request is cancelled. The old version goes on running.</p>
+      )}
+      {verb === 'cancel' && (
+        <p>It stops at its next step, and a deployment that is under way is failed. What it has done so far stays.</p>
+      )}
     </Dialog>
   )
 }
