@@ -1,6 +1,7 @@
 import { milliseconds } from '../core/util/duration.ts'
 import { hasCode, StackhandError } from '../core/util/errors.ts'
 import { repeat } from '../core/util/repeat.ts'
+import { schedulePolls } from '../integrations/git/poll.ts'
 import { runScheduledTasks } from '../services/stacks/scheduled-tasks.ts'
 import { prune } from '../store/maintenance/prune.ts'
 import type { Member } from '../store/requests/fleet.ts'
@@ -60,6 +61,7 @@ export async function startBackgroundLoops(
     repeat('the heartbeat', Math.min(SWEEP_MS, leaseMs / 4), log, heartbeat),
     repeat('ending overdue requests', SWEEP_MS, log, () => lifecycle.expire()),
     repeat('freezes and expiry', SWEEP_MS, log, () => runScheduledTasks(store, config)),
+    repeat('polling git hosts', SWEEP_MS, log, () => schedulePolls(store, config)),
     repeat('the sweep', SWEEP_MS, log, () => Promise.all([lifecycle.sweep(), deliveries.sweep()])),
     repeat('comparing Redis with the state', CATCH_UP_MS, log, () => catchUp.run()),
     repeat('pruning', PRUNE_MS, log, cleanUp),

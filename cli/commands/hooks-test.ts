@@ -47,7 +47,7 @@ export function testHook(name: string, file: string, options: TestOptions): void
     return
   }
   if (!source) {
-    const isCoded = name === 'slack' || name === 'github'
+    const isCoded = Object.hasOwn(config.hooks, name)
     const message = isCoded ? `${name} has no mapping to test` : `there is no hook "${name}"`
     throw new StackhandError('not_found', message + suggest(name, Object.keys(sources)))
   }

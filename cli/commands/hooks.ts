@@ -8,7 +8,7 @@ import { configured } from '../options.ts'
 import { printList } from '../terminal.ts'
 
 export function addHookCommands(program: Command): void {
-  const hooks = program.command('hooks').description('work with Slack, GitHub and other senders')
+  const hooks = program.command('hooks').description('work with Slack, git hosts and other senders')
   hooks
     .command('list [source]')
     .description('show what became of the latest deliveries')

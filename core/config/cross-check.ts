@@ -6,6 +6,7 @@ import { faultIn } from '../model/policy.ts'
 import { BUILT_IN_ROLES, roleNames } from '../model/roles.ts'
 import { messageOf } from '../util/errors.ts'
 import type { Path } from '../util/paths.ts'
+import { gitHooksOf } from './hooks.ts'
 import { checkHooks } from './hooks-check.ts'
 import { checkProviders } from './providers.ts'
 import type { Config } from './schema.ts'
@@ -63,19 +64,31 @@ export function crossCheck(config: Config, problems: Problems): void {
       else problems.add(['freezes', index, 'cron'], messageOf(error))
     }
   }
-  refuseSharedIdentities(config, problems)
   checkProviders(config, problems)
+  checkIdentities(config, problems)
   checkHooks(config, problems, mustExist)
 }
 
-function refuseSharedIdentities({ people }: Config, problems: Problems): void {
-  for (const kind of IDENTITIES) {
-    const holders = new Map<string, string>()
-    for (const [name, { [kind]: id }] of Object.entries(people)) {
-      if (typeof id !== 'string') continue
-      const other = holders.get(id.toLowerCase())
-      if (other) problems.add(['people', name, kind], `is "${other}"'s too`)
-      holders.set(id.toLowerCase(), name)
+/** A mistake here would let someone approve their own change, or act as another. */
+function checkIdentities({ people, hooks }: Config, problems: Problems): void {
+  const gitHooks = Object.keys(gitHooksOf(hooks))
+  const holders = new Map<string, string>()
+  function hold(kind: string, id: unknown, name: string, field: Path): void {
+    if (typeof id !== 'string') return
+    const identity = `${kind} ${id.toLowerCase()}`
+    const other = holders.get(identity) ?? name
+    if (other !== name) problems.add(['people', name, ...field], `is "${other}"'s too`)
+    holders.set(identity, name)
+  }
+  for (const [name, person] of Object.entries(people)) {
+    for (const kind of IDENTITIES) hold(kind === 'github' ? 'hook github' : kind, person[kind], name, [kind])
+    for (const [hook, id] of Object.entries(person.accounts ?? {})) {
+      hold(`hook ${hook}`, id, name, ['accounts', hook])
+      if (gitHooks.includes(hook)) continue
+      problems.add(
+        ['people', name, 'accounts', hook],
+        `there is no git host "${hook}" under hooks${suggest(hook, gitHooks)}`,
+      )
     }
   }
 }

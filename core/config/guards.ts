@@ -16,6 +16,10 @@ const person = z.strictObject({
   groups: groups.describe('The teams that the person belongs to'),
   slack: z.string().optional().describe("The person's Slack member ID"),
   github: z.string().optional().describe("The person's GitHub user ID or login"),
+  accounts: z
+    .record(z.string(), z.string().min(1))
+    .optional()
+    .describe("The person's user ID or login on each git host, by the name of its hook"),
   email: z.string().optional().describe("The address that the person's identity provider or git commits carry"),
 })
 

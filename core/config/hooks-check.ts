@@ -3,10 +3,10 @@ import type { Problems } from '../input/problems.ts'
 import { faultInExpression } from '../model/hook-mapping.ts'
 import { NAME, NAME_RULE } from '../model/identity.ts'
 import { faultInBody } from '../model/message-body.ts'
-import { isPlainObject } from '../util/json.ts'
 import type { Path } from '../util/paths.ts'
 import { allowedBy } from './allow-list.ts'
-import { type GitHubSettings, type Mapping, type Source, sourcesOf } from './hooks.ts'
+import type { GitHook, Mapping } from './git-hooks.ts'
+import { gitHooksOf, type Source, sourcesOf } from './hooks.ts'
 import type { Config } from './schema.ts'
 
 type MustExist = (kind: 'target' | 'role', written: unknown, path: Path) => void
@@ -19,7 +19,11 @@ export function checkHooks(config: Config, problems: Problems, mustExist: MustEx
     mustExist('role', source.role, ['hooks', name, 'role'])
     checkSource(source, ['hooks', name], problems)
   }
-  if (isPlainObject(hooks.github)) checkGitHub(hooks.github, Object.keys(config.targets), problems, mustExist)
+  const fed = new Set<string>()
+  for (const [name, hook] of Object.entries(gitHooksOf(hooks))) {
+    checkGitHook(name, hook, problems)
+    checkRepositories(name, hook, { targets: Object.keys(config.targets), fed, mustExist }, problems)
+  }
   for (const [index, { url, slack, targets, headers, body, secrets }] of Array.isArray(notify)
     ? notify.entries()
     : []) {
@@ -52,15 +56,28 @@ function checkSource(source: Source, at: Path, problems: Problems): void {
   }
 }
 
-function checkGitHub(github: GitHubSettings, targets: string[], problems: Problems, mustExist: MustExist): void {
-  const { app, token, repositories } = github
-  if (!app === !token) problems.add(['hooks', 'github'], 'needs either "app" or "token"')
+function checkGitHook(name: string, { host, app, token, repositories }: GitHook, problems: Problems): void {
+  if (!NAME.test(name)) problems.add(['hooks', name], NAME_RULE)
+  if (name === 'msg') problems.add(['hooks', name], 'is how the IDs of callbacks begin; pick another name')
+  if (!app === !token) problems.add(['hooks', name], 'needs either "app" or "token"')
   if (isText(app?.privateKey) && !isPrivateKey(app.privateKey)) {
-    problems.add(['hooks', 'github', 'app', 'privateKey'], "must be the App's private key in PEM")
+    problems.add(['hooks', name, 'app', 'privateKey'], "must be the App's private key in PEM")
   }
-  const fed = new Set<string>()
+  // Only GitLab has groups within groups.
+  for (const path of Object.keys(repositories).filter((path) => host !== 'gitlab' && path.split('/').length > 2)) {
+    problems.add(['hooks', name, 'repositories', path], 'must be OWNER/NAME')
+  }
+}
+
+/** `fed` gathers the stacks of all hooks, since two repositories would undo each other's changes to one stack. */
+function checkRepositories(
+  hook: string,
+  { repositories }: GitHook,
+  { targets, fed, mustExist }: { targets: string[]; fed: Set<string>; mustExist: MustExist },
+  problems: Problems,
+): void {
   for (const [name, repository] of Object.entries(repositories)) {
-    const at = ['hooks', 'github', 'repositories', name]
+    const at = ['hooks', hook, 'repositories', name]
     for (const field of ['role', 'unmergedRole'] as const) mustExist('role', repository[field], [...at, field])
     for (const list of ['stacks', 'previews'] as const) {
       for (const [index, mapping] of repository[list].entries()) {

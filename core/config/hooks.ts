@@ -1,6 +1,7 @@
 import { z } from 'zod'
-import { duration } from '../util/duration.ts'
+import { filterValues, isPlainObject, mapValues } from '../util/json.ts'
 import { groups, httpsUrl } from './fields.ts'
+import { type GitHook, type GitHubSettings, gitHostSchema, gitHubSchema } from './git-hooks.ts'
 
 const secret = z.string().min(1)
 const header = z.string().regex(/^[\w-]+$/, "must be a header's name")
@@ -17,48 +18,6 @@ const slack = z.strictObject({
     .describe('The ID of the Slack workspace or Enterprise Grid that may send commands'),
   apiUrl: httpsUrl.default('https://slack.com/api/').describe("The URL of Slack's API. Change it for GovSlack"),
   accessHelp: z.string().max(500).optional().describe('What to tell a user who is not listed under `people`'),
-})
-
-const mapping = {
-  path: z.string().min(1).describe("A request file, from the repository's root. One `*` may stand for `{name}`"),
-  stack: z.string().min(1).describe('The stack to apply the file to, whatever the file says'),
-  target: z.string().optional().describe('The target to use, whatever the file says'),
-  values: z.record(z.string(), z.string()).default({}).describe("Overrides the file's variables or parameters"),
-  role: z.string().optional().describe("Overrides the repository's `role` for this file"),
-  unmergedRole: z.string().optional().describe("Overrides the repository's `unmergedRole` for this file"),
-}
-
-const repository = z.strictObject({
-  id: z
-    .int()
-    .optional()
-    .describe("The repository's ID, so that no other can take its name. By default, the first one seen"),
-  branch: z.string().min(1).default('main').describe('The branch whose pushes are applied'),
-  role: z.string().describe('The role with which merged files are applied'),
-  unmergedRole: z
-    .string()
-    .optional()
-    .describe(
-      'The role for files in open pull requests. By default it is `role` without `data`, `import`, `reveal` and named secrets, and `/stackhand apply` then needs an approving review',
-    ),
-  groups: groups.describe('The teams that its requests belong to'),
-  stacks: z.array(z.strictObject(mapping)).default([]),
-  previews: z
-    .array(z.strictObject({ ...mapping, ttl: duration.optional().describe('How long a preview lives') }))
-    .default([]),
-})
-
-const github = z.strictObject({
-  webhookSecret: secret.describe('The secret with which GitHub signs its webhooks'),
-  previousWebhookSecret: secret.optional().describe('The old secret, which is still accepted while you rotate it'),
-  apiUrl: httpsUrl
-    .default('https://api.github.com')
-    .describe("The API's URL. For Enterprise Server, it ends in `/api/v3`"),
-  app: z
-    .strictObject({ id: z.int().describe("The App's ID"), privateKey: secret.describe('Its private key, as PEM') })
-    .optional(),
-  token: secret.optional().describe('An access token, to use instead of a GitHub App'),
-  repositories: z.record(z.string().regex(/^[\w.-]+\/[\w.-]+$/, 'must be OWNER/NAME'), repository),
 })
 
 const source = z.strictObject({
@@ -82,12 +41,9 @@ const source = z.strictObject({
   request: expression.describe("A CEL expression that gives the request. `current` has the stack's values"),
 })
 
-export const hooksSchema = z.object({ slack: slack.optional(), github: github.optional() }).catchall(source)
+export const hooksSchema = z.object({ slack: slack.optional(), github: gitHubSchema.optional() }).catchall(source)
 
 export type SlackSettings = z.output<typeof slack>
-export type GitHubSettings = z.output<typeof github>
-export type Repository = z.output<typeof repository>
-export type Mapping = Repository['previews'][number]
 export type Source = z.output<typeof source>
 
 export interface Hooks {
@@ -95,14 +51,22 @@ export interface Hooks {
   github?: GitHubSettings
 }
 
-/** The senders that are configured rather than coded. */
-export function sourcesOf({ slack: _, github: __, ...sources }: Hooks): Record<string, Source> {
-  return sources
+const isGitHost = (hook: unknown): boolean => isPlainObject(hook) && ('host' in hook || 'repositories' in hook)
+
+/** A hook of the user's naming is a git host or a sender, and what it is checked against depends on which. */
+export function hooksSchemaFor(written: unknown): z.ZodType<Hooks, object> {
+  const { slack: _, github: __, ...named } = isPlainObject(written) ? written : {}
+  return hooksSchema.extend(mapValues(filterValues(named, isGitHost), () => gitHostSchema)) as z.ZodType<Hooks, object>
 }
 
-/** Names on GitHub ignore case. Gives the name as the config spells it. */
-export function repositoryNamed({ repositories }: GitHubSettings, name: string): [string, Repository] | undefined {
-  return Object.entries(repositories).find(([known]) => known.toLowerCase() === name.toLowerCase())
+/** The senders that are configured rather than coded. */
+export function sourcesOf({ slack: _, github: __, ...named }: Hooks): Record<string, Source> {
+  return filterValues(named as Record<string, Source>, (hook) => !isGitHost(hook))
+}
+
+export function gitHooksOf({ slack: _, github, ...named }: Hooks): Record<string, GitHook> {
+  const others = filterValues(named as Record<string, GitHook>, isGitHost)
+  return isGitHost(github) && github ? { github: { ...github, host: 'github' }, ...others } : others
 }
 
 /** The secret in use, and during a rotation the one before. */

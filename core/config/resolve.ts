@@ -7,6 +7,7 @@ import { messageOf, StackhandError } from '../util/errors.ts'
 import { filterValues, isPlainObject, mapValues } from '../util/json.ts'
 import { child, type Path } from '../util/paths.ts'
 import { crossCheck } from './cross-check.ts'
+import { hooksSchemaFor } from './hooks.ts'
 import { type Config, configSchema } from './schema.ts'
 import { BLANK_BLOCKS } from './target.ts'
 import { readTemplateFiles } from './template-files.ts'
@@ -52,7 +53,8 @@ export function resolveConfig({ value, lineOf }: Parsed, sources: Sources): Conf
     return new Unresolved()
   }
 
-  const config = validate(configSchema, inLongForm(resolve(withoutExtensions(value), [])), problems)
+  const schema = configSchema.extend({ hooks: hooksSchemaFor(child(value, 'hooks')).prefault({}) })
+  const config = validate(schema, inLongForm(resolve(withoutExtensions(value), [])), problems)
   problems.throwIfAny('invalid_config')
   if (sources.readBytes) addTemplateFiles(config, child(value, 'templates'), sources.readBytes, problems)
   problems.throwIfAny('invalid_config')
@@ -110,7 +112,7 @@ function isNeeded([section, target, field]: Path, credentials: Sources['credenti
     return field !== 'url' || isWorker || isFunction
   }
   if (section === 'hooks') {
-    // The functions verify deliveries, workers call GitHub, and both call Slack. A command that takes no target does neither.
+    // The functions verify deliveries, workers call git hosts, and both call Slack. A command that takes no target does neither.
     if (/secret$/i.test(String(field))) return isFunction
     return field === 'app' || field === 'token' ? isWorker : field !== 'botToken' || isWorker || isFunction
   }

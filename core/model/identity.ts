@@ -55,6 +55,8 @@ export interface Person {
   groups: string[]
   slack?: string
   github?: string
+  /** By the name of a git host's hook. */
+  accounts?: Record<string, string>
   email?: string
 }
 
@@ -71,9 +73,17 @@ export function asListed(principal: Principal, people: Record<string, Person>): 
 /** Among `authors` when the git host could not tell who they are, so that anyone may be one. */
 export const UNKNOWN_AUTHORS = '*'
 
-export function isAuthor(name: string, { authors = [] }: Principal, people: Record<string, Person>): boolean {
-  const { github, email } = own(people, name) ?? {}
-  return [UNKNOWN_AUTHORS, name, github, email].some((id) => id !== undefined && authors.includes(id.toLowerCase()))
+/** A person's IDs or logins, in lower case, on the git host of one hook. They say nothing about any other host. */
+export function accountsOn(hook: string, { accounts, github }: Partial<Person>): string[] {
+  return [own(accounts, hook), hook === 'github' ? github : undefined].flatMap((id) => id?.toLowerCase() ?? [])
+}
+
+/** A sender that has authors is a repository, and is named `HOOK:OWNER/NAME`. */
+export function isAuthor(name: string, sender: Principal, people: Record<string, Person>): boolean {
+  const [hook = ''] = sender.name.split(':')
+  const person: Partial<Person> = own(people, name) ?? {}
+  const ids = [UNKNOWN_AUTHORS, name, person.email, ...accountsOn(hook, person)]
+  return ids.some((id) => id !== undefined && sender.authors?.includes(id.toLowerCase()))
 }
 
 /** Whether `one` is `other`, or a token that `other` made, by themselves or through other tokens. */

@@ -1,12 +1,17 @@
-import { type Hooks, sourcesOf } from '../../core/config/hooks.ts'
+import { gitHooksOf, type Hooks, sourcesOf } from '../../core/config/hooks.ts'
 import { StackhandError } from '../../core/util/errors.ts'
 import { own } from '../../core/util/json.ts'
 import type { Delivery } from '../../integrations/common/delivery.ts'
-import { receiveFromGitHub } from '../../integrations/github/webhook.ts'
+import { receiveFromGitHost } from '../../integrations/git/webhook.ts'
+import { giteaWebhooks } from '../../integrations/gitea/webhook.ts'
+import { gitHubWebhooks } from '../../integrations/github/webhook.ts'
+import { gitLabWebhooks } from '../../integrations/gitlab/webhook.ts'
 import { receiveFromSlack } from '../../integrations/slack/webhook/receive.ts'
 import { receiveFromSource } from '../../integrations/webhook/source.ts'
 import { readBytes } from '../http/body.ts'
 import type { HttpContext } from '../http/context.ts'
+
+const GIT_FORMATS = { github: gitHubWebhooks, gitea: giteaWebhooks, forgejo: giteaWebhooks, gitlab: gitLabWebhooks }
 
 /** `POST /hooks/:source`. Nothing is parsed before its sender is verified. */
 export async function receiveHook(http: HttpContext): Promise<Response> {
@@ -32,9 +37,10 @@ export async function receiveHook(http: HttpContext): Promise<Response> {
 
 /** The webhook entry of each integration. */
 function handlerOf(hooks: Hooks, name: string): ((delivery: Delivery) => Promise<Response>) | undefined {
-  const { slack, github } = hooks
+  const { slack } = hooks
   if (name === 'slack' && slack) return (delivery) => receiveFromSlack(delivery, slack)
-  if (name === 'github' && github) return (delivery) => receiveFromGitHub(delivery, github)
+  const git = own(gitHooksOf(hooks), name)
+  if (git) return (delivery) => receiveFromGitHost(delivery, git, GIT_FORMATS[git.host])
   const source = own(sourcesOf(hooks), name)
   return source && ((delivery) => receiveFromSource(delivery, source))
 }

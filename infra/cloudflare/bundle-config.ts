@@ -23,10 +23,9 @@ function withFiles(value: unknown): unknown {
   return isFile ? readFile(String(value.file)).trim() : mapValues(value, withFiles)
 }
 
-/** Only workers call GitHub. Functions leave this reference unread, and a config needs one to be whole. */
-function withoutGitHubCredentials(hooks: Record<string, Properties> | undefined): Properties | undefined {
-  if (!hooks?.github) return hooks
-  return { ...hooks, github: { ...hooks.github, app: undefined, token: { env: 'UNUSED' } } }
+/** Only workers call git hosts. Functions leave this reference unread, and a config needs one to be whole. */
+function withoutGitCredentials(hook: Properties): Properties {
+  return hook?.repositories ? { ...hook, app: undefined, token: { env: 'UNUSED' } } : hook
 }
 
 /** Only workers send messages. The functions just have to know which routes have headers. */
@@ -73,7 +72,7 @@ try {
     templates,
     notify: withoutNotifyCredentials(shared.notify),
     targets: bare,
-    hooks: withoutGitHubCredentials(hooks),
+    hooks: mapValues(hooks ?? {}, withoutGitCredentials),
   })
   writeFileSync(`${output}.new`, JSON.stringify(bundled))
   renameSync(`${output}.new`, output)

@@ -1,15 +1,19 @@
 import { UNKNOWN_AUTHORS } from '../../core/model/identity.ts'
+import { isFinal } from '../../core/model/record.ts'
 import { unique } from '../../core/util/json.ts'
-import { ServiceError } from '../../core/util/service-error.ts'
 import type { SyncContext } from '../common/sync-context.ts'
+import { namesOf } from './authors.ts'
+import { findStart, isAnyForced, requireRewound } from './branch-tip.ts'
+import { compare } from './history.ts'
 import { originsOf } from './origins.ts'
-import { type RepoContext, waitForApi } from './repo-context.ts'
+import { type RepoContext, recordOf, waitForApi } from './repo-context.ts'
 import { send, type Trigger } from './send.ts'
 import { changedStacks, type StackFile, stackFilesAt } from './stack-files.ts'
 import { type Branch, type BranchEvent, commitTask, type Push, pullTask, type StackRun } from './sync-tasks.ts'
 
 type Task = SyncContext<Branch, BranchEvent>
 type Retry = Extract<BranchEvent, { kind: 'retry' }>
+type Rerun = Extract<BranchEvent, { kind: 'rerun' }>
 
 /** Applies what has changed up to the branch's tip, and never any other commit, whichever deliveries came. */
 export async function followBranch(repo: RepoContext, task: Task): Promise<void> {
@@ -19,31 +23,25 @@ export async function followBranch(repo: RepoContext, task: Task): Promise<void>
   // Some stacks may have been sent for it. If the tip has undone their change, only this way is that seen.
   if (state.next) await advance(repo, task, state.next, pushes)
   const tip = await repo.host.tip(repo.repository.branch)
-  state.head ??= pushes.length > 0 ? await earliest(repo, pushes) : tip
+  await findStart(repo, state, tip, pushes)
   if (tip !== state.head) await advance(repo, task, tip, pushes)
-  const isForcedBack = pushes.some(({ after, isForced }) => isForced && after === tip)
-  if (!isForcedBack && pushes.some(({ before }) => before === tip)) waitForApi(repo, `the latest push to ${repo.name}`)
+  state.behind = undefined
+  await save()
+  const pushesToTip = pushes.filter(({ after }) => after === tip)
+  if (pushes.some(({ before }) => before === tip) && !(await isAnyForced(repo, pushesToTip))) {
+    waitForApi(repo, `the latest push to ${repo.name}`)
+  }
   for (const event of inbox) {
     if (event.kind === 'retry') await retry(repo, state, tip, event)
+    if (event.kind === 'rerun') await rerun(repo, state, tip, event)
     await save({ handled: 1 })
   }
 }
 
-/** Where to start, for a branch that is not known yet. */
-async function earliest({ files }: RepoContext, pushes: Push[]): Promise<string | undefined> {
-  const { before = '' } = pushes.find((push) => !pushes.some(({ after }) => after === push.before)) ?? {}
-  const exists = /[^0]/.test(before) && (await files.hasCommit(before))
-  return exists ? before : undefined
-}
-
 async function advance(repo: RepoContext, task: Task, sha: string, pushes: Push[]): Promise<void> {
   const { state, save } = task
-  const span = state.head ? await repo.host.compare(state.head, sha) : undefined
-  if (span?.status === 'behind' && !state.next && !pushes.some(({ isForced }) => isForced)) {
-    throw new ServiceError(
-      `${repo.host.title} gives an older tip of ${repo.name} than before, and no forced push was delivered`,
-    )
-  }
+  const span = state.head ? await compare(repo.host, state.head, sha) : undefined
+  if (span?.status === 'behind' && !state.next) await requireRewound(repo, task, sha, pushes)
   const from = state.head && (await repo.files.hasCommit(state.head)) ? state.head : undefined
   const changes = await changedStacks(repo, from, sha)
   state.next = sha
@@ -55,7 +53,7 @@ async function advance(repo: RepoContext, task: Task, sha: string, pushes: Push[
   const runs: StackRun[] = []
   for (const { file, isDeleted } of changes) runs.push(await change(repo, trigger, file, isDeleted))
   await report(repo, state, sha, runs, pulls)
-  Object.assign(state, { head: sha, next: undefined, unlinked: undefined })
+  Object.assign(state, { head: sha, next: undefined, unlinked: undefined, isAssumed: undefined })
   await save()
 }
 
@@ -70,7 +68,22 @@ async function retry(
   for (const file of await stackFilesAt(repo, sha)) {
     if (stacks.includes(file.stack)) runs.push(await change(repo, trigger, file, false))
   }
-  await report(repo, state, sha, runs, [pull])
+  await report(repo, state, sha, runs, pull ? [pull] : [])
+}
+
+/** Applies again the stacks for which a commit's check has failed, unless a later commit has changed them. */
+async function rerun(repo: RepoContext, state: Branch, tip: string, { sha, by }: Rerun): Promise<void> {
+  const stacks: string[] = []
+  for (const one of state.unapplied?.filter((one) => one.sha === sha) ?? []) {
+    const record = await recordOf(repo, one)
+    if (!record || isFinal(record.status)) stacks.push(one.stack)
+  }
+  if (stacks.length > 0 && (await repo.host.canWrite(by))) {
+    return retry(repo, state, tip, { kind: 'retry', stacks, authors: namesOf(by), by })
+  }
+  const reason = stacks.length > 0 ? 'it takes write permission on the repository' : 'nothing is left to apply for it'
+  const event = `${repo.name}: re-run at ${sha.slice(0, 7)}`
+  await repo.store.receipts.add({ source: repo.hook, outcome: 'ignored', event, by: by.login, reason })
 }
 
 /** A file holds every earlier change to it too, so the authors of one that was never applied still count. */
@@ -85,7 +98,7 @@ async function change(
   const authors = unique([...trigger.authors, ...(unapplied.find((one) => one.stack === stack)?.authors ?? [])])
   const why = isDeleted ? 'its file was deleted' : undefined
   const run = await send(repo, { ...trigger, authors }, file, { action: isDeleted ? 'destroy' : 'apply' }, why)
-  const left = run.request || run.problems ? [{ stack, request: run.request, authors }] : []
+  const left = run.request || run.problems ? [{ stack, request: run.request, sha: run.sha, authors }] : []
   trigger.state.unapplied = [...unapplied.filter((one) => one.stack !== stack), ...left]
   return run
 }
@@ -107,7 +120,7 @@ async function forgetApplied({ store }: RepoContext, state: Branch): Promise<voi
 }
 
 async function report(
-  { name, store, host }: RepoContext,
+  { name, store, hook }: RepoContext,
   state: Branch,
   sha: string,
   runs: StackRun[],
@@ -115,10 +128,10 @@ async function report(
 ): Promise<void> {
   if (runs.length === 0) {
     const event = `${name} at ${sha.slice(0, 7)}`
-    await store.receipts.add({ source: host.hook, outcome: 'ignored', event, reason: 'it changes no stack' })
+    await store.receipts.add({ source: hook, outcome: 'ignored', event, reason: 'it changes no stack' })
   } else {
-    await store.syncTasks.post(commitTask(host.hook, state, sha, runs))
-    for (const pull of pulls) await store.syncTasks.post(pullTask(host.hook, name, pull), { kind: 'merged', runs })
+    await store.syncTasks.post(commitTask(hook, state, sha, runs))
+    for (const pull of pulls) await store.syncTasks.post(pullTask(hook, name, pull), { kind: 'merged', runs })
   }
   state.round++
 }

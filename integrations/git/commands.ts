@@ -21,14 +21,16 @@ export async function runCommand(proposal: Proposal, command: Command): Promise<
   )
   state.refusal = error && `The command of ${by.login} was not carried out: ${error.message}`
   const event = `${repo.name}#${state.number}: command`
-  const [{ store }, { hook }] = [repo, repo.host]
+  const { store, hook } = repo
   if (error) await store.receipts.add({ source: hook, outcome: 'refused', event, by: by.login, reason: error.message })
   if (error?.code === 'forbidden') {
     const detail = `${event}: ${error.message}`
     await audit(callerOf(repo), 'access.denied', { by: `${hook}:${by.login}`, detail })
   }
   // It is only a courtesy, and must not make the command run again.
-  await repo.host.react(comment, !error).catch(() => {})
+  if (comment) await repo.host.react(state.number, comment, !error).catch(() => {})
+  // Whoever runs a check again expects a new one, even if its result is the same.
+  else if (state.check?.isComplete) state.check = undefined
 }
 
 async function execute(proposal: Proposal, command: Command): Promise<void> {
@@ -74,5 +76,5 @@ async function applyAgain(proposal: Proposal, { by, comment }: Command): Promise
   if (stacks.length === 0) throw badRequest('it changed no stack')
   const event = { kind: 'retry', stacks, pull: state.number, authors: await proposal.authors(by), by }
   const seen = { key: `${state.epoch}-${comment}`, ms: 86_400_000 }
-  await repo.store.syncTasks.post(branchTask(repo.host.hook, repo.name, repo.repository.branch), event, seen)
+  await repo.store.syncTasks.post(branchTask(repo.hook, repo.name, repo.repository.branch), event, seen)
 }

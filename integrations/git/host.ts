@@ -1,34 +1,67 @@
+import type { GitHook } from '../../core/config/git-hooks.ts'
 import type { Config } from '../../core/config/schema.ts'
-import type { Account, Pull, SentCheck } from './sync-tasks.ts'
+import type { Account, SentCheck } from './sync-tasks.ts'
+
+/** Makes the `GitHost` of one repository. */
+export type Connect = (to: {
+  hook: string
+  settings: GitHook
+  name: string
+  config: Config
+  timeoutMs: number
+}) => GitHost
 
 /**
  * One repository on a git host: all that the rules in this folder ask of it. Nothing is retried here. A call that fails
  * throws a `ServiceError`, whose `reason` is the HTTP status.
  */
 export interface GitHost {
-  /** The name of its hook, which is also the channel of its requests, and starts its principals and sync task IDs. */
-  hook: string
   /** As messages spell it. */
   title: string
+  /** Unlike its name, this cannot pass to another repository. */
+  id(): Promise<number>
   tip(branch: string): Promise<string>
-  /** What `to` has and `from` has not. Gives nothing if either is gone, or they share no history. */
-  compare(from: string, to: string): Promise<Span | undefined>
-  /** One level of a commit or a tree. */
-  tree(sha: string): Promise<TreeEntry[]>
-  blob(sha: string): Promise<Buffer>
+  /** A commit and its ancestors, newest first, a page at a time. */
+  history(sha: string): AsyncGenerator<GitCommit[], void>
+  /** One level of a commit or a tree, which is at `place`. Gives nothing unless it can give it all. */
+  tree(sha: string, place: TreePlace): Promise<TreeEntry[] | undefined>
+  /** It may stop once it has more than `mostBytes`. */
+  blob(sha: string, mostBytes: number): Promise<Buffer>
   pull(number: number): Promise<PullRequest>
-  /** Those that a commit belongs to. Gives nothing if the host will not tell. */
+  /** Those that a commit belongs to; only the merged ones matter. Gives nothing if the host will not tell. */
   pullsOf(sha: string): Promise<PullRequest[] | undefined>
   /** Oldest first, without those that only comment. Gives nothing unless it can give them all. */
   reviews(number: number): Promise<Review[] | undefined>
+  /** Throws `forbidden` if the host will not tell. */
   canWrite(account: Account): Promise<boolean>
   publicEmail(account: Account): Promise<string | undefined>
-  /** The ID or login that the config gives a person on this host. */
-  accountOf(person: Config['people'][string]): string | undefined
-  /** Makes our one comment on a pull request say this. */
-  writeComment(number: number, last: Pull['comment'], text: string): Promise<NonNullable<Pull['comment']>>
-  writeCheck(sha: string, last: SentCheck | undefined, verdict: Verdict, text: string): Promise<SentCheck>
-  react(comment: number, isAccepted: boolean): Promise<unknown>
+  /** The comments that our own account has made on a pull request. */
+  ownComments(number: number): Promise<Comment[]>
+  /** With `id` it edits that comment, and otherwise it makes one. */
+  saveComment(number: number, body: string, id?: number): Promise<Comment>
+  react(number: number, comment: number, isAccepted: boolean): Promise<unknown>
+  /** Its checks show `text`, and not only the title. */
+  hasLongChecks?: boolean
+  /** Gives the check's ID, if it has one. `last` is the one before, which may be of another commit. */
+  saveCheck(check: Check, last: SentCheck | undefined): Promise<number | undefined>
+}
+
+export interface Comment {
+  id: number
+  body?: string
+  updated_at: string
+}
+
+export interface Check extends Verdict {
+  sha: string
+  text: string
+  /** The pull request that it is about. */
+  pull?: number
+}
+
+export interface TreePlace {
+  commit: string
+  path: string
 }
 
 export interface PullRequest {
@@ -47,24 +80,17 @@ export interface PullRequest {
 
 export interface GitCommit {
   sha: string
+  parents: string[]
+  /** When it was committed, in ms. */
+  time: number
   author: Account | null
   /** The names and addresses of its author and co-authors. */
   writers: string[]
   committers: string[]
-  isMerge: boolean
   /** It was made on the host's own site, and not pushed. */
   isByHost: boolean
-  /** The pull request that its subject names, as that of a merge or a squash does by default. */
+  /** The pull request that its message names, as that of a merge or a squash does by default. */
   pull?: number
-}
-
-export interface Span {
-  status: 'ahead' | 'behind' | 'diverged' | 'identical'
-  /** The last commit that both sides have. */
-  fork: string
-  /** Oldest first. */
-  commits: GitCommit[]
-  isWhole: boolean
 }
 
 export interface Review {

@@ -5,9 +5,11 @@ import { unless } from '../../core/util/service-error.ts'
 import { listRequests } from '../../services/requests/list.ts'
 import { Postponed, type SyncContext } from '../common/sync-context.ts'
 import { authorsIn, authorsOf, namesOf } from './authors.ts'
-import type { GitCommit, PullRequest, Span } from './host.ts'
+import { compare, type Span } from './history.ts'
+import type { GitCommit, PullRequest } from './host.ts'
 import type { RepoContext } from './repo-context.ts'
 import { callerOf, principalName } from './repo-context.ts'
+import { pullsBehind } from './send.ts'
 import { type Account, type Branch, type Pull, type PullEvent, type Push, pullTask, pushersOf } from './sync-tasks.ts'
 
 /** What has come to the branch, up to `sha`. It has no `span` if the branch is new, or its old tip is gone. */
@@ -30,6 +32,8 @@ interface Trace {
 const MOST_TRACED = { merged: 300, other: 30, plans: 20 }
 const WAIT_MS = { merged: 30_000, other: 5000, between: 2000 }
 
+const isMerge = ({ parents }: GitCommit): boolean => parents.length > 1
+
 /**
  * Who wrote what has come to the branch. A host may link a commit to its pull request some seconds late, and until then a
  * merge looks like a direct push, so this postpones the task while a link may yet come.
@@ -46,10 +50,11 @@ export async function originsOf(
   const isOwnPush = (commit: GitCommit): boolean =>
     commit.author?.id !== undefined && pushersOfCommit(commit).every(({ id }) => id === commit.author?.id)
 
-  if (unlinked.length > 0) {
+  // A branch that has only been moved back has no new commit to link.
+  if (unlinked.length > 0 && span?.status !== 'behind') {
     const since = state.unlinked?.sha === sha ? state.unlinked.since : Date.now()
     const firstPause = Math.min(milliseconds(repo.config.callbacks.retry[0] ?? '0'), WAIT_MS.other)
-    const isLikely = unlinked.some((commit) => commit.isByHost || commit.isMerge || !isOwnPush(commit))
+    const isLikely = unlinked.some((commit) => commit.isByHost || isMerge(commit) || !isOwnPush(commit))
     const leftMs = since + (isLikely ? WAIT_MS.merged : firstPause) - Date.now()
     if (leftMs > 0) {
       state.unlinked = { sha, since }
@@ -60,7 +65,7 @@ export async function originsOf(
   // Without a pull request, the host itself commits only what someone edits in the browser, and that is their own push.
   const isLost = unlinked.some((commit) =>
     commit.isByHost
-      ? commit.isMerge || !isOwnPush(commit)
+      ? isMerge(commit) || !isOwnPush(commit)
       : commit.author?.id === undefined && !pushes.some((push) => brings(push, commit, span)),
   )
   return {
@@ -70,7 +75,7 @@ export async function originsOf(
       ...namesOf(...unlinked.flatMap(pushersOfCommit)),
       ...authorsOf(unlinked),
       // Whoever only merges has written nothing by that.
-      ...(span?.commits ?? []).flatMap(({ isMerge, writers }) => (isMerge ? [] : writers)),
+      ...(span?.commits ?? []).flatMap((commit) => (isMerge(commit) ? [] : commit.writers)),
       ...(isLost || (state.head && !span?.isWhole) ? [UNKNOWN_AUTHORS] : []),
     ]),
   }
@@ -87,10 +92,10 @@ async function trace(repo: RepoContext, { sha, span, pushes, stacks }: Arrival):
   const count = async (pull: PullRequest): Promise<void> => {
     if (counted.has(pull.number)) return
     counted.add(pull.number)
-    const task = pullTask(repo.host.hook, repo.name, pull.number)
+    const task = pullTask(repo.hook, repo.name, pull.number)
     const { state, inbox } = await repo.store.syncTasks.peek<Pull, PullEvent>(task)
     // A squash keeps only one of its authors.
-    const written = await repo.host.compare(pull.base, pull.head)
+    const written = await compare(repo.host, pull.base, pull.head)
     found.authors.push(...namesOf(pull.author, ...pushersOf(state, inbox)), ...authorsIn(written))
     for (const commit of written?.commits ?? []) explained.add(commit.sha)
   }
@@ -102,7 +107,7 @@ async function trace(repo: RepoContext, { sha, span, pushes, stacks }: Arrival):
   let planned: PullRequest[] | undefined
   for (const commit of commits.toReversed()) {
     if (explained.has(commit.sha)) continue
-    const kind = commit.isByHost || commit.isMerge || commit.pull ? 'merged' : 'other'
+    const kind = commit.isByHost || isMerge(commit) || commit.pull ? 'merged' : 'other'
     if (left[kind]-- <= 0) {
       found.authors.push(...(kind === 'merged' ? [UNKNOWN_AUTHORS] : commit.committers))
       continue
@@ -128,17 +133,14 @@ async function trace(repo: RepoContext, { sha, span, pushes, stacks }: Arrival):
 /** A commit of which nothing is known but who pushed it. */
 function bare(sha: string, pushes: Push[]): GitCommit {
   const author = pushes.find(({ after }) => after === sha)?.by ?? null
-  return { sha, author, writers: [], committers: [], isMerge: false, isByHost: false }
+  return { sha, author, writers: [], committers: [], parents: [], time: 0, isByHost: false }
 }
 
-/** The pull requests that these stacks were lately planned for, which `send` names at the start of the reason. */
+/** The pull requests that these stacks were lately planned for. */
 async function plannedFor(repo: RepoContext, stacks: string[]): Promise<number[]> {
   const filter = { action: 'plan' as const, requester: principalName(repo), limit: MOST_TRACED.plans, brief: true }
   const pages = await Promise.all(stacks.map((stack) => listRequests(callerOf(repo), { ...filter, stack })))
-  const numbers = pages.flatMap(({ items }) =>
-    items.flatMap(({ reason }) => /^\S+#(\d+) /.exec(reason ?? '')?.[1] ?? []),
-  )
-  return unique(numbers.map(Number)).slice(0, MOST_TRACED.plans)
+  return pullsBehind(pages.flatMap(({ items }) => items)).slice(0, MOST_TRACED.plans)
 }
 
 async function pullsNumbered({ host }: RepoContext, numbers: number[]): Promise<PullRequest[]> {

@@ -1,11 +1,12 @@
 import { isFinal, type RequestRecord } from '../../core/model/record.ts'
 import { badRequest, StackhandError } from '../../core/util/errors.ts'
 import { authorsIn, namesOf } from './authors.ts'
+import { compare } from './history.ts'
 import type { PullRequest } from './host.ts'
 import type { RepoContext } from './repo-context.ts'
 import { principalName, recordOf } from './repo-context.ts'
 import { faultInReviews } from './reviews.ts'
-import { send, type Trigger, withdrawRuns } from './send.ts'
+import { planChange, send, type Trigger, withdrawRuns } from './send.ts'
 import { changedStacks, previewsOf, type StackChange, type StackFile } from './stack-files.ts'
 import type { Account, Pull, StackRun } from './sync-tasks.ts'
 
@@ -45,9 +46,7 @@ export class Proposal {
     await this.startOver('open')
     for (const { file, isDeleted } of changes) {
       const { stack } = file
-      const run = isDeleted
-        ? { stack, sha: trigger.sha, note: 'Its file is deleted. A merge asks for approval to destroy it.' }
-        : await send(this.repo, trigger, file, { action: 'plan' })
+      const run = await planChange(this.repo, trigger, { file, isDeleted })
       const note = 'The branch has changed this stack since, and the plan would undo that. Update the pull request.'
       this.state.plans.push(overtaken.includes(stack) && !isDeleted ? { ...run, note } : run)
     }
@@ -156,7 +155,7 @@ export class Proposal {
     const { repo, pull } = this
     // Once it is merged, the tip has all its commits.
     const tip = pull.isOpen ? await repo.host.tip(repo.repository.branch) : pull.base
-    const span = await repo.host.compare(tip, pull.head)
+    const span = await compare(repo.host, tip, pull.head)
     const [fork, authors] = [span?.fork ?? tip, authorsIn(span)]
     const changes = await changedStacks(repo, fork, pull.head)
     const others = fork === tip ? [] : await changedStacks(repo, fork, tip)

@@ -45,7 +45,7 @@ async function catchUp(proposal: Proposal): Promise<boolean> {
   const { repo, state, pull } = proposal
   const { name, repository, store } = repo
   const ignore = (reason: string): Promise<void> =>
-    store.receipts.add({ source: repo.host.hook, outcome: 'ignored', event: `${name}#${pull.number}`, reason })
+    store.receipts.add({ source: repo.hook, outcome: 'ignored', event: `${name}#${pull.number}`, reason })
   const isForUs = pull.branch === repository.branch
   const wasOpen = state.phase === 'open' || state.phase === 'unasked'
   if (!pull.isOpen || !isForUs) {

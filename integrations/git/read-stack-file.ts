@@ -1,5 +1,5 @@
 import { posix } from 'node:path'
-import type { Mapping } from '../../core/config/hooks.ts'
+import type { Mapping } from '../../core/config/git-hooks.ts'
 import { withoutExtensions } from '../../core/config/resolve.ts'
 import { decodeText } from '../../core/input/decode.ts'
 import { withFiles } from '../../core/input/embed-files.ts'

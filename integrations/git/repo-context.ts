@@ -1,5 +1,5 @@
 import { Access } from '../../core/access/access.ts'
-import type { Repository } from '../../core/config/hooks.ts'
+import type { GitHook, Repository } from '../../core/config/git-hooks.ts'
 import type { Principal } from '../../core/model/identity.ts'
 import type { RequestRecord } from '../../core/model/record.ts'
 import { ServiceError } from '../../core/util/service-error.ts'
@@ -11,6 +11,9 @@ import type { GitHost } from './host.ts'
 /** One repository, during a run of one of its sync tasks. */
 export interface RepoContext
   extends Pick<SyncContext<unknown>, 'config' | 'registry' | 'store' | 'lease' | 'failures'> {
+  /** The name of its hook, which is also the channel of its requests, and starts its principal and sync task IDs. */
+  hook: string
+  settings: GitHook
   /** As the config spells it. */
   name: string
   repository: Repository
@@ -19,12 +22,12 @@ export interface RepoContext
 }
 
 /** No token or person can have this name. */
-export const principalName = ({ host, name }: RepoContext): string => `${host.hook}:${name}`
+export const principalName = ({ hook, name }: RepoContext): string => `${hook}:${name}`
 
 /** The repository as the sender of requests. */
 export function callerOf(repo: RepoContext, powers: Omit<Principal, 'name'> = { roles: [] }): Caller {
   const access = new Access({ name: principalName(repo), ...powers }, repo.config)
-  return { ...repo, access, channel: repo.host.hook }
+  return { ...repo, access, channel: repo.hook }
 }
 
 export async function recordOf({ store }: RepoContext, run?: { request?: string }): Promise<RequestRecord | undefined> {

@@ -3,9 +3,10 @@ import { printable } from '../../core/render/text.ts'
 import { FORK_DIGITS } from './commands.ts'
 import type { Verdict } from './host.ts'
 import { fenced, hasFailed, render, type Shown } from './markdown.ts'
+import { writeCheck, writeComment } from './publish.ts'
 import type { RepoContext } from './repo-context.ts'
 import { recordOf } from './repo-context.ts'
-import type { Commit, Pull, StackRun } from './sync-tasks.ts'
+import type { Candidate, Commit, Pull, StackRun } from './sync-tasks.ts'
 
 type Save = () => Promise<void>
 
@@ -27,7 +28,7 @@ export async function reportPull(repo: RepoContext, state: Pull, save: Save): Pr
   // One may be refused, as a comment on a locked pull request is, without holding up the other.
   const comment = async (): Promise<void> => {
     if (text || state.comment) {
-      state.comment = await repo.host.writeComment(state.number, state.comment, text || 'It changes no stack.')
+      state.comment = await writeComment(repo.host, state, text || 'It changes no stack.')
     }
     if (isPlanned) state.shownAt ??= state.comment?.at
   }
@@ -42,17 +43,21 @@ export async function reportPull(repo: RepoContext, state: Pull, save: Save): Pr
     const verdict = plans.some(({ isUnasked }) => isUnasked)
       ? unplanned
       : verdictOn(counted.filter((run) => run.sha === sha))
-    state.check = await repo.host.writeCheck(sha, state.check, verdict, text)
+    state.check = await writeCheck(repo.host, { ...verdict, sha, text, pull: state.number }, state.check)
   }
   const results = await Promise.allSettled([comment(), check()])
   await save()
   for (const result of results) if (result.status === 'rejected') throw result.reason
 }
 
-export async function reportCommit(repo: RepoContext, state: Commit, save: Save): Promise<'over' | undefined> {
-  const runs = await withRecords(repo, state.runs)
-  const text = render([], [{ title: 'Changes', runs }], repo.config.publicUrl)
-  state.check = await repo.host.writeCheck(state.sha, state.check, verdictOn(runs), text)
+export async function reportCommit(
+  repo: RepoContext,
+  state: Commit | Candidate,
+  save: Save,
+): Promise<'over' | undefined> {
+  const runs = await withRecords(repo, state.runs ?? [])
+  const text = render([], [{ title: state.kind === 'commit' ? 'Changes' : 'Plan', runs }], repo.config.publicUrl)
+  state.check = await writeCheck(repo.host, { ...verdictOn(runs), sha: state.sha, text }, state.check)
   await save()
   return state.check.isComplete ? 'over' : undefined
 }

@@ -1,4 +1,5 @@
-import { UNKNOWN_AUTHORS } from '../../core/model/identity.ts'
+import { accountsOn, UNKNOWN_AUTHORS } from '../../core/model/identity.ts'
+import { hasCode } from '../../core/util/errors.ts'
 import { namesOf } from './authors.ts'
 import type { Review } from './host.ts'
 import type { Proposal } from './proposal.ts'
@@ -6,7 +7,11 @@ import type { RepoContext } from './repo-context.ts'
 import type { Account } from './sync-tasks.ts'
 
 /** Why the reviews do not let the head of a pull request be applied; nothing if they do. */
-export async function faultInReviews(proposal: Proposal): Promise<string | undefined> {
+export function faultInReviews(proposal: Proposal): Promise<string | undefined> {
+  return findFault(proposal).catch((error) => (hasCode(error, 'forbidden') ? error.message : Promise.reject(error)))
+}
+
+async function findFault(proposal: Proposal): Promise<string | undefined> {
   const { host } = proposal.repo
   const [authors, reviews] = [await proposal.authors(), await host.reviews(proposal.pull.number)]
   if (authors.includes(UNKNOWN_AUTHORS)) return `${host.title} cannot tell who wrote it, so no review counts`
@@ -39,9 +44,9 @@ async function faultInApproval(
 }
 
 /** A commit may name someone by nothing but an address, which `people` or their public profile ties to the account. */
-async function isAmong({ config, host }: RepoContext, user: Account, authors: string[]): Promise<boolean> {
+async function isAmong({ config, hook, host }: RepoContext, user: Account, authors: string[]): Promise<boolean> {
   const names = namesOf(user)
-  const person = Object.values(config.people).find((one) => names.includes(host.accountOf(one)?.toLowerCase() ?? ''))
+  const person = Object.values(config.people).find((one) => accountsOn(hook, one).some((id) => names.includes(id)))
   const isAuthor = (name?: string): boolean => Boolean(name && authors.includes(name.toLowerCase()))
   return [...names, person?.email].some(isAuthor) || isAuthor(await host.publicEmail(user))
 }

@@ -1,5 +1,6 @@
 import { describeProblem } from '../../core/input/problems.ts'
 import type { Principal } from '../../core/model/identity.ts'
+import type { RequestRecord } from '../../core/model/record.ts'
 import { StackhandError } from '../../core/util/errors.ts'
 import { type Properties, unique } from '../../core/util/json.ts'
 import { ServiceError } from '../../core/util/service-error.ts'
@@ -8,12 +9,12 @@ import { submitRequest } from '../../services/use-cases.ts'
 import { requestAt } from './read-stack-file.ts'
 import type { RepoContext } from './repo-context.ts'
 import { callerOf, recordOf } from './repo-context.ts'
-import type { StackFile } from './stack-files.ts'
-import type { Branch, Pull, StackRun } from './sync-tasks.ts'
+import type { StackChange, StackFile } from './stack-files.ts'
+import type { Branch, Candidate, Pull, StackRun } from './sync-tasks.ts'
 
 /** Why requests are being sent. */
 export interface Trigger {
-  state: Branch | Pull
+  state: Branch | Pull | Candidate
   sha: string
   /** Those who may not approve them. */
   authors: string[]
@@ -56,6 +57,17 @@ export async function send(
     const problems = error.problems?.slice(0, MOST_PROBLEMS).map(describeProblem) ?? [error.message]
     return { stack, sha, problems: problems.map((problem) => `${path}: ${problem}`) }
   }
+}
+
+export async function planChange(repo: RepoContext, trigger: Trigger, change: StackChange): Promise<StackRun> {
+  if (!change.isDeleted) return send(repo, trigger, change.file, { action: 'plan' })
+  const note = 'Its file is deleted. A merge asks for approval to destroy it.'
+  return { stack: change.file.stack, sha: trigger.sha, note }
+}
+
+/** The pull requests that requests came from, which `send` names at the start of the reason. */
+export function pullsBehind(records: RequestRecord[]): number[] {
+  return unique(records.flatMap(({ reason }) => /^\S+#(\d+) /.exec(reason ?? '')?.[1] ?? []).map(Number))
 }
 
 /** Ends those that have not begun. One that is running is left to finish, since half a change is worse. */

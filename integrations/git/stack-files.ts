@@ -1,4 +1,4 @@
-import type { Mapping } from '../../core/config/hooks.ts'
+import type { Mapping } from '../../core/config/git-hooks.ts'
 import { mapValues } from '../../core/util/json.ts'
 import { filesReadBy } from './read-stack-file.ts'
 import type { RepoContext } from './repo-context.ts'

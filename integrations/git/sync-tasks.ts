@@ -39,17 +39,23 @@ export interface Branch extends Counted {
   kind: 'branch'
   /** The commit up to which everything has been sent. */
   head?: string
+  /** `head` is only the tip that was first seen. A push that led to it may still be delivered. */
+  isAssumed?: true
+  /** Since when, in ms, the host has given this tip, which is older than `head`. */
+  behind?: { sha: string; since: number }
   /** The commit that is being sent. */
   next?: string
   /** Since when, in ms, it has waited for the host to link the commits up to `sha` to their pull requests. */
   unlinked?: { sha: string; since: number }
-  /** The stacks whose latest change is not known to be applied, with who wrote it. */
-  unapplied?: { stack: string; request?: string; authors: string[] }[]
+  /** The stacks whose latest change is not known to be applied, with who wrote it and the commit that has its check. */
+  unapplied?: { stack: string; request?: string; sha?: string; authors: string[] }[]
 }
 
 export type BranchEvent =
-  | { kind: 'push'; before: string; after: string; isForced: boolean; by: Account }
-  | { kind: 'retry'; stacks: string[]; pull: number; authors: string[]; by: Account }
+  /** Not every host says whether it `isForced`. */
+  | { kind: 'push'; before: string; after: string; isForced?: boolean; by: Account }
+  | { kind: 'retry'; stacks: string[]; pull?: number; authors: string[]; by: Account }
+  | { kind: 'rerun'; sha: string; by: Account }
 
 export type Push = Extract<BranchEvent, { kind: 'push' }>
 
@@ -77,7 +83,8 @@ export interface Pull extends Counted {
 export interface Command {
   kind: 'command'
   words: string[]
-  comment: number
+  /** It has none if someone has asked for the check to be run again. */
+  comment?: number
   at: string
   by: Account
 }
@@ -86,6 +93,7 @@ export type PullEvent =
   /** It has a `head` if the pull request was opened or pushed to. */
   | { kind: 'change'; at?: string; pusher?: Account; head?: string }
   | Command
+  /** Its reviews, or anything else about it, may have changed. */
   | { kind: 'review' }
   | { kind: 'merged'; runs: StackRun[] }
 
@@ -98,7 +106,22 @@ export interface Commit {
   check?: SentCheck
 }
 
-export type GitTaskState = Branch | Pull | Commit
+/** A commit that a merge queue would make the branch's tip, if its check passes. */
+export interface Candidate extends Counted {
+  kind: 'candidate'
+  sha: string
+  base: string
+  runs?: StackRun[]
+  check?: SentCheck
+}
+
+/** A look at a repository by the clock. */
+export interface Poll {
+  kind: 'poll'
+  repository: string
+}
+
+export type GitTaskState = Branch | Pull | Commit | Candidate | Poll
 
 const counted = (repository: string): Counted => ({ repository, epoch: newId('epoch'), round: 0 })
 
@@ -125,6 +148,15 @@ export function commitTask(
     state: { kind: 'commit', repository, sha, runs },
     watches: requestsOf(runs),
   }
+}
+
+export function candidateTask(hook: string, repository: string, sha: string, base: string): SyncTask<Candidate> {
+  const state = { kind: 'candidate' as const, sha, base, ...counted(repository) }
+  return { id: syncTaskId(hook, repository, 'candidate', sha), state }
+}
+
+export function pollTask(hook: string, repository: string): SyncTask<Poll> {
+  return { id: syncTaskId(hook, repository, 'poll'), state: { kind: 'poll', repository } }
 }
 
 /** Those who have pushed to a pull request, which its commits need not tell. */

@@ -29,6 +29,8 @@ export function syncTaskId(integration: string, ...names: (string | number)[]): 
   return `${integration}_${createHash('sha256').update(JSON.stringify(names)).digest('hex').slice(0, 32)}`
 }
 
+export const integrationOf = (id: string): string => id.slice(0, id.lastIndexOf('_'))
+
 export class SyncTasks extends StorePart<{ deliveries: Deliveries }> {
   /** Starts or schedules a task, with `event` for its inbox. Says false if the `seen` key has come before. */
   async post(task: SyncTask, event?: object, seen?: { key: string; ms: number }): Promise<boolean> {

@@ -29,7 +29,16 @@ export function gitObjects() {
     const all = Object.entries({ ...commits.get(parents[0])?.files, ...changes })
     const files = Object.fromEntries(all.filter(([, file]) => file !== null))
     const sha = shaOf([parents, commits.size, Math.random()])
-    commits.set(sha, { sha, parents, files, author, committer, message, tree: store(files) })
+    commits.set(sha, {
+      sha,
+      parents,
+      files,
+      author,
+      committer,
+      message,
+      tree: store(files),
+      date: new Date(commits.size * 1000).toISOString(),
+    })
     return sha
   }
 
@@ -39,12 +48,9 @@ export function gitObjects() {
     return [...commits.keys()].filter((one) => found.has(one))
   }
 
-  function compare(from, to) {
-    const [base, head] = [ancestry(from), ancestry(to)]
-    const ahead = head.filter((sha) => !base.includes(sha))
-    const isBehind = !head.includes(from)
-    const status = ahead.length > 0 ? (isBehind ? 'diverged' : 'ahead') : isBehind ? 'behind' : 'identical'
-    return { status, ahead, fork: head.findLast((sha) => base.includes(sha)) }
+  function forkOf(from, to) {
+    const base = ancestry(from)
+    return ancestry(to).findLast((sha) => base.includes(sha))
   }
 
   function changesBetween(from, to) {
@@ -53,5 +59,5 @@ export function gitObjects() {
     return Object.fromEntries(paths.map((path) => [path, after[path] ?? null]))
   }
 
-  return { commits, trees, blobs, commit, compare, changesBetween }
+  return { commits, trees, blobs, commit, ancestry, forkOf, changesBetween }
 }

@@ -1,4 +1,5 @@
 import { jwtVerify } from 'jose'
+import { paged } from './http.ts'
 
 const error = (status, message) => ({ status, body: { message, status: String(status) } })
 const NOT_FOUND = error(404, 'Not Found')
@@ -11,10 +12,6 @@ export const now = () => new Date().toISOString().replace(/\.\d+/, '')
 
 /** GitHub's REST API under `/api/v3`, with its documented limits and error shapes. */
 export function gitHubApi(hub, { appId, publicKey, token }) {
-  const paged = (items, { searchParams: query }) => {
-    const size = Math.min(Number(query.get('per_page') ?? 30), 100)
-    return items.slice(size * (Number(query.get('page') ?? 1) - 1)).slice(0, size)
-  }
   const invalid = (why) => {
     hub.violations.push(why)
     return error(422, 'Validation Failed')
@@ -38,23 +35,19 @@ export function gitHubApi(hub, { appId, publicKey, token }) {
         encoding: 'base64',
         content: git.blobs.get(sha).toString('base64').replace(/.{60}/g, '$&\n'),
       },
-    'GET compare/(\\w+)\\.\\.\\.(\\w+)'({ repo: { git }, url }, from, to) {
-      if (!git.commits.has(from) || !git.commits.has(to)) return undefined
-      const { status, ahead, fork } = git.compare(from, to)
-      const commits = paged(ahead, url).map((sha) => {
-        const { author, committer, parents, message } = git.commits.get(sha)
+    'GET ': ({ repo }) => ({ id: repo.id }),
+    'GET commits'({ repo: { git }, url }) {
+      const tip = url.searchParams.get('sha')
+      if (!git.commits.has(tip)) return undefined
+      return paged(git.ancestry(tip).reverse(), url).map((sha) => {
+        const { author, committer, parents, message, date } = git.commits.get(sha)
         const signed = (account) => ({
           email: account === WEB_FLOW ? 'noreply@github.com' : `${account?.login}@example.com`,
+          date,
         })
-        return {
-          sha,
-          author,
-          committer,
-          parents,
-          commit: { message, author: signed(author), committer: signed(committer) },
-        }
+        const commit = { message, author: signed(author), committer: signed(committer) }
+        return { sha, author, committer, parents: parents.map((parent) => ({ sha: parent })), commit }
       })
-      return { status, merge_base_commit: { sha: fork }, commits }
     },
     'GET commits/(\\w+)/pulls': ({ repo }, sha) =>
       repo.pulls.filter((pull) => pull.merge_commit_sha === sha && !repo.unlinked.has(sha)),
@@ -117,7 +110,7 @@ export function gitHubApi(hub, { appId, publicKey, token }) {
     if (path === '/user')
       return credential === token ? { body: BOT } : error(403, 'Resource not accessible by integration')
     if (path.startsWith('/users/')) return { body: { email: hub.publicEmails[path.slice('/users/'.length)] ?? null } }
-    const [, name, rest] = /^\/repos\/([^/]+\/[^/]+)\/(.*)$/.exec(path) ?? []
+    const [, name, rest] = /^\/repos\/([^/]+\/[^/]+)\/?(.*)$/.exec(path) ?? []
     const call = { repo: hub.repositories.get(name), url, body, isApp: credential !== token }
     for (const [route, handle] of call.repo ? Object.entries(ROUTES) : []) {
       const match = new RegExp(`^${route}$`).exec(`${method} ${rest}`)

@@ -53,6 +53,7 @@ function repositoryOf(name, id, branch) {
   const git = gitObjects()
   const event = (sender, rest) => structuredClone({ repository: { id, full_name: name }, sender, ...rest })
   const repo = {
+    id,
     git,
     branch,
     tip: git.commit([], { 'README.md': name }),
@@ -67,13 +68,16 @@ function repositoryOf(name, id, branch) {
       return repo.comments.at(-1)
     },
     moveTo(after, { by = AUTHOR, isNew = false } = {}) {
-      const [before, forced] = [repo.tip, git.compare(repo.tip, after).fork !== repo.tip]
+      const [before, forced] = [repo.tip, git.forkOf(repo.tip, after) !== repo.tip]
       repo.tip = after
       return event(by, { ref: `refs/heads/${branch}`, before: isNew ? NOTHING : before, after, forced, deleted: false })
     },
     push: (changes, { by = AUTHOR, ...rest } = {}) =>
       repo.moveTo(git.commit([repo.tip], changes, { author: by }), { by, ...rest }),
     checkOn: (sha) => repo.checks.findLast((check) => check.head_sha === sha),
+    /** "Re-run" on a commit's check. Like GitHub for a fork, it lists no pull request. */
+    rerun: (sha, by = REVIEWER) =>
+      event(by, { action: 'rerequested', check_run: { ...repo.checkOn(sha), pull_requests: [] } }),
 
     open(changes, { by = AUTHOR, isFork = false, base = branch } = {}) {
       const number = repo.pulls.length + 1
@@ -115,6 +119,12 @@ function repositoryOf(name, id, branch) {
           repo.reviews.push(review)
           return review
         },
+        submitted: (review) =>
+          event(review.user, {
+            action: 'submitted',
+            review: { ...review, state: review.state.toLowerCase() },
+            pull_request: data,
+          }),
         /** Webhooks spell a review's state in lower case. */
         dismiss(review) {
           review.state = 'DISMISSED'
@@ -124,9 +134,19 @@ function repositoryOf(name, id, branch) {
           data.state = state
           return changed(state === 'open' ? 'reopened' : 'closed')
         },
+        /** Puts it in the merge queue, which makes the commit that a merge would. */
+        enqueue() {
+          const changes = git.changesBetween(git.forkOf(repo.tip, data.head.sha), data.head.sha)
+          const group = {
+            head_sha: git.commit([repo.tip], changes),
+            base_sha: repo.tip,
+            base_ref: `refs/heads/${branch}`,
+          }
+          return event(REVIEWER, { action: 'checks_requested', merge_group: group })
+        },
         /** Squashes it, and gives both of the payloads. */
         merge(merger = REVIEWER, { message = `Change (#${number})` } = {}) {
-          const changes = git.changesBetween(git.compare(repo.tip, data.head.sha).fork, data.head.sha)
+          const changes = git.changesBetween(git.forkOf(repo.tip, data.head.sha), data.head.sha)
           const sha = git.commit([repo.tip], changes, { author: by, committer: WEB_FLOW, message })
           Object.assign(data, { state: 'closed', merged_at: now(), merge_commit_sha: sha })
           return [changed('closed', merger), repo.moveTo(sha, { by: merger })]

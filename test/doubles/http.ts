@@ -32,3 +32,9 @@ export function takeOut(object, fields) {
   for (const field of fields) delete object?.[field]
   return taken
 }
+
+/** One page of a list, as GitHub and GitLab cut it. */
+export function paged(items, { searchParams: query }) {
+  const size = Math.min(Number(query.get('per_page') ?? 20), 100)
+  return items.slice(size * (Number(query.get('page') ?? 1) - 1)).slice(0, size)
+}

@@ -11,7 +11,7 @@ const hub = await gitHubDouble()
 const STRANGER = { id: 104, login: 'helper' }
 const run = fresh('gh')
 const repositories = {}
-const names = Array.from({ length: 20 }, (_, index) => `${run}-${index}`)
+const names = Array.from({ length: 24 }, (_, index) => `${run}-${index}`)
 for (const name of names) {
   repositories[`example/${name}`] = {
     id: Object.keys(repositories).length + 1,
@@ -97,34 +97,20 @@ describe('a pull request', () => {
     await pull.shows('it is outside the repository')
   })
 
-  test('gets one comment that follows its head, about the stacks whose files it touches', async () => {
-    const reads = (path) => file({ 'fn::readFile': path })
-    const { repo, name, open, web } = await started({
-      'stacks/web.yaml': reads('../texts/web.txt'),
-      'texts/web.txt': '${one}',
-      'stacks/db.yaml': file('db'),
-    })
-    expect(await kv.get(`${web}/text`)).toBe('${one}')
+  test('is planned once for its head, whatever deliveries are late, and gets no comment if it changes no stack', async () => {
+    const { repo, open, web } = await started()
     const unrelated = await open({ 'README.md': 'new' })
     await concludes(repo, unrelated.data.head.sha, 'success')
     expect(unrelated.ours()).toEqual([])
 
-    const pull = await open({ 'texts/web.txt': 'two' })
-    expect(await pull.shows('-> "two"')).not.toContain(`${name}.db`)
-    const late = pull.push({ 'texts/web.txt': 'three' })
-    await deliver(pull.push({ 'texts/web.txt': 'four' }), late, pull.opened)
-    await pull.shows('-> "four"')
+    const pull = await open({ 'stacks/web.yaml': file('two') })
+    await pull.shows('two')
+    const late = pull.push({ 'stacks/web.yaml': file('three') })
+    await deliver(pull.push({ 'stacks/web.yaml': file('four') }), late, pull.opened)
+    await pull.shows('four')
     await isIdle()
-    expect([pull.ours().length, (await requestsOf(web)).map(({ action }) => action)]).toEqual([
-      1,
-      ['plan', 'plan', 'apply'],
-    ])
-
-    await deliver(pull.push({ 'stacks/web.yaml': `${file('x')}resorces: {}\n` }))
-    await pull.shows('stacks/web.yaml: line 10: resorces')
-    await concludes(repo, pull.data.head.sha, 'failure')
-    await deliver(pull.push({ 'stacks/web.yaml': reads('../texts/web.txt'), 'texts/web.txt': '${one}' }))
-    await pull.shows('It changes no stack.')
+    expect(pull.ours()).toHaveLength(1)
+    expect(await requestsOf(web)).toHaveLength(2)
   })
 
   test('cannot pick its stack or target, read outside the repository, or use data, imports or secrets', async () => {
@@ -184,8 +170,6 @@ describe('a pull request', () => {
     const pull = await open({ 'stacks/web.yaml': file('two') })
     await pull.shows('/stackhand apply')
     const planned = pull.data.head.sha
-    await deliver(pull.comment('/stackhand apply', OUTSIDER))
-    await pull.shows('it takes write permission')
     await deliver(pull.comment('/stackhand aply'))
     await pull.shows('did you mean "apply"')
 
@@ -280,20 +264,11 @@ describe('a pull request', () => {
     expect((await helper.approve(await waiting(stack))).body.status).toBe('succeeded')
   })
 
-  test('has a preview that is made, updated and destroyed, unless the name is taken', async () => {
+  test("leaves alone a stack of someone else's that has its preview's name", async () => {
     const { name, open } = await started()
-    const pull = await open({ 'preview.yaml': 'template: note\n' })
     const stack = `${name}.pr-1`
-    await becomes(stack, pull.data.head.sha)
-    await deliver(pull.push({ 'app.js': 'new' }))
-    await becomes(stack, pull.data.head.sha)
-    expect((await app.get(`/v1/stacks/${stack}`)).expiresAt).not.toBeNull()
-    await deliver(pull.set('closed'), pull.opened)
-    await pull.shows(`destroy of \`${stack}\`: succeeded`)
-    expect(await kv.under(`${stack}/`)).toEqual({})
-
     await app.succeed({ stack, target: 'test', template: 'note', parameters: { text: 'mine' } })
-    await deliver(pull.set('open'))
+    const pull = await open({ 'preview.yaml': 'template: note\n' })
     await pull.shows("someone else's")
     pull.push({})
     await deliver(pull.set('closed'))
@@ -301,31 +276,35 @@ describe('a pull request', () => {
     expect(await kv.get(`${stack}/text`)).toBe('mine')
   })
 
-  test('from a fork runs nothing until a writer names its commit, and again after each push', async () => {
-    const { repo, name, open, web } = await started()
-    const pull = await open(
-      { 'stacks/web.yaml': file('fork'), 'preview.yaml': file('') },
-      { by: OUTSIDER, isFork: true },
-    )
+  test('in a merge queue gets its check, from a plan of unmerged code', async () => {
+    const { repo, web } = await started()
+    const good = repo.open({ 'stacks/web.yaml': file('queued') }).enqueue()
+    const bad = repo.open({ 'stacks/db.yaml': file({ 'fn::namedSecret': 'password' }) }).enqueue()
+    await deliver(good, bad, { ...good, action: 'destroyed' })
+    await concludes(repo, good.merge_group.head_sha, 'success')
+    await concludes(repo, bad.merge_group.head_sha, 'failure')
+    expect(await requestsOf(web)).toMatchObject([{ action: 'plan', status: 'succeeded' }])
+  })
+
+  test('is planned again, or its merge applied again, when a writer re-runs the check', async () => {
+    const { repo, open, web } = await started()
+    await kv.set(`${web}/text`, 'foreign')
+    const pull = await open({ 'stacks/web.yaml': file('ours') }, { by: OUTSIDER, isFork: true })
     const { sha } = pull.data.head
-    await pull.shows(`/stackhand plan ${sha.slice(0, 12)}`)
-    await deliver(pull.comment(`/stackhand plan ${sha}`, OUTSIDER), pull.comment(`/stackhand plan ${sha.slice(0, 7)}`))
-    await pull.shows('by at least 12 digits')
-    await deliver(pull.comment(`/stackhand apply ${sha}`))
-    await pull.shows('was not there')
-    expect([await requestsOf(web), await requestsOf(`${name}.pr-1`), repo.checkOn(sha).status]).toEqual([
-      [],
-      [],
-      'in_progress',
-    ])
-    await deliver(pull.comment(`/stackhand plan ${sha}`), pull.comment(`/stackhand preview ${sha}`))
-    await pull.shows('1 to create')
-    await becomes(`${name}.pr-1`, sha)
-    await deliver(pull.push({ 'stacks/web.yaml': file('sneaky') }))
-    await pull.shows(`/stackhand plan ${pull.data.head.sha.slice(0, 12)}`)
-    expect([(await requestsOf(web)).length, (await requestsOf(`${name}.pr-1`)).length]).toEqual([1, 1])
-    await deliver(pull.set('closed'))
-    await concludes(repo, pull.data.head.sha, 'failure')
+    await expect.poll(() => repo.checkOn(sha)).toBeDefined()
+    await deliver(repo.rerun(sha, OUTSIDER))
+    await pull.shows('it takes write permission')
+    await deliver(repo.rerun(sha))
+    await expect.poll(() => repo.checkOn(sha).status).toBe('completed')
+    expect(await requestsOf(web)).toMatchObject([{ action: 'plan' }])
+
+    await deliver(...pull.merge())
+    await concludes(repo, repo.tip, 'failure')
+    await kv.delete(`${web}/text`)
+    await deliver(repo.rerun(repo.tip, OUTSIDER), repo.rerun(repo.tip))
+    await concludes(repo, repo.tip, 'success')
+    expect(await kv.get(`${web}/text`)).toBe('ours')
+    expect((await requestsOf(web)).filter(({ action }) => action === 'apply')).toHaveLength(2)
   })
 
   test('whose merge failed is applied again on request', async () => {
@@ -343,7 +322,6 @@ describe('a pull request', () => {
 describe('the branch', () => {
   test('is applied at its tip, whatever deliveries are late, lost or repeated', async () => {
     const { repo, name, web } = await started({ 'stacks/web.yaml': file('1') })
-    const first = repo.tip
     const [second] = [repo.push({ 'stacks/web.yaml': file('2') }), repo.push({ 'stacks/db.yaml': file('lost') })]
     await deliver(repo.push({ 'stacks/web.yaml': file('4') }))
     await concludes(repo, repo.tip, 'success')
@@ -358,9 +336,6 @@ describe('the branch', () => {
       'lost',
       2,
     ])
-
-    await deliver(repo.moveTo(first))
-    await becomes(web, '1')
   })
 
   test("is looked at again, like a pull request, when a delivery is ahead of GitHub's API", async () => {

@@ -1,3 +1,4 @@
+import { gitHostSchema } from '../../core/config/git-hooks.ts'
 import { configSchema } from '../../core/config/schema.ts'
 import { shapeOf } from '../../core/input/shape.ts'
 import { code, table, typeOf } from './markdown.ts'
@@ -16,9 +17,11 @@ function settingsOf(shape, path, isRequired = false) {
   ]
 }
 
-export const SETTINGS = Object.entries(shapeOf(configSchema).properties).flatMap(([name, shape]) =>
-  settingsOf(shape, name),
-)
+export const SETTINGS = [
+  ...Object.entries(shapeOf(configSchema).properties).flatMap(([name, shape]) => settingsOf(shape, name)),
+  // Its repositories are as GitHub's.
+  ...settingsOf(shapeOf(gitHostSchema.omit({ repositories: true })), 'hooks.HOST'),
+]
 
 /** Each setting stands under the longest of these that it begins with. */
 const BLOCKS = [
@@ -38,6 +41,7 @@ const BLOCKS = [
   'hooks.slack.',
   'hooks.github.',
   'hooks.github.repositories.NAME.',
+  'hooks.HOST.',
   'hooks.NAME.',
   'notify[].',
   'wake[].',

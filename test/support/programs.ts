@@ -47,6 +47,12 @@ const PROGRAMS = {
     accepts: (path) =>
       spawnSync(path, ['config', '--help'], { encoding: 'utf8' }).stdout?.includes('--format') ?? false,
   },
+  gitea: {
+    title: 'Gitea',
+    commands: ['gitea'],
+    conda: 'gitea=1.25',
+    manual: 'Put gitea from https://dl.gitea.com/gitea/ and git on PATH',
+  },
   curl: { title: 'curl', commands: ['curl'], conda: 'curl', manual: 'Install curl' },
 }
 

@@ -5,6 +5,7 @@ import { LONGEST_RETRY_AFTER_MS } from '../../core/util/retry-after.ts'
 import { ServiceError } from '../../core/util/service-error.ts'
 import { type Handler, Postponed, SLOTS_PER_SERVICE } from '../../integrations/common/sync-context.ts'
 import type { Release, Taken } from '../../store/outbox/sync-tasks.ts'
+import { integrationOf } from '../../store/outbox/sync-tasks.ts'
 import type { WorkerContext } from '../context.ts'
 
 export type OutboxContext = Pick<WorkerContext, 'config' | 'registry' | 'store' | 'log'>
@@ -25,7 +26,7 @@ export class SyncRunner<State extends object = object, Event = unknown> {
   }
 
   owns(id: string): boolean {
-    return id.startsWith(`${this.service}_`)
+    return integrationOf(id) === this.service
   }
 
   async run(id: string, due: number): Promise<'done' | 'busy'> {

@@ -1,41 +1,29 @@
-import type { Verdict } from '../../git/host.ts'
+import type { RestClient } from '../../git/client.ts'
+import type { Check } from '../../git/host.ts'
+import { CHECK_NAME } from '../../git/publish.ts'
 import type { SentCheck } from '../../git/sync-tasks.ts'
-import { hashOf } from '../../webhook/payload.ts'
-import type { GitHub } from './client.ts'
 
-const NAME = 'stackhand'
+export async function saveStatus(api: RestClient, { sha, state, title }: Check): Promise<undefined> {
+  await api.call('POST', `statuses/${sha}`, { state, context: CHECK_NAME, description: title })
+}
 
-/** Makes a commit's check say this. Only an App can make a check run, so a token sets a commit status. */
-export async function writeCheck(
-  github: GitHub,
-  sha: string,
-  last: SentCheck | undefined,
-  { state, title }: Verdict,
-  text: string,
-): Promise<SentCheck> {
-  const isApp = github.settings.app !== undefined
-  const sent = {
-    sha,
-    hash: hashOf(JSON.stringify([sha, state, title, isApp && text])),
-    isComplete: state !== 'pending',
-  }
-  if (last?.hash === sent.hash) return last
-  if (!isApp) {
-    await github.call('POST', 'statuses/{sha}', { sha, state, context: NAME, description: title })
-    return sent
-  }
+/** Only an App can make one. */
+export async function saveCheckRun(api: RestClient, check: Check, last: SentCheck | undefined): Promise<number> {
+  const { sha, state, title, text, pull } = check
+  const isComplete = state !== 'pending'
   if (last?.id && last.sha !== sha && !last.isComplete) {
-    await github.call('PATCH', 'check-runs/{id}', { id: last.id, status: 'completed', conclusion: 'cancelled' })
+    await api.call('PATCH', `check-runs/${last.id}`, { status: 'completed', conclusion: 'cancelled' })
   }
   const run = {
-    name: NAME,
+    name: CHECK_NAME,
+    external_id: pull?.toString(),
     output: { title, summary: text || title },
-    ...(sent.isComplete ? { status: 'completed', conclusion: state } : { status: 'in_progress' }),
+    ...(isComplete ? { status: 'completed', conclusion: state } : { status: 'in_progress' }),
   }
   // A run that is complete cannot begin again; a new one of the same name takes its place.
   const { id } =
-    last?.id && last.sha === sha && (sent.isComplete || !last.isComplete)
-      ? await github.call<{ id: number }>('PATCH', 'check-runs/{id}', { id: last.id, ...run })
-      : await github.call<{ id: number }>('POST', 'check-runs', { head_sha: sha, ...run })
-  return { ...sent, id }
+    last?.id && last.sha === sha && (isComplete || !last.isComplete)
+      ? await api.call<{ id: number }>('PATCH', `check-runs/${last.id}`, run)
+      : await api.call<{ id: number }>('POST', 'check-runs', { head_sha: sha, ...run })
+  return id
 }

@@ -1,21 +1,10 @@
 import { unless } from '../../../core/util/service-error.ts'
-import type { GitHost, PullRequest, Review, TreeEntry } from '../../git/host.ts'
+import { RestClient } from '../../git/client.ts'
+import type { Comment, Connect, GitCommit, GitHost, Review, TreeEntry } from '../../git/host.ts'
 import type { Account } from '../../git/sync-tasks.ts'
-import { writeCheck } from './check.ts'
-import { type GitHub, MOST_ITEMS } from './client.ts'
-import { writeComment } from './comment.ts'
-import { compare } from './compare.ts'
-
-interface PullReply {
-  number: number
-  state: 'open' | 'closed'
-  merged_at: string | null
-  merge_commit_sha: string | null
-  updated_at: string
-  user: Account | null
-  head: { sha: string; repo: { id: number } | null }
-  base: { sha: string; ref: string; repo: { id: number } }
-}
+import { appToken } from './app-token.ts'
+import { saveCheckRun, saveStatus } from './check.ts'
+import { type CommitReply, commitOf, type PullReply, pullOf } from './replies.ts'
 
 interface ReviewReply {
   user: (Account & { type?: string }) | null
@@ -24,57 +13,79 @@ interface ReviewReply {
   submitted_at?: string
 }
 
-export function gitHubHost(github: GitHub): GitHost {
-  const get = <Reply>(path: string, values: Record<string, unknown>) => github.call<Reply>('GET', path, values)
+type CommentReply = Comment & { user: Account | null; performed_via_github_app?: { id: number } | null }
+
+const WORDING = {
+  hidden: /^(?:(\d+)\+)?(.+)@users\.noreply\./,
+  named: /^Merge pull request #(\d{1,9}) |\(#(\d{1,9})\)\s*$/,
+}
+
+export const connectGitHub: Connect = ({ settings: { apiUrl, app, token }, name, timeoutMs }) => {
+  const service = { title: 'GitHub', apiUrl, root: `/repos/${name}`, timeoutMs }
+  const api = new RestClient({ ...service, token: app ? appToken(app, service) : () => token })
   return {
-    hook: 'github',
-    title: 'GitHub',
-    tip: async (branch) => (await get<{ object: { sha: string } }>('git/ref/heads/{branch}', { branch })).object.sha,
-    compare: (from, to) => compare(github, from, to).catch(unless(404)),
-    tree: async (sha) => (await get<{ tree: TreeEntry[] }>('git/trees/{sha}', { sha })).tree,
-    blob: async (sha) => Buffer.from((await get<{ content: string }>('git/blobs/{sha}', { sha })).content, 'base64'),
-    pull: async (number) => pullOf(await get('pulls/{number}', { number })),
+    ...sharedCalls(api, app?.id),
+    title: service.title,
+    async tip(branch) {
+      return (await api.get<{ object: { sha: string } }>(`git/ref/heads/${encodeURIComponent(branch)}`)).object.sha
+    },
+    async *history(sha) {
+      for await (const page of api.pages<CommitReply>('commits', { sha })) yield page.map(gitHubCommit)
+    },
+    async tree(sha) {
+      const { tree, truncated } = await api.get<{ tree: TreeEntry[]; truncated: boolean }>(`git/trees/${sha}`)
+      return truncated ? undefined : tree
+    },
+    pull: async (number) => pullOf(await api.get(`pulls/${number}`)),
     pullsOf: async (sha) =>
-      (await get<PullReply[]>('commits/{sha}/pulls', { sha }).catch(unless(403, 404, 422)))?.map(pullOf),
-    reviews: (number) => reviewsOf(github, number).catch(unless(403, 404)),
+      (await api.get<PullReply[]>(`commits/${sha}/pulls`).catch(unless(403, 404, 422)))?.map(pullOf),
+    reviews: async (number) =>
+      (await api.all<ReviewReply>(`pulls/${number}/reviews`).catch(unless(403, 404)))?.flatMap(reviewOf),
     async canWrite({ login }) {
-      const found = await get<{ permission: string }>('collaborators/{login}/permission', { login }).catch(unless(404))
+      const path = `collaborators/${encodeURIComponent(login)}/permission`
+      const found = await api.get<{ permission: string }>(path).catch(unless(404))
       return ['admin', 'write'].includes(found?.permission ?? '')
     },
-    publicEmail: async ({ login }) =>
-      (await get<{ email: string | null }>('/users/{login}', { login }).catch(unless(403, 404)))?.email ?? undefined,
-    accountOf: (person) => person.github,
-    writeComment: (...args) => writeComment(github, ...args),
-    writeCheck: (...args) => writeCheck(github, ...args),
-    react: (comment, isAccepted) =>
-      github.call('POST', 'issues/comments/{comment}/reactions', { comment, content: isAccepted ? '+1' : 'confused' }),
+    hasLongChecks: app !== undefined,
+    saveCheck: (check, last) => (app ? saveCheckRun(api, check, last) : saveStatus(api, check)),
   }
 }
 
-function pullOf({ number, state, user, head, base, ...reply }: PullReply): PullRequest {
+type Shared = 'id' | 'blob' | 'publicEmail' | 'ownComments' | 'saveComment' | 'react'
+
+/** The calls that are the same on hosts whose API follows GitHub's. */
+export function sharedCalls(api: RestClient, appId?: number): Pick<GitHost, Shared> {
   return {
-    number,
-    isOpen: state === 'open',
-    isMerged: Boolean(reply.merged_at),
-    isFork: head.repo?.id !== base.repo.id,
-    author: user,
-    updatedAt: reply.updated_at,
-    branch: base.ref,
-    head: head.sha,
-    base: base.sha,
-    mergeCommit: reply.merge_commit_sha,
+    id: async () => (await api.get<{ id: number }>('')).id,
+    blob: async (sha) => Buffer.from((await api.get<{ content?: string }>(`git/blobs/${sha}`)).content ?? '', 'base64'),
+    async publicEmail({ login }) {
+      const user = await api
+        .get<{ email: string | null }>(`/users/${encodeURIComponent(login)}`)
+        .catch(unless(403, 404))
+      return user?.email ?? undefined
+    },
+    async ownComments(number) {
+      const all = (await api.all<CommentReply>(`issues/${number}/comments`)) ?? []
+      if (appId || all.length === 0) return all.filter((one) => one.performed_via_github_app?.id === appId)
+      const { id } = await api.get<Account>('/user')
+      return all.filter(({ user }) => user?.id === id)
+    },
+    saveComment: (number, body, id) =>
+      id
+        ? api.call('PATCH', `issues/comments/${id}`, { body })
+        : api.call('POST', `issues/${number}/comments`, { body }),
+    react: (_number, comment, isAccepted) =>
+      api.call('POST', `issues/comments/${comment}/reactions`, { content: isAccepted ? '+1' : 'confused' }),
   }
 }
 
-async function reviewsOf(github: GitHub, number: number): Promise<Review[] | undefined> {
-  const all: ReviewReply[] = []
-  for await (const page of github.pages<ReviewReply[]>('pulls/{number}/reviews', { number }, ({ length }) => length)) {
-    all.push(...page)
-  }
-  if (all.length >= MOST_ITEMS) return undefined
-  return all.flatMap(({ user: by, state, commit_id: commit, submitted_at: at = '' }) => {
-    if (!by || state === 'COMMENTED' || state === 'PENDING') return []
-    const isBot = by.type === 'Bot' || by.login.endsWith('[bot]')
-    return { by, isBot, state: state.toLowerCase() as Review['state'], commit, at }
-  })
+function gitHubCommit(reply: CommitReply): GitCommit {
+  const isByHost = reply.committer?.login === 'web-flow' || reply.commit.committer?.email === 'noreply@github.com'
+  return { ...commitOf(reply, WORDING), isByHost }
+}
+
+function reviewOf({ user: by, state, commit_id: commit, submitted_at: at = '' }: ReviewReply): Review[] {
+  if (!by || state === 'COMMENTED' || state === 'PENDING') return []
+  const isBot = by.type === 'Bot' || by.login.endsWith('[bot]')
+  return [{ by, isBot, state: state.toLowerCase() as Review['state'], commit, at }]
 }
