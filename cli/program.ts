@@ -5,6 +5,7 @@ import { addDriftCommands } from './commands/drift.ts'
 import { addGoverningCommands } from './commands/govern.ts'
 import { addHookCommands } from './commands/hooks.ts'
 import { addInspectCommands } from './commands/inspect.ts'
+import { addOperationCommands } from './commands/operate.ts'
 import { addSelfServiceCommands } from './commands/self-service.ts'
 import { addSessionCommands } from './commands/session.ts'
 import { configured, repeated } from './options.ts'
@@ -23,6 +24,8 @@ program.commandsGroup('Changes:')
 addChangeCommands(program)
 program.commandsGroup('Templates, values and history:')
 addSelfServiceCommands(program)
+program.commandsGroup('Running jobs:')
+addOperationCommands(program)
 program.commandsGroup('Moving in:')
 configured(program, 'import <folder>', 'write request files for what already runs; changes nothing')
   .option('--namespace <name>', 'a Nomad namespace, with its jobs and policies; may be repeated', repeated)

@@ -5,7 +5,16 @@ import { describeWindow } from '../core/model/window.ts'
 import { describeResult, describeSetting, printable, renderChanges, type Tone } from '../core/render/text.ts'
 import { EXIT, paint, print, printAside } from './terminal.ts'
 
-const DOING = { create: 'creating', update: 'updating', replace: 'replacing', delete: 'deleting', import: 'importing' }
+const DOING = {
+  create: 'creating',
+  update: 'updating',
+  replace: 'replacing',
+  delete: 'deleting',
+  import: 'importing',
+  restart: 'restarting',
+  scale: 'scaling',
+  dispatch: 'dispatching',
+}
 const QUEUED_NOTICE_MS = 3000
 
 type StopsAt = (record: RequestRecord) => boolean

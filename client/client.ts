@@ -1,6 +1,8 @@
 import { randomUUID } from 'node:crypto'
 import { setTimeout as sleep } from 'node:timers/promises'
+import type { Operation } from '../core/model/operation.ts'
 import { isSettled, type Page, type RequestEvent, type RequestRecord, type StackView } from '../core/model/record.ts'
+import type { RequestFields } from '../core/model/request.ts'
 import { hasCode, messageOf, StackhandError } from '../core/util/errors.ts'
 import { withRetries } from '../core/util/retry.ts'
 
@@ -9,6 +11,9 @@ const CALL_TIMEOUT_MS = 60_000
 const WAIT = { prefer: 'wait=30' }
 /** How long `follow` keeps trying to resume, as while the API is being deployed. */
 const RESUME_FOR_MS = 60_000
+
+type OperationFields<Own extends keyof Operation> = Pick<Operation, 'resource' | Own> &
+  Pick<RequestFields, 'reason' | 'callback' | 'ifPlan' | 'ifRevision' | 'breakGlass' | 'notBefore' | 'notAfter'>
 
 /** A typed client of the HTTP API. It fails with the API's own errors. */
 export class Client {
@@ -35,6 +40,29 @@ export class Client {
     const path = `/v1/requests/${record.id}`
     while (!isSettled(record.status)) record = await this.retrying(() => this.json(path, { headers: WAIT }))
     return record
+  }
+
+  /** Queues a restart of a stack's job. */
+  restart(stack: string, fields: OperationFields<'group'> = {}, idempotencyKey?: string): Promise<RequestRecord> {
+    return this.submit({ ...fields, stack, action: 'restart' }, idempotencyKey)
+  }
+
+  /** Queues an override of a group's count. A count of null clears it. */
+  scale(
+    stack: string,
+    fields: OperationFields<'group' | 'for'> & { count: number | null },
+    idempotencyKey?: string,
+  ): Promise<RequestRecord> {
+    return this.submit({ ...fields, stack, action: 'scale' }, idempotencyKey)
+  }
+
+  /** Queues one run of a parameterized job. */
+  dispatch(
+    stack: string,
+    fields: OperationFields<'meta' | 'payload'> = {},
+    idempotencyKey?: string,
+  ): Promise<RequestRecord> {
+    return this.submit({ ...fields, stack, action: 'dispatch' }, idempotencyKey)
   }
 
   repair(stack: string, fields: object, idempotencyKey?: string): Promise<RequestRecord> {

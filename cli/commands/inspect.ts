@@ -2,13 +2,14 @@ import type { Command } from 'commander'
 import type { Client } from '../../client/client.ts'
 import { suggest } from '../../core/input/suggest.ts'
 import { describeStanding } from '../../core/model/drift-standing.ts'
+import { describeOverride } from '../../core/model/operation.ts'
 import { isFinal, isSettled, type RequestRecord, type StackView } from '../../core/model/record.ts'
 import { printable, renderChanges } from '../../core/render/text.ts'
 import { StackhandError } from '../../core/util/errors.ts'
 import { connectClient } from '../connect.ts'
 import { reporting } from '../options.ts'
 import { exitCodeOf, isAtRest, printResult, watch } from '../report.ts'
-import { type Cell, paint, print, printJson, printList, printTable } from '../terminal.ts'
+import { type Cell, paint, print, printAside, printJson, printList, printTable } from '../terminal.ts'
 
 const SUBJECT = 'a request ID, or a stack for its latest request'
 const STACK_HEADINGS = ['STACK', 'TARGET', 'OWNER', 'REVISION', 'RESOURCES', 'DRIFT', 'UPDATED', 'TEMPLATE', 'EXPIRES']
@@ -57,7 +58,8 @@ export function addInspectCommands(program: Command): void {
     if (!name) return printList(await connectClient().stacks(), json, STACK_HEADINGS, stackRow)
     const stack = await connectClient().stack(name)
     if (json) return printJson(stack)
-    return printTable([['RESOURCE', 'TYPE', 'ID'], ...stack.resources.map(({ name, type, id }) => [name, type, id])])
+    printTable([['RESOURCE', 'TYPE', 'ID'], ...stack.resources.map(({ name, type, id }) => [name, type, id])])
+    for (const override of stack.overrides) printAside(describeOverride(override))
   })
 
   reporting(program, 'outputs <stack> [name]', "show a stack's outputs, or the bare value of one")

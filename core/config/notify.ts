@@ -1,4 +1,5 @@
 import { z } from 'zod'
+import { OPERATIONS } from '../model/operation.ts'
 import { fitsAny } from '../util/glob.ts'
 import { headerValue, httpUrl, patterns } from './fields.ts'
 
@@ -9,7 +10,7 @@ export const EVENTS = [
   ...['drifted', 'in_sync', 'unknown', 'repair_stopped', 'expiring'].map((name) => `stack.${name}`),
 ]
 
-const CHANGING = ['apply', 'destroy', 'rollback', 'release'] as const
+const CHANGING = ['apply', 'destroy', 'rollback', 'release', ...OPERATIONS] as const
 
 const event = z
   .string()

@@ -1,4 +1,5 @@
 import type { Approval } from '../access/approvals.ts'
+import { OPERATIONS } from '../model/operation.ts'
 import {
   type AuditEntry,
   type Change,
@@ -142,7 +143,7 @@ export async function outcomeOf(
     latest.notes = [...latest.notes, NOT_STOPPED]
   if (!outcome && record.status === 'awaiting_approval') return stopped && latest
   const simple = status === 'awaiting_approval' || (status === 'succeeded' && attempts.length === 1)
-  if (simple || !['apply', 'destroy', 'rollback'].includes(action)) return latest
+  if (simple || !['apply', 'destroy', 'rollback', ...OPERATIONS].includes(action)) return latest
   return { ...latest, ...tally(await events(), latest.changes, status === 'succeeded') }
 }
 

@@ -27,6 +27,7 @@ export interface Facts {
   target: string
   template: string
   resources: ResourceFacts[]
+  operation: { resource: string; group: string; count: number; seconds: number; meta: Record<string, string> }
   plan: {
     destructive: boolean
     remediate: boolean
@@ -60,6 +61,7 @@ const VARIABLES = {
   target: 'string',
   template: 'string',
   resources: 'list',
+  operation: 'map',
   plan: 'map',
 } satisfies Record<keyof Facts, string>
 

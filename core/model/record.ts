@@ -1,6 +1,7 @@
 import { z } from 'zod'
 import { ERROR_CODES, type ErrorCode } from '../util/error-codes.ts'
 import { driftSettings } from './drift-schedule.ts'
+import { OPERATIONS, overrideSchema } from './operation.ts'
 import { ACTIONS } from './request.ts'
 
 export const FINAL_STATUSES = ['succeeded', 'failed', 'rejected', 'cancelled', 'expired'] as const
@@ -18,7 +19,7 @@ export function isSettled(status: Status): boolean {
 
 const time = z.iso.datetime()
 const values = z.record(z.string(), z.unknown())
-const op = z.enum(['create', 'update', 'replace', 'delete', 'import'])
+const op = z.enum(['create', 'update', 'replace', 'delete', 'import', ...OPERATIONS])
 const code = z.enum(Object.keys(ERROR_CODES) as ErrorCode[])
 
 const difference = z.object({
@@ -165,6 +166,7 @@ export const stackSchema = z.object({
   drift: stackDrift,
   template: template.nullable(),
   expiresAt: time.nullable(),
+  overrides: z.array(overrideSchema).describe("The counts that `scale` has put in the place of the document's"),
   reads: z.array(z.string()).describe('The stacks whose outputs it reads'),
   createdAt: time,
   updatedAt: time,

@@ -1,3 +1,4 @@
+import type { OperationName } from './operation.ts'
 import { type ChangeRequest, intendedAction, type StackDocument } from './request.ts'
 import type { Permission } from './roles.ts'
 
@@ -9,6 +10,7 @@ export type DecodedRequest =
   | { kind: 'repair' | 'remediate' | 'follow'; stackId: string; revision: number }
   | { kind: 'expiry'; id: string; at: string }
   | { kind: 'settings' | 'rollback' | 'autoRollback' | 'destroy' | 'release' | 'check' }
+  | { kind: OperationName | 'overrideEnd' }
 
 export interface Traits {
   permission: Permission
@@ -46,6 +48,7 @@ const APPLY: Traits = {
 // A repair keeps the document, so whatever waits is as good as before.
 const REPAIR: Traits = { ...APPLY, replays: true, supersedes: 'never', passes: 'never' }
 const DESTROY: Traits = { ...APPLY, permission: 'destroy', removes: true, supersedes: 'always', endsDrift: false }
+const OPERATE: Traits = { ...APPLY, permission: 'operate', supersedes: 'never', passes: 'always', endsDrift: false }
 const READ_ONLY = {
   writes: false,
   heldByFreeze: false,
@@ -69,6 +72,12 @@ const TRAITS: Record<DecodedRequest['kind'], Traits> = {
   // It was reviewed with its ttl.
   expiry: { ...DESTROY, isAutomatic: true, isReviewed: false },
   release: { ...DESTROY, permission: 'release', heldByFreeze: false, passes: 'never' },
+  restart: OPERATE,
+  scale: OPERATE,
+  // A job that is being deployed may not be the one that its sender means to run.
+  dispatch: { ...OPERATE, passes: 'never' },
+  // It was reviewed with its `for`, and goes back to the count of the deployment that is under way.
+  overrideEnd: { ...OPERATE, isAutomatic: true, isReviewed: false, passes: 'never' },
   check: { ...APPLY, ...READ_ONLY, permission: 'check' },
 }
 
@@ -87,6 +96,10 @@ export function decodeRequest(request: Omit<ChangeRequest, 'target'>): DecodedRe
       return { kind: restores ? 'autoRollback' : 'rollback' }
     case 'destroy':
       return expiry ? { kind: 'expiry', ...expiry } : { kind: 'destroy' }
+    case 'scale':
+      return { kind: request.endsOverride ? 'overrideEnd' : 'scale' }
+    case 'restart':
+    case 'dispatch':
     case 'release':
     case 'check':
       return { kind: action }

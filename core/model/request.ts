@@ -5,12 +5,13 @@ import type { Json, Properties } from '../util/json.ts'
 import { type DriftSettings, driftSettings } from './drift-schedule.ts'
 import type { MappingInput } from './hook-mapping.ts'
 import { NAME, NAME_RULE } from './identity.ts'
+import { OPERATIONS, type Operation, operationSchema } from './operation.ts'
 import { windowFields } from './window.ts'
 
-export const ACTIONS = ['apply', 'plan', 'check', 'destroy', 'rollback', 'release'] as const
+export const ACTIONS = ['apply', 'plan', 'check', 'destroy', 'rollback', 'release', ...OPERATIONS] as const
 export type Action = (typeof ACTIONS)[number]
 
-const CHANGES = ['apply', 'destroy', 'rollback', 'release'] as const
+const CHANGES = ['apply', 'destroy', 'rollback', 'release', ...OPERATIONS] as const
 
 const ignored = z.unknown().optional().describe('Ignored, so that a Pulumi.yaml can be sent as it is')
 const expressions = z.record(z.string(), z.unknown())
@@ -54,6 +55,7 @@ export const requestSchema = z
       .optional()
       .describe("Takes another stack's template version, and the parameters that are named"),
     revision: z.int().min(1).optional().describe('The revision to roll back to. By default, the previous one'),
+    ...operationSchema.shape,
     ifRevision: z
       .int()
       .min(0)
@@ -149,6 +151,10 @@ export interface ChangeRequest
   document?: StackDocument
   /** Its document has outputs and no `resources`, which is not taken to mean that the stack's resources should go. */
   onlyOutputs?: boolean
+  /** For a restart, a scale or a dispatch. */
+  operation?: Operation
+  /** For the scale that stackhand sends when an override's time is up: the request that set it. */
+  endsOverride?: string
   /** For a release of some resources only. */
   release?: string[]
   /** With `pinned`, it is a promotion, and the stack keeps the parameters that are not given. */

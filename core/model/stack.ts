@@ -1,6 +1,7 @@
 import type { WithSecrets } from '../crypto/secrets.ts'
 import type { OwnDrift } from './drift-schedule.ts'
 import type { Principal } from './identity.ts'
+import type { Override } from './operation.ts'
 import type { DriftSummary, StackView } from './record.ts'
 import type { StackDocument, TemplateUse } from './request.ts'
 
@@ -9,9 +10,12 @@ export const EXACT = '\u0000'
 
 type Later = 'template' | 'expiresAt' | 'reads'
 
-export interface StackRecord extends Omit<StackView, 'outputs' | 'drift' | Later>, Partial<Pick<StackView, Later>> {
+export interface StackRecord
+  extends Omit<StackView, 'outputs' | 'drift' | 'overrides' | Later>,
+    Partial<Pick<StackView, Later>> {
   outputs: WithSecrets
   settings: { callbackUrl?: string; drift?: OwnDrift }
+  overrides?: Override[]
   /** Added when it is read, and not stored with it. */
   drift?: DriftSummary
   /** The request that has begun to change it and not succeeded, so that its objects may be ahead of its revision. */

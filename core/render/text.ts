@@ -17,6 +17,9 @@ const LOOK: Record<Effect, { sign: string; tone: Tone; done: string; ahead?: str
   update: { sign: '~', tone: 'changed', done: 'updated' },
   replace: { sign: '±', tone: 'removed', done: 'replaced' },
   delete: { sign: '-', tone: 'removed', done: 'deleted' },
+  restart: { sign: '↻', tone: 'changed', done: 'restarted' },
+  scale: { sign: '↕', tone: 'changed', done: 'scaled' },
+  dispatch: { sign: '→', tone: 'added', done: 'dispatched' },
   forget: { sign: '○', tone: 'changed', done: 'kept', ahead: 'to be kept' },
 }
 

@@ -9,6 +9,7 @@ import {
   usesCurrent,
 } from '../../core/model/hook-mapping.ts'
 import type { Principal } from '../../core/model/identity.ts'
+import { operationSchema } from '../../core/model/operation.ts'
 import { firstLine, forCel } from '../../core/model/policy.ts'
 import { stackExpression } from '../../core/model/stack-expression.ts'
 import { StackhandError } from '../../core/util/errors.ts'
@@ -53,6 +54,7 @@ const FIELDS = [
   'onFailure',
   'notBefore',
   'notAfter',
+  ...Object.keys(operationSchema.shape),
 ]
 const MOST_REQUESTS = 100
 const WHEN_IS_FALSE = '"when" is false'

@@ -27,6 +27,7 @@ import { refuseConversion } from './conversion.ts'
 import { enqueue, type Prepared, type Source } from './enqueue.ts'
 import { type Asker, intentOf, requireSecret, underPermission } from './intent.ts'
 import { namingOf, requireActionOrFreeName } from './naming.ts'
+import { operandOf } from './operation.ts'
 import { promoted } from './promote.ts'
 import { type Validated, validateRequest } from './validate.ts'
 
@@ -118,6 +119,7 @@ async function precheck(
   const revision = stack?.revision ?? 0
   if (ifRevision !== undefined && (isBusy ? revision > ifRevision : revision !== ifRevision))
     throw staleRevision(ifRevision, revision)
+  if (stack && !isBusy && request.operation) operandOf(registry, stack.resources, request.operation, problems)
   if (stack && !isBusy) await refuseConversion(store, request, access.principal.name, stack)
 
   if (intendedAction(request) === 'apply' && !(isBusy && !template && !analysis)) {

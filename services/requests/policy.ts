@@ -4,12 +4,12 @@ import { StackhandError } from '../../core/util/errors.ts'
 import type { Asker } from './intent.ts'
 
 type Change = Pick<Facts, 'action' | 'channel'> &
-  Partial<Pick<Facts, 'template' | 'resources'>> & { plan: Partial<Facts['plan']> }
+  Partial<Pick<Facts, 'template' | 'resources' | 'operation'>> & { plan: Partial<Facts['plan']> }
 
 /** What the policy's rules see of a change. */
 export function policyFacts(
   { access, place }: Asker,
-  { action, channel, template = '', resources = [], plan }: Change,
+  { action, channel, template = '', resources = [], operation, plan }: Change,
 ): Facts {
   const { name, roles, groups } = access
   return {
@@ -20,6 +20,7 @@ export function policyFacts(
     target: place.target,
     template,
     resources,
+    operation: operation ?? { resource: '', group: '', count: 0, seconds: 0, meta: {} },
     plan: { destructive: false, remediate: false, follow: false, silences: false, changes: [], ...plan },
   }
 }

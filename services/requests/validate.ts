@@ -3,6 +3,7 @@ import { scalarText } from '../../core/input/as-typed.ts'
 import type { DocumentLimits } from '../../core/input/limits.ts'
 import type { Problems } from '../../core/input/problems.ts'
 import { kindOf, validate } from '../../core/input/validate.ts'
+import { isOperation, OPERATIONS } from '../../core/model/operation.ts'
 import {
   type ChangeRequest,
   intendedAction,
@@ -16,6 +17,7 @@ import { isPlainObject, type Properties } from '../../core/util/json.ts'
 import { type Analysis, analyzeDocument } from '../../stacks/document/analyze.ts'
 import { readConfig } from '../../stacks/document/config.ts'
 import type { Registry } from '../../stacks/provider/registry.ts'
+import { operationIn } from './operation.ts'
 
 export interface Validated {
   request: Omit<ChangeRequest, 'target'> & { target?: string }
@@ -36,7 +38,13 @@ const ONLY_FOR: Partial<Record<keyof RequestFields, string[]>> = {
   drift: ['apply', 'plan'],
   onFailure: ['apply', 'plan'],
   revision: ['rollback'],
-  ifPlan: ['apply', 'plan', 'destroy', 'rollback', 'release'],
+  ifPlan: ['apply', 'plan', 'destroy', 'rollback', 'release', ...OPERATIONS],
+  resource: [...OPERATIONS],
+  group: ['restart', 'scale'],
+  count: ['scale'],
+  for: ['scale'],
+  meta: ['dispatch'],
+  payload: ['dispatch'],
 }
 
 const FORMS = ['resources', 'template', 'set', 'promote'] as const
@@ -85,6 +93,10 @@ export function validateRequest(
   checkWindow(fields, problems)
   if (breakGlass && !scalarText(reason)?.trim()) problems.add(['reason'], 'is required to break the glass')
 
+  if (isOperation(intended)) {
+    const operation = operationIn({ ...fields, count: clears('count') ? null : fields.count }, intended, problems)
+    return { request: { ...request, operation } }
+  }
   if (intended === 'release' && resources !== undefined) {
     const names = Array.isArray(resources) ? resources.map(scalarText) : []
     if (names.length > 0 && !names.includes(undefined)) return { request: { ...request, release: names as string[] } }

@@ -5,6 +5,7 @@ import type { Freeze } from '../../core/model/record.ts'
 import type { Store } from '../../store/store.ts'
 import { messagesAbout } from '../notifications/notify.ts'
 import { enqueue } from '../requests/enqueue.ts'
+import { endOverrides } from './overrides.ts'
 
 /** Who asks when a stack's time is up. No token or person can have this name. */
 const EXPIRY_PRINCIPAL: Principal = { name: '(expiry)', roles: [] }
@@ -14,7 +15,7 @@ const AGAIN_AFTER_MS = 3_600_000
 
 type Settings = Pick<Config, 'freezes' | 'limits' | 'retention'>
 
-/** What falls due by the clock: freezes that end, windows that open, and stacks that expire. Anyone may run it, at any time. */
+/** What falls due by the clock: the ends of freezes, overrides and stacks, and windows. Anyone may run it, at any time. */
 export async function runScheduledTasks(store: Store, config: Settings): Promise<void> {
   const freezes = await store.freezes.current(config.freezes)
   for (const held of await store.lifecycle.held()) {
@@ -25,6 +26,11 @@ export async function runScheduledTasks(store: Store, config: Settings): Promise
   const work = [
     ...(await store.stacks.due('warnings')).map((name) => warn(store, name)),
     ...(await store.stacks.due('expiries')).map((name) => expire(store, config, freezes, name)),
+    ...(await store.stacks.due('overrideEnds')).map(async (name) => {
+      const stack = await store.stacks.get(name)
+      if (stack && !freezeOn(freezes, { stack: name, target: stack.target }))
+        await endOverrides({ store, config }, stack, EXPIRY_PRINCIPAL)
+    }),
   ]
   // One stack that cannot be read holds up no other.
   for (const result of await Promise.allSettled(work)) if (result.status === 'rejected') throw result.reason

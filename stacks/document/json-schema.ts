@@ -33,6 +33,7 @@ export function requestJsonSchema(registry: Registry): object {
     ],
   }
   const ttl = { description: shapeOf(requestSchema).properties?.ttl?.description, type: ['string', 'null'] }
+  const count = { ...tidy(shapeOf(requestSchema).properties?.count ?? {}), type: ['integer', 'null'] }
   const drift = {
     ...tidy(shapeOf(requestSchema).properties?.drift ?? {}),
     type: ['object', 'boolean', 'null'],
@@ -44,7 +45,7 @@ export function requestJsonSchema(registry: Registry): object {
   const variables = { type: 'object', additionalProperties: { properties: calls } }
   return {
     ...request,
-    properties: { ...request.properties, config, variables, resources, ttl, drift },
+    properties: { ...request.properties, config, variables, resources, ttl, count, drift },
     patternProperties: { '^x-': {} },
   }
 }

@@ -12,7 +12,7 @@ import { jobFacts } from './job/facts.ts'
 import { explainPlacement } from './job/failure.ts'
 import { fixedDifferences } from './job/fixed.ts'
 import { findJob, isBatch, isParent, type JobName, regionOf, taskGroups, taskGroupsOf } from './job/model.ts'
-import { planJob } from './job/plan.ts'
+import { planJob, withOverriddenCounts } from './job/plan.ts'
 import { jobClaim } from './job/rollout.ts'
 import { type JobStatus, shortfallOf } from './job/shortfall.ts'
 import { isSameJob, jsonJob, parseJob } from './job/source.ts'
@@ -22,6 +22,9 @@ import { readVarFile } from './job/var-files.ts'
 import { declaredVariables, unusedVariables, VARIABLE_NAME } from './job/variables.ts'
 import { abandonRollout, requireRolledOut, writeJob } from './job/write.ts'
 import { splitNamespace } from './name.ts'
+import { dispatch } from './operations/dispatch.ts'
+import { restart } from './operations/restart.ts'
+import { scale } from './operations/scale.ts'
 
 const variable = z
   .unknown()
@@ -127,7 +130,7 @@ export const job = defineResource({
     const name = nameOf(desired)
     const shortfall = found
       ? await shortfallOf(inputs, found.raw, previous?.inputs ?? inputs, context)
-      : { register: await parseJob(inputs, context), differences: [] }
+      : { register: withOverriddenCounts(await parseJob(inputs, context), context), differences: [] }
     if (found && shortfall.differences.length === 0) return { outputs: found.outputs }
     const pending = await writeJob(shortfall, found?.raw.job, inputs, context)
     return inputs.detach ? { outputs: (await readJob(context.api, name, inputs))?.outputs } : { pending }
@@ -150,6 +153,7 @@ export const job = defineResource({
   },
   lifecycle: {
     overwrites: true,
+    operations: { restart, scale, dispatch },
     spares: ({ deregisterOnDestroy }, successor) => !deregisterOnDestroy || successor?.deregisterOnIdChange === false,
     hasMoved: ({ live, successor }) => changesRegion(live, successor),
     async isTransient({ inputs }, context) {

@@ -18,8 +18,6 @@ export interface Unready {
   failsAt?: number
   /** Only a person can take it further. */
   awaitsPromotion?: boolean
-  /** For an action: how long it may take, where that is not the usual time. */
-  limit?: string
   /** For an action: other requests may change the stack meanwhile. */
   freesStack?: boolean
 }

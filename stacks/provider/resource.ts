@@ -1,5 +1,6 @@
 import { z } from 'zod'
 import { childShape, shapeOf } from '../../core/input/shape.ts'
+import type { OperationName, Override } from '../../core/model/operation.ts'
 import { isPluginType } from '../../core/model/pulumi.ts'
 import type { Difference } from '../../core/model/record.ts'
 import type { StackhandError } from '../../core/util/errors.ts'
@@ -7,6 +8,7 @@ import type { Properties } from '../../core/util/json.ts'
 import { type ReadApi, route, type WriteApi } from './api.ts'
 import type { Claim } from './claim.ts'
 import type { Mismatch } from './compare.ts'
+import type { Operator } from './operation.ts'
 
 /** One resource of a stack: what was asked for, and what is known about the object. */
 export interface Instance<Inputs = Properties, Outputs = Properties> {
@@ -41,6 +43,8 @@ export interface Live<Inputs = Properties, Outputs = Properties, Raw = unknown> 
 
 export interface ReadContext {
   api: ReadApi
+  /** The counts that `scale` has set in this stack. */
+  overrides?: Override[]
   /** Does something once per run. */
   once<Result>(key: string, make: () => Promise<Result>): Promise<Result>
   /** Polls until `probe` gives something, for `limit` or as long as the step may take. A cancel ends it early. */
@@ -215,6 +219,8 @@ interface Lifecycle<Inputs, Outputs, Raw> {
   contents?(instance: Instance<Inputs, Outputs>): Claim[]
   /** The server forgets it once it has finished, so whatever is seen of its outputs has to be kept. */
   garbageCollected?: boolean
+  /** What can be done to its object while it runs, without a change to the document. */
+  operations?: Record<OperationName, Operator<object, NoInfer<Inputs>, NoInfer<Raw>>>
   /** How long a write may wait, where that is not the usual time. */
   timeout?: string
   /** `remove` can leave some of its objects, and asks `keeps` about each. Otherwise the gate asks, about its first claim. */

@@ -33,6 +33,7 @@ export const KEYS = {
   drifted: `${PREFIX}:drifted`,
   expiries: `${PREFIX}:expiries`,
   warnings: `${PREFIX}:warnings`,
+  overrideEnds: `${PREFIX}:override-ends`,
   freezes: `${PREFIX}:freezes`,
   watched: `${PREFIX}:watched`,
   held: `${PREFIX}:held`,

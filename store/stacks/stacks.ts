@@ -13,7 +13,7 @@ import { RESERVATIONS, tooManyStacks } from './reservations.ts'
 
 // Stores a stack's record, and a new revision if there is one.
 // Keys: stack, revisions, saved, and the indexes of stacks. Arguments: lease, id, stack, revision, number, mostStacks,
-// and the indexed target, owner, template, reads, expiresAt and warnAt. Result: 'too_many', or false.
+// and the indexed target, owner, template, reads, expiresAt, warnAt and overrideEnd. Result: 'too_many', or false.
 const SAVE = fencedScript<'too_many' | false>(`${NOTE_SAVED}${RESERVATIONS}
 local name = a.lease.stack
 if a.mostStacks and ownedBy(a.owner) >= a.mostStacks then return 'too_many' end
@@ -28,6 +28,7 @@ elseif tonumber(call('ZSCORE', key.expiries, name)) ~= a.expiresAt then
   call('ZADD', key.expiries, whole(a.expiresAt), name)
   call('ZADD', key.warnings, whole(a.warnAt), name)
 end
+if a.overrideEnd then call('ZADD', key.overrideEnds, whole(a.overrideEnd), name) else call('ZREM', key.overrideEnds, name) end
 call('SET', key.stack(a.lease.stack), a.stack)
 call('ZADD', key.stacks, 0, a.lease.stack)
 noteSaved(a.target, name)
@@ -46,7 +47,7 @@ end
 const REMOVE = fencedScript<false>(`${NOTE_SAVED}
 local name = a.lease.stack
 call('DEL', key.stack(name), key.revisions(a.id), key.readers(name), key.drift(name), key.driftHistory(a.id))
-for _, index in ipairs({ key.stacks, key.expiries, key.warnings, key.checksDue(a.target) }) do call('ZREM', index, name) end
+for _, index in ipairs({ key.stacks, key.expiries, key.warnings, key.overrideEnds, key.checksDue(a.target) }) do call('ZREM', index, name) end
 for _, index in ipairs({ key.owners, key.stackTargets, key.stackTemplates, key.drifted }) do call('HDEL', index, name) end
 for _, read in ipairs(a.reads) do call('SREM', key.readers(read), name) end
 noteSaved(a.target, name)
@@ -114,13 +115,14 @@ export class Stacks extends StorePart {
     return search(scanByScore(this.db, KEYS.expiries, by, mayMatch), { limit }, (name) => this.getIf(name, wanted))
   }
 
-  /** The names of those whose warning, or whose expiry, is due. */
-  due(what: 'warnings' | 'expiries'): Promise<string[]> {
+  /** The names of those whose warning or expiry is due, or the end of an override. */
+  due(what: 'warnings' | 'expiries' | 'overrideEnds'): Promise<string[]> {
     return this.db.redis.zrangebyscore(KEYS[what], 0, Date.now())
   }
 
   /** With `mostStacks`, it is refused if its owner has that many already. */
   async save(lease: Lease, stack: StackRecord, revision?: Revision, mostStacks?: number): Promise<void> {
+    const ends = stack.overrides?.flatMap(({ until }) => (until ? Date.parse(until) : [])) ?? []
     const refused = await this.db.run(SAVE, {
       lease,
       id: stack.id,
@@ -129,6 +131,7 @@ export class Stacks extends StorePart {
       template: stack.template?.name ?? '',
       reads: stack.reads ?? [],
       ...(stack.expiresAt && { expiresAt: Date.parse(stack.expiresAt), warnAt: warningTime(stack.expiresAt) }),
+      overrideEnd: ends.length > 0 ? Math.min(...ends) : undefined,
       mostStacks,
       stack: this.db.seal({ ...stack, drift: undefined }, KEYS.stack(stack.name)),
       number: revision?.number,

@@ -9,7 +9,7 @@ import type { ApplyContext } from './context.ts'
 import { isUnclear } from './unclear-write.ts'
 
 // Longer than Nomad's default progress deadline, so that a stuck deployment ends with Nomad's reason.
-export const DEFAULT_TIMEOUT = '15m'
+const DEFAULT_TIMEOUT = '15m'
 const ROLLBACK_WAIT = '1m'
 
 export interface StepContext extends WriteContext {

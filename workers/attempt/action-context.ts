@@ -8,6 +8,7 @@ import type { StateCipher } from '../state/cipher.ts'
 import type { Admitted } from './admit.ts'
 import type { AttemptContext } from './context.ts'
 import type { OpenStack } from './open-stack.ts'
+import type { PlannedOperation } from './operation.ts'
 
 /** An approved or confirmed plan that an earlier attempt began to carry out. */
 export interface Begun {
@@ -17,6 +18,7 @@ export interface Begun {
   needs?: Need[]
   /** The claims of the objects that `replace` is for, so that their successors are not replaced in turn. */
   replacing?: string[]
+  operation?: PlannedOperation
 }
 
 /** What an action works with. */

@@ -29,7 +29,10 @@ export async function stillApproved(
 }
 
 /** The approvals that the target and the policy ask for. Throws if the policy denies. */
-export async function needsOf(context: ActionContext, policyCheck: PolicyCheck): Promise<Need[]> {
+export async function needsOf(
+  context: ActionContext,
+  policyCheck: Pick<PolicyCheck, 'destructive' | 'evaluate'>,
+): Promise<Need[]> {
   const { approval } = context.attempt.target
   if (policyCheck.destructive) context.outcome.destructive = true
   const byPolicy = await policyCheck.evaluate()

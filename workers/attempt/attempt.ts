@@ -27,7 +27,7 @@ import { OpenStack } from './open-stack.ts'
 import { type Performed, postRun } from './post-run.ts'
 import { abandonWaits, lookAgain } from './resume.ts'
 import { finalFailure, nextRetryDelay, refuseIfCrashLooping, retryAfter } from './retry.ts'
-import { type Suspension, suspend, suspendAction } from './suspend.ts'
+import { type Suspension, suspend } from './suspend.ts'
 
 const WRITTEN_STAYS = 'a cancel does not undo what was written before it; roll the stack back for that'
 
@@ -120,8 +120,8 @@ async function perform(worker: WorkerContext, attempt: Started, keeper: LeaseKee
     const { request, channel, principal, approved: given, begun, suspension, promotions } = loaded
     const resumption = { isWake: attempt.isWake, suspension, promotions }
     const details = { id, request, channel, principal, lease, target, stopwatch, signal, confirm, ...resumption }
-    const own = attemptContext(worker, details)
-    context = own
+    context = attemptContext(worker, details)
+    if (begun?.operation?.isSent) context.operation = begun.operation
     if (suspension) {
       Object.assign(outcome, loaded.outcome)
       context.notes.push(...outcome.notes)
@@ -131,6 +131,7 @@ async function perform(worker: WorkerContext, attempt: Started, keeper: LeaseKee
     if (suspension) {
       // What has begun finishes, whatever has become of its sender and whatever is frozen since.
       await lookAgain(context, suspension)
+      if (context.operation) return 'succeeded'
       if (suspension.isAwaitingPromotion) await store.suspensions.goOn(id, lease, config.limits)
     } else {
       if (attempt.attempt > 1) await confirm()
@@ -161,7 +162,7 @@ async function perform(worker: WorkerContext, attempt: Started, keeper: LeaseKee
       mayRetry,
       hasPassed: attempt.hasPassed,
       outcome,
-    }).catch((error) => suspendAction(own, error))
+    })
   }
 
   function failureOf(thrown: unknown): Failure {
@@ -183,7 +184,7 @@ async function perform(worker: WorkerContext, attempt: Started, keeper: LeaseKee
     if (!context.suspension || !retryAfter(outcome.error, attempt, config.limits))
       await abandonWaits(context, outcome.error)
     if (context.suspension) stack ??= await OpenStack.open(context, worker, false).catch(() => undefined)
-    if (status === 'cancelled' && outcome.changes.length > 0) context.notes.push(WRITTEN_STAYS)
+    if (status === 'cancelled' && outcome.changes.length > 0 && !context.operation) context.notes.push(WRITTEN_STAYS)
   }
   // What closing fails to tidy up, the stack's next holder does.
   await Promise.allSettled([stack?.close(), context?.reported()])

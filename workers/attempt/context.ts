@@ -4,6 +4,7 @@ import type { ApplyContext } from '../apply/context.ts'
 import type { WorkerContext } from '../context.ts'
 import { planContext } from '../plan/context.ts'
 import type { Note } from '../plan/journal.ts'
+import type { PlannedOperation } from './operation.ts'
 import type { Suspension } from './suspend.ts'
 
 /** One attempt at a request. */
@@ -21,6 +22,8 @@ export interface AttemptContext extends ApplyContext {
   ready: Note[]
   /** What the next pass is held to, if there has to be one. */
   begunSoFar?: object
+  /** The operation that the request has sent, if it has. */
+  operation?: PlannedOperation
   /** What a check has found of the stacks that this one reads. */
   upstreamDrift?: UpstreamDrift
   /** Resolves when all that was reported has been stored. */

@@ -28,5 +28,5 @@ export async function mapAgain(
   if (!sameJson(kindOf(now), kindOf(request)) || (now.target ?? request.target) !== request.target) {
     throw new StackhandError('stale_revision', 'the stack has changed, and the hook would now ask for something else')
   }
-  Object.assign(request, { set: now.set, template: now.template })
+  Object.assign(request, { set: now.set, template: now.template, operation: now.operation })
 }

@@ -1,3 +1,4 @@
+import type { Override } from '../../core/model/operation.ts'
 import { intendedAction } from '../../core/model/request.ts'
 import { traitsOf } from '../../core/model/request-kinds.ts'
 import type { Revision, StackRecord } from '../../core/model/stack.ts'
@@ -82,6 +83,7 @@ export class OpenStack extends StackView<AttemptContext> {
       ...change,
       drift: undefined,
       resources,
+      overrides: this.following(change.overrides ?? this.record.overrides),
       serial: (this.record.serial ?? 0) + 1,
       updatedAt: new Date().toISOString(),
     }
@@ -133,6 +135,15 @@ export class OpenStack extends StackView<AttemptContext> {
 
   async close(): Promise<void> {
     await this.writer?.close()
+  }
+
+  /** An override follows its job through a rename, and ends when the job leaves the stack. */
+  private following(overrides: Override[] | undefined): Override[] | undefined {
+    return overrides?.flatMap((override) => {
+      const isItsJob = (entry: ResourceState): boolean =>
+        !entry.condemned && this.context.claimsOf(entry).some(({ key }) => key === override.object)
+      return this.entries.filter(isItsJob).map(({ name }) => ({ ...override, resource: name }))
+    })
   }
 
   private claimKeys(): string[] {

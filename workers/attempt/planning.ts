@@ -1,4 +1,5 @@
 import type { WithSecrets } from '../../core/crypto/secrets.ts'
+import { describeOverride } from '../../core/model/operation.ts'
 import { RESOURCES_REQUIRED, type StackDocument } from '../../core/model/request.ts'
 import { isRemediation } from '../../core/model/request-kinds.ts'
 import type { Revision } from '../../core/model/stack.ts'
@@ -30,6 +31,7 @@ export async function planFor(context: ActionContext): Promise<Plan> {
   )
   refuseUnknownNames(replace, plan.steps)
   refuseIfProtected(plan)
+  if (intent) attempt.notes.push(...attempt.overrides.map(describeOverride))
   reportPlan(context, plan)
   return plan
 }

@@ -4,12 +4,12 @@ import { hasCode, messageOf, StackhandError } from '../../core/util/errors.ts'
 import { NotReady } from '../../stacks/provider/not-ready.ts'
 import { type Resource, readToRemove, type WriteContext } from '../../stacks/provider/resource.ts'
 import { look, Suspended, type Wait } from '../apply/wait.ts'
-import { writeContext } from '../apply/write-context.ts'
 import { markOutputs } from '../plan/marking.ts'
-import { Ownership } from '../plan/ownership.ts'
 import { attributedTo, inOrder } from '../plan/planner.ts'
 import { instanceOf, type ResourceState } from '../state/entry.ts'
 import type { AttemptContext } from './context.ts'
+import { finishOperation, haltOperation } from './operation.ts'
+import { reach } from './reach.ts'
 import type { Suspension } from './suspend.ts'
 
 /** Looks at all that a suspended request waits for, without opening its stack. Throws `Suspended` if none of it is ready. */
@@ -33,8 +33,7 @@ export async function lookAgain(context: AttemptContext, suspension: Suspension)
 async function isOver(context: AttemptContext, wait: Wait): Promise<boolean> {
   const { write, removal, name = '', op = 'update' } = wait
   const entry = write?.note.entry ?? removal
-  // Only the action itself can tell.
-  if (!entry) return true
+  if (!entry) return (await look(context, wait, () => finishOperation(context))) !== undefined
   const [resource, stepContext] = reach(context, entry)
   const instance = instanceOf(entry)
   const found = await look(context, wait, async () => {
@@ -91,22 +90,11 @@ export async function abandonWaits(context: AttemptContext, failure: Failure): P
         ? await resource?.lifecycle
             .abandon?.(instanceOf(entry), write.pending, ending, stepContext.forRollback())
             .catch((error) => `it could not be stopped, and may still go live: ${messageOf(error)}`)
-        : undefined
+        : await (stops ? haltOperation(context) : undefined)
     const isCause = (name ?? null) === failure.resource && !stops
     if (isCause && said) failure.message += `; ${context.redactor.clean(said)}`
     const goesOn = `what was begun ${stops ? 'cannot be stopped' : 'goes on'}; nobody waits for ${last.what} any more`
     if (!isCause && last.what) context.notes.push((name ? `${name}: ` : '') + (said ?? goesOn))
   })
   await Promise.all(endings)
-}
-
-/** The clients for an object that a request is waiting for, outside any plan. */
-function reach(context: AttemptContext, entry: ResourceState): [Resource, WriteContext] {
-  const resource = context.registry.resourceOf(entry)
-  const ownership = new Ownership(context, { id: '', name: '' }, [entry])
-  const details = { kind: 'update', hasSecrets: entry.inputs.secrets.length > 0, keeps: () => false } as const
-  return [
-    resource,
-    writeContext(context, ownership, { name: entry.name, resource, entry, desired: undefined }, details),
-  ]
 }

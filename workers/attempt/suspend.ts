@@ -3,9 +3,7 @@ import { milliseconds } from '../../core/util/duration.ts'
 import { type Properties, unique } from '../../core/util/json.ts'
 import { scalesToZero } from '../../services/drift/watching.ts'
 import { clusterKey } from '../../stacks/provider/claim.ts'
-import { NotReady } from '../../stacks/provider/not-ready.ts'
-import { describeWait, goOnWaiting, Suspended, timeoutOf, type Wait } from '../apply/wait.ts'
-import { DEFAULT_TIMEOUT } from '../apply/write-context.ts'
+import { describeWait, timeoutOf, type Wait } from '../apply/wait.ts'
 import type { WorkerContext } from '../context.ts'
 import type { AttemptContext } from './context.ts'
 
@@ -24,16 +22,6 @@ export interface Suspension {
 
 /** How often a worker is woken for a look, at the least, where there may be none to hear of events. */
 const LONGEST_PAUSE_MS = { running: 60_000, awaiting_promotion: 300_000 }
-
-/** Turns an action's `NotReady` into a wait, and passes on any other error. */
-export function suspendAction(context: AttemptContext, error: unknown): never {
-  if (!(error instanceof NotReady)) throw error
-  const { limit = DEFAULT_TIMEOUT } = error.found
-  const wait = context.waits[0] ?? { name: error.resource, since: Date.now(), limit, last: { what: '' } }
-  context.waits[0] = wait
-  goOnWaiting(context, wait, error.found)
-  throw new Suspended()
-}
 
 /** Stores what an attempt waits for, and ends it. Gives the request's status if that has changed. */
 export async function suspend(

@@ -1,6 +1,7 @@
 import { Redactor } from '../../core/crypto/secrets.ts'
 import type { DocumentLimits } from '../../core/input/limits.ts'
 import type { Principal } from '../../core/model/identity.ts'
+import type { Override } from '../../core/model/operation.ts'
 import { type Claim, clusterKey } from '../../stacks/provider/claim.ts'
 import type { Registry } from '../../stacks/provider/registry.ts'
 import { packageOf, type ReadContext } from '../../stacks/provider/resource.ts'
@@ -42,6 +43,8 @@ export interface PlanContext extends Omit<PlanOptions, 'catchUp'> {
   limits: DocumentLimits
   redactor: Redactor
   notes: string[]
+  /** Filled in when the stack is read. */
+  overrides: Override[]
   /** The resources that have had their turn in an earlier pass of the request, and so are left as they are. */
   settled: Set<string>
   /** Whether the request asks for a new object in the place of this entry's. */
@@ -59,6 +62,7 @@ export function planContext(worker: WorkerContext, { catchUp, ...options }: Plan
   const { stackName, target, signal } = options
   const redactor = new Redactor()
   redactor.learn(target.credentials)
+  const overrides: Override[] = []
   const done = new Map<string, Promise<unknown>>()
 
   function once<Result>(key: string, make: () => Promise<Result>): Promise<Result> {
@@ -77,9 +81,10 @@ export function planContext(worker: WorkerContext, { catchUp, ...options }: Plan
     limits: config.limits,
     redactor,
     notes: [],
+    overrides,
     settled: new Set(),
     caughtUp: () => once(`caught up ${catchUp?.disconnections}`, async () => catchUp?.before(stackName)),
-    readContext: (kind) => ({ api: target.reach(packageOf(kind)).client, once, waitFor }),
+    readContext: (kind) => ({ api: target.reach(packageOf(kind)).client, once, waitFor, overrides }),
     claimsOf: (entry) => registry.resourceOf(entry).claims(instanceOf(entry)),
     keyOf,
     keysOf: (kind, claims) => claims.map((claim) => keyOf(kind, claim)),

@@ -92,7 +92,7 @@ function survivors(before: Live, after: Live | undefined): Found[] {
   return after?.objects.filter(({ claim, mark }) => marks.get(claim.key) === mark) ?? []
 }
 
-function retryingForLag<Result>(look: () => Promise<Result>): Promise<Result> {
+export function retryingForLag<Result>(look: () => Promise<Result>): Promise<Result> {
   return withRetries(LAG_PAUSES_MS, look, (error, pause) => hasCode(error, 'verification_failed') && pause)
 }
 
@@ -106,7 +106,7 @@ function stillThere({ claim }: Found): StackhandError {
   return unverified(`the server accepted the delete, but ${claim.title} is still there`)
 }
 
-function unverified(finding: string): StackhandError {
+export function unverified(finding: string): StackhandError {
   const causes = 'a gateway may have lost the call, or someone else has changed the object just now'
   return new StackhandError('verification_failed', `${finding}; ${causes}`)
 }

@@ -72,6 +72,7 @@ export class StackView<Context extends PlanContext = PlanContext> {
     }
     this.revision ??= state?.sidecar?.stack.id === this.record.id ? state.sidecar.revision : undefined
     this.entries = state?.entries ?? []
+    context.overrides.splice(0, Infinity, ...(this.record.overrides ?? []))
     for (const entry of this.entries) this.learnSecrets(entry)
     return inBackend
   }

@@ -102,6 +102,31 @@ const COMMANDS: Record<string, Command> = {
     run: async (interaction, { args: [stack, revision], options }) =>
       queued(await ask(interaction, { stack, action: 'rollback', revision, ...options })),
   },
+  restart: {
+    usage: 'STACK [--resource JOB] [--group NAME]',
+    does: "restarts a job's allocations a few at a time",
+    args: [1, 1],
+    options: ['resource', 'group', 'reason'],
+    run: async (interaction, { args: [stack], options }) =>
+      queued(await ask(interaction, { stack, action: 'restart', ...options })),
+  },
+  scale: {
+    usage: 'STACK COUNT [--resource JOB] [--group NAME] [--for 2h]',
+    does: 'overrides the count of a group; "none" clears that',
+    args: [2, 2],
+    options: ['resource', 'group', 'for', 'reason'],
+    run: async (interaction, { args: [stack, count], options }) =>
+      queued(await ask(interaction, { stack, action: 'scale', count: count === 'none' ? null : count, ...options })),
+  },
+  dispatch: {
+    usage: 'STACK [key=value …] [--resource JOB] [--payload TEXT]',
+    does: 'runs a parameterized job with these meta values',
+    args: [1, 1],
+    takesValues: true,
+    options: ['resource', 'payload', 'reason'],
+    run: async (interaction, { args: [stack], values: meta, options }) =>
+      queued(await ask(interaction, { stack, action: 'dispatch', meta, ...options })),
+  },
   extend: {
     usage: 'STACK DURATION',
     does: 'lets it live this long from now, such as 8h',

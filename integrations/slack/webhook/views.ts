@@ -1,4 +1,5 @@
 import { describeStanding } from '../../../core/model/drift-standing.ts'
+import { describeOverride } from '../../../core/model/operation.ts'
 import { isFinal, type RequestRecord } from '../../../core/model/record.ts'
 import { changeLines, pageOf } from '../../../core/render/summary.ts'
 import { visibleRequest } from '../../../services/access/visibility.ts'
@@ -44,11 +45,12 @@ export async function showStack(interaction: Interaction, name: string): Promise
   const { config, store, origin } = interaction
   const { stack, state } = await visibleDrift(interaction, name)
   const coverage = await readCoverage(store.fleet, config)
-  const { revision, target, owner, template, expiresAt, drift, outputs, resources } = viewOf(stack, coverage)
+  const { revision, target, owner, template, expiresAt, drift, outputs, resources, overrides } = viewOf(stack, coverage)
   const facts = [
     `revision ${revision} on ${target}, owned by ${owner}, with ${resources.length} resources`,
     template && `from the template ${template.name}`,
     expiresAt && `expires at ${expiresAt}`,
+    ...overrides.map(describeOverride),
     `drift: ${describeStanding(drift)}${drift.cause ? ` (${drift.cause})` : ''}`,
   ]
   const values = (kind: string, named: object): string[] =>

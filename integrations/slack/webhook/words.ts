@@ -10,7 +10,7 @@ export interface Words {
   options: Partial<Record<Option, string>>
 }
 
-const OPTIONS = ['target', 'ttl', 'reason', 'for'] as const
+const OPTIONS = ['target', 'ttl', 'reason', 'for', 'resource', 'group', 'payload'] as const
 export type Option = (typeof OPTIONS)[number]
 
 /** A quote counts only where a word or value starts and ends, so that "don't" is a word. */

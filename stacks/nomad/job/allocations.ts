@@ -7,6 +7,7 @@ interface TaskState {
   State: string
   Failed: boolean
   Restarts: number
+  StartedAt?: string
   Events: { Type: string; DisplayMessage: string }[] | null
 }
 

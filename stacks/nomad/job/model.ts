@@ -14,8 +14,9 @@ export interface NomadJob {
   Datacenters: string[] | null
   Constraints: { LTarget: string; RTarget: string; Operand: string }[] | null
   Periodic: { Enabled: boolean; Spec: string; SpecType: string; ProhibitOverlap: boolean; TimeZone: string } | null
-  ParameterizedJob: object | null
+  ParameterizedJob: { Payload: string; MetaRequired: string[] | null; MetaOptional: string[] | null } | null
   Dispatched?: boolean
+  DispatchIdempotencyToken?: string
   Meta: Record<string, string> | null
   TaskGroups: NomadGroup[] | null
   Stop: boolean
@@ -32,7 +33,14 @@ export interface NomadJob {
 export interface NomadGroup {
   Name: string
   Count: number
-  Update?: { Stagger: number; MinHealthyTime: number } | null
+  Update?: {
+    Stagger: number
+    MinHealthyTime: number
+    MaxParallel: number
+    Canary: number
+    HealthCheck: string
+    HealthyDeadline: number
+  } | null
   ReschedulePolicy?: { Attempts: number; Interval?: number; Unlimited: boolean } | null
   Scaling?: { Enabled?: boolean | null; Min?: number | null; Max?: number | null } | null
   Meta: Record<string, string> | null

@@ -108,11 +108,11 @@ function describeLoss(job: NomadJob, { group, missing, failed, cutShort }: Group
 }
 
 /** An allocation counts as running from its first task on, which may only be preparing for the others. */
-function hasStarted({ TaskStates }: Allocation, { Tasks }: NomadGroup): boolean {
+export function hasStarted({ TaskStates }: Allocation, { Tasks }: NomadGroup): boolean {
   return Tasks.every(({ Name, Lifecycle }) => Lifecycle?.Hook === 'poststop' || TaskStates?.[Name]?.State !== 'pending')
 }
 
-function timeToSteady({ ID, TaskStates }: Allocation, { Update }: NomadGroup, rollout: Rollout): number {
+export function timeToSteady({ ID, TaskStates }: Allocation, { Update }: NomadGroup, rollout: Rollout): number {
   const run = [ID, ...Object.values(TaskStates ?? {}).map(({ Restarts }) => Restarts)].join()
   const since = rollout.firstSeen?.[run] ?? Date.now()
   rollout.firstSeen = { ...rollout.firstSeen, [run]: since }

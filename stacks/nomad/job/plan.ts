@@ -1,7 +1,9 @@
 import type { Path } from '../../../core/util/paths.ts'
 import { type ReadApi, route } from '../../provider/api.ts'
+import type { ReadContext } from '../../provider/resource.ts'
 import type { PlacementFailures } from './failure.ts'
-import { jobQuery, type NomadGroup, type NomadJob } from './model.ts'
+import { isBatch, isPerNode, jobQuery, type NomadGroup, type NomadJob } from './model.ts'
+import { jobClaim } from './rollout.ts'
 
 interface NomadDiff {
   Type: 'None' | 'Added' | 'Deleted' | 'Edited'
@@ -95,7 +97,23 @@ export function withScaledCounts(job: NomadJob, live: NomadJob, before: NomadJob
     const [now, declared] = [live, before].map((one) => one.TaskGroups?.find(({ Name }) => Name === group.Name)?.Count)
     const { Scaling, Count } = group
     if (!Scaling || Scaling.Enabled === false || now === undefined || declared !== Count) return group
-    return withCount(group, Math.min(Math.max(now, Scaling.Min ?? Count ?? 1), Scaling.Max ?? now))
+    return withCount(group, withinBounds(group, now))
+  })
+  return { ...job, TaskGroups: TaskGroups ?? null }
+}
+
+/** The nearest count that a group's `scaling` block allows. Nomad refuses any other. */
+export function withinBounds({ Scaling, Count }: NomadGroup, count: number): number {
+  return Scaling ? Math.min(Math.max(count, Scaling.Min ?? Count ?? 1), Scaling.Max ?? count) : count
+}
+
+/** A count that `scale` has set goes before any other. */
+export function withOverriddenCounts(job: NomadJob, { overrides = [] }: ReadContext): NomadJob {
+  const own = overrides.filter(({ object }) => object === jobClaim(job).key)
+  if (own.length === 0 || isBatch(job) || isPerNode(job)) return job
+  const TaskGroups = job.TaskGroups?.map((group) => {
+    const override = own.find((one) => one.group === group.Name)
+    return override ? withCount(group, withinBounds(group, override.count)) : group
   })
   return { ...job, TaskGroups: TaskGroups ?? null }
 }

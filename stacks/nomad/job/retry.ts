@@ -2,7 +2,7 @@ import { field } from './field.ts'
 import type { NomadJob } from './model.ts'
 
 /** Nomad neither deploys nor runs a group again unless its tasks change, and they inherit its meta and the job's. */
-const RETRY_MARK = 'stackhand_retry'
+export const RETRY_MARK = 'stackhand_retry'
 
 /** The job with a mark that restarts these groups, or all of it. */
 export function asRetry(job: NomadJob, live: NomadJob, groups?: string[]): NomadJob {

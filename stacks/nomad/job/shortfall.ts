@@ -6,7 +6,7 @@ import { awaitsPromotion, type Deployment, isUnderWay, ofThisVersion } from './d
 import { jobDifferences } from './differences.ts'
 import { findJob, isBatch, isParent, type NomadJob } from './model.ts'
 import { outcomeOf } from './outcome.ts'
-import { isAutoscaled, type JobPlan, planJob, withLiveCounts, withScaledCounts } from './plan.ts'
+import { isAutoscaled, type JobPlan, planJob, withLiveCounts, withOverriddenCounts, withScaledCounts } from './plan.ts'
 import type { JobSettings } from './register.ts'
 import { repairOf } from './repair.ts'
 import { asRetry, withLiveRetryMarks } from './retry.ts'
@@ -40,7 +40,7 @@ export async function shortfallOf(
   const declared = withLiveRetryMarks(await parseJob(inputs, context), live)
   const scaled = isAutoscaled(declared) ? withScaledCounts(declared, live, await parseJob(before, context)) : declared
   const counted = inputs.preserveCounts ? withLiveCounts(declared, live) : scaled
-  const wanted = isAsIs ? live : counted
+  const wanted = isAsIs ? live : withOverriddenCounts(counted, context)
   const plan = (): Promise<JobPlan> => planJob(context.api, wanted, inputs.policyOverride)
   const planned = await plan()
   const edits = isAsIs ? [] : jobDifferences(wanted, live, planned)

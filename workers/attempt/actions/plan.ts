@@ -1,10 +1,12 @@
 import { describeNeed } from '../../../core/access/approvals.ts'
 import { hideSecrets } from '../../../core/crypto/secrets.ts'
+import { isOperation } from '../../../core/model/operation.ts'
 import { intendedAction } from '../../../core/model/request.ts'
 import { keepObservations } from '../../apply/observations.ts'
 import type { ActionContext, Ending } from '../action-context.ts'
 import { needsOf, policyCheckOf } from '../approval.ts'
 import { refuseOtherPlan } from '../plan-digest.ts'
+import { tryOperation } from '../plan-operation.ts'
 import { planFor, plannedOutputs, warnOfPlan } from '../planning.ts'
 import { refuseIfRead } from '../readers.ts'
 import { release } from './release.ts'
@@ -13,6 +15,7 @@ import { changeSettings } from './settings.ts'
 export async function plan(context: ActionContext): Promise<Ending> {
   const { attempt, stack, outcome, intent } = context
   const action = intendedAction(attempt.request)
+  if (isOperation(action)) return tryOperation(context)
   if (action === 'release') return release(context)
   if (action === 'destroy') await refuseIfRead(context)
   else if (!intent) return changeSettings(context)

@@ -10,7 +10,8 @@ export interface Step extends Change {
   source?: Difference[]
 }
 
-export const isChanging = ({ action }: RequestRecord): boolean => ['apply', 'destroy', 'rollback'].includes(action)
+export const isChanging = ({ action }: RequestRecord): boolean =>
+  ['apply', 'destroy', 'rollback', 'restart', 'scale', 'dispatch'].includes(action)
 
 /** A record lists only what was done, and nothing while it runs, so the rest comes from the events. */
 export function stepsOf(record: RequestRecord, events: RequestEvent[]): Step[] {

@@ -10,7 +10,17 @@ import { Button } from './button.tsx'
 import { Diff } from './diff.tsx'
 import { Notice } from './states.tsx'
 
-const SIGNS: Record<Effect, string> = { create: '+', import: '=', update: '~', replace: '±', delete: '−', forget: '○' }
+const SIGNS: Record<Effect, string> = {
+  create: '+',
+  import: '=',
+  update: '~',
+  replace: '±',
+  delete: '−',
+  forget: '○',
+  restart: '↻',
+  scale: '↕',
+  dispatch: '→',
+}
 
 export const STEP_LOOKS: Record<StepState, [Tone, string]> = {
   pending: ['idle', 'Waiting'],

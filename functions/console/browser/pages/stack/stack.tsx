@@ -13,6 +13,7 @@ import { Destroy } from './destroy.tsx'
 import { Drift } from './drift.tsx'
 import { Expiry } from './expiry.tsx'
 import { StackOutputs } from './outputs.tsx'
+import { Overrides } from './overrides.tsx'
 import { Resources } from './resources.tsx'
 import { Revisions } from './revisions.tsx'
 
@@ -71,6 +72,7 @@ function Stack({ stack, reload }: { stack: StackView; reload(): Promise<void> })
             }}
           />
         </Card>
+        <Overrides stack={stack} />
         <Expiry stack={stack} />
         {parameters.length > 0 && (
           <Card title="Settings">
