@@ -51,6 +51,10 @@ describe.concurrent('the instances of a loop', () => {
     expect(ops(second)).toEqual(['create ids["c"]', 'create token["c"]', 'delete ids["b"]', 'delete token["b"]'])
     const living = (await nomad.get('/v1/acl/tokens')).map(({ AccessorID }) => AccessorID)
     expect([first.a, first.b, second.outputs.ids.c].map((id) => living.includes(id))).toEqual([true, false, true])
+
+    const renewed = await app.succeed({ stack: s, replace: ['token["a"]'] })
+    expect(ops(renewed)).toEqual(['replace token["a"]', 'update ids["a"]'])
+    expect(await kv.under(`${s}/`)).toEqual({ a: renewed.outputs.ids.a, c: second.outputs.ids.c })
     await app.destroy(s)
   })
 

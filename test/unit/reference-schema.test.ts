@@ -22,3 +22,21 @@ test('the schema for editors is current, accepts the examples, and finds mistake
   ]
   expect(mistakes.map((mistake) => isValid({ stack: 'a', ...mistake }))).toEqual([false, false, false, false])
 })
+
+test('it knows loops, config and the variables of a job', () => {
+  const isValid = new Ajv({ strict: false, validateFormats: false }).compile(
+    JSON.parse(JSON.stringify(requestJsonSchema(BUILT_IN))),
+  )
+  const [, example] = /```yaml\n(.*?)```/s.exec(readFileSync('docs/guides/loops.md', 'utf8'))
+  const hcl2 = { varFiles: [{ 'fn::readFile': 'prod.vars' }], vars: { zones: ['a'], count: 2 } }
+  const job = { type: 'nomad:Job', properties: { jobspec: 'x', hcl2 } }
+  const keys = { type: 'consul:Keys', properties: { keys: { 'fn::forEach': { in: ['a'], value: { path: 'a' } } } } }
+  expect([parse(example), { stack: 'a', resources: { job, keys } }].map((one) => isValid(one))).toEqual([true, true])
+  const mistakes = [
+    { resources: { job: { ...job, when: 'maybe' } } },
+    { resources: { job: { ...job, forEach: 3 } } },
+    { config: { a: { defualt: 1 } } },
+    { variables: { a: { 'fn::forEach': { in: [], vaule: 1 } } } },
+  ]
+  expect(mistakes.map((mistake) => isValid({ stack: 'a', ...mistake }))).toEqual([false, false, false, false])
+})
