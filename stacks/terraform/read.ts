@@ -1,5 +1,6 @@
-import { hasCode, StackhandError } from '../../core/util/errors.ts'
+import { StackhandError } from '../../core/util/errors.ts'
 import { canonicalJson, type Properties, unique } from '../../core/util/json.ts'
+import { isRefusal } from '../provider/api.ts'
 import type { Claim } from '../provider/claim.ts'
 import type { Instance, Live } from '../provider/resource.ts'
 import type { ObjectState, PluginApi } from './plugin-api.ts'
@@ -13,12 +14,10 @@ export type PluginLive = Live<Properties, Properties, ObjectState>
 export async function readLive(type: PluginType, instance: Instance, api: PluginApi): Promise<PluginLive | undefined> {
   const { id, inputs, outputs } = instance
   const stored: StoredState | undefined = outputs[STATE] ? JSON.parse(String(outputs[STATE])) : undefined
-  const object = await refresh(
-    type,
-    stored ? await upgraded(type, stored, api) : await imported(type, instance, api),
-    api,
-  )
-  if (!object) return undefined
+  const known = stored ? await upgraded(type, stored, api) : await imported(type, instance, api)
+  const refreshed = await refresh(type, known, api)
+  if (!refreshed) return undefined
+  const object = await withUnread(type, refreshed, inputs, api)
   const { identity } = type
   const importId = stored ? stored.importId : id
   const live = type.inputsOf(object.attributes)
@@ -28,12 +27,10 @@ export async function readLive(type: PluginType, instance: Instance, api: Plugin
     mark: identity.kind === 'named' ? api.digest(canonicalJson(live)) : id,
     importIds: unique([importId ?? id, id]),
   }
-  const unread = identity.kind === 'named' && identity.unread
   return {
     inputs: live,
     outputs: { ...type.outputsOf(object.attributes, inputs), ...type.stored(object) },
     objects: identity.kind === 'local' && importId === undefined ? [] : [found],
-    remark: unread ? `its provider does not read ${unread} back, so a change to that by hand is not seen` : undefined,
     raw: object,
   }
 }
@@ -53,26 +50,43 @@ export async function findByName(
   api: PluginApi,
 ): Promise<{ id: string; claim: Claim } | undefined> {
   if (!inputs.name) return undefined
-  const fields = type.provider.dataSources[source]?.fields ?? {}
-  try {
-    const { id } = await api.readData(
-      source,
-      toConfig(fields, { ...pick(inputs, type.place), [argument]: inputs.name }),
-    )
-    return { id: String(id), claim: type.claimFor(String(id), inputs) }
-  } catch (error) {
-    if (!hasCode(error, 'target_rejected') || !missing.test(error.message)) throw error
-    await api.confirmAnswering()
-    return undefined
-  }
-}
-
-async function refresh(type: PluginType, known: ObjectState | undefined, api: PluginApi) {
-  const object = known && (await api.read(type.name, known))
-  const telling = type.identity.kind === 'named' && type.identity.emptyWhenGone
-  if (object && (!telling || object.attributes[telling])) return object
+  const found = await readData(type, source, { ...pick(inputs, type.place), [argument]: inputs.name }, api).catch(
+    unless(missing),
+  )
+  if (found) return { id: String(found.id), claim: type.claimFor(String(found.id), inputs) }
   await api.confirmAnswering()
   return undefined
+}
+
+async function refresh({ name, identity }: PluginType, known: ObjectState | undefined, api: PluginApi) {
+  const { isGone, missing } = identity.kind === 'named' ? identity : {}
+  const object = known && (await api.read(name, known).catch(unless(missing)))
+  if (object && !isGone?.(object.attributes)) return object
+  await api.confirmAnswering()
+  return undefined
+}
+
+/** Only where the document gives the attribute, since it may have a write-only twin that has to stay out of the state. */
+async function withUnread(
+  type: PluginType,
+  object: ObjectState,
+  inputs: Properties,
+  api: PluginApi,
+): Promise<ObjectState> {
+  const unread = type.identity.kind === 'named' && type.identity.readByDataSource
+  if (!unread || inputs[unread] === undefined) return object
+  const data = await readData(type, type.name, pick(object.attributes, type.naming), api)
+  return { ...object, attributes: { ...object.attributes, [unread]: data[unread] } }
+}
+
+function readData({ provider }: PluginType, source: string, given: Properties, api: PluginApi): Promise<Properties> {
+  return api.readData(source, toConfig(provider.dataSources[source]?.fields ?? {}, given))
+}
+
+function unless(missing: RegExp | undefined): (error: unknown) => undefined {
+  return (error) => {
+    if (!missing || !isRefusal(error, missing) || error.code !== 'target_rejected') throw error
+  }
 }
 
 async function upgraded(type: PluginType, stored: StoredState, api: PluginApi): Promise<ObjectState> {

@@ -1,15 +1,24 @@
 import { z } from 'zod'
 import { fieldsOf, shapeOf } from '../../core/input/shape.ts'
-import { StackhandError } from '../../core/util/errors.ts'
+import { asStackhandError, hasCode, StackhandError } from '../../core/util/errors.ts'
 import { canonicalJson, type Properties } from '../../core/util/json.ts'
 import { memoize } from '../../core/util/memoize.ts'
-import { linksTo, type ReadContext, type Resource, type Write, type WriteContext } from '../provider/resource.ts'
+import { withRetries } from '../../core/util/retry.ts'
+import {
+  type Instance,
+  linksTo,
+  type ReadContext,
+  type Resource,
+  type Write,
+  type WriteContext,
+} from '../provider/resource.ts'
 import { fillPattern } from './pattern.ts'
 import { mismatchesOf, planChange } from './plan.ts'
-import { type ObjectState, pluginOf } from './plugin-api.ts'
+import { type ObjectState, type PluginApi, pluginOf } from './plugin-api.ts'
 import { type PluginType, STATE } from './plugin-type.ts'
 import { findByName, readLive, resolveImport } from './read.ts'
 
+const LAG_PAUSES_MS = [200, 1000]
 const MAY_OVERWRITE = 'may overwrite an object that exists already, since nothing says which one this type creates'
 
 const outputsOf = memoize(({ shapes }: PluginType) =>
@@ -109,7 +118,24 @@ async function write(
   const { object, failure } = await api.send({ type: type.name, prior, planned, config, timeout: context.timeout })
   if (!object) throw new StackhandError('verification_failed', 'its provider reported no error, but no object either')
   const outputs = { ...type.outputsOf(object.attributes, inputs), ...type.stored(object) }
-  return { id: id ? undefined : String(object.attributes.id || crypto.randomUUID()), outputs, failure }
+  // IDs are shown, and that of a local object may be its value.
+  const picked = type.identity.kind !== 'local' && object.attributes.id
+  if (!id) return { id: String(picked || crypto.randomUUID()), outputs, failure }
+  if (failure || prior) return { outputs, failure }
+  return {
+    outputs,
+    failure: await confirmFindable(type, { id, inputs, outputs: {} }, api).then(() => undefined, asStackhandError),
+  }
+}
+
+/** A pattern that is wrong finds nothing, and so would let every create through. */
+function confirmFindable(type: PluginType, instance: Instance, api: PluginApi): Promise<void> {
+  async function look(): Promise<void> {
+    if (await readLive(type, instance, api)) return
+    const message = `it was created, but its provider finds nothing by the import ID "${instance.id}"`
+    throw new StackhandError('verification_failed', `${message}; check the identity of ${type.name} in the config`)
+  }
+  return withRetries(LAG_PAUSES_MS, look, (error, pause) => hasCode(error, 'verification_failed') && pause)
 }
 
 function hasOtherName(pattern: string, stored: Properties, live: Properties): boolean {

@@ -16,10 +16,12 @@ export interface Named extends Common {
   claimPrefix?: string
   /** The same for the objects inside it, whose claims go on with its ID and a slash. */
   holdsPrefix?: string
-  /** The provider reads a missing object as one in which this attribute is empty. */
-  emptyWhenGone?: string
-  /** What the provider does not read back from the server. */
-  unread?: string
+  /** Where the provider reads a missing object as if it were there, whether these are the attributes of one. */
+  isGone?(attributes: Properties): boolean
+  /** Where it fails to read a missing object, the error. */
+  missing?: RegExp
+  /** An attribute that the provider does not read back, but that its data source of the same name gives. */
+  readByDataSource?: string
 }
 
 /** The server picks the ID, so a create always makes a new object. */

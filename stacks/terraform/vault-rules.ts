@@ -1,6 +1,10 @@
+import type { Properties } from '../../core/util/json.ts'
+import { child } from '../../core/util/paths.ts'
 import type { Identity, Named, Rules } from './rules.ts'
 
 // An object is claimed by its path in Vault's API, which several types can reach.
+
+const CLOCK_SKEW_MS = 5000
 
 const SECRETS_ENGINES: Record<string, string> = {
   vault_mount: '{path}',
@@ -37,6 +41,14 @@ const byName = (what: string): Identity => ({
   byName: { source: `vault_identity_${what}`, argument: `${what}_name`, missing: /no Identity \w+ found/i },
 })
 
+/** A deleted secret keeps its metadata. A time to come is that of `delete_version_after`. */
+function isDeletedVersion({ metadata }: Properties): boolean {
+  return (
+    child(metadata, 'destroyed') === 'true' ||
+    Date.parse(String(child(metadata, 'deletion_time'))) <= Date.now() + CLOCK_SKEW_MS
+  )
+}
+
 const WRITES_ANYWHERE = 'it can write to any path in Vault; for a secret, use vault_kv_secret_v2'
 const READS_ANYWHERE = "it can read any path in Vault, the target's own token too; use the data source for KV version 2"
 const REACHES_HOST = "it names a file or a program on Vault's host"
@@ -49,8 +61,8 @@ export const VAULT: Rules = {
   identities: {
     ...mounts(SECRETS_ENGINES, 'sys/mounts/', ''),
     ...mounts(AUTH_METHODS, 'sys/auth/', 'auth/'),
-    vault_policy: { ...under('sys/policies/acl/'), emptyWhenGone: 'policy' },
-    vault_password_policy: { ...under('sys/policies/password/'), emptyWhenGone: 'policy' },
+    vault_policy: { ...under('sys/policies/acl/'), isGone: ({ policy }) => !policy },
+    vault_password_policy: { ...under('sys/policies/password/'), missing: /Vault response was nil/ },
     vault_quota_rate_limit: under('sys/quotas/rate-limit/'),
     vault_token_auth_backend_role: under('', 'auth/token/roles/{role_name}'),
 
@@ -63,7 +75,11 @@ export const VAULT: Rules = {
     vault_ldap_auth_backend_group: inAuth('ldap', 'groups/{groupname}'),
     vault_ldap_auth_backend_user: inAuth('ldap', 'users/{username}'),
 
-    vault_kv_secret_v2: { ...inEngine('{mount}/data/{name}', 'mount'), unread: 'data_json' },
+    vault_kv_secret_v2: {
+      ...inEngine('{mount}/data/{name}', 'mount'),
+      readByDataSource: 'data_json',
+      isGone: isDeletedVersion,
+    },
     vault_aws_secret_backend_role: inEngine('{backend}/roles/{name}'),
     vault_consul_secret_backend_role: inEngine('{backend}/roles/{name}'),
     vault_database_secret_backend_connection: inEngine('{backend}/config/{name}'),
@@ -103,7 +119,10 @@ export const VAULT: Rules = {
     vault_kv_secret: READS_ANYWHERE,
     vault_kv_secrets_list: READS_ANYWHERE,
   },
-  refusedAttributes: { ca_path: `is refused: ${REACHES_HOST}` },
+  refusedAttributes: {
+    ca_path: `is refused: ${REACHES_HOST}`,
+    disable_read: 'is refused: stackhand has to read what it manages',
+  },
   secretAttributes: ['client_key', 'secret_id', 'plaintext'],
   codeAttributes: ['policy'],
   faultIn(attribute, text) {

@@ -12,7 +12,8 @@ import { startCollector } from '../support/collector.ts'
 import { asEnvFile } from '../support/deployment.ts'
 import { keys } from '../support/documents.ts'
 import { consul, fresh, nomad } from '../support/servers.ts'
-import { afterFile, apiClient, scratchFolder, startStackhand } from '../support/stackhand.ts'
+import { afterFile, apiClient, scratchFolder, startStackhand, target } from '../support/stackhand.ts'
+import { providersNamed } from '../support/terraform.ts'
 import { projectIn, startWorkerd, WRANGLER } from '../support/workerd.ts'
 
 /** The strictest limit that Cloudflare has had lately, that of its free plan. */
@@ -22,7 +23,8 @@ const [{ ca, server }, port] = [await makeCertificates(scratchFolder()), await f
 const more = [`tls-port ${port}`, 'tls-auth-clients no', `tls-cert-file ${server.cert}`, `tls-key-file ${server.key}`]
 const redis = await startRedis(scratchFolder(), { more })
 afterFile(redis.stop)
-const app = await startStackhand({}, { redis })
+const targets = { test: target({ providers: { consul: { address: consul.address, token: consul.token } } }) }
+const app = await startStackhand({ providers: await providersNamed('consul'), targets }, { redis })
 const folder = scratchFolder()
 const bundle = join(folder, 'out/cloudflare.js')
 
@@ -82,6 +84,8 @@ test('on workerd, that bundle reaches Redis over TLS, serves the console, and gi
       .poll(() => collector.spans.find((span) => span['stackhand.request'] === id)?.name)
       .toBe('POST /v1/requests')
   }
+  const misspelt = { type: 'consul_config_entry', properties: { kind: 'a', name: 'a', config_jsn: '{}' } }
+  expect((await api.refused({ stack: 'a', resources: { misspelt } })).message).toContain('did you mean "config_json"')
   expect((await api.call('GET', '/metrics')).text).toContain(
     'requests_total{target="test",action="plan",status="succeeded"} 2',
   )
