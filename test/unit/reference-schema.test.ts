@@ -5,12 +5,12 @@ import { parse } from 'yaml'
 import { BUILT_IN } from '../../stacks/built-in.ts'
 import { requestJsonSchema } from '../../stacks/document/json-schema.ts'
 
+const schema = JSON.stringify(requestJsonSchema(BUILT_IN))
+const isValid = new Ajv({ strict: false, validateFormats: false }).compile(JSON.parse(schema))
 const documentIn = (name) => parse(readFileSync(`examples/${name}`, 'utf8'))
 
 test('the schema for editors is current, accepts the examples, and finds mistakes', async () => {
-  const schema = JSON.stringify(requestJsonSchema(BUILT_IN))
   await expect(`${schema}\n`).toMatchFileSnapshot('../../request.schema.json')
-  const isValid = new Ajv({ strict: false, validateFormats: false }).compile(JSON.parse(schema))
   for (const name of readdirSync('examples').filter((file) => file.endsWith('.yaml'))) {
     expect([name, isValid(documentIn(name))]).toEqual([name, true])
   }
@@ -24,9 +24,6 @@ test('the schema for editors is current, accepts the examples, and finds mistake
 })
 
 test('it knows loops, config and the variables of a job', () => {
-  const isValid = new Ajv({ strict: false, validateFormats: false }).compile(
-    JSON.parse(JSON.stringify(requestJsonSchema(BUILT_IN))),
-  )
   const [, example] = /```yaml\n(.*?)```/s.exec(readFileSync('docs/guides/loops.md', 'utf8'))
   const hcl2 = { varFiles: [{ 'fn::readFile': 'prod.vars' }], vars: { zones: ['a'], count: 2 } }
   const job = { type: 'nomad:Job', properties: { jobspec: 'x', hcl2 } }
