@@ -6,6 +6,7 @@ import { addGoverningCommands } from './commands/govern.ts'
 import { addHookCommands } from './commands/hooks.ts'
 import { addInspectCommands } from './commands/inspect.ts'
 import { addOperationCommands } from './commands/operate.ts'
+import { addRolloutCommands } from './commands/rollout.ts'
 import { addSelfServiceCommands } from './commands/self-service.ts'
 import { addSessionCommands } from './commands/session.ts'
 import { configured, repeated } from './options.ts'
@@ -24,6 +25,7 @@ program.commandsGroup('Changes:')
 addChangeCommands(program)
 program.commandsGroup('Templates, values and history:')
 addSelfServiceCommands(program)
+addRolloutCommands(program)
 program.commandsGroup('Running jobs:')
 addOperationCommands(program)
 program.commandsGroup('Moving in:')

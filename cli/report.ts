@@ -103,7 +103,10 @@ export function printResult(record: RequestRecord): void {
   if (error) printAside(`error: ${error.resource ? `${error.resource}: ` : ''}${error.message} [${error.code}]`)
 }
 
-export function exitCodeOf({ status, action, changes }: RequestRecord, detailed = false): number {
+export function exitCodeOf(
+  { status, action, changes }: Pick<RequestRecord, 'status' | 'action' | 'changes'>,
+  detailed = false,
+): number {
   if (status === 'awaiting_approval' || status === 'awaiting_promotion') return EXIT.awaitsApproval
   if (status === 'queued' || status === 'running') return EXIT.ok
   if (status !== 'succeeded') return EXIT.failed

@@ -95,36 +95,45 @@ type Post = (client: Client, request: Properties, idempotencyKey?: string) => Pr
 
 const submit: Post = (client, request, key) => client.submit(request, key)
 
-/** On a terminal a change is planned first, and is then held to that plan, so that nothing destructive runs unseen. */
 export async function send(request: Properties, options: SendOptions, post = submit): Promise<void> {
+  conclude(await sendAndFollow(request, options, post), options)
+}
+
+/** On a terminal a change is planned first, and is then held to that plan, so that nothing destructive runs unseen. */
+export async function sendAndFollow(request: Properties, options: SendOptions, post = submit): Promise<RequestRecord> {
   const client = connectClient()
   const { action } = request
   const { idempotencyKey: key, yes, ifPlan } = options
   const mayAsk = isInteractive() && !yes && ifPlan === undefined && action !== 'plan' && action !== 'check'
-  if (!mayAsk) return followRequest(client, await post(client, request, key), options)
+  if (!mayAsk) return follow(client, await post(client, request, key), options)
 
   const { id } = await post(client, planOf(request), keyOfPlan(key))
   const plan = await watch(client, id, 'none')
-  if (plan.status !== 'succeeded') return conclude(plan, options)
+  if (plan.status !== 'succeeded') return plan
   if (plan.destructive || action === 'destroy') await confirm(plan, action)
-  return followRequest(client, await post(client, { ...request, ifPlan: request.ifPlan ?? plan.plan }, key), options)
+  return follow(client, await post(client, { ...request, ifPlan: request.ifPlan ?? plan.plan }, key), options)
 }
 
 /** Follows a request that has just been sent, and prints how it went. */
 export async function followRequest(client: Client, sent: RequestRecord, options: SendOptions): Promise<void> {
-  let record = sent
-  if (options.wait) {
-    const { id } = record
-    process.once('SIGINT', () => {
-      console.error(`\nthe request goes on; "stackhand logs ${id}" follows it and "stackhand cancel ${id}" stops it`)
-      process.exit(130)
-    })
-    record = await watch(client, id, options.json ? 'none' : 'text')
-  }
-  conclude(record, options)
+  conclude(await follow(client, sent, options), options)
 }
 
-function conclude(record: RequestRecord, options: SendOptions): void {
+async function follow(client: Client, sent: RequestRecord, { wait, json }: SendOptions): Promise<RequestRecord> {
+  return wait ? whileFollowing('request', sent.id, () => watch(client, sent.id, json ? 'none' : 'text')) : sent
+}
+
+/** Meanwhile, Ctrl-C says that it stops nothing but the command. */
+export function whileFollowing<Result>(what: string, id: string, following: () => Promise<Result>): Promise<Result> {
+  function leave(): void {
+    console.error(`\nthe ${what} goes on; "stackhand logs ${id}" follows it and "stackhand cancel ${id}" stops it`)
+    process.exit(130)
+  }
+  process.once('SIGINT', leave)
+  return following().finally(() => process.off('SIGINT', leave))
+}
+
+export function conclude(record: RequestRecord, options: SendOptions): void {
   if (options.json) printJson(record)
   else printResult(record)
   process.exitCode = exitCodeOf(record, options.detailedExitcode)

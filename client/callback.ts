@@ -1,9 +1,11 @@
 import { Webhook } from 'standardwebhooks'
 import type { Change, RequestRecord, Status } from '../core/model/record.ts'
+import type { RolloutRecord } from '../core/model/rollout.ts'
 import { messageOf, StackhandError } from '../core/util/errors.ts'
 
 export type Callback = { timestamp: string } & (
   | { type: `request.${Exclude<Status, 'queued' | 'running'>}`; data: RequestRecord }
+  | { type: `rollout.${Exclude<Status, 'queued' | 'running'>}`; data: RolloutRecord }
   | { type: `stack.${string}`; data: { stack: string; changes?: Change[]; [field: string]: unknown } }
 )
 

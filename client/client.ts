@@ -3,6 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises'
 import type { Operation } from '../core/model/operation.ts'
 import { isSettled, type Page, type RequestEvent, type RequestRecord, type StackView } from '../core/model/record.ts'
 import type { RequestFields } from '../core/model/request.ts'
+import type { RolloutRecord, RolloutRequest } from '../core/model/rollout.ts'
 import { hasCode, messageOf, StackhandError } from '../core/util/errors.ts'
 import { withRetries } from '../core/util/retry.ts'
 
@@ -85,8 +86,30 @@ export class Client {
     return this.post(`/v1/requests/${encodeURIComponent(id)}/${verb}`, body)
   }
 
-  stacks(): Promise<StackView[]> {
-    return this.all('/v1/stacks')
+  /** There is always an idempotency key, so that this can be retried. */
+  submitRollout(rollout: RolloutRequest, idempotencyKey?: string): Promise<RolloutRecord> {
+    return this.queue('/v1/rollouts', rollout, idempotencyKey)
+  }
+
+  /** Submits a rollout, and gives its record once it is settled. */
+  async runRollout(rollout: RolloutRequest, idempotencyKey?: string): Promise<RolloutRecord> {
+    let record = await this.submitRollout(rollout, idempotencyKey)
+    while (!isSettled(record.status)) record = await this.rollout(record.id, 30)
+    return record
+  }
+
+  /** With `waitSeconds`, the answer is held for up to that long, until the rollout is settled. */
+  rollout(id: string, waitSeconds = 0): Promise<RolloutRecord> {
+    const headers = { prefer: `wait=${waitSeconds}` }
+    return this.retrying(() => this.json(`/v1/rollouts/${encodeURIComponent(id)}`, { headers }))
+  }
+
+  actOnRollout(id: string, verb: 'approve' | 'reject' | 'cancel', body: object = {}): Promise<RolloutRecord> {
+    return this.post(`/v1/rollouts/${encodeURIComponent(id)}/${verb}`, body)
+  }
+
+  stacks(filter: Record<string, string> = {}): Promise<StackView[]> {
+    return this.all('/v1/stacks', filter)
   }
 
   /** The items of all pages. */
@@ -141,7 +164,12 @@ export class Client {
     return this.json(path, { method: 'POST', body: JSON.stringify(body) })
   }
 
-  private queue(path: string, body: object, key: string = randomUUID(), headers = {}): Promise<RequestRecord> {
+  private queue<Reply = RequestRecord>(
+    path: string,
+    body: object,
+    key: string = randomUUID(),
+    headers = {},
+  ): Promise<Reply> {
     const init = { method: 'POST', body: JSON.stringify(body), headers: { 'idempotency-key': key, ...headers } }
     return this.retrying(() => this.json(path, init))
   }

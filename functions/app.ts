@@ -8,6 +8,7 @@ import { auditRoutes } from './api/routes/audit.ts'
 import { driftRoutes } from './api/routes/drift.ts'
 import { identityRoutes } from './api/routes/identity.ts'
 import { requestRoutes } from './api/routes/requests.ts'
+import { rolloutRoutes } from './api/routes/rollouts.ts'
 import { stackRoutes } from './api/routes/stacks.ts'
 import { authenticate } from './auth/authenticate.ts'
 import { consoleRoutes } from './console/pages.ts'
@@ -17,7 +18,14 @@ import type { HttpContext, Services } from './http/context.ts'
 import { errorResponse } from './http/failure.ts'
 import { serveMcp } from './mcp/route.ts'
 
-export const ROUTES: Route[] = [...requestRoutes, ...stackRoutes, ...driftRoutes, ...identityRoutes, ...auditRoutes]
+export const ROUTES: Route[] = [
+  ...requestRoutes,
+  ...rolloutRoutes,
+  ...stackRoutes,
+  ...driftRoutes,
+  ...identityRoutes,
+  ...auditRoutes,
+]
 
 /** The whole API, and the console. It holds no state, so that each entry can hand it the services in its own way. */
 export function createApp(): Hono<{ Bindings: Services }> {

@@ -11,6 +11,9 @@ import * as decide from './requests/decide.ts'
 import { submit } from './requests/intake.ts'
 import * as requests from './requests/list.ts'
 import * as progress from './requests/progress.ts'
+import * as rolloutDecisions from './rollouts/decide.ts'
+import * as rollouts from './rollouts/queries.ts'
+import { submit as startRollout } from './rollouts/submit.ts'
 import * as freezes from './stacks/freezes.ts'
 import { overviewFor } from './stacks/overview.ts'
 import * as stacks from './stacks/queries.ts'
@@ -35,6 +38,13 @@ export const rejectRequest = guard('rejectRequest', decide.reject, DECIDE)
 export const promoteCanaries = guard('promoteCanaries', decide.promote, { about: 'request' })
 export const cancelRequest = guard('cancelRequest', decide.cancel, { about: 'request' })
 export const redeliver = guard('redeliverCallback', decide.redeliver, { permission: 'redeliver', about: 'request' })
+
+export const submitRollout = guard('submitRollout', startRollout)
+export const listRollouts = guard('listRollouts', rollouts.listRollouts)
+export const getRollout = guard('getRollout', rollouts.getRollout, { about: 'request' })
+export const approveRollout = guard('approveRollout', rolloutDecisions.approve, DECIDE)
+export const rejectRollout = guard('rejectRollout', rolloutDecisions.reject, DECIDE)
+export const cancelRollout = guard('cancelRollout', rolloutDecisions.cancel, { about: 'request' })
 
 export const listStacks = guard('listStacks', stacks.listStacks, { permission: 'read' })
 export const getStack = guard('getStack', stacks.getStack, READ_STACK)

@@ -22,6 +22,7 @@ import { Fleet } from './requests/fleet.ts'
 import { Lifecycle } from './requests/lifecycle.ts'
 import { Requests } from './requests/requests.ts'
 import { Suspensions } from './requests/suspensions.ts'
+import { Rollouts } from './rollouts/rollouts.ts'
 import { Checks } from './stacks/checks.ts'
 import { Claims } from './stacks/claims.ts'
 import { Drift } from './stacks/drift.ts'
@@ -68,6 +69,7 @@ export function openStore(
     notifier,
     repositories: new Repositories(db),
     requests,
+    rollouts: new Rollouts(db, { deliveries, notifier }),
     sessions: new Sessions(db),
     stacks: new Stacks(db),
     suspensions: new Suspensions(db, { requests, events, deliveries, queues, notifier }),

@@ -4,7 +4,19 @@ import { unique } from '../../core/util/json.ts'
 import { type Path, parsePattern } from '../../core/util/paths.ts'
 import { configured, repeated } from '../options.ts'
 import type { LoadOptions } from '../request-file.ts'
-import { applying, assignment, changing, fieldsFor, fieldsOf, ONLY_PLAN, type SendOptions, send } from '../sending.ts'
+import {
+  applying,
+  assignment,
+  changing,
+  conclude,
+  fieldsFor,
+  fieldsOf,
+  ONLY_PLAN,
+  type SendOptions,
+  send,
+  sendAndFollow,
+} from '../sending.ts'
+import type { Sendable } from '../several-files.ts'
 import { EXIT, FileError, print, printAside, printError, printJson } from '../terminal.ts'
 
 interface FileOptions {
@@ -16,12 +28,14 @@ interface FileOptions {
 
 /** The commands that send a request. The schemas of all resources load only for those that read a file. */
 export function addChangeCommands(program: Command): void {
-  withFileOptions(applying(program, 'plan <file>', 'show what applying a request or job file would change'))
-    .option('--detailed-exitcode', 'exit with 2 if there are changes')
-    .action((file, options) => sendFile('plan', file, options))
-  withFileOptions(applying(program, 'apply <file>', 'make a stack match a request or job file')).action(
-    (file, options) => sendFile('apply', file, options),
+  withFileOptions(
+    applying(program, 'plan <files...>', 'show what applying request or job files, or a folder, would change'),
   )
+    .option('--detailed-exitcode', 'exit with 2 if there are changes')
+    .action((files, options) => sendFiles('plan', files, options))
+  withFileOptions(
+    applying(program, 'apply <files...>', 'make stacks match request or job files, or those in a folder'),
+  ).action((files, options) => sendFiles('apply', files, options))
 
   changing(program, 'destroy <stack>', 'delete all that a stack manages')
     .option(...ONLY_PLAN)
@@ -57,15 +71,26 @@ function loadOptionsOf({ stack, target, ...options }: FileOptions, fields = {}):
   return { fields: { stack, target, ...fields }, vars: options.var, varFiles: options.varFile }
 }
 
-async function sendFile(action: string, file: string, options: SendOptions & FileOptions): Promise<void> {
+async function sendFiles(action: string, paths: string[], options: SendOptions & FileOptions): Promise<void> {
   const { loadRequest } = await import('../request-file.ts')
-  const { request, lineOf } = loadRequest(file, loadOptionsOf(options, { action, ...fieldsOf(options) }))
-  await send(request, options).catch((error) => {
-    if (!hasCode(error, 'invalid_document')) throw error
-    // The server saw JSON, so only we know the lines.
-    const problems = error.problems?.map((one) => ({ ...one, line: lineOf?.((parsePattern(one.path) ?? []) as Path) }))
-    throw new FileError(file, { code: error.code, message: error.message, problems })
-  })
+  const { filesIn, isFolder, sendSeveral } = await import('../several-files.ts')
+  function load(file: string): Sendable {
+    const { request, lineOf } = loadRequest(file, loadOptionsOf(options, { action, ...fieldsOf(options) }))
+    const send: Sendable['send'] = (how) =>
+      sendAndFollow(request, how).catch((error) => {
+        if (!hasCode(error, 'invalid_document')) throw error
+        // The server saw JSON, so only we know the lines.
+        const problems = error.problems?.map((one) => ({
+          ...one,
+          line: lineOf?.((parsePattern(one.path) ?? []) as Path),
+        }))
+        throw new FileError(file, { code: error.code, message: error.message, problems })
+      })
+    return { file, request, send }
+  }
+  const [first = ''] = paths
+  if (paths.length > 1 || isFolder(first)) await sendSeveral(filesIn(paths), options, load)
+  else conclude(await load(first).send(options), options)
 }
 
 async function validate(files: string[], options: FileOptions & { json?: boolean; config?: string }): Promise<void> {

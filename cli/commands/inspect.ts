@@ -4,11 +4,13 @@ import { suggest } from '../../core/input/suggest.ts'
 import { describeStanding } from '../../core/model/drift-standing.ts'
 import { describeOverride } from '../../core/model/operation.ts'
 import { isFinal, isSettled, type RequestRecord, type StackView } from '../../core/model/record.ts'
+import { isRolloutId } from '../../core/model/rollout.ts'
 import { printable, renderChanges } from '../../core/render/text.ts'
 import { StackhandError } from '../../core/util/errors.ts'
 import { connectClient } from '../connect.ts'
 import { reporting } from '../options.ts'
 import { exitCodeOf, isAtRest, printResult, watch } from '../report.ts'
+import { decideOnRollout, showRollout } from '../rollout-report.ts'
 import { type Cell, paint, print, printAside, printJson, printList, printTable } from '../terminal.ts'
 
 const SUBJECT = 'a request ID, or a stack for its latest request'
@@ -19,6 +21,7 @@ export function addInspectCommands(program: Command): void {
   reporting(program, 'status', 'show a request, or list the latest ones')
     .argument('[request]', SUBJECT)
     .action(async (subject, { json }) => {
+      if (isRolloutId(subject)) return showRollout(subject, { json })
       const client = connectClient()
       if (subject) {
         const record = await findRequest(client, subject)
@@ -32,6 +35,7 @@ export function addInspectCommands(program: Command): void {
   reporting(program, 'logs', "show a request's progress, and follow it while it runs")
     .argument('<request>', SUBJECT)
     .action(async (subject, { json }) => {
+      if (isRolloutId(subject)) return showRollout(subject, { json, until: isSettled })
       const client = connectClient()
       const { id } = await findRequest(client, subject)
       const record = await watch(client, id, json ? 'json' : 'text')
@@ -46,6 +50,7 @@ export function addInspectCommands(program: Command): void {
   )
     .argument('<request>', SUBJECT)
     .action(async (subject, { json }) => {
+      if (isRolloutId(subject)) return showRollout(subject, { json, until: isFinal })
       const client = connectClient()
       const { id } = await findRequest(client, subject)
       const record = await watch(client, id, json ? 'none' : 'text', ({ status }) => isFinal(status))
@@ -54,13 +59,16 @@ export function addInspectCommands(program: Command): void {
       process.exitCode = exitCodeOf(record)
     })
 
-  reporting(program, 'stacks [name]', "list the stacks, or one stack's resources").action(async (name, { json }) => {
-    if (!name) return printList(await connectClient().stacks(), json, STACK_HEADINGS, stackRow)
-    const stack = await connectClient().stack(name)
-    if (json) return printJson(stack)
-    printTable([['RESOURCE', 'TYPE', 'ID'], ...stack.resources.map(({ name, type, id }) => [name, type, id])])
-    for (const override of stack.overrides) printAside(describeOverride(override))
-  })
+  reporting(program, 'stacks [name]', "list the stacks, or one stack's resources")
+    .option('--template <name>', 'only those that are made from this template')
+    .option('--outdated', "only those that are not at their template's current version")
+    .action(async (name, { json, ...filter }) => {
+      if (!name) return printList(await connectClient().stacks(filter), json, STACK_HEADINGS, stackRow)
+      const stack = await connectClient().stack(name)
+      if (json) return printJson(stack)
+      printTable([['RESOURCE', 'TYPE', 'ID'], ...stack.resources.map(({ name, type, id }) => [name, type, id])])
+      for (const override of stack.overrides) printAside(describeOverride(override))
+    })
 
   reporting(program, 'outputs <stack> [name]', "show a stack's outputs, or the bare value of one")
     .option('--reveal', 'show secrets too; this is audited')
@@ -78,6 +86,7 @@ export function addInspectCommands(program: Command): void {
   reporting(program, 'approve <id>', 'approve a plan, and follow the change')
     .requiredOption('--plan <digest>', 'the plan that you have read, as "status" shows it')
     .action(async (id, { json, plan }) => {
+      if (isRolloutId(id)) return decideOnRollout(id, 'approve', { json, plan })
       const client = connectClient()
       await client.act(id, 'approve', { plan })
       const record = await watch(client, id, 'none', (now) => isAtRest(now) || now.waiting?.reason === 'frozen')
@@ -88,6 +97,7 @@ export function addInspectCommands(program: Command): void {
   const acts = { reject: 'reject a plan', cancel: 'cancel a request', redeliver: "send a request's callback again" }
   for (const verb of ['reject', 'cancel', 'redeliver'] as const) {
     reporting(program, `${verb} <id>`, acts[verb]).action(async (id, { json }) => {
+      if (isRolloutId(id) && verb !== 'redeliver') return decideOnRollout(id, verb, { json })
       const client = connectClient()
       const record = await client.act(id, verb)
       showRecord(record.status === 'running' ? await watch(client, id, 'none') : record, json)
@@ -125,7 +135,17 @@ function requestRow({ id, stack, action, status, requester, createdAt, changes }
 function stackRow(stack: StackView): Cell[] {
   const { name, target, owner, revision, resources, drift, updatedAt, template, expiresAt } = stack
   const standing = drift.watched ? drift.status : describeStanding(drift)
-  return [name, target, owner, revision, resources.length, standing, updatedAt, template?.name, expiresAt]
+  return [
+    name,
+    target,
+    owner,
+    revision,
+    resources.length,
+    standing,
+    updatedAt,
+    template && `${template.name}@${template.version}`,
+    expiresAt,
+  ]
 }
 
 async function findRequest(client: Client, subject: string): Promise<RequestRecord> {

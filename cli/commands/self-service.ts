@@ -15,7 +15,7 @@ import { ask, isInteractive } from '../prompt.ts'
 import { applying, assignment, changing, fieldsFor, fieldsOf, ONLY_PLAN, type SendOptions, send } from '../sending.ts'
 import { print, printAside, printJson, printList, printTable } from '../terminal.ts'
 
-interface ValueOptions extends SendOptions {
+export interface ValueOptions extends SendOptions {
   fromFile?: Record<string, string>
   fromSecret?: Record<string, string>
   target?: string
@@ -24,10 +24,7 @@ interface ValueOptions extends SendOptions {
 /** The commands for whoever works with templates and values rather than whole files. */
 export function addSelfServiceCommands(program: Command): void {
   const withValues = (name: string, description: string): Command =>
-    applying(program, name, description)
-      .option(...ONLY_PLAN)
-      .option('--from-file <name=path>', "take a value from a file, or from standard input with '-'", assignment)
-      .option('--from-secret <name=secret>', "for a secret parameter, name a secret in stackhand's config", assignment)
+    withValueSources(applying(program, name, description).option(...ONLY_PLAN))
   const values = [
     '[values...]',
     'each as name=value; a list as name=[a,b], and a map as name={a: 1}',
@@ -79,7 +76,13 @@ export function addSelfServiceCommands(program: Command): void {
   })
 }
 
-function valuesOf(
+export function withValueSources(command: Command): Command {
+  return command
+    .option('--from-file <name=path>', "take a value from a file, or from standard input with '-'", assignment)
+    .option('--from-secret <name=secret>', "for a secret parameter, name a secret in stackhand's config", assignment)
+}
+
+export function valuesOf(
   given: Record<string, string> | [] | undefined,
   { fromFile = {}, fromSecret = {} }: ValueOptions,
 ): Properties {

@@ -3,10 +3,10 @@ import { OPERATIONS } from '../model/operation.ts'
 import { fitsAny } from '../util/glob.ts'
 import { headerValue, httpUrl, patterns } from './fields.ts'
 
+const RESULTS = ['awaiting_approval', 'awaiting_promotion', 'succeeded', 'failed', 'rejected', 'cancelled', 'expired']
+
 export const EVENTS = [
-  ...['awaiting_approval', 'awaiting_promotion', 'succeeded', 'failed', 'rejected', 'cancelled', 'expired'].map(
-    (name) => `request.${name}`,
-  ),
+  ...['request', 'rollout'].flatMap((kind) => RESULTS.map((name) => `${kind}.${name}`)),
   ...['drifted', 'in_sync', 'unknown', 'repair_stopped', 'expiring'].map((name) => `stack.${name}`),
 ]
 
@@ -49,17 +49,24 @@ export const notifyRoute = z.strictObject({
 
 export type NotifyRoute = z.output<typeof notifyRoute>
 
-/** The routes that take an event. Only one about a request has an `action`. */
+type Subject = { stack: string; target: string }
+
+export function takesRollouts({ events }: NotifyRoute): boolean {
+  return RESULTS.some((name) => fitsAny(events, `rollout.${name}`))
+}
+
+/** The routes that take an event. One about a stack has no `action`, and a rollout's is about each of its `stacks`. */
 export function routesFor(
   routes: NotifyRoute[],
   type: string,
-  { stack, target, action }: { stack: string; target: string; action?: string },
+  about: (Subject | { stacks: Subject[] }) & { action?: string },
 ): NotifyRoute[] {
+  const { action } = about
+  const subjects = 'stack' in about ? [about] : about.stacks
   return routes.filter(
     ({ events, stacks, targets, actions }) =>
       fitsAny(events, type) &&
-      fitsAny(stacks, stack) &&
-      fitsAny(targets, target) &&
+      subjects.some(({ stack, target }) => fitsAny(stacks, stack) && fitsAny(targets, target)) &&
       (action === undefined || actions.some((one) => one === action)),
   )
 }

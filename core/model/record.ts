@@ -69,6 +69,7 @@ export const recordSchema = z.object({
   waiting: waiting.nullable().describe('Why no worker is running it'),
   requester: z.string(),
   channel: z.string(),
+  rollout: z.string().optional().describe('The rollout that sent it'),
   reason: z.string().nullable(),
   plan: z.string().nullable().describe("The plan's digest, which an approval must name"),
   destructive: z.literal(true).optional().describe('Its plan counts as destructive'),

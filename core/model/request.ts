@@ -175,6 +175,14 @@ export interface ChangeRequest
   mapping?: MappingInput
   /** Why it needs an approval, whatever the target and the policy say. */
   needsApproval?: string
+  /** For a request that a rollout sends. */
+  rollout?: {
+    id: string
+    /** The members that it reads, each with the request that planned it and the revision that the rollout gave it. */
+    upstreams?: { stack: string; plan: string; revision?: number }[]
+    /** The members that read it, and that the rollout goes on to. */
+    readers?: string[]
+  }
 }
 
 /** The action that a request carries out or, if it is a plan, tries out. */
@@ -184,6 +192,8 @@ export function intendedAction({ action, planOf }: Pick<ChangeRequest, 'action' 
 
 export const RESOURCES_REQUIRED =
   'is required: it is the whole desired state. To delete everything, use action "destroy"'
+
+export const HALTED = 'its rollout had halted before it began'
 
 export function staleRevision(expected: number, actual: number): StackhandError {
   return new StackhandError('stale_revision', `the stack is at revision ${actual}, not ${expected}; read it again`)

@@ -1,4 +1,6 @@
 import type { Change, RequestRecord } from '../model/record.ts'
+import type { RolloutRecord } from '../model/rollout.ts'
+import { describeRollout, rolloutLines } from './rollout.ts'
 import { changeLines, pageOf, summaryLines } from './summary.ts'
 import { describeResult, printable } from './text.ts'
 
@@ -18,15 +20,18 @@ export const STACK_EVENTS: Record<string, [sign: string, headline: string]> = {
 }
 
 const isAboutRequest = (type: string): boolean => type.startsWith('request.')
+const isAboutRollout = (type: string): boolean => type.startsWith('rollout.')
 
 /** Such as "shop has drifted". */
 export function titleOf({ type, data }: CallbackEvent): string {
+  if (isAboutRollout(type)) return describeRollout(data as object as RolloutRecord).join(', ')
   if (!isAboutRequest(type)) return `${data.stack} ${STACK_EVENTS[type]?.[1] ?? type}`
   return describeResult(data as RequestRecord).join(', ')
 }
 
 /** In plain lines, with what matters most first. */
 export function detailsOf({ type, data }: CallbackEvent): string {
+  if (isAboutRollout(type)) return rolloutLines(data as object as RolloutRecord).join('\n')
   if (isAboutRequest(type)) {
     const record = data as RequestRecord
     const asked = `${record.id} on ${record.target}, asked by ${record.requester}`
@@ -43,6 +48,7 @@ export function detailsOf({ type, data }: CallbackEvent): string {
 }
 
 export function linkOf({ type, data }: CallbackEvent, publicUrl: string | undefined): string {
+  if (isAboutRollout(type)) return ''
   const [kind, name] = isAboutRequest(type) ? (['requests', data.id] as const) : (['stacks', data.stack] as const)
   return pageOf(publicUrl, kind, name ?? '') ?? ''
 }

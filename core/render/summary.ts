@@ -5,7 +5,7 @@ import { describeSetting, destroys, printable, renderChanges } from './text.ts'
 
 // A request in plain lines, for a chat message or a pull request's comment.
 
-const SIGNS: Record<Status, string> = {
+export const SIGNS: Record<Status, string> = {
   queued: '⏳',
   running: '⏳',
   awaiting_approval: '✋',

@@ -10,11 +10,14 @@ const LAST_ID = 'end'
 
 /** The record, once it is settled if the caller sent `Prefer: wait=N`. */
 export function recordWhenReady(call: Call, id = call.id): Promise<RequestRecord> {
-  const { http } = call
+  return getRequest(call, id, preferredWait(call))
+}
+
+export function preferredWait({ http }: Call): { seconds: number; signal: AbortSignal } {
   const asked = /(?:^|[,;])\s*wait\s*=\s*"?(\d+)/i.exec(http.req.header('prefer') ?? '')?.[1]
   const seconds = Math.min(Number(asked ?? 0), LONGEST_WAIT_S)
   if (asked !== undefined) http.header('preference-applied', `wait=${seconds}`)
-  return getRequest(call, id, { seconds, signal: http.req.raw.signal })
+  return { seconds, signal: http.req.raw.signal }
 }
 
 /** The answer to a call that has queued a request. */

@@ -9,7 +9,7 @@ import { button, buttons, code, context, header, type Message, section } from '.
 import type { Notice } from './sync-tasks.ts'
 
 export const SNOOZE_FOR = '4h'
-const LONGEST_REASON = 500
+export const LONGEST_REASON = 500
 
 type Drifted = Pick<StackRecord, 'id' | 'name' | 'revision'>
 
@@ -44,7 +44,7 @@ export function aboutRequest(
   }
 }
 
-function decisionsOn({ id, status, plan }: RequestRecord): Button[] {
+export function decisionsOn({ id, status, plan }: Pick<RequestRecord, 'id' | 'status' | 'plan'>): Button[] {
   if (isFinal(status)) return []
   if (status === 'awaiting_promotion')
     return [button('promote', 'Promote', [id], 'primary'), button('cancel', 'Fail canaries', [id], 'danger')]

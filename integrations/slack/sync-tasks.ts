@@ -3,7 +3,7 @@ import type { SyncTask } from '../../store/outbox/deliveries.ts'
 import { syncTaskId } from '../../store/outbox/sync-tasks.ts'
 import type { Message } from './blocks.ts'
 
-/** The one message about a request in a channel. */
+/** The one message about a request or a rollout in a channel. */
 export interface RequestMessage {
   kind: 'request'
   request: string

@@ -68,7 +68,7 @@ export function conflictOf(
 /** Sorts a request's approvals into those that count now, and a sentence about each of the rest. */
 export async function reviewApprovals(
   approvals: Approval[],
-  { sender, place }: { sender: Principal; place: Place },
+  { sender, place }: { sender: Principal; place?: Place },
   context: Context,
 ): Promise<{ standing: Approval[]; lapses: string[] }> {
   const [standing, lapses]: [Approval[], string[]] = [[], []]

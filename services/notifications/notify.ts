@@ -1,4 +1,5 @@
-import { type NotifyRoute, routesFor } from '../../core/config/notify.ts'
+import { type NotifyRoute, routesFor, takesRollouts } from '../../core/config/notify.ts'
+import type { RequestRecord } from '../../core/model/record.ts'
 import type { StackRecord } from '../../core/model/stack.ts'
 import { unique } from '../../core/util/json.ts'
 import type { Prepared } from '../../store/outbox/deliveries.ts'
@@ -7,8 +8,8 @@ import type { Store } from '../../store/store.ts'
 import type { Channel } from './channel.ts'
 
 export function createNotifier(routes: NotifyRoute[], channels: Channel[]): Notifier {
-  const addresses = (channel: Channel, type: string, about: Parameters<typeof routesFor>[2]) =>
-    unique(routesFor(routes, type, about).flatMap((route) => channel.addressIn(route) ?? []))
+  const addresses = (channel: Channel, type: string, about: Parameters<typeof routesFor>[2], among = routes) =>
+    unique(routesFor(among, type, about).flatMap((route) => channel.addressIn(route) ?? []))
   return {
     receivers: (type, about) => Object.fromEntries(channels.map((one) => [one.key, addresses(one, type, about)])),
     aboutStack: (event) =>
@@ -16,11 +17,27 @@ export function createNotifier(routes: NotifyRoute[], channels: Channel[]): Noti
     aboutRequest(record, callbackUrl) {
       const type = `request.${record.status}`
       return channels.flatMap((channel) =>
-        addresses(channel, type, record)
+        addresses(channel, type, record, routesOf(channel, record))
           .filter((to) => to !== callbackUrl)
           .map((to) => channel.aboutRequest(to, type, record)),
       )
     },
+    aboutRollout(record, callbackUrl) {
+      const type = `rollout.${record.status}`
+      return channels.flatMap((channel) => {
+        const types = channel.isForPeople ? [type, `request.${record.status}`] : [type]
+        return unique(types.flatMap((one) => addresses(channel, one, record)))
+          .filter((to) => to !== callbackUrl)
+          .map((to) => channel.aboutRequest(to, type, record))
+      })
+    },
+  }
+
+  /** Whoever hears of a rollout as a whole hears of its requests only when one needs a person for itself. */
+  function routesOf({ isForPeople }: Channel, { rollout, action, status }: RequestRecord): NotifyRoute[] {
+    const needsPerson = status === 'awaiting_promotion' || (status === 'awaiting_approval' && action === 'rollback')
+    if (!rollout || needsPerson) return routes
+    return isForPeople || action === 'plan' ? [] : routes.filter((route) => !takesRollouts(route))
   }
 }
 

@@ -69,10 +69,7 @@ async function prepare(
   problems: Problems,
 ): Promise<Prepared> {
   if (ACTIONS.includes(intendedAction(asked)) && !asked.set) underPermission(asked, (one) => access.require(one))
-  const url = asked.callback?.url
-  if (typeof url === 'string' && !allowedBy(config.callbacks.allow, url)) {
-    problems.add(['callback', 'url'], "is not under any entry of callbacks.allow in stackhand's config")
-  }
+  checkCallback(asked, config, problems)
   const window = acceptWindow(asked, problems)
   // The queue is read first: an apply leaves it only after its stack has been stored.
   const [pending, stack] = await Promise.all([store.requests.pendingTarget(name), store.stacks.get(name)])
@@ -138,6 +135,13 @@ async function precheck(
   }
   problems.throwIfAny()
   return grants
+}
+
+export function checkCallback(asked: Pick<ChangeRequest, 'callback'>, config: Config, problems: Problems): void {
+  const url = asked.callback?.url
+  if (typeof url === 'string' && !allowedBy(config.callbacks.allow, url)) {
+    problems.add(['callback', 'url'], "is not under any entry of callbacks.allow in stackhand's config")
+  }
 }
 
 /** Before anything is evaluated, so that the answer is quick. */

@@ -7,8 +7,9 @@ import type { StackDocument } from '../../core/model/request.ts'
 import type { StackRecord } from '../../core/model/stack.ts'
 import { duration, milliseconds } from '../../core/util/duration.ts'
 import { StackhandError } from '../../core/util/errors.ts'
-import type { Properties } from '../../core/util/json.ts'
+import { mapValues, own, type Properties } from '../../core/util/json.ts'
 import { compareDocuments } from '../../stacks/document/compare-documents.ts'
+import { parseTemplate } from '../../stacks/templates/template.ts'
 import { audit, type Caller } from '../access/caller.ts'
 import { mayRead, visibleStack } from '../access/visibility.ts'
 import { driftOf } from '../drift/queries.ts'
@@ -21,6 +22,7 @@ export const stackQuery = z.strictObject({
   owner: z.string().optional(),
   target: z.string().optional(),
   template: z.string().optional(),
+  outdated: z.boolean().optional().describe("Only those that are not at their template's current version"),
   drift: z.enum(STANDINGS).optional(),
   expires: duration.optional().describe('Only those that expire within this time'),
   ...pageQuery,
@@ -35,7 +37,9 @@ export async function listStacks(
   const is = (wanted: string | undefined, value: string | undefined): boolean => !wanted || wanted === value
   const expiresBy = expires === undefined ? undefined : Date.now() + milliseconds(expires)
   const coverage = await readCoverage(store.fleet, config)
+  const versions = query.outdated && mapValues(config.templates, (source) => parseTemplate(source).version)
   const matches = (stack: StackRecord): boolean =>
+    (!versions || isOutdated(stack, versions)) &&
     is(owner, stack.owner) &&
     is(target, stack.target) &&
     is(template, stack.template?.name) &&
@@ -51,6 +55,11 @@ export async function listStacks(
     expiresBy,
   })
   return { items: items.map((stack) => viewOf(stack, coverage)), next }
+}
+
+/** One whose template is no longer offered has nothing to move to. */
+function isOutdated({ template }: StackRecord, versions: Record<string, string>): boolean {
+  return ![undefined, template?.version].includes(own(versions, template?.name ?? ''))
 }
 
 export async function getStack({ config, store, access }: Caller, name: string): Promise<StackView> {

@@ -87,7 +87,7 @@ export function expand(
 }
 
 /** A stack's name where only letters, digits and `-` may stand. The hash keeps it from being another's. */
-function slugOf(stack: string): string {
+export function slugOf(stack: string): string {
   const hash = createHash('sha256').update(stack).digest('hex').slice(0, 10)
   return `${stack.replace(/[^a-z0-9]+/g, '-').slice(0, 40)}-${hash}`.replace(/-+/g, '-')
 }

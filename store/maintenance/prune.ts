@@ -7,20 +7,20 @@ const BATCH = 200
 
 // Each script only deletes, or deletes first, so that it can make room in a Redis that is full.
 
-// Forgets those of these requests that ended before `a.before` and have no callback still to send.
-// Keys: request, events, delivery, outbox, requests, requestsOf. Arguments: ids, before. Result: none.
-const FORGET_REQUESTS = script<false>(`
+// Forgets those of these requests or rollouts that ended before `a.before` and have no callback still to send.
+// Keys: request or rollout, events, delivery, outbox, their index, requestsOf. Arguments: kind, index, ids, before. Result: none.
+const FORGET_RECORDS = script<false>(`
 for _, id in ipairs(a.ids) do
-  local is = call('HMGET', key.request(id), 'stack', 'finishedAt', 'deliveries')
-  local over, keys = is[2] and is[2] < a.before, { key.request(id), key.events(id) }
+  local is = call('HMGET', key[a.kind](id), 'stack', 'finishedAt', 'deliveries')
+  local over, keys = is[2] and is[2] < a.before, { key[a.kind](id), key.events(id) }
   for delivery in string.gmatch(is[3] or '', '[^\\n]+') do
     over = over and not call('ZSCORE', key.outbox, delivery)
     table.insert(keys, key.delivery(delivery))
   end
   if over then
     call('DEL', unpack(keys))
-    call('ZREM', key.requests, id)
-    call('ZREM', key.requestsOf(is[1]), id)
+    call('ZREM', a.index, id)
+    if is[1] then call('ZREM', key.requestsOf(is[1]), id) end
   end
 end
 `)
@@ -47,7 +47,8 @@ end
 /** Removes what is older than `retention` allows, in steps that are each short for Redis. */
 export async function prune(db: Database, retention: Retention): Promise<void> {
   const cutOff = (period: string): Date => new Date(Math.max(0, Date.now() - milliseconds(period)))
-  await pruneRequests(db, cutOff(retention.requests))
+  await pruneRecords(db, 'request', cutOff(retention.requests))
+  await pruneRecords(db, 'rollout', cutOff(retention.requests))
   for (let more = true; more; ) {
     more = await db.run(TRIM_AUDIT, { before: cutOff(retention.audit), most: BATCH })
   }
@@ -57,12 +58,13 @@ export async function prune(db: Database, retention: Retention): Promise<void> {
   }
 }
 
-async function pruneRequests(db: Database, before: Date): Promise<void> {
+async function pruneRecords(db: Database, kind: 'request' | 'rollout', before: Date): Promise<void> {
+  const index = KEYS[`${kind}s`]
   for (let after = '-inf'; ; ) {
-    const flat = await db.redis.zrangebyscore(KEYS.requests, after, '+inf', 'WITHSCORES', 'LIMIT', 0, BATCH)
+    const flat = await db.redis.zrangebyscore(index, after, '+inf', 'WITHSCORES', 'LIMIT', 0, BATCH)
     const ids = flat.filter((id, at) => at % 2 === 0 && timeOfId(id) < before.getTime())
     if (ids.length === 0) return
-    await db.run(FORGET_REQUESTS, { ids, before })
+    await db.run(FORGET_RECORDS, { kind, index, ids, before })
     after = `(${flat.at(-1)}`
   }
 }

@@ -1,6 +1,8 @@
 import type { Redis } from 'ioredis'
+import { interruptRollout } from '../../core/lifecycle/rollout-record.ts'
 import { isFinal, type RequestRecord } from '../../core/model/record.ts'
 import { StackhandError } from '../../core/util/errors.ts'
+import { timeOfId } from '../redis/database.ts'
 import { KEYS } from '../redis/keys.ts'
 import { ownKeys, readKey } from '../redis/raw.ts'
 import type { Store } from '../store.ts'
@@ -21,6 +23,7 @@ export async function* snapshot(redis: Redis): AsyncGenerator<Row[]> {
     for (let at = 0; at < flat.length; at += 2) yield await requestRows(redis, String(flat[at]), String(flat[at + 1]))
     after = `(${flat.at(-1)}`
   }
+  for (const id of await redis.zrange(KEYS.rollouts, 0, '-1')) yield await rolloutRows(redis, id)
   for (const expiring of [KEYS.idempotency, KEYS.seen, KEYS.syncTask, KEYS.receipts, KEYS.removed]) {
     for await (const key of ownKeys(redis, expiring(''))) {
       const [rows, ms] = await Promise.all([rowsOf(redis, key), redis.pttl(key)])
@@ -52,13 +55,28 @@ export async function* snapshot(redis: Redis): AsyncGenerator<Row[]> {
 async function requestRows(redis: Redis, id: string, place: string): Promise<Row[]> {
   const fields = await redis.hgetall(KEYS.request(id))
   if (!fields.stack) return []
-  const rows: Row[] = [
+  return [
     ['HSET', KEYS.request(id), ...Object.entries(fields).flat()],
     ['ZADD', KEYS.requests, place, id],
     ['ZADD', KEYS.requestsOf(fields.stack), place, id],
     ...(await rowsOf(redis, KEYS.events(id))),
+    ...(await deliveryRows(redis, fields.deliveries)),
   ]
-  for (const delivery of fields.deliveries?.split('\n') ?? []) {
+}
+
+async function rolloutRows(redis: Redis, id: string): Promise<Row[]> {
+  const fields = await redis.hgetall(KEYS.rollout(id))
+  if (!fields.state) return []
+  return [
+    ['HSET', KEYS.rollout(id), ...Object.entries(fields).flat()],
+    ['ZADD', KEYS.rollouts, String(timeOfId(id)), id],
+    ...(await deliveryRows(redis, fields.deliveries)),
+  ]
+}
+
+async function deliveryRows(redis: Redis, ids: string | undefined): Promise<Row[]> {
+  const rows: Row[] = []
+  for (const delivery of ids?.split('\n') ?? []) {
     rows.push(...(await rowsOf(redis, KEYS.delivery(delivery))))
     const due = await redis.zscore(KEYS.outbox, delivery)
     if (due !== null) rows.push(['ZADD', KEYS.outbox, String(due), delivery])
@@ -77,7 +95,7 @@ async function rowsOf(redis: Redis, key: string): Promise<Row[]> {
   return rows
 }
 
-/** Fills an empty Redis, or one in which a restore was cut off. Gives the IDs of the requests that it had to fail. */
+/** Fills an empty Redis, or one in which a restore was cut off. Gives the IDs of all that it had to fail. */
 export async function restoreSnapshot(
   store: Store,
   keysInUse: string[],
@@ -101,6 +119,13 @@ export async function restoreSnapshot(
   }
   const message = 'Redis was restored from a backup made before it ended; check the stack, and send it again if need be'
   for (const record of unfinished) await lifecycle.abandon(record, { code: 'interrupted', message, resource: null })
+  const failed = unfinished.map(({ id }) => id)
+  for (const id of await db.redis.zrange(KEYS.rollouts, 0, '-1')) {
+    const loaded = await store.rollouts.load(id)
+    if (!loaded || isFinal(loaded.rollout.status)) continue
+    interruptRollout(loaded.rollout, { code: 'interrupted', message, resource: null })
+    if (await store.rollouts.save(loaded)) failed.push(id)
+  }
   await installation.stamp(keysInUse)
-  return unfinished.map(({ id }) => id)
+  return failed
 }

@@ -1,4 +1,5 @@
 import type { RequestRecord } from '../../core/model/record.ts'
+import type { RolloutRecord } from '../../core/model/rollout.ts'
 import type { Message } from './deliveries.ts'
 
 export interface StackEvent {
@@ -14,6 +15,12 @@ export interface Notifier {
   aboutStack(event: StackEvent): Message[]
   /** Leaves out the request's own callback, which is sent anyway. */
   aboutRequest(record: RequestRecord, callbackUrl: string | undefined): Message[]
+  aboutRollout(record: RolloutRecord, callbackUrl: string | undefined): Message[]
 }
 
-export const NO_NOTIFIER: Notifier = { receivers: () => ({}), aboutStack: () => [], aboutRequest: () => [] }
+export const NO_NOTIFIER: Notifier = {
+  receivers: () => ({}),
+  aboutStack: () => [],
+  aboutRequest: () => [],
+  aboutRollout: () => [],
+}

@@ -1,5 +1,6 @@
 import type { Config } from '../../core/config/schema.ts'
 import type { Principal } from '../../core/model/identity.ts'
+import type { Need } from '../../core/model/record.ts'
 import type { ChangeRequest } from '../../core/model/request.ts'
 import { traitsOf } from '../../core/model/request-kinds.ts'
 import type { Log } from '../../core/telemetry/log.ts'
@@ -14,7 +15,7 @@ import type { Queues } from '../redis/queues.ts'
 import { nameReserved, tooManyStacks } from '../stacks/reservations.ts'
 import type { Events } from './events.ts'
 import { SUBMIT } from './request-scripts.ts'
-import type { RequestHead } from './requests.ts'
+import type { Approved, RequestHead } from './requests.ts'
 
 export interface Idempotency {
   key: string
@@ -34,6 +35,8 @@ export interface Sender {
   series?: string
   /** Of the sync task that sends it, so that a worker which has lost that sends nothing. */
   syncLease?: SyncLease
+  /** What its rollout's approvers have given it. */
+  approved?: Approved & { needs: Need[] }
   /** For a change to a stack that does not exist yet. */
   naming?: {
     /** The sender may change others' stacks, and so queue behind someone else's first apply. */
@@ -70,7 +73,7 @@ export class Admission extends StorePart<{ events: Events; queues: Queues; log: 
   /** Gives the ID of the new request, or of the earlier one with the same key. */
   async submit(request: ChangeRequest, sender: Sender, config: Pick<Config, 'limits' | 'retention'>): Promise<string> {
     const { db } = this
-    const { principal, channel, owner, idempotency, summary, series, syncLease } = sender
+    const { principal, channel, owner, idempotency, summary, series, syncLease, approved } = sender
     const { limits, retention } = config
     const { stack, action, target, reason, callback, breakGlass, notBefore, notAfter } = request
     const [id, createdAt] = [newId('req'), new Date().toISOString()]
@@ -84,6 +87,7 @@ export class Admission extends StorePart<{ events: Events; queues: Queues; log: 
       breakGlass,
       reason,
       callbackUrl: callback?.url,
+      rollout: request.rollout?.id,
       createdAt,
       trace: currentTraceparent(),
     }
@@ -111,11 +115,11 @@ export class Admission extends StorePart<{ events: Events; queues: Queues; log: 
       event: this.uses.events.seal(id, { type: 'status', status: 'queued' }),
       audit: auditLine({ event: `request.${action}`, ...about, detail: summary }),
       alarm: breakGlass ? auditLine({ event: 'request.break_glass', ...about, detail: reason }) : undefined,
-      idempotency: idempotency && {
-        key: db.keyring.digest(keyText(principal, idempotency)),
-        value: versioned({ id, fingerprint: db.keyring.digest(idempotency.body) }),
-        // A key must not outlive the record that it stands for.
-        ms: Math.min(milliseconds(retention.idempotency), milliseconds(retention.requests)),
+      idempotency: idempotency && this.entryFor(principal, idempotency, id, retention),
+      approved: approved && {
+        approved: approved.plan,
+        approvals: db.seal({ approvals: approved.approvals }, `${KEYS.request(id)} approvals`),
+        outcome: db.seal({ needs: approved.needs }, `${KEYS.request(id)} outcome`),
       },
     })
     if (earlier && idempotency) return this.sameRequest(earlier, idempotency)
@@ -129,6 +133,17 @@ export class Admission extends StorePart<{ events: Events; queues: Queues; log: 
     describeSpan({ 'stackhand.request': id, 'stackhand.stack': stack })
     await this.uses.queues.dispatch(runnable)
     return id
+  }
+
+  /** What a script stores, so that a retry with this key gets `id`. */
+  entryFor(principal: Principal, idempotency: Idempotency, id: string, retention: Config['retention']): object {
+    const { db } = this
+    return {
+      key: db.keyring.digest(keyText(principal, idempotency)),
+      value: versioned({ id, fingerprint: db.keyring.digest(idempotency.body) }),
+      // A key must not outlive the record that it stands for.
+      ms: Math.min(milliseconds(retention.idempotency), milliseconds(retention.requests)),
+    }
   }
 
   private sameRequest(stored: string, { body }: Idempotency): string {

@@ -148,7 +148,7 @@ end
 // Stores a request with its place in the queue, unless its idempotency key was seen before, its caller has too many
 // requests or stacks, or someone else has reserved the name.
 // Keys: idempotency, open, sequence, requests, requestsOf, stackQueue, stackQueues, deadlines. Arguments: the fields of
-// the request, idempotency, naming, mostOpen, queuedMs, alarm, syncLease. Result:
+// the request, idempotency, naming, mostOpen, queuedMs, alarm, syncLease, approved. Result:
 // runnable, or the refusal.
 export const SUBMIT = script<Submitted>(`${REQUEST_FUNCTIONS}${RESERVATIONS}
 -- A client sends a command again when the connection broke before the reply.
@@ -171,6 +171,7 @@ end
 for _, field in ipairs({ 'series', 'passes', 'sets' }) do
   if a[field] then call('HSET', request, field, a[field]) end
 end
+for field, value in pairs(a.approved or {}) do call('HSET', request, field, value) end
 call('HINCRBY', key.open, a.caller, 1)
 call('ZADD', key.requests, place, a.id)
 call('ZADD', key.requestsOf(a.stack), place, a.id)

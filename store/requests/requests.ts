@@ -24,6 +24,7 @@ export interface RequestHead {
   breakGlass?: boolean
   reason?: string
   callbackUrl?: string
+  rollout?: string
   createdAt: string
   /** The W3C `traceparent` of the span in which it was accepted. */
   trace?: string
@@ -86,6 +87,7 @@ export class Requests extends StorePart<{ deliveries: Deliveries; fleet: Fleet }
       waiting: why ? describeWaiting(why, { target, cause: said?.message }) : null,
       requester: head.principal.name,
       channel: head.channel,
+      ...(head.rollout && { rollout: head.rollout }),
       reason: head.reason ?? null,
       ...result,
       approval: needs ? { needs, given } : null,

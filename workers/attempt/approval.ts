@@ -45,7 +45,8 @@ export async function needsOf(
 /** Whether the request has to wait: for approval, if its outcome now has `needs`, and otherwise for its hold. */
 export function mustWait(context: ActionContext, needs: Need[]): boolean {
   const { attempt, approved, outcome, hold } = context
-  const isChanged = approved !== undefined && approved.plan !== outcome.plan
+  // A rollback has no plan yet when its rollout is approved, so its approvals name the rollout.
+  const isChanged = approved !== undefined && ![outcome.plan, attempt.request.rollout?.id].includes(approved.plan)
   if (!isChanged && stillNeeded(context, needs).length === 0) return hold !== undefined
   const wasApproved = approved?.approvals.length !== 0 || !attempt.request.notBefore
   const reason = `the plan has changed since it was ${wasApproved ? 'approved' : 'scheduled'}`

@@ -27,6 +27,7 @@ import { OpenStack } from './open-stack.ts'
 import { type Performed, postRun } from './post-run.ts'
 import { abandonWaits, lookAgain } from './resume.ts'
 import { finalFailure, nextRetryDelay, refuseIfCrashLooping, retryAfter } from './retry.ts'
+import { refuseIfHalted } from './rollout.ts'
 import { type Suspension, suspend } from './suspend.ts'
 
 const WRITTEN_STAYS = 'a cancel does not undo what was written before it; roll the stack back for that'
@@ -135,6 +136,7 @@ async function perform(worker: WorkerContext, attempt: Started, keeper: LeaseKee
       if (suspension.isAwaitingPromotion) await store.suspensions.goOn(id, lease, config.limits)
     } else {
       if (attempt.attempt > 1) await confirm()
+      if (!begun) await refuseIfHalted(context)
       const [sender, freezes] = await Promise.all([
         asItStands(principal, worker),
         traitsOf(request).heldByFreeze && !request.breakGlass ? store.freezes.current(config.freezes) : [],

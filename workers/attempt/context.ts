@@ -1,5 +1,6 @@
 import type { UpstreamDrift } from '../../core/model/drift-state.ts'
 import type { ChangeRequest } from '../../core/model/request.ts'
+import type { Forecast } from '../../store/rollouts/rollouts.ts'
 import type { ApplyContext } from '../apply/context.ts'
 import type { WorkerContext } from '../context.ts'
 import { planContext } from '../plan/context.ts'
@@ -26,6 +27,8 @@ export interface AttemptContext extends ApplyContext {
   operation?: PlannedOperation
   /** What a check has found of the stacks that this one reads. */
   upstreamDrift?: UpstreamDrift
+  /** What a plan has found that its rollout has to know. */
+  forecast?: Omit<Forecast, 'reads'>
   /** Resolves when all that was reported has been stored. */
   reported(): Promise<unknown>
 }

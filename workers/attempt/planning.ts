@@ -14,6 +14,7 @@ import type { ResourceState } from '../state/entry.ts'
 import { type ActionContext, settingsAfter } from './action-context.ts'
 import { digestOf } from './plan-digest.ts'
 import { refuseCycle, refuseIfReadersBreak } from './readers.ts'
+import { withPlannedUpstreams } from './rollout.ts'
 
 const EMPTY_DOCUMENT: StackDocument = { variables: {}, resources: {}, outputs: {} }
 
@@ -26,13 +27,26 @@ export async function planFor(context: ActionContext): Promise<Plan> {
   const { replace = [] } = attempt.request
   const mustReplace = (name: string, entry: ResourceState): boolean =>
     replace.includes(name) && attempt.claimsOf(entry).some(({ key }) => begun?.replacing?.includes(key) ?? true)
-  const plan = await attempt.stopwatch.time('plan', () =>
-    makePlan({ ...attempt, mustReplace }, stack, intent?.document ?? EMPTY_DOCUMENT, pinned, stack.revision?.data),
-  )
+  const make = (notes = attempt.notes): Promise<Plan> =>
+    attempt.stopwatch.time('plan', () =>
+      makePlan(
+        { ...attempt, mustReplace, notes },
+        stack,
+        intent?.document ?? EMPTY_DOCUMENT,
+        pinned,
+        stack.revision?.data,
+      ),
+    )
+  const { action, rollout } = attempt.request
+  const plan = await (action === 'plan' ? withPlannedUpstreams(attempt, make) : make())
   refuseUnknownNames(replace, plan.steps)
   refuseIfProtected(plan)
   if (intent) attempt.notes.push(...attempt.overrides.map(describeOverride))
   reportPlan(context, plan)
+  // A rollout's reader keeps its digest if all but its upstreams' outputs is as it was. This looks second, so that it
+  // sees any edit that the real plan has seen.
+  if (action !== 'plan' && rollout?.upstreams?.length && !begun)
+    context.outcome.plan = digestOf(context, (await withPlannedUpstreams(attempt, () => make([]))).steps)
   return plan
 }
 

@@ -11,6 +11,7 @@ import { changedUpstreams } from '../drift/upstreams.ts'
 import type { AttemptContext } from './context.ts'
 import type { OpenStack } from './open-stack.ts'
 import { checkReaders } from './readers.ts'
+import { tellRollout } from './rollout.ts'
 
 /** How an attempt went. It may have failed before it had a context or a stack. */
 export interface Performed {
@@ -30,6 +31,7 @@ export interface Performed {
 export async function postRun(context: AttemptContext, performed: Performed, config: Config): Promise<void> {
   const { stack, status, outcome } = performed
   const { id, request, principal, store } = context
+  await tellRollout(context, status)
   const { supersedes, writes } = traitsOf(request)
   const outdates = supersedes === 'always' || (supersedes === 'ifRevised' && stack?.revision?.request === id)
   if (status === 'succeeded' && outdates) await store.lifecycle.supersede(request.stack, id)

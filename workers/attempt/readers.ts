@@ -25,15 +25,21 @@ export async function refuseIfReadersBreak(context: ActionContext, planned: With
   const readers = await attempt.store.stacks.readersOf(name)
   if (readers.length === 0) return
   attempt.notes.push(`its outputs are read by ${namesOf(context, readers)}`)
+  // Those that go back with it will no longer use what it drops.
+  const following = (attempt.request.restores && attempt.request.rollout?.readers) || []
   const losses = await Promise.all(
-    readers.map(async (reader) => {
-      const revision = await attempt.store.stacks.revision(reader)
-      const used = (revision ? upstreamsOf(attempt.registry, revision) : []).flatMap((one) =>
-        one.stack === name ? one.used : [],
-      )
-      const lost = expandPaths(used, outputs.values).filter((at) => has(outputs.values, at) && !has(planned.values, at))
-      return lost.length > 0 ? { reader, lost } : []
-    }),
+    readers
+      .filter((reader) => !following.includes(reader.name))
+      .map(async (reader) => {
+        const revision = await attempt.store.stacks.revision(reader)
+        const used = (revision ? upstreamsOf(attempt.registry, revision) : []).flatMap((one) =>
+          one.stack === name ? one.used : [],
+        )
+        const lost = expandPaths(used, outputs.values).filter(
+          (at) => has(outputs.values, at) && !has(planned.values, at),
+        )
+        return lost.length > 0 ? { reader, lost } : []
+      }),
   )
   const harmed = losses.flat()
   if (harmed.length === 0) return
@@ -60,9 +66,11 @@ export async function refuseCycle({ store, request }: AttemptContext, upstreams:
   }
 }
 
-/** Has the stacks checked that read this one. */
+/** Has the stacks checked that read this one, except those that its rollout is about to change. */
 export async function checkReaders({ store, request }: AttemptContext): Promise<void> {
-  const readers = await store.stacks.readersOf(request.stack)
+  const readers = (await store.stacks.readersOf(request.stack)).filter(
+    ({ name }) => !request.rollout?.readers?.includes(name),
+  )
   for (const [target, stacks] of Map.groupBy(readers, (reader) => reader.target)) {
     const watched = stacks.flatMap(({ name, settings }) => (settings.drift === false ? [] : name))
     await store.checks.add(target, watched, 'event')

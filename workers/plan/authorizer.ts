@@ -18,6 +18,8 @@ type Authority = { access: Access; place: Place; isTemplate: boolean }
 export class Authorizer {
   /** The stacks whose outputs it has read. */
   readonly reads = new Set<string>()
+  /** These stand in for the outputs that stacks have now, while a rollout plans their reader. */
+  plannedOutputs = new Map<string, WithSecrets>()
   private readonly store: StackReader
   private readonly config: Config
   private readonly registry: Registry
@@ -73,11 +75,10 @@ export class Authorizer {
     if (name === this.holder?.place.stack)
       throw new StackhandError('invalid_document', 'a stack cannot read its own outputs')
     this.reads.add(name)
-    if (may('reveal')) return { outputs: stack.outputs, withheld: [] }
-    const withheld = stack.outputs.secrets.map((path) => String(parsePattern(path)?.[0]))
-    const values = Object.fromEntries(
-      Object.entries(stack.outputs.values).filter(([output]) => !withheld.includes(output)),
-    )
+    const outputs = this.plannedOutputs.get(name) ?? stack.outputs
+    if (may('reveal')) return { outputs, withheld: [] }
+    const withheld = outputs.secrets.map((path) => String(parsePattern(path)?.[0]))
+    const values = Object.fromEntries(Object.entries(outputs.values).filter(([output]) => !withheld.includes(output)))
     return { outputs: { values, secrets: [] }, withheld }
   }
 }

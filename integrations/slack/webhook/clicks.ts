@@ -1,11 +1,15 @@
+import { isRolloutId } from '../../../core/model/rollout.ts'
 import { StackhandError } from '../../../core/util/errors.ts'
 import { visibleStack } from '../../../services/access/visibility.ts'
 import { offeredTemplate } from '../../../services/stacks/templates.ts'
 import {
   approveRequest,
+  approveRollout,
   cancelRequest,
+  cancelRollout,
   promoteCanaries,
   rejectRequest,
+  rejectRollout,
   repairStack,
   snoozeStack,
 } from '../../../services/use-cases.ts'
@@ -17,11 +21,11 @@ import { type Answer, ask, follow, type Interaction } from './interaction.ts'
 /** By a button's ID, given its values. Anyone in the channel can click, so each is authorized as its own person's. */
 export const CLICKS: Record<Click, (interaction: Interaction, values: string[]) => Promise<Answer>> = {
   async approve(interaction, [request = '', plan = '']) {
-    await approveRequest(interaction, request, plan)
+    await (isRolloutId(request) ? approveRollout : approveRequest)(interaction, request, plan)
     return { request }
   },
   async reject(interaction, [request = '', plan = '']) {
-    await rejectRequest(interaction, request, plan)
+    await (isRolloutId(request) ? rejectRollout : rejectRequest)(interaction, request, plan)
     return { request }
   },
   async promote(interaction, [request = '']) {
@@ -29,7 +33,7 @@ export const CLICKS: Record<Click, (interaction: Interaction, values: string[]) 
     return { request }
   },
   async cancel(interaction, [request = '']) {
-    await cancelRequest(interaction, request)
+    await (isRolloutId(request) ? cancelRollout : cancelRequest)(interaction, request)
     return { request }
   },
   async repair(interaction, [name = '', id, revision]) {

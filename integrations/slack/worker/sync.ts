@@ -1,5 +1,6 @@
 import type { SlackSettings } from '../../../core/config/hooks.ts'
 import { isFinal, type RequestRecord } from '../../../core/model/record.ts'
+import { isRolloutId } from '../../../core/model/rollout.ts'
 import { milliseconds } from '../../../core/util/duration.ts'
 import { retryAfter } from '../../../core/util/retry-after.ts'
 import { failedWith, ServiceError, unless } from '../../../core/util/service-error.ts'
@@ -9,6 +10,7 @@ import { hashOf } from '../../webhook/payload.ts'
 import { type Message, section } from '../blocks.ts'
 import { callSlack } from '../client.ts'
 import { aboutRequest, aboutStack } from '../messages.ts'
+import { aboutRollout } from '../rollout-message.ts'
 import type { Place, Reply, RequestMessage, SlackTaskState } from '../sync-tasks.ts'
 import { type Urgency, withinRateLimit } from './rate-limit.ts'
 
@@ -23,6 +25,11 @@ interface Connection {
   urgency: Urgency
 }
 
+interface Shown {
+  record: Pick<RequestRecord, 'status' | 'plan' | 'waiting'>
+  message: Message
+}
+
 export const slackHandler: Handler<SlackTaskState> = async (task) => {
   const { config, store, state } = task
   if (!config.hooks.slack) throw new ServiceError("this worker's config has no hooks.slack")
@@ -33,16 +40,11 @@ export const slackHandler: Handler<SlackTaskState> = async (task) => {
   return 'over'
 }
 
-async function keepUpToDate(
-  { config, store, state, save }: SyncContext<RequestMessage>,
-  slack: Connection,
-): Promise<'over' | undefined> {
-  const record = (await store.requests.unlessPruned(state.request))?.record
-  if (!record) return 'over'
-  const events = record.status === 'running' ? await store.events.all(record.id) : []
-  const stack = record.action === 'check' && record.changes.length > 0 && (await store.stacks.get(record.stack))
-  const drifted = stack ? { ...stack, revision: record.revision ?? 0 } : undefined
-  const message = aboutRequest(record, { events, drifted, publicUrl: config.publicUrl ?? state.origin })
+async function keepUpToDate(task: SyncContext<RequestMessage>, slack: Connection): Promise<'over' | undefined> {
+  const { state, save } = task
+  const shown = await (isRolloutId(state.request) ? rolloutNow(task) : requestNow(task))
+  if (!shown) return 'over'
+  const { record, message } = shown
   const hash = hashOf(JSON.stringify(message))
   if (state.posted?.hash !== hash) {
     const urgency = urgencyOf(record, state)
@@ -61,7 +63,22 @@ async function keepUpToDate(
   return undefined
 }
 
-function urgencyOf({ status, waiting }: RequestRecord, { posted }: RequestMessage): Urgency {
+async function requestNow({ config, store, state }: SyncContext<RequestMessage>): Promise<Shown | undefined> {
+  const record = (await store.requests.unlessPruned(state.request))?.record
+  if (!record) return undefined
+  const events = record.status === 'running' ? await store.events.all(record.id) : []
+  const stack = record.action === 'check' && record.changes.length > 0 && (await store.stacks.get(record.stack))
+  const drifted = stack ? { ...stack, revision: record.revision ?? 0 } : undefined
+  return { record, message: aboutRequest(record, { events, drifted, publicUrl: config.publicUrl ?? state.origin }) }
+}
+
+async function rolloutNow({ store, state }: SyncContext<RequestMessage>): Promise<Shown | undefined> {
+  const loaded = await store.rollouts.load(state.request)
+  const record = loaded && (await store.rollouts.record(loaded.rollout))
+  return record && { record: { ...record, waiting: null }, message: aboutRollout(record) }
+}
+
+function urgencyOf({ status, waiting }: Shown['record'], { posted }: RequestMessage): Urgency {
   if (status === 'awaiting_approval' || status === 'awaiting_promotion') return 'approval'
   const isHeld = waiting?.reason === 'frozen' || waiting?.reason === 'scheduled'
   return isFinal(status) || isHeld || posted?.asksFor ? 'outcome' : 'progress'

@@ -25,10 +25,14 @@ export async function plan(context: ActionContext): Promise<Ending> {
   await keepObservations(attempt, planned)
   await warnOfPlan(context, planned)
   outcome.changes = planned.changes
-  outcome.outputs = hideSecrets(await plannedOutputs(context, planned))
+  const outputs = await plannedOutputs(context, planned)
+  outcome.outputs = hideSecrets(outputs)
   outcome.revision = stack.record.revision || null
   const needs =
     planned.changes.length + outcome.settings.length > 0 ? await needsOf(context, policyCheckOf(context, planned)) : []
+  attempt.forecast = { outputs, needs }
+  // A rollout shows what all its stacks need, once.
+  if (attempt.request.rollout) return 'succeeded'
   attempt.notes.push(
     ...needs.map((need) => `${action === 'apply' ? 'an' : 'a'} ${action} would need ${describeNeed(need)}`),
   )

@@ -1,0 +1,69 @@
+import { describeNeed } from '../access/approvals.ts'
+import type { RolloutRecord } from '../model/rollout.ts'
+import { changeLines } from './summary.ts'
+import { describeSetting, destroys, printable, summarize } from './text.ts'
+
+const MOST_NAMES = 10
+
+/** Such as "a, b and 3 more". */
+export function someNames(names: string[], most = MOST_NAMES): string {
+  const more = names.length - most
+  return names.slice(0, most).join(', ') + (more > 0 ? ` and ${more} more` : '')
+}
+
+export const countStacks = ({ length }: unknown[]): string => `${length} ${length === 1 ? 'stack' : 'stacks'}`
+
+/** Such as "rollout over 3 stacks: failed", and "1 succeeded, 1 failed, 1 skipped". */
+export function describeRollout({ action, status, stacks }: RolloutRecord): [title: string, summary: string] {
+  const standings = stacks.map((one) => (one.rollback?.status === 'succeeded' ? 'rolled back' : one.status))
+  const counts = [...Map.groupBy(standings, (one) => one)].map(([standing, all]) => `${all.length} ${standing}`)
+  const title = `${action === 'plan' ? 'plan of a rollout' : 'rollout'} over ${countStacks(stacks)}: ${status}`
+  return [title.replaceAll('_', ' '), counts.join(', ').replaceAll('_', ' ')]
+}
+
+/** Each diff once, after the stacks that share it. What destroys something comes first. */
+export function groupLines({ groups }: RolloutRecord, render = changeLines, most = MOST_NAMES): string[] {
+  const harms = ({ changes }: RolloutRecord['groups'][number]): number => Number(changes.some(destroys))
+  return groups
+    .toSorted((a, b) => harms(b) - harms(a))
+    .flatMap(({ stacks, changes, settings }) => [
+      `${countStacks(stacks)} (${someNames(stacks, most)}): ${summarize(changes, false)}`,
+      ...settings.map((setting) => printable(`  ${setting.path}: ${describeSetting(setting)}`)),
+      ...render(changes).map((line) => `  ${line}`),
+    ])
+}
+
+/** What it does, and in which order. */
+export function intentLines({ template, pattern, upgrade, set, onFailure, stacks }: RolloutRecord): string[] {
+  const what = [upgrade && 'upgrade', set.length > 0 && `set ${set.join(', ')}`].filter(Boolean).join(' and ')
+  const where = [template && `the template ${template}`, pattern && `the pattern ${pattern}`].filter(Boolean)
+  const waves = [...Map.groupBy(stacks, ({ wave }) => wave)].map(
+    ([wave, all]) => `wave ${wave}: ${someNames(all.map(({ stack }) => stack))}`,
+  )
+  return [printable(`${what}, on the stacks of ${where.join(' and ')}; on failure: ${onFailure}`), ...waves]
+}
+
+/** What has gone wrong, and what it waits for. */
+export function standingLines({ status, error, stacks, approval, notes }: RolloutRecord): string[] {
+  const troubles = stacks.flatMap(({ stack, status, request, waiting, error, rollback }) => [
+    error && `${stack}: ${error.message} [${error.code}]`,
+    waiting && `${stack}: waiting: ${waiting}`,
+    /^awaiting/.test(status) && `${stack}: ${request} is ${status.replace('_', ' ')}`,
+    rollback &&
+      rollback.status !== 'succeeded' &&
+      `${stack}: not rolled back: ${rollback.error?.message ?? rollback.status.replace('_', ' ')} (${rollback.request})`,
+  ])
+  const lines = [
+    error && `error: ${error.message} [${error.code}]`,
+    ...(status === 'awaiting_approval' ? (approval?.needs ?? []) : []).map((need) => `needs ${describeNeed(need)}`),
+    ...(approval?.given ?? []).map(({ by }) => `approved by ${by}`),
+    ...troubles,
+    ...notes.map((note) => `note: ${note}`),
+  ]
+  return lines.flatMap((line) => (line ? printable(line).split('\n') : []))
+}
+
+/** What matters most comes first, since the end may be cut off. */
+export function rolloutLines(record: RolloutRecord): string[] {
+  return [...standingLines(record), ...intentLines(record), ...groupLines(record)]
+}
