@@ -1,5 +1,6 @@
 import { describeProblem } from '../../core/input/problems.ts'
 import { standingOf } from '../../core/model/drift-standing.ts'
+import { describeOverride } from '../../core/model/operation.ts'
 import { shortType } from '../../core/model/pulumi.ts'
 import { type DriftView, isFinal, isSettled, type RequestRecord, type StackView } from '../../core/model/record.ts'
 import { changeLines, pageOf, summaryLines } from '../../core/render/summary.ts'
@@ -77,6 +78,7 @@ export function stackLines(stack: StackView): Line[] {
   return [
     stackLine(stack),
     stack.expiresAt && `expires at ${stack.expiresAt}`,
+    ...stack.overrides.map(describeOverride),
     ...values('parameter', stack.template?.parameters),
     ...values('output', stack.outputs),
     ...stack.resources.map(({ name, type, id }) => `resource ${name} ${shortType(type)} ${id}`),

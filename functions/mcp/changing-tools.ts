@@ -1,6 +1,7 @@
 import { z } from 'zod'
 import { parseText } from '../../core/input/parse.ts'
 import { checked } from '../../core/input/validate.ts'
+import { OPERATIONS, operationSchema } from '../../core/model/operation.ts'
 import { isFinal } from '../../core/model/record.ts'
 import { requestSchema } from '../../core/model/request.ts'
 import { badRequest } from '../../core/util/errors.ts'
@@ -48,13 +49,9 @@ export const CHANGING_TOOLS: Record<string, Tool> = {
     "Restarts or scales a stack's Nomad job, or dispatches a parameterized one. The stack's document stays as it is.",
     {
       stack,
-      action: z.enum(['restart', 'scale', 'dispatch']),
-      resource: z.string().optional().describe("The job's name in the stack, if that has several"),
-      group: z.string().optional().describe("The job's group, if it has several"),
-      count: z.int().min(0).nullable().optional().describe("For scale; null goes back to the document's count"),
-      for: z.string().optional().describe('For scale: how long, such as 2h. Until it is cleared by default'),
-      meta: z.record(z.string(), z.string()).optional().describe('For dispatch'),
-      payload: z.string().optional().describe('For dispatch'),
+      action: z.enum(OPERATIONS),
+      ...operationSchema.shape,
+      count: operationSchema.shape.count.nullable(),
       reason,
       idempotencyKey,
     },

@@ -1,10 +1,10 @@
 import { readFileSync } from 'node:fs'
-import { Client, StreamableHTTPClientTransport } from '@modelcontextprotocol/client'
 import { describe, expect, test } from 'vitest'
 import { parse } from 'yaml'
-import { keys } from '../support/documents.ts'
-import { fresh, kv } from '../support/servers.ts'
-import { afterFile, apiClient, QUIET, startStackhand, target } from '../support/stackhand.ts'
+import { connectAgent } from '../support/agent.ts'
+import { job, jobFile, keys } from '../support/documents.ts'
+import { fresh, kv, nomad } from '../support/servers.ts'
+import { apiClient, QUIET, startStackhand, target } from '../support/stackhand.ts'
 import { startWorkerd } from '../support/workerd.ts'
 
 const guide = parse(/```yaml\n(.*?)```/s.exec(readFileSync('docs/guides/agents.md', 'utf8'))[1])
@@ -25,22 +25,6 @@ const app = await startStackhand({
 const onWorkerd = await startWorkerd(app)
 const [admin, limited] = [await app.as('root', 'admin'), await app.as('shop-agent', 'agent')]
 
-async function connect(url, token, mode = 'auto') {
-  const client = new Client({ name: 'test', version: '1' }, { versionNegotiation: { mode } })
-  const requestInit = { headers: { authorization: `Bearer ${token}` } }
-  await client.connect(new StreamableHTTPClientTransport(new URL('/mcp', url), { requestInit }))
-  afterFile(() => client.close())
-  async function answer(name, input, wantsError) {
-    const { content, isError = false } = await client.callTool({ name, arguments: input })
-    expect(isError, content[0].text).toBe(wantsError)
-    return content[0].text
-  }
-  const call = (name, input = {}) => answer(name, input, false)
-  const digestOf = async (request) => /^digest: (\S+)$/m.exec(await call('plan', { request }))[1]
-  const apply = async (request) => call('apply', { request, digest: await digestOf(request) })
-  return { client, call, digestOf, apply, refused: (name, input) => answer(name, input, true) }
-}
-
 const idIn = (text) => /req_\w+/.exec(text)[0]
 
 describe.concurrent.each([
@@ -50,7 +34,7 @@ describe.concurrent.each([
   ['workerd', 'legacy', onWorkerd],
 ])('on %s, with %s negotiation', (_runtime, mode, url) => {
   test("the guide's agent finds a template, plans, applies and waits for a person", async () => {
-    const { client, call, apply } = await connect(url, limited.token, mode)
+    const { client, call, apply } = await connectAgent(url, limited.token, mode)
     expect(client.getNegotiatedProtocolVersion() >= '2026').toBe(mode === 'auto')
     const { tools } = await client.listTools()
     expect(tools.filter(({ annotations }) => !annotations.readOnlyHint).map(({ name }) => name)).toEqual([
@@ -85,7 +69,7 @@ describe.concurrent.each([
 })
 
 describe.concurrent('an agent with the role admin', async () => {
-  const { client, call, refused, digestOf, apply } = await connect(app.url, admin.token)
+  const { client, call, refused, digestOf, apply } = await connectAgent(app.url, admin.token)
   const document = (stack, value = '1') => ({ stack, resources: { k: keys({ [stack]: value }) } })
 
   test('finds types by words, and their fields by name', async () => {
@@ -133,6 +117,34 @@ describe.concurrent('an agent with the role admin', async () => {
     expect(items).toMatchObject([{ by: 'root', channel: 'mcp' }])
   })
 
+  test('scales, restarts and dispatches, and a rule holds that too', async () => {
+    const [stack, guarded] = [fresh(), `shop.${fresh()}`]
+    const batch = jobFile(`${stack}-batch`, {
+      type: 'batch',
+      script: 'true',
+      top: 'parameterized { meta_required = ["a"] }',
+    })
+    await app.apply(stack, { web: job(jobFile(stack, { count: 0 })), batch: job(batch) })
+    const operate = (action, resource, fields = {}) => call('operate', { stack, action, resource, ...fields })
+    const group = async () => (await nomad.get(`/v1/job/${stack}`)).TaskGroups[0]
+    const dispatched = Promise.all(
+      [1, 2].map(() => operate('dispatch', 'batch', { meta: { a: 'b' }, idempotencyKey: stack })),
+    )
+    await operate('scale', 'web', { count: 1, for: '1h' })
+    expect((await group()).Count).toBe(1)
+    expect(await call('read_stack', { stack })).toContain('root has scaled the group "main" of web to 1')
+    await operate('restart', 'web')
+    expect(await nomad.get(`/v1/job/${stack}/allocations`)).toHaveLength(2)
+    await operate('scale', 'web', { count: null })
+    expect((await group()).Count).toBe(0)
+    await dispatched
+    expect(await nomad.get(`/v1/jobs?prefix=${stack}-batch/dispatch-`)).toHaveLength(1)
+    expect(await refused('operate', { stack, action: 'restart', resource: 'wbe' })).toContain('"web"')
+
+    await app.apply(guarded, { web: job(jobFile(`${stack}-guarded`, { count: 0 })) })
+    expect(await call('operate', { stack: guarded, action: 'scale', count: 1 })).toContain('awaiting approval')
+  })
+
   test('is told apart by a rule from the same token on the API', async () => {
     const request = document(`manual-${fresh()}`)
     expect(await refused('plan', { request })).toContain('do it by hand')
@@ -161,7 +173,7 @@ describe.concurrent('an agent with the role admin', async () => {
 })
 
 test('a role holds an agent as it holds anyone', async () => {
-  const { call, refused } = await connect(app.url, limited.token)
+  const { call, refused } = await connectAgent(app.url, limited.token)
   const stack = fresh()
   await app.apply(stack, {})
   expect(await refused('read_stack', { stack })).toContain('not_found')

@@ -7,6 +7,7 @@ import { requestJsonSchema } from '../../stacks/document/json-schema.ts'
 import { COVERED, KNOWN_RULES } from '../../stacks/terraform/known-rules.ts'
 import { attributesIn } from '../../stacks/terraform/pattern.ts'
 import { registryFor } from '../../stacks/terraform/provider.ts'
+import { connectAgent } from '../support/agent.ts'
 import { keys, ops } from '../support/documents.ts'
 import { consul, fresh, kv } from '../support/servers.ts'
 import { startStackhand, target } from '../support/stackhand.ts'
@@ -48,6 +49,12 @@ const policy = (name, capability = 'read', options?) => ({
 const livePolicy = async (name) => (await vault.get(`sys/policies/acl/${name}`))?.policy
 
 describe.concurrent('a Terraform provider', () => {
+  test('has its types found by an agent', async () => {
+    const { call } = await connectAgent(app.url, app.adminToken)
+    expect(await call('find_types', { query: 'vault policy' })).toMatch(/^vault_policy \(resource\)/m)
+    expect(await call('find_types', { query: 'vault_policy' })).toMatch(/^ {2}policy \(string, required/m)
+  })
+
   test('creates, updates, repairs and deletes an object', async () => {
     const s = fresh()
     const made = await app.apply(s, { p: policy(s) }, { ...on, outputs: { name: '${p.name}', id: '${p.id}' } })
