@@ -12,7 +12,7 @@ import { ensureProgram, PACKAGE_ROOT } from '../infra/toolchain/ensure.js'
 import { Tokens } from '../store/admin/tokens.ts'
 import { connect } from '../store/redis/connection.ts'
 import { Database } from '../store/redis/database.ts'
-import { startWorker } from '../workers/worker.ts'
+import { startReloadableWorker } from '../workers/reloadable.ts'
 
 export interface LocalSettings {
   config: Config
@@ -31,6 +31,7 @@ export interface Local {
   token: string
   /** For making others that have no maker, and so count as other people. */
   tokens: Tokens
+  reload(changed: Pick<LocalSettings, 'config' | 'env' | 'callbackSecret'>): Promise<void>
   stop(): Promise<void>
 }
 
@@ -68,13 +69,15 @@ export async function startLocal({ key, port, ...settings }: LocalSettings): Pro
   try {
     await tokens.revoke(TOKEN_NAME)
     const token = await tokens.create(TOKEN_NAME, ['admin'])
-    const worker = await startWorker({ ...settings, keyring, pulumi: await ensureProgram('pulumi') })
+    const worker = await startReloadableWorker({ ...settings, keyring, pulumi: await ensureProgram('pulumi') })
     const stop = async (): Promise<void> => {
       await worker.stop()
       await tokens.revoke(TOKEN_NAME)
       await stopServer()
     }
-    return { url: server.url, token, tokens, stop }
+    // The worker goes first, since only it can refuse.
+    const reload: Local['reload'] = (changed) => worker.reload(changed).then(() => server.reload(changed.config))
+    return { url: server.url, token, tokens, reload, stop }
   } catch (error) {
     await stopServer()
     throw error

@@ -9,7 +9,7 @@ import { badRequest, StackhandError } from '../core/util/errors.ts'
 import { checkTemplates } from '../stacks/templates/check.ts'
 import { registryFor } from '../stacks/terraform/provider.ts'
 import { DEV_FILE, readEnvFile } from './env-file.ts'
-import { readBytes, readerFor } from './files.ts'
+import { readBytes } from './files.ts'
 import { inFile } from './terminal.ts'
 
 export type Env = Record<string, string | undefined>
@@ -35,24 +35,38 @@ export function environmentOrDev(option: ConfigOption): Env {
   return env.STACKHAND_REDIS_URL ? env : { ...env, ...readEnvFile(DEV_FILE) }
 }
 
+export interface LoadedConfig {
+  config: Config
+  /** As the file has it, before anything is filled in. */
+  written: unknown
+  folder: string
+  env: Env
+}
+
+/** `onRead` hears of each file before it is read. */
 export function loadConfig(
   option: ConfigOption,
   credentials: Sources['credentials'],
-): { config: Config; folder: string; env: Env } {
+  onRead: (path: string) => void = () => {},
+): LoadedConfig {
   const path = configPath(option)
   if (!existsSync(path)) {
     throw new StackhandError('invalid_config', `there is no config file ${path}; "stackhand init" writes one`)
   }
   const folder = dirname(resolve(path))
-  const readFile = (file: string): string => decodeText(readBytes(resolve(folder, file)))
+  for (const file of [resolve(path), join(folder, KEYS_FILE)]) onRead(file)
+  const read = (file: string): Buffer => {
+    onRead(resolve(folder, file))
+    return readBytes(resolve(folder, file))
+  }
+  const readFile = (file: string): string => decodeText(read(file))
   // A worker checks the templates again, with its plugins' schemas.
   const check: Sources['check'] = (config, problems) => checkTemplates(registryFor(config.providers), config, problems)
-  const sources = { env: environment(option), readFile, readBytes: readerFor(path), credentials, check }
-  return {
-    config: inFile(path, () => resolveConfig(parseText(decodeText(readBytes(path)), 'invalid_config'), sources)),
-    folder,
-    env: sources.env,
-  }
+  const sources = { env: environment(option), readFile, readBytes: read, credentials, check }
+  return inFile(path, () => {
+    const parsed = parseText(decodeText(readBytes(path)), 'invalid_config')
+    return { config: resolveConfig(parsed, sources), written: parsed.value, folder, env: sources.env }
+  })
 }
 
 /** The target that is named, or else the only one. */

@@ -51,10 +51,14 @@ export function printList<Item>(items: Item[], json: unknown, headings: string[]
 
 export function printError(error: unknown): void {
   const label = styleText('red', 'error:', { stream: process.stderr })
+  for (const line of describeError(error)) console.error(`${label} ${printable(line)}`)
+}
+
+/** A line for each problem. */
+export function describeError(error: unknown): string[] {
   const problems = error instanceof StackhandError ? (error.problems ?? []) : []
   const file = error instanceof FileError ? `${error.file}: ` : ''
-  const lines = problems.length > 0 ? problems.map(describeProblem) : [messageOf(error)]
-  for (const line of lines) console.error(`${label} ${printable(file + line)}`)
+  return (problems.length > 0 ? problems.map(describeProblem) : [messageOf(error)]).map((line) => file + line)
 }
 
 /** An error about the content of one file. */

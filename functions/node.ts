@@ -13,6 +13,7 @@ import { inspectRedis } from '../store/maintenance/inspect.ts'
 import { connectImpatiently } from '../store/redis/connection.ts'
 import { openStore, type Store } from '../store/store.ts'
 import { createApp } from './app.ts'
+import type { Services } from './http/context.ts'
 import { tick, wakeWorkers } from './wake.ts'
 
 export interface ServerSettings {
@@ -31,18 +32,40 @@ const TICK_MS = 2000
 
 interface Api {
   fetch(request: Request): Response | Promise<Response>
+  /** For the calls that come from now on. */
+  reload(config: Config): void
   close(): Promise<void>
 }
 
 /** The API on Node, with its Redis and its clock. */
-export async function openApi({ config, redisUrl, keyring, log }: Omit<ServerSettings, 'host' | 'port'>): Promise<Api> {
+export async function openApi(settings: Omit<ServerSettings, 'host' | 'port'>): Promise<Api> {
+  const { redisUrl, keyring, log } = settings
+  let { config } = settings
+  let registry = publishedRegistry(config.providers)
+  const notifier = notifierFor(config)
   for (const { setting, message } of await inspectRedis(redisUrl, keyring)) log('warn', message, { setting })
   const wake = (): void => void wakeWorkers(config, store, log)
-  const store: Store = openStore(connectImpatiently(redisUrl), keyring, wake, notifierFor(config), log)
-  const [app, registry] = [createApp(), publishedRegistry(config.providers)]
+  const store: Store = openStore(connectImpatiently(redisUrl), keyring, wake, notifier, log)
+  const app = createApp()
+  const services: Services = {
+    // A stream or a wait asks again whether its caller may still sign in.
+    get config() {
+      return config
+    },
+    registry: (open) => registry(open),
+    keyring,
+    log,
+    store: () => store,
+  }
   const ticking = repeat('the tick', TICK_MS, log, () => tick(config, store, log))
   return {
-    fetch: (request) => app.fetch(request, { config, keyring, registry, log, store: () => store }),
+    fetch: (request) => app.fetch(request, services),
+    reload(next) {
+      registry = publishedRegistry(next.providers)
+      // In place, since the parts of the store hold it.
+      Object.assign(notifier, notifierFor(next))
+      config = next
+    },
     async close() {
       ticking.close()
       await store.close()
@@ -51,9 +74,11 @@ export async function openApi({ config, redisUrl, keyring, log }: Omit<ServerSet
 }
 
 /** The API as a Node server. */
-export async function startServer(settings: ServerSettings): Promise<{ url: string; stop(): Promise<void> }> {
+export async function startServer(
+  settings: ServerSettings,
+): Promise<Pick<Api, 'reload'> & { url: string; stop(): Promise<void> }> {
   const { host, port } = settings
-  const { fetch, close } = await openApi(settings)
+  const { fetch, reload, close } = await openApi(settings)
   const server = createAdaptorServer({ fetch, overrideGlobalObjects: false }) as Server
   try {
     await once(server.listen(port, host), 'listening')
@@ -63,6 +88,7 @@ export async function startServer(settings: ServerSettings): Promise<{ url: stri
   }
   return {
     url: `http://${host.includes(':') ? `[${host}]` : host}:${(server.address() as AddressInfo).port}`,
+    reload,
     async stop() {
       const cut = setTimeout(() => server.closeAllConnections(), GRACE_MS)
       await new Promise((resolve) => server.close(resolve))

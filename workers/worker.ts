@@ -52,6 +52,8 @@ export interface WorkerSettings {
 export interface RunningWorker {
   /** Lets running changes finish, and requeues those that take longer than `limits.shutdown`. */
   stop(): Promise<void>
+  /** Takes no more work, and stops once its running changes have finished, however long they take. */
+  retire(): Promise<void>
   /** Resolves once there is nothing to do. The worker then counts as gone, so stop it. */
   idle(): Promise<void>
   /** Resolves, with the reason, if the worker must not go on. */
@@ -72,8 +74,17 @@ export async function startWorker(settings: WorkerSettings): Promise<RunningWork
   const { config, folder, redisUrl, keyring, log } = settings
   const { limits } = config
   const cleanUps: (() => unknown)[] = []
-  const stop = async (): Promise<void> => {
-    for (const cleanUp of cleanUps.splice(0).reverse()) await cleanUp()
+  const shutdown = new AbortController()
+  let closing: Promise<void> | undefined
+  const close = (): Promise<void> => {
+    closing ??= (async () => {
+      for (const cleanUp of cleanUps.reverse()) await cleanUp()
+    })()
+    return closing
+  }
+  const stop = (): Promise<void> => {
+    const deadline = setTimeout(() => shutdown.abort(), milliseconds(limits.shutdown))
+    return close().finally(() => clearTimeout(deadline))
   }
   const owned = <Part extends { close(): unknown }>(part: Part): Part => {
     cleanUps.push(() => part.close())
@@ -107,7 +118,6 @@ export async function startWorker(settings: WorkerSettings): Promise<RunningWork
     }
 
     const name = `${hostname()}:${process.pid}`
-    const shutdown = new AbortController()
     const catchUp = new CatchUp({ ...storage, store, log })
     const worker = {
       ...storage,
@@ -122,12 +132,14 @@ export async function startWorker(settings: WorkerSettings): Promise<RunningWork
     }
     const member = { id: newId('wrk'), name, targets: Object.keys(config.targets), backend: backendId, key: keyring.id }
     const loops = await startBackgroundLoops(worker, member)
-    owned(consumeDeliveries(worker, sender, { ...config, targets: settings.allTargets ?? config.targets }))
+    const deliveries = owned(
+      consumeDeliveries(worker, sender, { ...config, targets: settings.allTargets ?? config.targets }),
+    )
     const consumers = targets.map((target) => consumeChanges(worker, target))
     const forStreams = Object.entries(config.targets).map(([name, target]) =>
       owned(new Target(name, target, folder, { connections: MAX_STREAMS })),
     )
-    owned(new Watcher(worker, forStreams))
+    const watcher = owned(new Watcher(worker, forStreams))
     const schedulers = Object.entries(config.targets).map(([name, target]) => {
       const { concurrency, callsPerSecond } = target.drift
       const rateLimited = owned(
@@ -143,19 +155,22 @@ export async function startWorker(settings: WorkerSettings): Promise<RunningWork
       return new DriftScheduler(worker, member.id, { defaults: target.drift, together, rateLimited, forEvents })
     })
     cleanUps.push(async () => {
-      const deadline = setTimeout(() => shutdown.abort(), milliseconds(limits.shutdown))
       await Promise.all([loops.close(), ...[...schedulers, ...consumers].map((part) => part.close())])
-      clearTimeout(deadline)
     })
     await Promise.all(consumers.map((consumer) => consumer.waitUntilReady()))
 
     const pause = (ms: number): Promise<false> => sleep(ms, false, { ref: false })
     return {
       stop,
+      async retire() {
+        // Unlike a stop, this leaves them to a successor, whose config may allow other receivers.
+        watcher.close()
+        await Promise.all([deliveries.close(), close()])
+      },
       fatalError: loops.fatalError,
       problem: readinessOf(worker, backendId),
       async idle() {
-        while (!(await loops.leaveIfIdle())) await pause(POLL_MS)
+        while (!closing && !(await loops.leaveIfIdle())) await pause(POLL_MS)
         // Its last change may have set a schedule, and there may be no other worker to start that.
         await Promise.allSettled(schedulers.map((scheduler) => scheduler.reconcile()))
       },

@@ -11,8 +11,10 @@ import type { Stoppable } from '../../infra/sandbox/server-process.ts'
 import { isAlive } from '../../workers/processes.ts'
 import { DEV_FILE, readEnvFile } from '../env-file.ts'
 import { exampleSettings, makeExamples } from '../examples.ts'
+import { watchFiles } from '../file-watcher.ts'
 import { generateCallbackSecret, type Local, type LocalSettings, sandboxConfig, startLocal } from '../local.ts'
-import { type ConfigOption, type Env, loadConfig } from '../settings.ts'
+import { Reloader } from '../reload.ts'
+import { type ConfigOption, type Env, type LoadedConfig, loadConfig } from '../settings.ts'
 import { paint, print } from '../terminal.ts'
 import { untilStopped } from '../until-stopped.ts'
 
@@ -44,13 +46,20 @@ const log: Log = (level, message, fields = {}) => {
 
 export async function dev(options: DevOptions): Promise<void> {
   const stopped = untilStopped()
-  const { settings, extras, seed, stop } = options.config ? await ownCluster(options) : await sandboxed(options)
+  const reloader = new Reloader()
+  const files = watchFiles(reloader.request)
+  const load = (): LoadedConfig => loadConfig(options, true, files.add)
+  const loaded = options.config ? load() : undefined
+  const { settings, extras, seed, stop } = loaded ? await ownCluster(loaded) : await sandboxed(options)
   try {
     const port = options.port ?? ((await isFree(USUAL_PORT)) ? USUAL_PORT : 0)
     const local = await startLocal({ ...settings, port, log })
     const access = { STACKHAND_URL: local.url, STACKHAND_TOKEN: local.token }
     const ownKey = options.config ? {} : { STACKHAND_KEY: settings.key }
     try {
+      const apply = ({ config, env }: LoadedConfig): Promise<void> =>
+        local.reload({ config, env, callbackSecret: env.STACKHAND_CALLBACK_SECRET })
+      if (loaded) reloader.start({ role: 'dev', redisUrl: settings.redisUrl, loaded, load, apply, log })
       mkdirSync(dirname(DEV_FILE), { recursive: true, mode: 0o700 })
       writeFileSync(
         DEV_FILE,
@@ -70,6 +79,8 @@ export async function dev(options: DevOptions): Promise<void> {
       print('stopping once any running change has finished or been handed back; Ctrl-C again stops at once')
     } finally {
       if (readEnvFile(DEV_FILE).STACKHAND_URL === local.url) rmSync(DEV_FILE)
+      files.close()
+      await reloader.close()
       await local.stop()
     }
   } finally {
@@ -107,8 +118,7 @@ async function sandboxed({ allowCallback = [], examples }: DevOptions): Promise<
   }
 }
 
-async function ownCluster(options: DevOptions): Promise<Backend> {
-  const { config, folder, env } = loadConfig(options, true)
+async function ownCluster({ config, folder, env }: LoadedConfig): Promise<Backend> {
   const settings = { config, folder, env, key: env.STACKHAND_KEY, callbackSecret: env.STACKHAND_CALLBACK_SECRET }
   const data = join(folder, '.stackhand/redis')
   const unlock = lock(data)

@@ -1,3 +1,4 @@
+import { type Fingerprint, fingerprintOf } from '../../core/config/fingerprint.ts'
 import type { Config } from '../../core/config/schema.ts'
 import { providerBlocks } from '../../core/config/target.ts'
 import { generateKey, Keyring } from '../../core/crypto/keyring.ts'
@@ -6,7 +7,9 @@ import { printable } from '../../core/render/text.ts'
 import { messageOf, StackhandError } from '../../core/util/errors.ts'
 import { findProgram } from '../../infra/toolchain/ensure.js'
 import { nodeProblem, PROGRAMS, versionOf } from '../../infra/toolchain/programs.js'
+import { Processes } from '../../store/admin/processes.ts'
 import { inspectRedis, withStore } from '../../store/maintenance/inspect.ts'
+import type { Store } from '../../store/store.ts'
 import { signerFor } from '../../workers/outbox/webhook-sender.ts'
 import type { Finding } from '../../workers/providers/host.ts'
 import { loadProviders } from '../../workers/providers/load.ts'
@@ -47,7 +50,12 @@ export async function doctor(options: ConfigOption): Promise<void> {
     return configPath(options)
   })
   if (!loaded) return
-  const { config, folder } = loaded
+  const { config, written, folder } = loaded
+  if (redisAnswers) {
+    await check('Processes', () =>
+      withStore(env.STACKHAND_REDIS_URL, keyring(), (store) => checkProcesses(store, fingerprintOf(written, config))),
+    )
+  }
   await check('State', async () => {
     const backend = await openBackend(config.state.backend, folder, env)
     try {
@@ -72,6 +80,20 @@ export async function doctor(options: ConfigOption): Promise<void> {
     }
   }
   if (Object.keys(config.providers).length > 0) await checkPlugins(config, folder)
+}
+
+async function checkProcesses({ db }: Store, fingerprint: Fingerprint): Promise<Finding> {
+  const all = await new Processes(db).compare(fingerprint)
+  const others = all.flatMap(({ name, differs }) =>
+    differs.length > 0 ? `${name} differs in ${differs.join(', ')}` : [],
+  )
+  if (others.length === 0) return all.length > 0 ? `${all.length} running, with this config` : 'none is running'
+  const advice = 'Give them this file and send them SIGHUP; their logs say if they refuse it'
+  return {
+    warning: printable(
+      `${others.length} of ${all.length} disagree with this config: ${others.sort().join('; ')}. ${advice}`,
+    ),
+  }
 }
 
 async function checkPlugins(config: Config, folder: string): Promise<void> {

@@ -1,10 +1,12 @@
 import { Keyring } from '../../core/crypto/keyring.ts'
 import { jsonLog as log } from '../../core/telemetry/log.ts'
 import { startTracing } from '../../core/telemetry/tracing.ts'
+import { filterValues } from '../../core/util/json.ts'
 import { ensureProgram } from '../../infra/toolchain/ensure.js'
 import { serveProbes } from '../../workers/probes.ts'
-import { startWorker } from '../../workers/worker.ts'
-import { type ConfigOption, loadConfig, pickTarget } from '../settings.ts'
+import { startReloadableWorker } from '../../workers/reloadable.ts'
+import { reloaderOnHangUp } from '../reload.ts'
+import { type ConfigOption, type LoadedConfig, loadConfig, pickTarget } from '../settings.ts'
 import { untilStopped } from '../until-stopped.ts'
 
 interface Options extends ConfigOption {
@@ -25,30 +27,43 @@ export async function worker(options: Options): Promise<void> {
 }
 
 async function runWorker(options: Options, readiness: { problem: Problem }): Promise<void> {
-  const bare = loadConfig(options, []).config
-  const names = options.target?.flatMap((name) => name.split(',')) ?? Object.keys(bare.targets)
-  for (const name of names) pickTarget(bare, name)
-  const { config, folder, env } = loadConfig(options, names)
-  const targets = Object.fromEntries(Object.entries(config.targets).filter(([name]) => names.includes(name)))
-  const tracing = await startTracing(env, log)
-  const stopped = untilStopped()
-  const running = await startWorker({
-    config: { ...config, targets },
+  const reloader = reloaderOnHangUp()
+  const named = options.target?.flatMap((name) => name.split(','))
+  function load(): LoadedConfig {
+    const bare = loadConfig(options, []).config
+    for (const name of named ?? []) pickTarget(bare, name)
+    return loadConfig(options, named ?? Object.keys(bare.targets))
+  }
+  const settingsOf = ({ config, folder, env }: LoadedConfig) => ({
+    config: { ...config, targets: filterValues(config.targets, (_, name) => named?.includes(name) ?? true) },
     allTargets: config.targets,
     folder,
     env,
+    callbackSecret: env.STACKHAND_CALLBACK_SECRET,
+  })
+  const loaded = load()
+  const { env } = loaded
+  let settings = settingsOf(loaded)
+  const tracing = await startTracing(env, log)
+  const stopped = untilStopped(['SIGINT', 'SIGTERM'])
+  const running = await startReloadableWorker({
+    ...settings,
     redisUrl: env.STACKHAND_REDIS_URL,
     keyring: new Keyring(env.STACKHAND_KEY),
-    callbackSecret: env.STACKHAND_CALLBACK_SECRET,
     pulumi: await ensureProgram('pulumi'),
     log,
     drains: options.drain,
   })
   readiness.problem = running.problem
-  log('info', 'worker ready', { targets: Object.keys(targets), pid: process.pid })
+  async function apply(next: LoadedConfig): Promise<void> {
+    await running.reload(settingsOf(next))
+    settings = settingsOf(next)
+  }
+  reloader.start({ role: 'worker', redisUrl: env.STACKHAND_REDIS_URL, loaded, load, apply, log })
+  log('info', 'worker ready', { targets: Object.keys(settings.config.targets), pid: process.pid })
 
   const reason = await Promise.race([
-    stopped.then(() => `stopping; changes that run for another ${config.limits.shutdown} are handed back`),
+    stopped.then(() => `stopping; changes that run for another ${settings.config.limits.shutdown} are handed back`),
     ...(options.drain ? [running.idle().then(() => 'stopping: there is nothing to do')] : []),
     running.fatalError,
   ])
@@ -62,6 +77,6 @@ async function runWorker(options: Options, readiness: { problem: Problem }): Pro
     log('error', 'stopping now: Redis has not answered for a whole lease, so nothing can be finished')
     process.exit(1)
   })
-  await Promise.race([running.stop(), lost])
+  await Promise.race([reloader.close().then(running.stop), lost])
   await tracing.flush()
 }

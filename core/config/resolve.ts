@@ -100,7 +100,7 @@ function inLongForm(config: unknown): unknown {
   }
 }
 
-function isNeeded([section, target, field]: Path, credentials: Sources['credentials']): boolean {
+export function isNeeded([section, target, field]: Path, credentials: Sources['credentials']): boolean {
   const isWorker = Array.isArray(credentials) ? credentials.length > 0 : credentials
   const isFunction = !Array.isArray(credentials)
   if (section === 'secrets') return isWorker
