@@ -13,6 +13,7 @@ import { startStackhand, target } from '../support/stackhand.ts'
 const { hosts, relay } = await startGitHosts()
 const run = fresh('git')
 const SCENES = ['plan', 'review', 'merge', 'preview', 'fork', 'lost', 'agit']
+const PERSONAL = 'author/personal'
 const perHook = (make) => Object.fromEntries(Object.entries(hosts).map(([hook, host]) => [hook, make(host, hook)]))
 const nameOf = (hook, scene) => `${run}-${hook}-${scene}`
 const repositoryOf = (name) => ({
@@ -34,10 +35,9 @@ const app = await startStackhand({
   people: { writes: person('author'), reads: person('reviewer'), pushes: person('helper') },
   hooks: perHook(({ settings, owner }, hook) => {
     const names = SCENES.map((scene) => nameOf(hook, scene))
-    return {
-      ...settings,
-      repositories: Object.fromEntries(names.map((name) => [`${owner}/${name}`, repositoryOf(name)])),
-    }
+    const repositories = Object.fromEntries(names.map((name) => [`${owner}/${name}`, repositoryOf(name)]))
+    if (hook === 'code') repositories[PERSONAL] = repositoryOf(nameOf(hook, 'personal'))
+    return { ...settings, repositories }
   }),
 })
 relay.url = app.url
@@ -191,8 +191,19 @@ describe.concurrent.each(HOSTS)('on %s', (_title, hook) => {
   })
 })
 
-describe('on Gitea, whose readers can push to refs/for/BRANCH,', () => {
-  test('such a pull request counts as a fork', async () => {
+describe('on Gitea', () => {
+  test.concurrent("stackhand says so if its account is no administrator, and needs no teams in a person's repository", async () => {
+    const repo = await hosts.code.personalRepository(PERSONAL)
+    await repo.grant('write')
+    const pull = await repo.open({ 'stacks/web.yaml': file('one') })
+    await pull.comment('/stackhand plan', 'author')
+    await shows(pull, 'its account must be an administrator of the repository')
+    await repo.grant('admin')
+    await pull.comment('/stackhand plan', 'outsider')
+    await shows(pull, 'it takes write permission')
+  })
+
+  test.concurrent('a pull request that a reader pushes to refs/for/BRANCH counts as a fork', async () => {
     const { repo, name } = await started('code', 'agit')
     const { git, folder } = await repo.clone('outsider')
     writeFileSync(join(folder, 'guarded.yaml'), file('unasked'))
@@ -229,9 +240,4 @@ describe.concurrent.each(HOSTS)('when the webhooks of %s are lost,', (_title, ho
     )
     expect(hosts[hook].violations).toEqual([])
   })
-})
-
-test.each(['code', 'lab'])('the hook %s refuses a delivery that lacks its secret', async (hook) => {
-  const headers = { 'x-gitea-signature': '0'.repeat(64), 'x-gitlab-token': 'another' }
-  expect((await fetch(`${app.url}/hooks/${hook}`, { method: 'POST', body: '{}', headers })).status).toBe(401)
 })

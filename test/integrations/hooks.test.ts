@@ -26,6 +26,7 @@ const note = {
   request:
     '{ "stack": payload.stack, "action": "plan", "template": "note", "parameters": { "text": event.?subject.orValue("none") } }',
 }
+const gitHost = { apiUrl: hub.asApp.apiUrl, token: 'token-for-workers', webhookSecret: TOKEN, repositories: {} }
 const RUNTIMES = ['node', 'workerd']
 
 const textFile = join(scratchFolder(), 'text')
@@ -61,6 +62,8 @@ const app = await startStackhand({
         ]),
       ),
     },
+    code: { ...gitHost, host: 'forgejo' },
+    lab: { ...gitHost, host: 'gitlab' },
     standard: { ...note, scheme: 'standard', secret: WHSEC, previousSecret: OLD_WHSEC },
     zones: {
       ...note,
@@ -166,6 +169,26 @@ describe.each(RUNTIMES)('on %s', (runtime) => {
     )
     expect([pull.ours().length, hub.violations]).toEqual([1, []])
     await nomad.delete(`/v1/job/${id}?purge=true`)
+  })
+
+  test('the deliveries of Forgejo and GitLab are verified and read', async () => {
+    const push = { ref: 'refs/heads/main', before: 'a'.repeat(40), after: 'b'.repeat(40) }
+    const forgejo = JSON.stringify({ ...push, repository: { id: 1, full_name: 'a/b' }, sender: REVIEWER })
+    const gitlab = {
+      ...push,
+      object_kind: 'push',
+      project: { id: 1, path_with_namespace: 'a/b' },
+      user_id: 1,
+      user_username: 'a',
+    }
+    const signature = createHmac('sha256', TOKEN).update(forgejo).digest('hex')
+    for (const [hook, body, header, value] of [
+      ['code', forgejo, 'x-gitea-signature', signature],
+      ['lab', gitlab, 'x-gitlab-token', TOKEN],
+    ]) {
+      expect((await post(hook, body, { [header]: value })).results[0].reason).toContain(`not under hooks.${hook}.`)
+      expect((await post(hook, body, { [header]: `${value}0` })).status).toBe(401)
+    }
   })
 
   test("GitHub's published signature is taken, for exactly its bytes", async () => {
@@ -295,8 +318,8 @@ test('recent deliveries are listed with their reasons, and no secret is kept, lo
   for (const text of ['unverified', '"when" is false', 'duplicate', 'shop.mr-4']) expect(stdout).toContain(text)
   const all = JSON.stringify([await app.get('/v1/hooks/deliveries?limit=500'), app.logs])
   for (const secret of [TOKEN, 'hunter2', slack.settings.botToken, 'ghs_']) expect(all).not.toContain(secret)
-  expect(readFileSync(join(app.folder, 'project/.stackhand/cloudflare/config.json'), 'utf8')).not.toContain(
-    'PRIVATE KEY',
+  expect(readFileSync(join(app.folder, 'project/.stackhand/cloudflare/config.json'), 'utf8')).not.toMatch(
+    /PRIVATE KEY|token-for-workers/,
   )
 })
 

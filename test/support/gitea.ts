@@ -41,12 +41,13 @@ export async function startGitea(hookUrl, branch) {
     const { id } = await call(ADMIN, 'POST', 'orgs/example/teams', { ...team, includes_all_repositories: true })
     for (const member of members) await call(ADMIN, 'PUT', `teams/${id}/members/${member}`)
   }
-  await call(ADMIN, 'POST', 'orgs/example/hooks', {
+  const webhook = {
     type: 'gitea',
     active: true,
     events: ['push', 'pull_request_only', 'pull_request_sync', 'pull_request_comment', 'pull_request_review'],
     config: { url: hookUrl, content_type: 'json', secret: WEBHOOK_SECRET },
-  })
+  }
+  await call(ADMIN, 'POST', 'orgs/example/hooks', webhook)
   const { sha1: token } = await call('stackhand', 'POST', 'users/stackhand/tokens', { name: 'test', scopes: SCOPES })
 
   /** Gives a way to run git in a new clone. */
@@ -57,18 +58,23 @@ export async function startGitea(hookUrl, branch) {
     await git('clone', `${address.replace('//', `//${login}:${passwordOf(login)}@`)}/${name}.git`, '.')
     return { git, folder: cwd }
   }
+  async function create(login, path, name) {
+    await call(login, 'POST', path, { name: name.split('/')[1], auto_init: true, default_branch: branch })
+    return repositoryOf(call, (by) => clone(name, by), name, branch)
+  }
   return {
     owner: 'example',
     settings: { host: 'gitea', apiUrl: `${address}/api/v1`, token, webhookSecret: WEBHOOK_SECRET },
     idOf: (login) => ids[login],
     violations: [],
-    async repository(name) {
-      await call(ADMIN, 'POST', 'orgs/example/repos', {
-        name: name.split('/')[1],
-        auto_init: true,
-        default_branch: branch,
-      })
-      return repositoryOf(call, (login) => clone(name, login), name, branch)
+    repository: (name) => create(ADMIN, 'orgs/example/repos', name),
+    async personalRepository(name) {
+      const repo = await create('author', 'user/repos', name)
+      await call('author', 'POST', `repos/${name}/hooks`, webhook)
+      return {
+        ...repo,
+        grant: (permission) => call('author', 'PUT', `repos/${name}/collaborators/stackhand`, { permission }),
+      }
     },
   }
 }
