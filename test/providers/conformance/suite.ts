@@ -23,38 +23,45 @@ import { lockstep } from './lockstep.ts'
  *   server must show the text in the values, or else what `shows` says; `shows: false` is for what it never shows
  * - `minimal`: the properties without the optional ones, and `emptied`: what the server must then show
  * - `fetch`, `tamper`, `erase`: read, change and delete the object behind our back. `drift` is what the change must show as
+ * - `importDiff`: what an import has to write all the same, since it cannot be read
  * - `importId`, and `got`: what `get` must read. Each function is given the ID and the properties
  */
 export async function runConformance(cases, servers) {
   const blocksOf = ({ block, kind }) => ({ [kind]: block })
   const targets = Object.fromEntries(Object.entries(servers).map(([name, server]) => [name, blocksOf(server)]))
   const app = await startStackhand({ targets })
-  vi.setConfig({ maxConcurrency: cases.length })
-  afterFile(vi.resetConfig)
   for (const [target, blocks] of Object.entries(targets)) {
     const folder = scratchFolder()
     const clients = new Target(target, { ...blocks }, folder)
     const stock = await startStockPulumi(clients, folder, app.keyring.statePassphrase(), { refresh: true })
     afterFile(() => Promise.all([stock.stop(), clients.close()]))
-    const join = lockstep(app, target, (stack, resources) => enginePreview(app, { ...stock, folder }, stack, resources))
-    describe(`on ${target}`, () => {
-      for (const [index, one] of cases.filter(({ on }) => on === target).entries()) {
-        test.concurrent(`${one.type}${one.variant ? `, ${one.variant}` : ''}`, { timeout: 600_000 }, async () => {
-          expect(servers[target].kind).toBe(packageOf(one))
-          const name = `${one.type.split(':').at(-1)}${index}`
-          await join(name, (shared) => conform(app, shared, name, one, servers[target].api))
-        })
-      }
-    })
+    const own = cases.filter(({ on }) => on === target)
+    for (const one of own) expect(servers[target].kind).toBe(packageOf(one))
+    runCases(app, target, own, servers[target].api, (...args) => enginePreview(app, { ...stock, folder }, ...args))
   }
   expect(cases.filter(({ on }) => !servers[on])).toEqual([])
   return app
 }
 
-async function conform(app, { first, take }, name, { type, on, make, leaves = [] }, api) {
+/** The cases of one target. One of a plugin's type brings its `resource`, and has no `preview`, as Pulumi cannot plan it. */
+export function runCases(app, target, cases, api, preview?) {
+  vi.setConfig({ maxConcurrency: Number.MAX_SAFE_INTEGER })
+  afterFile(vi.resetConfig)
+  const join = lockstep(app, target, preview)
+  describe(`on ${target}`, () => {
+    for (const [index, one] of cases.entries()) {
+      test.concurrent(`${one.type}${one.variant ? `, ${one.variant}` : ''}`, { timeout: 600_000 }, async () => {
+        const name = `${one.type.split(':').at(-1)}${index}`
+        await join(name, (shared) => conform(app, shared, name, one, api))
+      })
+    }
+  })
+}
+
+async function conform(app, { first, take }, name, one, api) {
+  const { type, on, make, leaves = [], resource = BUILT_IN.resource(type) } = one
   const spec = await make(fresh(), api)
   const { full, fetch, importId = (id) => id } = spec
-  const resource = BUILT_IN.resource(type)
   const declare = (properties, options = {}) => ({ type, properties, options: { protect: false, ...options } })
   const own = ({ changes }) => changes.filter((change) => change.name === name)
   const ops = (changes) => changes.map(({ op }) => op)
@@ -70,7 +77,7 @@ async function conform(app, { first, take }, name, { type, on, make, leaves = []
   expect(ops(await apply(full))).toEqual(['create'])
   expect(await fetch(id, now)).toMatchObject(spec.stored)
   expect(await apply(full)).toEqual([])
-  expect((await take('preview'))[name]).toEqual(['same'])
+  if (!one.resource) expect((await take('preview'))[name]).toEqual(['same'])
   if (spec.respelled) expect(own(await app.plan(first, { [name]: declare(changed(full, spec.respelled)) }))).toEqual([])
 
   const get = { id: await importId(id, now) }
@@ -120,7 +127,7 @@ async function conform(app, { first, take }, name, { type, on, make, leaves = []
   const option = { import: await importId(id, now) }
   expect((await app.fail({ stack: fresh(), target: on, resources: { it: declare(now, option) } })).code).toBe('claimed')
   await take('release')
-  expect(await apply(now, option)).toMatchObject([{ op: spec.importOp ?? 'import', diff: [] }])
+  expect(await apply(now, option)).toMatchObject([{ op: spec.importOp ?? 'import', diff: spec.importDiff ?? [] }])
   expect(markOf(await fetch(id, now))).toEqual(markOf(kept))
   await inSync('after the import', 'checkImported')
 

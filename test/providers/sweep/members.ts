@@ -15,13 +15,14 @@ export const STEPS = ['left out', 'set', 'changed', 'emptied', 'set again', 'rem
  * - `with`: other properties that it needs, by path
  * - `stored(value, properties)`: what the server shows for a value, or for `undefined`, if not just that or the default
  * - `skips`: the steps that the server refuses
+ * - `holds`: the steps in which it keeps a value while the object's other fields go on
+ * - `isPicked`: left out, it has whatever value the server picks or has
  * - `byHand`: false if it cannot be edited there, `'not added'` if what others add is no drift, or `'not emptied'`
  * - `read(object)`: finds it in the server's object, and `shownAs`: its path in a plan, where those are not plain
  *
  * Names of objects are left to the conformance suite, as another name is another object.
  */
-export async function membersOf({ type, make, leaves = [] }, api) {
-  const resource = BUILT_IN.resource(type)
+export async function membersOf({ type, make, leaves = [], resource = BUILT_IN.resource(type) }, api) {
   const kind = await make(fresh(), api)
   const under = (paths, path) => paths.some((one) => `${path}.`.startsWith(`${one}.`))
   const all = placesIn(shapeOf(resource.inputs))
@@ -61,7 +62,7 @@ async function memberFor(fields, resource, type, { base, fetch, put }) {
   }
   const title = fields.map((field) => field.title).join(' and ')
   if (!isTaken('set')) throw new Error(`${title} needs "values" or "with"`)
-  const member = { name, type, title, fields, fetch, put, properties: at('set') }
+  const member = { name, type, title, fields, fetch, put, at, properties: at('set') }
   return Object.assign(member, {
     take(step) {
       if (isTaken(step)) member.properties = at(step)
@@ -73,6 +74,7 @@ function fieldAt({ path, steps, shape, isBlock }, type, kind, all) {
   const given = kind.fields?.[path] ?? {}
   const [one, two = one] = given.values ?? (isBlock ? [kind.within[path]] : samplesOf(shape))
   const values = { set: one, changed: two, emptied: emptyOf(shape), 'set again': one }
+  for (const step of given.holds ?? []) values[step] = step === 'emptied' ? two : one
   const around = Object.entries(kind.within ?? {}).filter(([block]) => path.startsWith(`${block}.`))
   const stepsOf = (other) => all.find((place) => place.path === other).steps
   const route = path.split('.').flatMap((name) => (kind.names?.[name] ?? name).split('.').filter(Boolean))
@@ -96,6 +98,7 @@ function fieldAt({ path, steps, shape, isBlock }, type, kind, all) {
     faultIn(object, properties) {
       if (!isSent) return undefined
       const value = steps.reduce((found, step) => found?.[step], properties)
+      if (value === undefined && given.isPicked) return undefined
       const [has, wanted] = [
         onServer(object),
         given.stored ? given.stored(value, properties) : (value ?? shape.default),
