@@ -1,5 +1,5 @@
 import type { Client } from '../client/client.ts'
-import { describeNeed } from '../core/access/approvals.ts'
+import { decisionLines, describeNeed } from '../core/access/approvals.ts'
 import { isSettled, type RequestEvent, type RequestRecord } from '../core/model/record.ts'
 import { describeWindow } from '../core/model/window.ts'
 import { describeResult, describeSetting, printable, renderChanges, type Tone } from '../core/render/text.ts'
@@ -88,13 +88,15 @@ export function printResult(record: RequestRecord): void {
   for (const { op, name, state } of unfinished) line('removed', `${state}:`, `${op} ${name}`)
   if (window) line('changed', 'window:', window)
   if (waiting) line('changed', 'waiting:', waiting.message)
+  if (status !== 'awaiting_approval') print(...decisionLines(record).map(printable))
   for (const note of notes) line('changed', 'note:', note)
   for (const [name, value] of Object.entries(outputs)) line('quiet', 'output', `${name} = ${JSON.stringify(value)}`)
   if (record.action === 'plan' && status === 'succeeded') print(paint('quiet', `digest, for --if-plan: ${record.plan}`))
   print(`${paint(tone, title)}${summary ? `, ${summary}` : ''} ${paint('quiet', `(${id}${took})`)}`)
   if (status === 'awaiting_approval') {
     for (const need of record.approval?.needs ?? []) print(printable(`it needs ${describeNeed(need)}`))
-    for (const { by } of record.approval?.given ?? []) print(printable(`${by} has approved it`))
+    for (const { by, reason } of record.approval?.given ?? [])
+      print(printable(`${by} has approved it${reason ? `: ${reason}` : ''}`))
     print(`someone else can approve it with: stackhand approve ${id} --plan ${record.plan}`)
   }
   if (status === 'awaiting_promotion')

@@ -54,7 +54,7 @@ export async function showRollout(id: string, options: Following): Promise<void>
 export async function decideOnRollout(
   id: string,
   verb: 'approve' | 'reject' | 'cancel',
-  { json, ...body }: { json?: boolean; plan?: string },
+  { json, ...body }: { json?: boolean; plan?: string; reason?: string },
 ): Promise<void> {
   const client = connectClient()
   const isApproval = verb === 'approve'

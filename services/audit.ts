@@ -5,16 +5,17 @@ import { StackhandError } from '../core/util/errors.ts'
 import { fits } from '../core/util/glob.ts'
 import { receiptSchema } from '../store/outbox/receipts.ts'
 import type { Caller } from './access/caller.ts'
-import { pageQuery } from './paging.ts'
+import { objectQuery, pageQuery } from './paging.ts'
 
 const time = z
   .string()
   .refine((text) => !Number.isNaN(Date.parse(text)), 'must be a date or time such as 2030-01-31T12:00:00Z')
 
-const SEARCHED = ['event', 'by', 'stack', 'request', 'token', 'detail'] as const
+const SEARCHED = ['event', 'by', 'stack', 'request', 'token', 'reason', 'detail'] as const
 
 export const auditQuery = z.strictObject({
-  q: z.string().max(200).optional().describe('Part of the event, of any name in it, or of its detail'),
+  q: z.string().max(200).optional().describe('Part of the event, of any name in it, or of its reason or detail'),
+  object: objectQuery,
   stack: z.string().optional(),
   by: z.string().optional(),
   event: z.string().optional().describe('May hold `*`, as in `request.*`'),
@@ -39,7 +40,7 @@ export async function listAudit(
     fits(event, entry.event) &&
     (!text || SEARCHED.some((field) => entry[field]?.toLowerCase().includes(text))) &&
     !(Date.parse(entry.at) < Date.parse(since ?? '') || Date.parse(entry.at) >= Date.parse(until ?? ''))
-  return store.audit.list(limit, after, (entry) => sees(entry) && matches(entry))
+  return store.audit.list(limit, after, (entry) => sees(entry) && matches(entry), query.object)
 }
 
 export const deliveryQuery = z.strictObject({

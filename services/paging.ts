@@ -7,3 +7,10 @@ export const pageQuery = {
     .regex(/^\d{1,15}$/, 'must be the "next" of the page before')
     .optional(),
 }
+
+export const objectQuery = z
+  .string()
+  .min(1)
+  .max(1000)
+  .optional()
+  .describe("A key's path, a job's ID or another object's name, in full")

@@ -19,6 +19,8 @@ export type Scan = (after: string | undefined, most: number) => Promise<{ found:
 export interface StackPrefilter {
   /** Part of the name. */
   text?: string
+  /** The only names that come into question. */
+  among?: string[]
   mayMatch?(name: string, owner: string): boolean
   target?: string
   template?: string
@@ -78,18 +80,18 @@ export function scanRequests(db: Database, prefilter: RequestPrefilter): Scan {
 
 /** In order of name. */
 export function scanStacks({ redis }: Database, prefilter: StackPrefilter): Scan {
-  const { text = '', mayMatch, target, template, onlyDrifted, expiresBy } = prefilter
+  const { text = '', among, mayMatch, target, template, onlyDrifted, expiresBy } = prefilter
   // These indexes are in no useful order, but far shorter than the one of all names.
   const few =
     expiresBy !== undefined
       ? redis.zrangebyscore(KEYS.expiries, '-inf', expiresBy)
-      : onlyDrifted && redis.hkeys(KEYS.drifted)
+      : (among ?? (onlyDrifted && redis.hkeys(KEYS.drifted)))
   return async (after = '', most) => {
     const size = text || mayMatch || target || template ? BATCH : most
     const batch = few
       ? (await few).filter((name) => name > after).sort()
       : await redis.zrangebylex(KEYS.stacks, after ? `(${after}` : '-', '+', 'LIMIT', 0, size)
-    let names = batch.filter((name) => name.includes(text))
+    let names = batch.filter((name) => name.includes(text) && (among?.includes(name) ?? true))
     if (template) names = await byIndex(redis, KEYS.stackTemplates, names, (_, its) => its === template)
     if (target) names = await byIndex(redis, KEYS.stackTargets, names, (_, its) => its === target)
     names = (await byIndex(redis, KEYS.owners, names, mayMatch)).slice(0, most)

@@ -20,6 +20,7 @@ import { Admission } from './requests/admission.ts'
 import { Events } from './requests/events.ts'
 import { Fleet } from './requests/fleet.ts'
 import { Lifecycle } from './requests/lifecycle.ts'
+import { TouchedObjects } from './requests/objects.ts'
 import { Requests } from './requests/requests.ts'
 import { Suspensions } from './requests/suspensions.ts'
 import { Rollouts } from './rollouts/rollouts.ts'
@@ -46,6 +47,7 @@ export function openStore(
   const deliveries = new Deliveries(db, { queues })
   const fleet = new Fleet(db)
   const requests = new Requests(db, { deliveries, fleet })
+  const objects = new TouchedObjects(db)
   const metrics = new Metrics(db)
   return {
     db,
@@ -61,12 +63,13 @@ export function openStore(
     freezes: new Freezes(db),
     installation: new Installation(db),
     leases: new Leases(db),
-    lifecycle: new Lifecycle(db, { requests, events, deliveries, queues, notifier, log }),
+    lifecycle: new Lifecycle(db, { requests, objects, events, deliveries, queues, notifier, log }),
     receipts: new Receipts(db, { metrics }),
     publications: new Publications(db),
     cache: new Cache(db),
     metrics,
     notifier,
+    objects,
     repositories: new Repositories(db),
     requests,
     rollouts: new Rollouts(db, { deliveries, notifier }),

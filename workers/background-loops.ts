@@ -3,6 +3,7 @@ import { hasCode, StackhandError } from '../core/util/errors.ts'
 import { repeat } from '../core/util/repeat.ts'
 import { schedulePolls } from '../integrations/git/poll.ts'
 import { runScheduledTasks } from '../services/stacks/scheduled-tasks.ts'
+import { updateAuditIndex } from '../store/audit-index.ts'
 import { prune } from '../store/maintenance/prune.ts'
 import type { Member } from '../store/requests/fleet.ts'
 import type { WorkerContext } from './context.ts'
@@ -64,6 +65,7 @@ export async function startBackgroundLoops(
     repeat('polling git hosts', SWEEP_MS, log, () => schedulePolls(store, config)),
     repeat('the sweep', SWEEP_MS, log, () => Promise.all([lifecycle.sweep(), deliveries.sweep()])),
     repeat('comparing Redis with the state', CATCH_UP_MS, log, () => catchUp.run()),
+    repeat('indexing the audit log', PRUNE_MS, log, () => updateAuditIndex(db)),
     repeat('pruning', PRUNE_MS, log, cleanUp),
     repeat('pruning the state backend', PRUNE_BACKEND_MS, log, forgetRemovals),
   ]

@@ -2,7 +2,7 @@ import type { Command } from 'commander'
 import { describeFreeze } from '../../core/model/freeze.ts'
 import type { AuditEntry, Freeze, Page } from '../../core/model/record.ts'
 import type { Grant } from '../../core/model/roles.ts'
-import { describeAudited, printable } from '../../core/render/text.ts'
+import { describeAudited, describeGrounds, printable } from '../../core/render/text.ts'
 import { badRequest } from '../../core/util/errors.ts'
 import { connectClient } from '../connect.ts'
 import { reporting } from '../options.ts'
@@ -48,6 +48,7 @@ export function addGoverningCommands(program: Command): void {
     .command('audit')
     .description('show who did what, newest first')
     .option('--stack <name>', 'only about this stack')
+    .option('--object <name>', 'only changes to this key, job or other object')
     .option('--by <name>', 'only by this principal')
     .option('--event <pattern>', 'such as request.approved, or "token.*"')
     .option('--request <id>', 'only about this request')
@@ -80,8 +81,9 @@ async function showAudit({ jsonl, limit, ...filter }: Record<string, string | un
     else shown.push(...page.items)
     ;[after, left] = [page.next, left - page.items.length]
   }
-  const rows = shown.map(({ at, by, channel = '', event, stack = '', token, detail, changes = [] }) => {
-    const what = [token, detail, changes.map(describeAudited).join(', ')]
+  const rows = shown.map((entry) => {
+    const { at, by, channel = '', event, stack = '', token, detail, changes = [] } = entry
+    const what = [token, detail, changes.map(describeAudited).join(', '), ...describeGrounds(entry)]
     return [at, by, channel, event, stack, what.filter(Boolean).join('; ')]
   })
   if (!jsonl) printTable([['AT', 'BY', 'CHANNEL', 'EVENT', 'STACK', 'WHAT'], ...rows])

@@ -14,6 +14,7 @@ import { decideOnRollout, showRollout } from '../rollout-report.ts'
 import { type Cell, paint, print, printAside, printJson, printList, printTable } from '../terminal.ts'
 
 const SUBJECT = 'a request ID, or a stack for its latest request'
+const REASON = ['--reason <text>', 'why; the requester sees it, and the audit log keeps it'] as const
 const STACK_HEADINGS = ['STACK', 'TARGET', 'OWNER', 'REVISION', 'RESOURCES', 'DRIFT', 'UPDATED', 'TEMPLATE', 'EXPIRES']
 
 /** The commands that look at requests and stacks, or act on a request that exists. */
@@ -61,6 +62,7 @@ export function addInspectCommands(program: Command): void {
 
   reporting(program, 'stacks [name]', "list the stacks, or one stack's resources")
     .option('--template <name>', 'only those that are made from this template')
+    .option('--object <name>', 'only those that manage this key, job or other object')
     .option('--outdated', "only those that are not at their template's current version")
     .action(async (name, { json, ...filter }) => {
       if (!name) return printList(await connectClient().stacks(filter), json, STACK_HEADINGS, stackRow)
@@ -85,10 +87,11 @@ export function addInspectCommands(program: Command): void {
 
   reporting(program, 'approve <id>', 'approve a plan, and follow the change')
     .requiredOption('--plan <digest>', 'the plan that you have read, as "status" shows it')
-    .action(async (id, { json, plan }) => {
-      if (isRolloutId(id)) return decideOnRollout(id, 'approve', { json, plan })
+    .option(...REASON)
+    .action(async (id, { json, plan, reason }) => {
+      if (isRolloutId(id)) return decideOnRollout(id, 'approve', { json, plan, reason })
       const client = connectClient()
-      await client.act(id, 'approve', { plan })
+      await client.act(id, 'approve', { plan, reason })
       const record = await watch(client, id, 'none', (now) => isAtRest(now) || now.waiting?.reason === 'frozen')
       showRecord(record, json)
       process.exitCode = exitCodeOf(record)
@@ -96,10 +99,12 @@ export function addInspectCommands(program: Command): void {
   addCanaryCommands(program.command('canary').description('decide on a request whose canaries await promotion'))
   const acts = { reject: 'reject a plan', cancel: 'cancel a request', redeliver: "send a request's callback again" }
   for (const verb of ['reject', 'cancel', 'redeliver'] as const) {
-    reporting(program, `${verb} <id>`, acts[verb]).action(async (id, { json }) => {
-      if (isRolloutId(id) && verb !== 'redeliver') return decideOnRollout(id, verb, { json })
+    const command = reporting(program, `${verb} <id>`, acts[verb])
+    if (verb === 'reject') command.option(...REASON)
+    command.action(async (id, { json, reason }) => {
+      if (isRolloutId(id) && verb !== 'redeliver') return decideOnRollout(id, verb, { json, reason })
       const client = connectClient()
-      const record = await client.act(id, verb)
+      const record = await client.act(id, verb, { reason })
       showRecord(record.status === 'running' ? await watch(client, id, 'none') : record, json)
     })
   }

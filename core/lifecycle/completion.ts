@@ -1,4 +1,4 @@
-import type { Approval } from '../access/approvals.ts'
+import { type Approval, approvalView } from '../access/approvals.ts'
 import { OPERATIONS } from '../model/operation.ts'
 import {
   type AuditEntry,
@@ -62,19 +62,23 @@ export interface Completion {
   error?: Failure
   /** Who decided, if it was not the worker or the clock. */
   by?: string
+  reason?: string
   channel?: string
   expiresAt?: number
 }
 
-export function recordAfter(record: RequestRecord, { status, outcome, by, expiresAt }: Completion): RequestRecord {
+export function recordAfter(
+  record: RequestRecord,
+  { status, outcome, by, reason, expiresAt }: Completion,
+): RequestRecord {
   const at = new Date().toISOString()
   const { needs = [], approvals = [], ...shown }: Partial<Outcome> = outcome ?? {}
-  const given = approvals.map(({ by, at }) => ({ by: by.name, at }))
+  const given = approvals.map(approvalView)
   return {
     ...record,
     ...shown,
     ...(status === 'awaiting_approval' && { approval: { needs, given }, decision: null }),
-    ...(by && { decision: { by, at } }),
+    ...(by && { decision: { by, at, ...(reason && { reason }) } }),
     status,
     waiting: null,
     deadline: expiresAt === undefined ? null : new Date(expiresAt).toISOString(),
@@ -82,7 +86,18 @@ export function recordAfter(record: RequestRecord, { status, outcome, by, expire
   }
 }
 
-export function auditOf(record: RequestRecord, { by, channel }: Completion): Omit<AuditEntry, 'at'> {
+/** The resources that a request has written to, or has failed at. */
+export function writtenBy({ action, status, changes, unfinished }: RequestRecord): string[] {
+  if (action === 'plan' || action === 'check' || status === 'awaiting_approval') return []
+  return [...changes, ...unfinished.filter(({ state }) => state === 'failed')].map(({ name }) => name)
+}
+
+export function auditOf(
+  record: RequestRecord,
+  { by, reason, channel }: Completion,
+  objects: string[] = [],
+): Omit<AuditEntry, 'at'> {
+  const approvers = record.approval?.given.map((one) => one.by) ?? []
   const { id, stack, target, status, action, plan, changes, error } = record
   const isDenied = error?.code === 'forbidden' || error?.code === 'policy_denied'
   const tells = changes.length > 0 && action !== 'plan' && action !== 'check' && !by
@@ -95,12 +110,14 @@ export function auditOf(record: RequestRecord, { by, channel }: Completion): Omi
     request: id,
     plan: plan ?? undefined,
     changes: tells ? changes.map(audited) : undefined,
+    objects: objects.length > 0 ? objects : undefined,
+    reason: by ? reason : (record.reason ?? undefined),
+    approvers: approvers.length > 0 ? approvers : undefined,
     // Any other message may quote a target, and the log is not encrypted.
     detail: isDenied ? error.message : error?.code,
   }
 }
 
-/** An object's name is the value of a property, so the log only counts them. */
 function audited({ op, type, name, kept, diff }: Change): NonNullable<AuditEntry['changes']>[number] {
   return { op, type, name, kept, keptObjects: keptObjectsOf({ diff }).length || undefined }
 }

@@ -1,3 +1,4 @@
+import { approvalView } from '../access/approvals.ts'
 import { displayUrl } from '../config/allow-list.ts'
 import { type DeliveryView, type Failure, isFinal, type Status } from '../model/record.ts'
 import type { Member, Rollout, RolloutPlan, RolloutRecord } from '../model/rollout.ts'
@@ -21,7 +22,7 @@ export function rolloutError(code: Failure['code'], message: string): Failure {
 export function rolloutRecord(rollout: Rollout, shown: RolloutPlan, deliveries: DeliveryView[] = []): RolloutRecord {
   const { id, asked, status, principal, channel, members, approvals, createdAt } = rollout
   const needs = new Map(members.flatMap(({ needs = [] }) => needs).map((need) => [canonicalJson(need), need]))
-  const given = approvals.map(({ by, at }) => ({ by: by.name, at }))
+  const given = approvals.map(approvalView)
   return {
     id,
     action: asked.action,

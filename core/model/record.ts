@@ -49,7 +49,8 @@ const waiting = z.object({
 })
 
 const need = z.object({ count: z.int(), role: z.string().nullable(), reason: z.string() })
-const approval = z.object({ needs: z.array(need), given: z.array(z.object({ by: z.string(), at: time })) })
+const decision = z.object({ by: z.string(), at: time, reason: z.string().optional() })
+const approval = z.object({ needs: z.array(need), given: z.array(decision) })
 const template = z.object({ name: z.string(), version: z.string(), parameters: values })
 
 const delivery = z.object({
@@ -84,7 +85,7 @@ export const recordSchema = z.object({
     .describe('What is worth knowing though nothing failed, such as which version runs after a cancel'),
   error: failure.nullable(),
   revision: z.int().nullable(),
-  decision: z.object({ by: z.string(), at: time }).nullable().describe('Who approved, rejected or cancelled'),
+  decision: decision.nullable().describe('Who approved, rejected or cancelled, and why'),
   attempts: z.array(z.object({ number: z.int(), worker: z.string(), startedAt: time })),
   callback: z.object({ url: z.string(), deliveries: z.array(delivery) }).nullable(),
   notBefore: time.nullable().describe('It changes nothing before this time'),
@@ -216,6 +217,9 @@ export const auditSchema = z.object({
   target: z.string().optional(),
   plan: z.string().optional().describe('The digest that was approved, or that ran'),
   changes: z.array(auditedChange).optional(),
+  objects: z.array(z.string()).optional().describe('The names of the objects that the request wrote to, or tried to'),
+  reason: z.string().optional().describe('The reason that `by` gave'),
+  approvers: z.array(z.string()).optional(),
   detail: z.string().optional(),
 })
 
@@ -237,6 +241,7 @@ export type DriftView = z.output<typeof driftSchema>
 export type DriftEntry = z.output<typeof driftEntrySchema>
 export type DriftPatch = z.output<typeof driftPatchSchema>
 export type RevisionView = z.output<typeof revisionSchema>
+export type Decision = z.output<typeof decision>
 export type Need = z.output<typeof need>
 export type Freeze = z.output<typeof freezeSchema>
 export type TokenView = z.output<typeof tokenSchema>

@@ -94,7 +94,7 @@ export interface Rollout extends Pick<RolloutRecord, 'id' | 'status' | 'channel'
   asked: RolloutFields
   principal: Principal
   members: Member[]
-  approvals: { by: Principal; at: string }[]
+  approvals: { by: Principal; at: string; reason?: string }[]
   /** The digest of its plan, once every stack has one. */
   plan?: string
   decision?: RolloutRecord['decision']

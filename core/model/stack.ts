@@ -22,6 +22,8 @@ export interface StackRecord
   halfApplied?: string
   /** What recovery has last had to say, for that request's later attempts to repeat. */
   recovery?: { request: string; notes: string[] }
+  /** The names of its objects that their claims do not have, as where the server picks the ID. */
+  aliases?: string[]
   /** How often its state has been published, which tells an old copy of the state from the current one. */
   serial?: number
 }

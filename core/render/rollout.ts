@@ -1,4 +1,4 @@
-import { describeNeed } from '../access/approvals.ts'
+import { decisionLines, describeNeed } from '../access/approvals.ts'
 import type { RolloutRecord } from '../model/rollout.ts'
 import { changeLines } from './summary.ts'
 import { describeSetting, destroys, printable, summarize } from './text.ts'
@@ -44,7 +44,8 @@ export function intentLines({ template, pattern, upgrade, set, onFailure, stacks
 }
 
 /** What has gone wrong, and what it waits for. */
-export function standingLines({ status, error, stacks, approval, notes }: RolloutRecord): string[] {
+export function standingLines(record: RolloutRecord): string[] {
+  const { status, error, stacks, approval, notes } = record
   const troubles = stacks.flatMap(({ stack, status, request, waiting, error, rollback }) => [
     error && `${stack}: ${error.message} [${error.code}]`,
     waiting && `${stack}: waiting: ${waiting}`,
@@ -56,7 +57,7 @@ export function standingLines({ status, error, stacks, approval, notes }: Rollou
   const lines = [
     error && `error: ${error.message} [${error.code}]`,
     ...(status === 'awaiting_approval' ? (approval?.needs ?? []) : []).map((need) => `needs ${describeNeed(need)}`),
-    ...(approval?.given ?? []).map(({ by }) => `approved by ${by}`),
+    ...decisionLines(record),
     ...troubles,
     ...notes.map((note) => `note: ${note}`),
   ]

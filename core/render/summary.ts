@@ -1,4 +1,4 @@
-import { describeNeed } from '../access/approvals.ts'
+import { decisionLines, describeNeed } from '../access/approvals.ts'
 import type { Change, RequestRecord, Status } from '../model/record.ts'
 import { describeWindow } from '../model/window.ts'
 import { describeSetting, destroys, printable, renderChanges } from './text.ts'
@@ -30,7 +30,7 @@ export function summaryLines(record: RequestRecord, changes = record.changes): s
     ...(waiting && waiting.reason !== 'next' ? [`waiting: ${waiting.message}`] : []),
     ...(status === 'awaiting_approval' ? (approval?.needs ?? []) : []).map((need) => `needs ${describeNeed(need)}`),
     ...(window ? [`window: ${window}`] : []),
-    ...(approval?.given ?? []).map(({ by }) => `approved by ${by}`),
+    ...decisionLines(record),
     ...notes.map((note) => `note: ${note}`),
     ...settings.map((setting) => `${setting.path}: ${describeSetting(setting)}`),
     ...unfinished.map(({ op, name, state }) => `${state}: ${op} ${name}`),

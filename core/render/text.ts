@@ -28,6 +28,7 @@ export const STRAY = '(deletes)'
 
 /** After a line this long, an object's name would be missed, or cut off. */
 const LONG_LINE = 120
+const FEW_OBJECTS = 3
 
 export function effectOf({ op, kept }: Pick<Change, 'op' | 'kept'>): Effect {
   return op === 'delete' && kept ? 'forget' : op
@@ -79,6 +80,16 @@ export function describeAudited(change: NonNullable<AuditEntry['changes']>[numbe
   const whole = kept && (op === 'replace' ? 'the old object is kept' : 'kept')
   const remark = whole || (keptObjects && `${keptObjects} of its objects kept`)
   return `${effectOf(change)} ${name}${remark ? ` (${remark})` : ''}`
+}
+
+/** The objects of an audit entry, why they were changed, and who approved it. */
+export function describeGrounds({ objects = [], reason, approvers }: AuditEntry): string[] {
+  const more = objects.length > FEW_OBJECTS ? ` and ${objects.length - FEW_OBJECTS} more` : ''
+  return [
+    objects.length > 0 && `objects: ${objects.slice(0, FEW_OBJECTS).join(', ')}${more}`,
+    reason && `reason: ${reason.replace(/\s+/g, ' ')}`,
+    approvers && `approved by ${approvers.join(', ')}`,
+  ].flatMap((part) => part || [])
 }
 
 /** Such as "apply of shop: succeeded", and "2 created" where there is more to say. */

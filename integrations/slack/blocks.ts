@@ -11,7 +11,8 @@ export interface Message {
   blocks: KnownBlock[]
 }
 
-export type Click = 'approve' | 'reject' | 'promote' | 'cancel' | 'repair' | 'snooze' | 'destroy' | 'keep' | 'new'
+export type Click =
+  'approve' | 'reject' | 'decide' | 'promote' | 'cancel' | 'repair' | 'snooze' | 'destroy' | 'keep' | 'new'
 
 const SECTION = 3000
 const FENCE = '```'

@@ -51,7 +51,12 @@ export function decisionsOn({ id, status, plan }: Pick<RequestRecord, 'id' | 'st
   const cancel = button('cancel', 'Cancel', [id])
   if (status !== 'awaiting_approval') return [cancel]
   const values = [id, plan ?? '']
-  return [button('approve', 'Approve', values, 'primary'), button('reject', 'Reject', values, 'danger'), cancel]
+  return [
+    button('approve', 'Approve', values, 'primary'),
+    button('reject', 'Reject', values, 'danger'),
+    button('decide', 'Give a reason', values),
+    cancel,
+  ]
 }
 
 function progressOf(planned: Change[], events: RequestEvent[]): string {

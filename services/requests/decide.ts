@@ -1,3 +1,4 @@
+import { z } from 'zod'
 import { describeNeed, mayAnswer, unmet } from '../../core/access/approvals.ts'
 import { wrongStatus } from '../../core/lifecycle/completion.ts'
 import type { RequestRecord } from '../../core/model/record.ts'
@@ -8,8 +9,22 @@ import { visibleRequest } from '../access/visibility.ts'
 
 // What a person can decide about a request, whatever channel they come through.
 
+export const approval = z.strictObject({
+  plan: z.string().describe("The digest in the record's `plan`"),
+  reason: z.string().max(2000).optional().describe('The requester sees it, and the audit log keeps it'),
+})
+
+export const rejection = approval.partial()
+
+export const reasonOf = (given: string | undefined): string | undefined => given?.trim() || undefined
+
 /** Adds one approval. The last one that is needed lets the request go on. */
-export async function approve({ config, store, access, channel }: Caller, id: string, plan: string): Promise<void> {
+export async function approve(
+  { config, store, access, channel }: Caller,
+  id: string,
+  plan: string,
+  reason?: string,
+): Promise<void> {
   for (let stored = false; !stored; ) {
     const { record, head, place } = await visibleRequest(store, access, id)
     const { approvals, sealed: seen } = await store.requests.approvals(id)
@@ -21,7 +36,7 @@ export async function approve({ config, store, access, channel }: Caller, id: st
     requirePlan(record, plan, 'approved')
 
     const needs = record.approval?.needs ?? [{ count: 1, role: null, reason: 'the target asks for it' }]
-    const all = [...others, { by: access.principal, at: new Date().toISOString() }]
+    const all = [...others, { by: access.principal, at: new Date().toISOString(), reason: reasonOf(reason) }]
     const isEnough = unmet(needs, all, place, config).length === 0
     if (others.length < standing.length && !isEnough) return
     const open = unmet(needs, others, place, config)
@@ -33,11 +48,17 @@ export async function approve({ config, store, access, channel }: Caller, id: st
 }
 
 /** With `plan`, only while that is the request's. */
-export async function reject({ store, access, channel }: Caller, id: string, plan?: string): Promise<RequestRecord> {
+export async function reject(
+  { store, access, channel }: Caller,
+  id: string,
+  plan?: string,
+  reason?: string,
+): Promise<RequestRecord> {
   const { record, place } = await visibleRequest(store, access, id)
   access.require('approve', place)
   if (plan !== undefined) requirePlan(record, plan, 'rejected')
-  await store.lifecycle.reject(id, access.name, channel, plan === undefined ? undefined : record.attempts.length)
+  const attempts = plan === undefined ? undefined : record.attempts.length
+  await store.lifecycle.reject(id, access.name, channel, attempts, reasonOf(reason))
   return store.requests.get(id)
 }
 

@@ -6,47 +6,61 @@ import { StackhandError } from '../../core/util/errors.ts'
 import { unique } from '../../core/util/json.ts'
 import type { Caller } from '../access/caller.ts'
 import { conflictOf, reviewApprovals } from '../access/standing.ts'
+import { reasonOf } from '../requests/decide.ts'
 import { visibleRollout } from './queries.ts'
 
 /** Adds one approval. It counts for each stack that the approver may approve, and every stack's needs have to be met. */
-export function approve(caller: Caller, id: string, plan: string): Promise<void> {
+export function approve(caller: Caller, id: string, plan: string, given?: string): Promise<void> {
+  const reason = reasonOf(given)
   const { config, access } = caller
-  return decide(caller, id, async (rollout) => {
-    const { principal: sender, members } = rollout
-    requireApprover(caller, rollout)
-    const { standing } = await reviewApprovals(rollout.approvals, { sender }, caller)
-    const others = standing.filter(({ by }) => by.name !== access.name)
-    const conflict = conflictOf(access.principal, sender, others, config)
-    if (conflict) throw new StackhandError('forbidden', conflict)
-    requirePlan(rollout, plan, 'approved')
+  return decide(
+    caller,
+    id,
+    async (rollout) => {
+      const { principal: sender, members } = rollout
+      requireApprover(caller, rollout)
+      const { standing } = await reviewApprovals(rollout.approvals, { sender }, caller)
+      const others = standing.filter(({ by }) => by.name !== access.name)
+      const conflict = conflictOf(access.principal, sender, others, config)
+      if (conflict) throw new StackhandError('forbidden', conflict)
+      requirePlan(rollout, plan, 'approved')
 
-    const openAfter = (approvals: Approval[]) =>
-      members.flatMap((member) =>
-        unmet(member.needs ?? [], approvals, member, config).map((need) => ({ member, need })),
-      )
-    const mine = { by: access.principal, at: new Date().toISOString() }
-    const isEnough = openAfter([...others, mine]).length === 0
-    if (others.length < standing.length && !isEnough) return undefined
-    const open = openAfter(others)
-    if (open.length > 0 && !open.some(({ member, need }) => mayAnswer(access, need, member))) {
-      const needs = unique(open.map(({ need }) => describeNeed(need))).join(' and ')
-      throw new StackhandError('forbidden', `it still needs ${needs}, which you cannot give for those stacks`)
-    }
-    rollout.approvals = [...others, mine]
-    if (isEnough) Object.assign(rollout, { status: 'queued', deadline: undefined, decision: decisionBy(caller) })
-    return 'rollout.approved'
-  })
+      const openAfter = (approvals: Approval[]) =>
+        members.flatMap((member) =>
+          unmet(member.needs ?? [], approvals, member, config).map((need) => ({ member, need })),
+        )
+      const mine = { by: access.principal, at: new Date().toISOString(), reason }
+      const isEnough = openAfter([...others, mine]).length === 0
+      if (others.length < standing.length && !isEnough) return undefined
+      const open = openAfter(others)
+      if (open.length > 0 && !open.some(({ member, need }) => mayAnswer(access, need, member))) {
+        const needs = unique(open.map(({ need }) => describeNeed(need))).join(' and ')
+        throw new StackhandError('forbidden', `it still needs ${needs}, which you cannot give for those stacks`)
+      }
+      rollout.approvals = [...others, mine]
+      if (isEnough)
+        Object.assign(rollout, { status: 'queued', deadline: undefined, decision: decisionBy(caller, reason) })
+      return 'rollout.approved'
+    },
+    reason,
+  )
 }
 
 /** With `plan`, only while that is the rollout's. */
-export function reject(caller: Caller, id: string, plan?: string): Promise<void> {
-  return decide(caller, id, (rollout) => {
-    requireApprover(caller, rollout)
-    requirePlan(rollout, plan ?? rollout.plan, 'rejected')
-    rollout.decision = decisionBy(caller)
-    endRollout(rollout, 'rejected')
-    return 'rollout.rejected'
-  })
+export function reject(caller: Caller, id: string, plan?: string, given?: string): Promise<void> {
+  const reason = reasonOf(given)
+  return decide(
+    caller,
+    id,
+    (rollout) => {
+      requireApprover(caller, rollout)
+      requirePlan(rollout, plan ?? rollout.plan, 'rejected')
+      rollout.decision = decisionBy(caller, reason)
+      endRollout(rollout, 'rejected')
+      return 'rollout.rejected'
+    },
+    reason,
+  )
 }
 
 /** Ends at once a rollout that cannot have begun to write. Any other ends when its requests have stopped. */
@@ -72,17 +86,18 @@ async function decide(
   caller: Caller,
   id: string,
   change: (rollout: Rollout) => string | undefined | Promise<string | undefined>,
+  reason?: string,
 ): Promise<void> {
   const { store, access, channel } = caller
   for (;;) {
     const loaded = await visibleRollout(caller, id)
     const event = await change(loaded.rollout)
-    if (!event || (await store.rollouts.save(loaded, { audit: { event, by: access.name, channel } }))) return
+    if (!event || (await store.rollouts.save(loaded, { audit: { event, by: access.name, channel, reason } }))) return
   }
 }
 
-function decisionBy({ access }: Caller): Rollout['decision'] {
-  return { by: access.name, at: new Date().toISOString() }
+function decisionBy({ access }: Caller, reason?: string): Rollout['decision'] {
+  return { by: access.name, at: new Date().toISOString(), reason }
 }
 
 function requireApprover({ access }: Caller, { members }: Rollout): void {

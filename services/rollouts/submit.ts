@@ -60,7 +60,13 @@ export async function submit(
   const isStored = await store.rollouts.save(
     { rollout, seen: { version: 0 } },
     {
-      audit: { event: `rollout.${asked.action}`, by: access.name, channel, detail: summaryOf(asked, stacks) },
+      audit: {
+        event: `rollout.${asked.action}`,
+        by: access.name,
+        channel,
+        reason: asked.reason,
+        detail: summaryOf(asked, stacks),
+      },
       idempotency: idempotency && store.admission.entryFor(access.principal, idempotency, rollout.id, config.retention),
     },
   )

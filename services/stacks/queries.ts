@@ -14,11 +14,12 @@ import { audit, type Caller } from '../access/caller.ts'
 import { mayRead, visibleStack } from '../access/visibility.ts'
 import { driftOf } from '../drift/queries.ts'
 import { readCoverage } from '../drift/watching.ts'
-import { pageQuery } from '../paging.ts'
+import { objectQuery, pageQuery } from '../paging.ts'
 import { revisionView, viewOf } from './views.ts'
 
 export const stackQuery = z.strictObject({
   q: z.string().max(200).optional().describe('Part of the name'),
+  object: objectQuery,
   owner: z.string().optional(),
   target: z.string().optional(),
   template: z.string().optional(),
@@ -48,6 +49,7 @@ export async function listStacks(
   const couldRead = mayRead(access)
   const { items, next } = await store.stacks.list(limit, after, matches, {
     text: q?.trim().toLowerCase(),
+    among: query.object === undefined ? undefined : await store.stacks.withObject(query.object),
     mayMatch: (name, itsOwner) => is(owner, itsOwner) && couldRead(name, itsOwner),
     target,
     template,

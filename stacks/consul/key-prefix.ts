@@ -54,6 +54,8 @@ export const keyPrefix = defineResource({
     kind: 'named',
     parseImportId: async (pathPrefix) => ({ inputs: { pathPrefix } }),
     locate: async ({ pathPrefix }) => ({ id: pathPrefix }),
+    contents: (inputs) =>
+      Object.fromEntries(wantedBy(inputs).map(({ path, value, flags }) => [path, [value, Number(flags ?? 0)]])),
   },
   fields: { defaults: defaultPlace },
   claims: ({ inputs }) => [claimFor(inputs)],

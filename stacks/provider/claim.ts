@@ -22,6 +22,11 @@ export function claimUnder(title: string, ...place: string[]): Claim {
   return { key: place.join(SEPARATOR), title }
 }
 
+/** The last step of a claim's place, such as a key's path or a job's ID. */
+export function nameOf({ key }: Claim): string {
+  return key.slice(key.lastIndexOf(SEPARATOR) + 1).replace(EXACT, '')
+}
+
 /** A claim's key in Redis, where the claims on all clusters meet. */
 export function clusterKey(cluster: string, { key }: Claim): string {
   return cluster + SEPARATOR + key

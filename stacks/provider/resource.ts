@@ -133,6 +133,8 @@ interface Identity<Inputs, Outputs> {
   withNames?(given: Properties, naming: Naming<Inputs>): Properties
   /** The list among the inputs whose items are each an object. The `import` option is then a comma-separated list. */
   parts?: string
+  /** Where one claim covers many objects, what the inputs say of each, by its name. */
+  contents?(inputs: Inputs): Properties
   /** Where an import ID is more than the ID, what `read` needs to find that object. */
   parseImportId?(
     importId: string,

@@ -1,5 +1,6 @@
 import type { Retention } from '../../core/config/limits.ts'
 import { milliseconds } from '../../core/util/duration.ts'
+import { AUDIT_INDEX, MOST_MEMBERS } from '../audit-index.ts'
 import { type Database, script, timeOfId } from '../redis/database.ts'
 import { KEYS } from '../redis/keys.ts'
 
@@ -25,13 +26,17 @@ for _, id in ipairs(a.ids) do
 end
 `)
 
-// Keys: audit, auditDropped. Arguments: before, most. Result: whether there may be more.
-const TRIM_AUDIT = script<boolean>(`
+// Keys: audit, auditDropped, auditObjects. Arguments: before, most. Result: whether there may be more.
+const TRIM_AUDIT = script<boolean>(`${AUDIT_INDEX}
+local removed = 0
 for _ = 1, a.most do
   local oldest = call('LINDEX', key.audit, 0)
-  if not oldest or cjson.decode(oldest).at >= a.before then return false end
+  oldest = oldest and cjson.decode(oldest)
+  if not oldest or oldest.at >= a.before then return false end
   call('LPOP', key.audit)
-  call('INCR', key.auditDropped)
+  local position = call('INCR', key.auditDropped) - 1
+  for _, object in ipairs(oldest.objects or {}) do removed = removed + call('ZREM', key.auditObjects, memberOf(object, position)) end
+  if removed >= ${MOST_MEMBERS} then break end
 end
 return true
 `)

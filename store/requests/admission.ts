@@ -113,7 +113,7 @@ export class Admission extends StorePart<{ events: Events; queues: Queues; log: 
       head: db.seal(head, `${KEYS.request(id)} head`),
       body: db.seal(request, `${KEYS.request(id)} body`),
       event: this.uses.events.seal(id, { type: 'status', status: 'queued' }),
-      audit: auditLine({ event: `request.${action}`, ...about, detail: summary }),
+      audit: auditLine({ event: `request.${action}`, ...about, reason, detail: summary }),
       alarm: breakGlass ? auditLine({ event: 'request.break_glass', ...about, detail: reason }) : undefined,
       idempotency: idempotency && this.entryFor(principal, idempotency, id, retention),
       approved: approved && {

@@ -9,6 +9,7 @@ import {
   outcomeOf,
   recordAfter,
   supersededBy,
+  writtenBy,
   wrongStatus,
 } from '../../core/lifecycle/completion.ts'
 import type { Hold } from '../../core/lifecycle/hold.ts'
@@ -23,6 +24,7 @@ import { type Lease, StorePart, versioned } from '../redis/database.ts'
 import { KEYS } from '../redis/keys.ts'
 import type { Queues } from '../redis/queues.ts'
 import type { Events } from './events.ts'
+import type { TouchedObjects } from './objects.ts'
 import type { Parked, RetryReason, Started } from './request-scripts.ts'
 import * as scripts from './request-scripts.ts'
 import type { Requests } from './requests.ts'
@@ -57,6 +59,7 @@ type Right = { lease: Lease } | { from: Status; attempts?: number; unlessSuspend
 
 interface Uses {
   requests: Requests
+  objects: TouchedObjects
   events: Events
   deliveries: Deliveries
   queues: Queues
@@ -112,7 +115,7 @@ export class Lifecycle extends StorePart<Uses> {
     { seen, isEnough, channel, limits }: Approving,
   ): Promise<boolean> {
     const { id, stack, target, plan } = record
-    const by = approvals.at(-1)?.by.name ?? ''
+    const [by, reason] = [approvals.at(-1)?.by.name ?? '', approvals.at(-1)?.reason]
     const { refused, raced, successor, runnable, dueTasks } = await this.db.run(scripts.APPROVE, {
       id,
       stack,
@@ -122,9 +125,18 @@ export class Lifecycle extends StorePart<Uses> {
       approvals: this.db.seal({ approvals }, `${KEYS.request(id)} approvals`),
       attempts: record.attempts.length,
       queuedMs: milliseconds(limits.queued),
-      decision: versioned({ by, at: new Date().toISOString() }),
+      decision: versioned({ by, at: new Date().toISOString(), reason }),
       event: this.uses.events.seal(id, { type: 'status', status: 'queued' }),
-      audit: auditLine({ event: 'request.approved', by, channel, stack, target, request: id, plan: plan ?? undefined }),
+      audit: auditLine({
+        event: 'request.approved',
+        by,
+        reason,
+        channel,
+        stack,
+        target,
+        request: id,
+        plan: plan ?? undefined,
+      }),
     })
     if (refused) throw wrongStatus(refused, 'approved')
     if (successor) {
@@ -177,9 +189,9 @@ export class Lifecycle extends StorePart<Uses> {
   }
 
   /** With `attempts`, only if it has not been planned again since it had that many. */
-  async reject(id: string, by: string, channel?: string, attempts?: number): Promise<void> {
+  async reject(id: string, by: string, channel?: string, attempts?: number, reason?: string): Promise<void> {
     const seen = { from: 'awaiting_approval', attempts } as const
-    const refused = await this.complete(id, seen, { status: 'rejected', by, channel })
+    const refused = await this.complete(id, seen, { status: 'rejected', by, reason, channel })
     if (refused) throw wrongStatus(refused, 'rejected')
   }
 
@@ -258,7 +270,7 @@ export class Lifecycle extends StorePart<Uses> {
         approvals: approvals && this.db.seal({ approvals }, `${KEYS.request(id)} approvals`),
       },
       event: events.seal(id, { type: 'status', status }),
-      audit: auditLine(auditOf(data, completion)),
+      audit: auditLine(auditOf(data, completion, await this.uses.objects.of(id, writtenBy(data)))),
     })
     if (refused) return refused
     // A worker logs the end of its own attempt, of which it knows more.

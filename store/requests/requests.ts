@@ -1,4 +1,4 @@
-import type { Approval } from '../../core/access/approvals.ts'
+import { type Approval, approvalView } from '../../core/access/approvals.ts'
 import { displayUrl } from '../../core/config/allow-list.ts'
 import { NO_OUTCOME, type Outcome } from '../../core/lifecycle/completion.ts'
 import { describeWaiting } from '../../core/lifecycle/waiting.ts'
@@ -71,7 +71,7 @@ export class Requests extends StorePart<{ deliveries: Deliveries; fleet: Fleet }
     checkFormat({ v }, key)
     const head = this.db.open<RequestHead>(sealedHead, `${key} head`)
     const { needs, ...result } = { ...NO_OUTCOME, ...(outcome && this.db.open<Outcome>(outcome, `${key} outcome`)) }
-    const given = this.openApprovals(id, stored.approvals).map(({ by, at }) => ({ by: by.name, at }))
+    const given = this.openApprovals(id, stored.approvals).map(approvalView)
     const { stack, target } = head
     const isOpen = explains && !isSettled(status as Status)
     const running = status === 'running'

@@ -27,7 +27,7 @@ export interface Forecast {
 interface Saving {
   shown?: RolloutPlan
   /** For a decision. A change of status is audited by itself. */
-  audit?: Pick<AuditEntry, 'event' | 'by' | 'channel' | 'detail'>
+  audit?: Pick<AuditEntry, 'event' | 'by' | 'channel' | 'reason' | 'detail'>
   /** For a new rollout, as `Admission.entryFor` gives it. */
   idempotency?: object
 }

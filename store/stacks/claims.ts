@@ -19,22 +19,29 @@ export interface LeftBehind {
   mark: string
 }
 
+/** A claim as `claimNames` has it: the last step of its key, which is the object's name, and then the key. */
+const BY_NAME = `
+local function byName(claim) return (claim:match('^.*\\31(.*)$') or claim) .. '\\31' .. claim end
+`
+
 /**
  * Gives a text that changes when the claims have changed in any way but through the scripts here, as when keys are
  * deleted or put back by hand, and then makes their indexes again. For that the scripts note, beside the comparisons
  * that rest on the claims, how many there are and which came last. No stack can have the name of such a field.
  */
-export const CLAIMS_EPOCH = `
+export const CLAIMS_EPOCH = `${BY_NAME}
 local function claimsEpoch()
   local epoch, count, last = unpack(call('HMGET', key.compared, ':epoch', ':count', ':last'))
   local size = call('HLEN', key.claims)
   local hasLast = not last or (call('HEXISTS', key.claims, last) == 1 and call('ZSCORE', key.claimOrder, last))
-  if epoch and hasLast and tonumber(count) == size and call('ZCARD', key.claimOrder) == size then return epoch end
+  local isIndexed = call('ZCARD', key.claimOrder) == size and call('ZCARD', key.claimNames) == size
+  if epoch and hasLast and tonumber(count) == size and isIndexed then return epoch end
   -- A full Redis lets a script go on once it has deleted.
-  call('DEL', key.compared, key.claimOrder)
+  call('DEL', key.compared, key.claimOrder, key.claimNames)
   local all = call('HGETALL', key.claims)
   for at = 1, #all, 2 do
     call('ZADD', key.claimOrder, 0, all[at])
+    call('ZADD', key.claimNames, 0, byName(all[at]))
     call('SADD', key.claimsOf(cjson.decode(all[at + 1]).id), all[at])
   end
   epoch = table.concat(call('TIME'), '.')
@@ -43,7 +50,7 @@ local function claimsEpoch()
 end
 `
 
-const SHARED = `
+const SHARED = `${BY_NAME}
 local function other(claim)
   local holder = call('HGET', key.claims, claim)
   holder = holder and cjson.decode(holder)
@@ -80,12 +87,14 @@ local function take(claim)
     call('HSET', key.compared, ':last', claim)
   end
   call('ZADD', key.claimOrder, 0, claim)
+  call('ZADD', key.claimNames, 0, byName(claim))
   call('SADD', key.claimsOf(a.id), claim)
 end
 local function drop(claim)
   call('SREM', key.claimsOf(a.id), claim)
   if other(claim) then return end
   call('ZREM', key.claimOrder, claim)
+  call('ZREM', key.claimNames, byName(claim))
   if call('HDEL', key.claims, claim) == 1 then call('HINCRBY', key.compared, ':count', -1) end
   if call('HGET', key.compared, ':last') == claim then call('HDEL', key.compared, ':last') end
 end
@@ -95,7 +104,7 @@ end
 const FIND_CLASH = script<Clash | false>(`${SHARED} return clash()`)
 
 // Takes every key or none, and notes in the journal what is about to be written.
-// Keys: claims, claimOrder, claimsOf, compared, journal. Arguments: lease, id, holder, keys, name, sealed. Result: a
+// Keys: claims, claimOrder, claimNames, claimsOf, compared, journal. Arguments: lease, id, holder, keys, name, sealed. Result: a
 // clash, or false.
 const TAKE = fencedScript<Clash | false>(`${SHARED}
 local found = clash()
@@ -105,7 +114,7 @@ call('HSET', key.journal(a.id), a.name, a.sealed)
 `)
 
 // Makes a stack's claims equal to `a.keys` and empties its journal, once its state has been published.
-// Keys: claims, claimOrder, claimsOf, compared, leftBehind, journal. Arguments: lease, id, holder, keys. Result: none.
+// Keys: claims, claimOrder, claimNames, claimsOf, compared, leftBehind, journal. Arguments: lease, id, holder, keys. Result: none.
 const RECONCILE = fencedScript<false>(`${SHARED}
 local wanted = {}
 for _, claim in ipairs(a.keys) do wanted[claim] = true end
@@ -117,7 +126,7 @@ for _, claim in ipairs(a.keys) do call('HDEL', key.leftBehind, claim) end
 call('DEL', key.journal(a.id))
 `)
 
-// Keys: claims, claimOrder, claimsOf, compared. Arguments: lease, id, holder, keys. Result: none.
+// Keys: claims, claimOrder, claimNames, claimsOf, compared. Arguments: lease, id, holder, keys. Result: none.
 const ADD = fencedScript<false>(`${SHARED}
 for _, claim in ipairs(a.keys) do if not other(claim) then take(claim) end end
 `)

@@ -9,15 +9,17 @@ import { KEYS } from '../redis/keys.ts'
 import { type StackPrefilter, scanByScore, scanStacks, search } from '../search.ts'
 import { NOTE_SAVED } from './checks.ts'
 import { openStack } from './drift.ts'
+import { SET_ALIASES, stacksWithObject } from './object-index.ts'
 import { RESERVATIONS, tooManyStacks } from './reservations.ts'
 
 // Stores a stack's record, and a new revision if there is one.
 // Keys: stack, revisions, saved, and the indexes of stacks. Arguments: lease, id, stack, revision, number, mostStacks,
-// and the indexed target, owner, template, reads, expiresAt, warnAt and overrideEnd. Result: 'too_many', or false.
-const SAVE = fencedScript<'too_many' | false>(`${NOTE_SAVED}${RESERVATIONS}
+// and the indexed target, owner, template, aliases, reads, expiresAt, warnAt and overrideEnd. Result: 'too_many', or false.
+const SAVE = fencedScript<'too_many' | false>(`${NOTE_SAVED}${RESERVATIONS}${SET_ALIASES}
 local name = a.lease.stack
 if a.mostStacks and ownedBy(a.owner) >= a.mostStacks then return 'too_many' end
 call('HSET', key.owners, name, a.owner)
+setAliases(name, a.aliases)
 call('HSET', key.stackTargets, name, a.target)
 call('HSET', key.stackTemplates, name, a.template)
 for _, read in ipairs(a.reads) do call('SADD', key.readers(read), name) end
@@ -44,12 +46,13 @@ end
 
 // Keys: stack, revisions, drift, driftHistory, saved, and the indexes. Arguments: lease, id, target, reads. Result:
 // none.
-const REMOVE = fencedScript<false>(`${NOTE_SAVED}
+const REMOVE = fencedScript<false>(`${NOTE_SAVED}${SET_ALIASES}
 local name = a.lease.stack
 call('DEL', key.stack(name), key.revisions(a.id), key.readers(name), key.drift(name), key.driftHistory(a.id))
 for _, index in ipairs({ key.stacks, key.expiries, key.warnings, key.overrideEnds, key.checksDue(a.target) }) do call('ZREM', index, name) end
 for _, index in ipairs({ key.owners, key.stackTargets, key.stackTemplates, key.drifted }) do call('HDEL', index, name) end
 for _, read in ipairs(a.reads) do call('SREM', key.readers(read), name) end
+setAliases(name, '[]')
 noteSaved(a.target, name)
 `)
 
@@ -83,6 +86,11 @@ export class Stacks extends StorePart {
   async revisions({ id }: StackRecord): Promise<Revision[]> {
     const all = await this.db.redis.hvals(KEYS.revisions(id))
     return all.map((sealed) => this.db.open<Revision>(sealed, KEYS.revisions(id))).sort((a, b) => b.number - a.number)
+  }
+
+  /** The names of those that manage an object of this name. */
+  withObject(name: string): Promise<string[]> {
+    return stacksWithObject(this.db, name)
   }
 
   /** The stacks that read this one's outputs. */
@@ -129,6 +137,7 @@ export class Stacks extends StorePart {
       target: stack.target,
       owner: stack.owner,
       template: stack.template?.name ?? '',
+      aliases: JSON.stringify(stack.aliases?.map((alias) => alias.toWellFormed()) ?? []),
       reads: stack.reads ?? [],
       ...(stack.expiresAt && { expiresAt: Date.parse(stack.expiresAt), warnAt: warningTime(stack.expiresAt) }),
       overrideEnd: ends.length > 0 ? Math.min(...ends) : undefined,

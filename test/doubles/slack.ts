@@ -178,7 +178,7 @@ export async function slackDouble() {
         }
         return { reply }
       },
-      submit({ id, private_metadata, blocks }, typed) {
+      submit({ id, callback_id, private_metadata, blocks }, typed) {
         const inputs = blocks.filter(({ type }) => type === 'input')
         const values = inputs.map(({ block_id: block, element }) => {
           const value = typed[block] ?? element.initial_value ?? element.initial_option?.value ?? null
@@ -186,7 +186,7 @@ export async function slackDouble() {
         })
         return interact({
           type: 'view_submission',
-          view: { id, private_metadata, state: { values: Object.fromEntries(values) } },
+          view: { id, callback_id, private_metadata, state: { values: Object.fromEntries(values) } },
         })
       },
     }

@@ -10,6 +10,7 @@ import type { LeftBehind } from '../../store/stacks/claims.ts'
 import type { Publisher } from '../../store/stacks/publications.ts'
 import type { WorkerContext } from '../context.ts'
 import { restoreAndReport } from '../maintenance/restore-stack.ts'
+import { aliasesOf } from '../plan/object-names.ts'
 import { Ownership } from '../plan/ownership.ts'
 import { StackView } from '../plan/stack-view.ts'
 import { GONE } from '../plan/step.ts'
@@ -83,6 +84,7 @@ export class OpenStack extends StackView<AttemptContext> {
       ...change,
       drift: undefined,
       resources,
+      aliases: aliasesOf(this.context, this.entries),
       overrides: this.following(change.overrides ?? this.record.overrides),
       serial: (this.record.serial ?? 0) + 1,
       updatedAt: new Date().toISOString(),

@@ -1,8 +1,9 @@
 import type { StackRecord } from '../../core/model/stack.ts'
 import { hasCode } from '../../core/util/errors.ts'
-import { unique } from '../../core/util/json.ts'
+import { sameJson, unique } from '../../core/util/json.ts'
 import { execute } from '../apply/execute.ts'
 import { Suspended } from '../apply/wait.ts'
+import { touchedBy } from '../plan/object-names.ts'
 import type { Plan } from '../plan/planner.ts'
 import type { ActionContext } from './action-context.ts'
 import { decide } from './approval.ts'
@@ -45,6 +46,8 @@ export async function planAndApply(context: ActionContext): Promise<Plan | undef
   const hasChanged =
     writes || lifetime.change !== undefined || early.reads?.length !== (stack.record.reads?.length ?? 0)
   if (stack.isStored ? hasChanged : intent || writes) await stack.save(early, undefined, context.mostStacks)
+  const touched = touchedBy(attempt, plan.steps)
+  await attempt.store.objects.note(attempt.id, attempt.lease, touched)
   await savingOnFailure(context, async () => {
     const before = stack.entries
     const { entries, changes, settled, failure } = await execute(attempt, plan, context.pool, context.cipher, recheck)
@@ -53,6 +56,8 @@ export async function planAndApply(context: ActionContext): Promise<Plan | undef
       attempt.suspension ? joinChanges(context, earlier.changes, changes) : changes,
     ]
     if (!hasCode(failure, 'lease_lost')) await stack.markLeftBehind(before)
+    const learnt = touchedBy(attempt, plan.steps, entries).filter((one, at) => !sameJson(one, touched[at]))
+    await attempt.store.objects.note(attempt.id, attempt.lease, learnt)
     if (failure) throw failure
     if (attempt.waits.length === 0) return
     attempt.settled = new Set(settled)

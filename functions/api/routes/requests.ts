@@ -2,6 +2,7 @@ import { z } from 'zod'
 import { eventSchema, recordSchema } from '../../../core/model/record.ts'
 import { requestSchema } from '../../../core/model/request.ts'
 import { choicesSchema } from '../../../services/requests/choices.ts'
+import { approval, rejection } from '../../../services/requests/decide.ts'
 import { requestQuery } from '../../../services/requests/list.ts'
 import * as useCases from '../../../services/use-cases.ts'
 import { readBody } from '../../http/body.ts'
@@ -11,7 +12,6 @@ import { get, pageOf, post } from '../route.ts'
 const PREFER = {
   Prefer: '`wait=N` holds the answer for up to N seconds, until the request is final or awaits approval',
 }
-const approval = z.strictObject({ plan: z.string().describe("The digest in the record's `plan`") })
 
 export const requestRoutes = [
   post('/v1/requests', {
@@ -60,15 +60,18 @@ export const requestRoutes = [
     body: approval,
     headers: PREFER,
     response: recordSchema,
-    async handle(call, { plan }) {
-      await useCases.approveRequest(call, call.id, plan)
+    async handle(call, { plan, reason }) {
+      await useCases.approveRequest(call, call.id, plan, reason)
       return recordWhenReady(call)
     },
   }),
   post('/v1/requests/:id/reject', {
     useCase: useCases.rejectRequest,
     summary: 'Rejects a request that awaits approval',
+    body: rejection,
+    bodyIs: 'optional',
     response: recordSchema,
+    handle: (call, { plan, reason }) => useCases.rejectRequest(call, call.id, plan, reason),
   }),
   post('/v1/requests/:id/promote', {
     useCase: useCases.promoteCanaries,

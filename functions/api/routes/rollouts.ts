@@ -1,5 +1,5 @@
-import { z } from 'zod'
 import { type RolloutRecord, rolloutRequestSchema, rolloutSchema } from '../../../core/model/rollout.ts'
+import { approval, rejection } from '../../../services/requests/decide.ts'
 import { rolloutQuery } from '../../../services/rollouts/queries.ts'
 import * as useCases from '../../../services/use-cases.ts'
 import { readBody } from '../../http/body.ts'
@@ -46,14 +46,17 @@ export const rolloutRoutes = [
     ...ANSWER,
     useCase: useCases.approveRollout,
     summary: "Approves someone else's rollout, if its plan has the given digest",
-    body: z.strictObject({ plan: z.string().describe("The digest in the rollout's `plan`") }),
-    handle: (call, { plan }) => useCases.approveRollout(call, call.id, plan).then(() => whenReady(call)),
+    body: approval,
+    handle: (call, { plan, reason }) =>
+      useCases.approveRollout(call, call.id, plan, reason).then(() => whenReady(call)),
   }),
   post('/v1/rollouts/:id/reject', {
     useCase: useCases.rejectRollout,
     summary: 'Rejects a rollout that awaits approval',
     response: rolloutSchema,
-    handle: (call) => useCases.rejectRollout(call, call.id).then(() => whenReady(call)),
+    body: rejection,
+    bodyIs: 'optional',
+    handle: (call, { plan, reason }) => useCases.rejectRollout(call, call.id, plan, reason).then(() => whenReady(call)),
   }),
   post('/v1/rollouts/:id/cancel', {
     ...ANSWER,

@@ -2,32 +2,18 @@ import { isRolloutId } from '../../../core/model/rollout.ts'
 import { StackhandError } from '../../../core/util/errors.ts'
 import { visibleStack } from '../../../services/access/visibility.ts'
 import { offeredTemplate } from '../../../services/stacks/templates.ts'
-import {
-  approveRequest,
-  approveRollout,
-  cancelRequest,
-  cancelRollout,
-  promoteCanaries,
-  rejectRequest,
-  rejectRollout,
-  repairStack,
-  snoozeStack,
-} from '../../../services/use-cases.ts'
+import { cancelRequest, cancelRollout, promoteCanaries, repairStack, snoozeStack } from '../../../services/use-cases.ts'
 import { type Click, say } from '../blocks.ts'
 import { SNOOZE_FOR } from '../messages.ts'
+import { approve, openDecisionForm, reject } from './decision-form.ts'
 import { openForm } from './form.ts'
 import { type Answer, ask, follow, type Interaction } from './interaction.ts'
 
 /** By a button's ID, given its values. Anyone in the channel can click, so each is authorized as its own person's. */
 export const CLICKS: Record<Click, (interaction: Interaction, values: string[]) => Promise<Answer>> = {
-  async approve(interaction, [request = '', plan = '']) {
-    await (isRolloutId(request) ? approveRollout : approveRequest)(interaction, request, plan)
-    return { request }
-  },
-  async reject(interaction, [request = '', plan = '']) {
-    await (isRolloutId(request) ? rejectRollout : rejectRequest)(interaction, request, plan)
-    return { request }
-  },
+  approve,
+  reject,
+  decide: openDecisionForm,
   async promote(interaction, [request = '']) {
     await promoteCanaries(interaction, request)
     return { request }

@@ -1,4 +1,4 @@
-import type { InputBlock, PlainTextOption } from '@slack/web-api'
+import type { InputBlock, ModalView, PlainTextOption } from '@slack/web-api'
 import { describeProblem } from '../../../core/input/problems.ts'
 import { badRequest, StackhandError } from '../../../core/util/errors.ts'
 import { filterValues, own, type Properties } from '../../../core/util/json.ts'
@@ -21,6 +21,7 @@ import { type Answer, ask, type Interaction } from './interaction.ts'
 /** A form as Slack sends it back. A block's ID is the path of its field in a request. */
 export interface FilledForm {
   id: string
+  callback_id?: string
   private_metadata: string
   state: {
     values: Record<string, Record<string, { value?: string | null; selected_option?: { value: string } | null }>>
@@ -33,10 +34,11 @@ const MOST_BLOCKS = 100
 const PARAMETER = 'parameters.'
 
 export async function openForm(
-  { config, access, settings, trigger, conversation }: Interaction,
+  interaction: Interaction,
   { name, description, parameters, ttl, maxTtl }: TemplateView,
   given: Partial<Record<'stack' | 'target' | 'ttl' | 'reason', string>> = {},
 ): Promise<Answer> {
+  const { config, access, conversation } = interaction
   const targets = Object.keys(config.targets)
   const usual = ttl ?? maxTtl
   const blocks = [
@@ -61,11 +63,15 @@ export async function openForm(
     close: plain('Cancel'),
     blocks,
   }
+  return showForm(interaction, view, 'Try again, or give the values as key=value')
+}
+
+export async function showForm({ settings, trigger }: Interaction, view: ModalView, advice: string): Promise<Answer> {
   try {
     await callSlack(settings, OPEN_WITHIN_MS, ({ views }) => views.open({ trigger_id: trigger, view }))
   } catch (error) {
     if (!(error instanceof ServiceError)) throw error
-    throw badRequest(`the form did not open. ${error.message}. Try again, or give the values as key=value`)
+    throw badRequest(`the form did not open. ${error.message}. ${advice}`)
   }
   return {}
 }
@@ -94,7 +100,7 @@ export function formErrors({ state }: FilledForm, error: StackhandError): Record
   const errors: Record<string, string> = {}
   for (const problem of error.problems?.map(onField) ?? [{ path: '', message: error.message }]) {
     const hasField = Object.hasOwn(state.values, problem.path)
-    const block = hasField ? problem.path : 'stack'
+    const block = hasField ? problem.path : Object.hasOwn(state.values, 'stack') ? 'stack' : 'decision'
     const text = hasField ? problem.message : describeProblem(problem)
     errors[block] = shorten([errors[block], text].filter(Boolean).join('; '), 300)
   }
@@ -129,7 +135,7 @@ interface Field {
   isLong?: boolean
 }
 
-function field(id: string, label: string, { value, hint, choices = [], isOptional, isLong }: Field): InputBlock {
+export function field(id: string, label: string, { value, hint, choices = [], isOptional, isLong }: Field): InputBlock {
   const fitsMenu =
     choices.length > 0 && choices.length <= 100 && choices.every(({ length }) => length > 0 && length <= 75)
   const options = choices.map((choice): PlainTextOption => ({ text: plain(choice, 75), value: choice }))

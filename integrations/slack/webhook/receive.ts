@@ -14,6 +14,7 @@ import { code, type Message, say } from '../blocks.ts'
 import { once } from '../sync-tasks.ts'
 import { CLICKS } from './clicks.ts'
 import { isVerb, runCommand } from './commands.ts'
+import { DECISION_FORM, submitDecisionForm } from './decision-form.ts'
 import { asTakenName, type FilledForm, formErrors, submitForm } from './form.ts'
 import type { Answer, Interaction } from './interaction.ts'
 import { wordsOf } from './words.ts'
@@ -79,7 +80,7 @@ async function onInteraction(delivery: Delivery, settings: SlackSettings, payloa
   const sender = { user, team, enterprise, conversation: payload.channel?.id, trigger: payload.trigger_id }
   if (type === 'view_submission' && view) {
     const result = await runAsSender(delivery, settings, sender, 'the form', (interaction) =>
-      submitForm(interaction, view),
+      (view.callback_id === DECISION_FORM ? submitDecisionForm : submitForm)(interaction, view),
     )
     if (!(result instanceof StackhandError)) return nothing()
     return Response.json({ response_action: 'errors', errors: formErrors(view, asTakenName(result)) })

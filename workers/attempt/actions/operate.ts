@@ -2,6 +2,7 @@ import { WINDOW_MISSED } from '../../../core/lifecycle/hold.ts'
 import { StackhandError } from '../../../core/util/errors.ts'
 import { asLostAnswer } from '../../apply/unclear-write.ts'
 import { look, Suspended } from '../../apply/wait.ts'
+import { objectsOf } from '../../plan/object-names.ts'
 import { attributedTo } from '../../plan/planner.ts'
 import { retryingForLag, unverified } from '../../plan/read-back.ts'
 import type { ActionContext, Begun, Ending } from '../action-context.ts'
@@ -24,6 +25,8 @@ export async function operate(context: ActionContext): Promise<Ending> {
   }
   if (!begun) {
     if (context.isLate) throw new StackhandError(WINDOW_MISSED.code, WINDOW_MISSED.message)
+    const objects = stack.entries.flatMap((entry) => (entry.name === change.name ? objectsOf(attempt, entry) : []))
+    await attempt.store.objects.note(attempt.id, attempt.lease, [[change.name, objects]])
     await note(context, { operation, needs })
   }
   attempt.report({ type: 'step', name: change.name, op: change.op, state: 'started' })

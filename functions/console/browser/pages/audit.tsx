@@ -1,6 +1,6 @@
 import type { VNode } from 'preact'
 import type { AuditEntry } from '../../../../core/model/record.ts'
-import { describeAudited, printable, summarize } from '../../../../core/render/text.ts'
+import { describeAudited, describeGrounds, printable, summarize } from '../../../../core/render/text.ts'
 import type { Filter } from '../parts/filters.tsx'
 import { RequestLink, StackLink } from '../parts/links.tsx'
 import { List } from '../parts/list.tsx'
@@ -13,6 +13,7 @@ const FILTERS: Filter[] = [
   { name: 'q', title: 'Search the log', type: 'search' },
   { name: 'by', title: 'Who' },
   { name: 'stack', title: 'Stack' },
+  { name: 'object', title: 'Object' },
   { name: 'event', title: 'Event' },
   { name: 'since', title: 'From (UTC)', type: 'date' },
   { name: 'until', title: 'Before', type: 'date' },
@@ -45,9 +46,10 @@ export function AuditPage(): VNode {
   )
 }
 
-function detailOf({ event, token, changes = [], detail }: AuditEntry): string {
+function detailOf(entry: AuditEntry): string {
+  const { event, token, changes = [], detail } = entry
   const wasDone = event === 'request.succeeded' || event === 'request.failed'
   const summary = changes.length > 0 && summarize(changes, wasDone)
   const partlyKept = changes.filter(({ keptObjects }) => keptObjects).map(describeAudited)
-  return printable([token, summary, ...partlyKept, detail].filter(Boolean).join(' · '))
+  return printable([token, summary, ...partlyKept, detail, ...describeGrounds(entry)].filter(Boolean).join(' · '))
 }

@@ -12,6 +12,7 @@ import { Time } from '../parts/time.tsx'
 
 const FILTERS: Filter[] = [
   { name: 'q', title: 'Search by name', type: 'search' },
+  { name: 'object', title: 'Object' },
   { name: 'owner', title: 'Owner' },
   { name: 'target', title: 'Target' },
   { name: 'template', title: 'Template' },

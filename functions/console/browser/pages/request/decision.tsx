@@ -9,6 +9,7 @@ import { capital } from '../../lib/words.ts'
 import { Button } from '../../parts/button.tsx'
 import { Losses } from '../../parts/changes.tsx'
 import { Dialog } from '../../parts/dialog.tsx'
+import { Field } from '../../parts/field.tsx'
 import { Time } from '../../parts/time.tsx'
 
 type Verb = 'approve' | 'reject' | 'promote' | 'fail' | 'cancel'
@@ -72,10 +73,10 @@ function Confirm({
   reload,
   onClose,
 }: ConfirmProps): VNode {
+  const [reason, setReason] = useState('')
+  const body = verb === 'approve' ? { plan, reason } : verb === 'reject' ? { reason } : {}
   const decide = (): Promise<unknown> =>
-    post(route`/v1/requests/${id}/${verb === 'fail' ? 'cancel' : verb}`, verb === 'approve' ? { plan } : {}).finally(
-      reload,
-    )
+    post(route`/v1/requests/${id}/${verb === 'fail' ? 'cancel' : verb}`, body).finally(reload)
   return (
     <Dialog
       title={`${capital(verb)} the ${verb === 'promote' || verb === 'fail' ? 'canaries' : action} of ${stack}?`}
@@ -99,6 +100,9 @@ function Confirm({
         </>
       )}
       {verb === 'reject' && <p>The request ends, and nothing is changed.</p>}
+      {(verb === 'approve' || verb === 'reject') && (
+        <Field label="Reason" value={reason} onChange={setReason} hint="The requester sees it." isOptional />
+      )}
       {verb === 'promote' && <p>The new version replaces the old one, and then the rest of the change goes on.</p>}
       {verb === 'fail' && (
         <p>The canaries are stopped and the request is cancelled. The old version goes on running.</p>

@@ -1,4 +1,5 @@
 import type { VNode } from 'preact'
+import { describeDecision } from '../../../../../core/access/approvals.ts'
 import type { RequestEvent, RequestRecord } from '../../../../../core/model/record.ts'
 import { printable, summarize } from '../../../../../core/render/text.ts'
 import { capital, label } from '../../lib/words.ts'
@@ -15,7 +16,7 @@ interface Moment {
 
 export function Timeline({ record, events }: { record: RequestRecord; events: RequestEvent[] }): VNode {
   const given = record.approval?.given ?? []
-  const approvals = given.map(({ by, at }): Moment => ({ at, tone: 'good', text: `Approved by ${by}` }))
+  const approvals = given.map((one): Moment => ({ at: one.at, tone: 'good', text: describeDecision('Approved', one) }))
   const moments = [...approvals, ...events.flatMap((event) => momentOf(event, record))]
   return (
     <Card title="Timeline">
@@ -42,6 +43,7 @@ function momentOf(event: RequestEvent, { decision }: RequestRecord): Moment[] {
   if (event.type === 'plan') return [{ at, tone: 'idle', text: `Planned: ${summarize(event.changes, false)}` }]
   if (event.type === 'log' && !event.name) return [{ at, tone: 'warn', text: capital(event.message) }]
   if (event.type !== 'status') return []
-  const by = decision && (event.status === 'rejected' || event.status === 'cancelled') ? ` by ${decision.by}` : ''
-  return [{ at, tone: STATUS_TONES[event.status], text: label(event.status) + by }]
+  const isDecided = decision && (event.status === 'rejected' || event.status === 'cancelled')
+  const text = isDecided ? describeDecision(label(event.status), decision) : label(event.status)
+  return [{ at, tone: STATUS_TONES[event.status], text }]
 }
