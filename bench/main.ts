@@ -7,6 +7,7 @@ import { benchIntake } from './intake.ts'
 import { benchLists } from './lists.ts'
 import { benchMemory } from './memory.ts'
 import { type Rig, withRig } from './rig.ts'
+import { benchRollouts } from './rollouts.ts'
 import { benchSizes } from './sizes.ts'
 import { benchThroughput } from './throughput.ts'
 
@@ -14,6 +15,7 @@ const PARTS: Record<string, (rig: Rig) => Promise<void>> = {
   changes: benchChanges,
   sizes: benchSizes,
   throughput: benchThroughput,
+  rollouts: benchRollouts,
   intake: benchIntake,
   memory: benchMemory,
   drift: benchDrift,

@@ -30,6 +30,18 @@ export interface Rig {
   own<Part extends Stoppable>(part: Part): Part
 }
 
+export const FLEET_TEMPLATE = 'flag'
+
+const FLAG = JSON.stringify({
+  parameters: { share: { type: 'text', default: '0' } },
+  resources: {
+    flag: {
+      type: 'consul:Keys',
+      properties: { keys: [{ path: 'fleet/${stackhand.stack}', value: '${parameters.share}' }] },
+    },
+  },
+})
+
 const NO_LIMIT = Number.MAX_SAFE_INTEGER
 
 export async function withRig(work: (rig: Rig) => Promise<void>): Promise<void> {
@@ -57,6 +69,7 @@ async function startRig(own: Rig['own']): Promise<Rig> {
   const receiver = own(await startReceiver(secret))
   const config = {
     targets: { sandbox: { consul: { address, token: consulToken } } },
+    templates: { [FLEET_TEMPLATE]: FLAG },
     callbacks: { allow: [receiver.url] },
     limits: { requestsPerMinute: NO_LIMIT, openRequests: NO_LIMIT },
   }

@@ -19,8 +19,8 @@ export interface Sendable {
   send(options: SendOptions): Promise<RequestRecord>
 }
 
-/** Hidden files and stackhand's own config are no requests. */
-const REQUEST_FILE = /^(?!\.|stackhand\.ya?ml$).*\.(ya?ml|json)$/i
+/** Hidden files, stackhand's own config and the job files that requests read are no requests. */
+const REQUEST_FILE = /^(?!\.|stackhand\.ya?ml$|.*\.nomad\.json$).*\.(ya?ml|json)$/i
 const FOR_ONE_STACK = { stack: '--stack', ifPlan: '--if-plan', ifRevision: '--if-revision', replace: '--replace' }
 
 export const isFolder = (path: string): boolean => statSync(path, { throwIfNoEntry: false })?.isDirectory() ?? false

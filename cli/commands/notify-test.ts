@@ -12,9 +12,10 @@ import { parseBody } from '../../integrations/webhook/payload.ts'
 import { readBytes } from '../files.ts'
 import { EXIT, inFile, paint, print, printJson } from '../terminal.ts'
 
+const subject = z.looseObject({ stack: z.string(), target: z.string(), action: z.string().optional() })
 const callback = z.looseObject({
   type: z.string(),
-  data: z.looseObject({ stack: z.string(), target: z.string(), action: z.string().optional() }),
+  data: z.union([subject, z.looseObject({ stacks: z.array(subject) })]),
 })
 
 interface Preview {
@@ -58,5 +59,5 @@ function readEvent(file: string): CallbackEvent {
   const { data: event } = callback.safeParse(parseBody(readBytes(file)))
   if (!event) throw badRequest('it must be a callback, with a "type" and a "data" that has "stack" and "target"')
   if (!EVENTS.includes(event.type)) throw badRequest(`there is no event "${event.type}"${suggest(event.type, EVENTS)}`)
-  return event
+  return event as CallbackEvent
 }

@@ -64,6 +64,8 @@ export interface Sent extends Partial<Pick<RequestRecord, 'plan' | 'revision' | 
   id: string
   status: Status
   waiting?: string
+  /** It is a plan that has found something to change. */
+  differs?: boolean
   /** It has written to its target, or may have. */
   wrote?: boolean
   /** The rollout had halted before it began. */

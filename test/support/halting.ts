@@ -4,6 +4,7 @@ import { Deliveries } from '../../store/outbox/deliveries.ts'
 import { Queues } from '../../store/redis/queues.ts'
 import { Lifecycle } from '../../store/requests/lifecycle.ts'
 import { Suspensions } from '../../store/requests/suspensions.ts'
+import { Rollouts } from '../../store/rollouts/rollouts.ts'
 import { Claims } from '../../store/stacks/claims.ts'
 import { Stacks } from '../../store/stacks/stacks.ts'
 import { Gate } from '../../workers/apply/gate.ts'
@@ -56,6 +57,7 @@ const ALL = {
   ...STEPS,
   ...HOLD_STEPS,
   ...WAIT_STEPS,
+  'wave sent': { before: method(Rollouts, 'save'), if: ({ rollout }) => rollout.members.some(({ apply }) => apply) },
   'lease confirmed': { after: lifecycle('renew'), if: () => hasNoted },
 }
 

@@ -99,6 +99,7 @@ function digestRecord(record: RequestRecord): Omit<Sent, 'id'> {
     destructive,
     waiting: waiting?.message,
     error: error ?? undefined,
+    differs: (action === 'plan' && changes.length > 0) || undefined,
     wrote: wrote || undefined,
     isSkipped: isSkipped || undefined,
   }

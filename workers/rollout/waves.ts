@@ -1,6 +1,6 @@
 import { describeNeed } from '../../core/access/approvals.ts'
 import { endRollout, rolloutError } from '../../core/lifecycle/rollout-record.ts'
-import type { Member } from '../../core/model/rollout.ts'
+import type { Member, Rollout } from '../../core/model/rollout.ts'
 import { isOpen, type Pass } from './pass.ts'
 
 /** A wave's requests are sent a few at a time for each slot that the workers have. */
@@ -20,11 +20,22 @@ export async function applyWave(pass: Pass): Promise<void> {
   const wave = left.filter((member) => member.wave === left[0]?.wave)
   const open = wave.filter(({ apply }) => apply)
   const busy = open.filter(({ apply }) => apply?.status !== 'awaiting_promotion').length
-  const due = wave.filter((member) => !member.apply && pass.upstreamsOf(member).every(hasSucceeded))
+  const ready = wave.filter((member) => !member.apply && pass.upstreamsOf(member).every(hasSucceeded))
+  const due = withinFirstTrial(pass.rollout, ready)
   rollout.status = busy + due.length === 0 ? 'awaiting_promotion' : 'running'
   if (due.length === 0) return
   const slots = task.config.limits.concurrency * Math.max(1, (await task.store.fleet.alive()).length)
   await Promise.all(due.slice(0, Math.max(0, slots * OPEN_PER_SLOT - busy)).map((member) => sendApply(pass, member)))
+}
+
+/** A wave with nothing to change has proved nothing, as when a rollout is sent again after it has halted. */
+function withinFirstTrial({ asked, members }: Rollout, ready: Member[]): Member[] {
+  const differs = ({ plan }: Member): boolean => plan?.differs === true
+  const tried = members.filter((member) => differs(member) && member.apply)
+  const [size] = asked.waves
+  if (size === undefined || tried.some(hasSucceeded)) return ready
+  const heldBack = new Set(ready.filter(differs).slice(size - tried.length))
+  return ready.filter((member) => !heldBack.has(member))
 }
 
 function sendApply(pass: Pass, member: Member): Promise<void> {
