@@ -14,6 +14,7 @@ import * as progress from './requests/progress.ts'
 import * as rolloutDecisions from './rollouts/decide.ts'
 import * as rollouts from './rollouts/queries.ts'
 import { submit as startRollout } from './rollouts/submit.ts'
+import * as documents from './stacks/document.ts'
 import * as freezes from './stacks/freezes.ts'
 import { overviewFor } from './stacks/overview.ts'
 import * as stacks from './stacks/queries.ts'
@@ -49,6 +50,7 @@ export const cancelRollout = guard('cancelRollout', rolloutDecisions.cancel, { a
 export const listStacks = guard('listStacks', stacks.listStacks, { permission: 'read' })
 export const getStack = guard('getStack', stacks.getStack, READ_STACK)
 export const getOutputs = guard('getOutputs', stacks.getOutputs, READ_STACK)
+export const getDocument = guard('getDocument', documents.getDocument, READ_STACK)
 export const listRevisions = guard('listRevisions', stacks.listRevisions, READ_STACK)
 export const compareRevisions = guard('compareRevisions', stacks.compareRevisions, READ_STACK)
 export const findTypes = guard('findTypes', types.findTypes)

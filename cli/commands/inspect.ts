@@ -85,6 +85,10 @@ export function addInspectCommands(program: Command): void {
       else print(...Object.entries(outputs).map(([key, item]) => printable(`${key} = ${JSON.stringify(item)}`)))
     })
 
+  reporting(program, 'export <stack>', "print a stack's current document, as a request file")
+    .option('--reveal', 'show secrets too; this is audited')
+    .action(async (stack, options) => (await import('./export.ts')).exportStack(stack, options))
+
   reporting(program, 'approve <id>', 'approve a plan, and follow the change')
     .requiredOption('--plan <digest>', 'the plan that you have read, as "status" shows it')
     .option(...REASON)

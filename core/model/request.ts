@@ -42,6 +42,10 @@ export const requestSchema = z
     template: z.string().optional().describe('The name of a template to use instead of `resources`'),
     parameters: expressions.optional().describe("Values for the template's parameters. They are never expressions"),
     set: expressions.optional().describe('Changes only these parameters or variables of the stack'),
+    keep: z
+      .array(z.string().min(1))
+      .optional()
+      .describe('Leaves these variables or parameters as the stack has them. Their values here are only for a start'),
     upgrade: z.boolean().optional().describe("Moves to the template's current version"),
     replace: z
       .array(z.string().min(1))
@@ -131,6 +135,7 @@ export interface ChangeRequest
   extends Pick<
     RequestFields,
     | 'set'
+    | 'keep'
     | 'replace'
     | 'upgrade'
     | 'revision'
@@ -189,6 +194,9 @@ export interface ChangeRequest
 export function intendedAction({ action, planOf }: Pick<ChangeRequest, 'action' | 'planOf'>): Action {
   return action === 'plan' ? (planOf ?? 'apply') : action
 }
+
+/** Stands for a secret in an exported document. Intake refuses it, so that it never takes the secret's place. */
+export const HIDDEN_VALUE = { 'fn::hidden': true }
 
 export const RESOURCES_REQUIRED =
   'is required: it is the whole desired state. To delete everything, use action "destroy"'

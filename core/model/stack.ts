@@ -37,6 +37,8 @@ export interface Revision {
   onBehalfOf?: Principal
   /** Whose permissions the document runs with, where its author only set values in it. */
   authority?: Principal
+  /** Who gave the variables or parameters whose values come from a `set`. */
+  setBy?: Record<string, { by: string; at: string; request: string }>
   template?: TemplateUse
   document: StackDocument
   /** The results of its data sources, by their place in the document. */

@@ -15,6 +15,7 @@ import type { Grant, Permission } from '../../core/model/roles.ts'
 import type { Revision } from '../../core/model/stack.ts'
 import { hasCode, StackhandError } from '../../core/util/errors.ts'
 import { own } from '../../core/util/json.ts'
+import { withKeptValues } from '../../stacks/document/kept-values.ts'
 import { withVariables } from '../../stacks/document/set-variables.ts'
 import type { Registry } from '../../stacks/provider/registry.ts'
 import { type Binding, bindParameters, namedSecretsIn } from '../../stacks/templates/bind.ts'
@@ -25,6 +26,7 @@ export interface Intent {
   document: StackDocument
   template?: TemplateUse
   released: Revision['released']
+  setBy?: Revision['setBy']
   /** Whose permissions the document runs with: the requester's, unless they only set values in someone's document. */
   authority: Principal
 }
@@ -86,14 +88,17 @@ export function intentOf(
 ): Intent | undefined {
   const { access, place } = asker
   const decoded = decodeRequest(request)
-  const { upgrade } = request
+  const { upgrade, keep } = request
   const authority = access.principal
-  if (decoded.kind === 'document') return { document: decoded.document, released: {}, authority }
+  if (decoded.kind === 'document') {
+    const document = withKeptValues(registry, decoded.document, { keep, before: base?.document }, problems)
+    return { document, released: {}, authority }
+  }
   if (decoded.kind === 'template') {
     const { template } = decoded
     const kept = base?.template?.name === template.name ? base.template : undefined
     const source = template.pinned ?? (upgrade ? undefined : kept) ?? latest(template.name, asker, problems)
-    const binding = { asked: template.parameters, before: kept, keepsValues: template.pinned !== undefined }
+    const binding = { asked: template.parameters, before: kept, keep, keepsValues: template.pinned !== undefined }
     return source && fromTemplate(template.name, source, binding, ['parameters'], asker, problems)
   }
   const { replays } = traitsOf(request)

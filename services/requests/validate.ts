@@ -16,6 +16,7 @@ import { checkWindow, windowFields } from '../../core/model/window.ts'
 import { isPlainObject, type Properties } from '../../core/util/json.ts'
 import { type Analysis, analyzeDocument } from '../../stacks/document/analyze.ts'
 import { readConfig } from '../../stacks/document/config.ts'
+import { checkKept } from '../../stacks/document/kept-values.ts'
 import type { Registry } from '../../stacks/provider/registry.ts'
 import { operationIn } from './operation.ts'
 
@@ -31,6 +32,7 @@ const ONLY_FOR: Partial<Record<keyof RequestFields, string[]>> = {
   template: ['apply', 'plan'],
   parameters: ['apply', 'plan'],
   set: ['apply', 'plan'],
+  keep: ['apply', 'plan'],
   promote: ['apply', 'plan'],
   upgrade: ['apply', 'plan'],
   replace: ['apply', 'plan'],
@@ -104,7 +106,7 @@ export function validateRequest(
   }
   if (intended !== 'apply') return { request }
 
-  const { template, parameters = {}, promote, replace } = fields
+  const { template, parameters = {}, promote, replace, keep } = fields
   const onlyOutputs = fields.outputs !== undefined && FORMS.every((form) => fields[form] === undefined)
   const wanted = onlyOutputs ? {} : resources
   if (
@@ -113,7 +115,13 @@ export function validateRequest(
   ) {
     const use = (template ?? promote) === undefined ? undefined : { name: template ?? '', parameters }
     return {
-      request: { ...request, replace, template: use, set: set ?? ((upgrade || replace) && !use ? {} : undefined) },
+      request: {
+        ...request,
+        replace,
+        keep,
+        template: use,
+        set: set ?? ((upgrade || replace) && !use ? {} : undefined),
+      },
       promote,
     }
   }
@@ -127,8 +135,9 @@ export function validateRequest(
     resources: section(resources),
     outputs: section(fields.outputs),
   } as StackDocument
+  if (Array.isArray(keep)) checkKept(document, keep, problems)
   return {
-    request: { ...request, replace, document, ...(onlyOutputs && { onlyOutputs }) },
+    request: { ...request, replace, keep, document, ...(onlyOutputs && { onlyOutputs }) },
     analysis: analyzeDocument(registry, document, scalarText(stack) ?? '', problems, { limits }),
   }
 }
@@ -146,6 +155,7 @@ function checkForm(fields: Properties, problems: Problems): string | undefined {
     variables: ['resources'],
     outputs: ['resources'],
     parameters: ['template', 'promote'],
+    keep: ['resources', 'template'],
     upgrade: ['template', 'set', undefined],
   }
   const strays = Object.entries(companions).filter(

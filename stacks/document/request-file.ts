@@ -37,8 +37,11 @@ export function withValues(
     const section = fieldOf(written, name)
     return isPlainObject(section) ? { ...section } : undefined
   }
+  // Whoever gives a value for this one request wants it to count.
+  const kept = fieldOf(written, 'keep')
+  const keep = Array.isArray(kept) ? kept.filter((name) => !Object.hasOwn(values, name)) : undefined
   if (fieldOf(written, 'template') !== undefined)
-    return withFields(written, { parameters: { ...sectionOf('parameters'), ...values } }, problems)
+    return withFields(written, { keep, parameters: { ...sectionOf('parameters'), ...values } }, problems)
   const [variables, config] = [sectionOf('variables'), sectionOf('config')]
   const configKeys = new Map(Object.keys(config ?? {}).map((key) => [configName(key, fieldOf(written, 'name')), key]))
   for (const [name, text] of Object.entries(values)) {
@@ -51,7 +54,7 @@ export function withValues(
       problems.add(['variables'], `${origin} names "${name}", which is not declared${suggest(name, known)}`)
     }
   }
-  return withFields(written, { variables, config }, problems)
+  return withFields(written, { keep, variables, config }, problems)
 }
 
 /** What it had before becomes the default, from which an entry without a type takes one. */

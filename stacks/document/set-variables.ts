@@ -23,6 +23,7 @@ export function withVariables(
   document: StackDocument,
   values: Properties,
   problems: Problems,
+  field = 'set',
 ): StackDocument {
   const program = compileProgram(registry, document, new Problems())
   const variables = { ...document.variables }
@@ -31,9 +32,9 @@ export function withVariables(
     const entry = own(config, name)
     if (entry) {
       const count = problems.count
-      config[name] = { ...entry, value: fitConfig(entry, value, ['set', name], problems) }
+      config[name] = { ...entry, value: fitConfig(entry, value, [field, name], problems) }
       const fault = problems.count === count && faultInMembers(config[name].value, name, program)
-      if (fault) problems.add(['set', name], fault)
+      if (fault) problems.add([field, name], fault)
       continue
     }
     const [before, text] = [own(variables, name), scalarText(value)]
@@ -44,7 +45,7 @@ export function withVariables(
       ((scalarText(secret ?? before) === undefined || isComputed(name, program)) &&
         'is not a plain value in the document, so it cannot be set') ||
       (text === undefined ? 'must be one value' : faultOf(text, sinksOf(program, [name])))
-    if (fault) problems.add(['set', name], fault)
+    if (fault) problems.add([field, name], fault)
     else variables[name] = literalOf(value as Json, secret !== undefined)
   }
   return { ...document, variables, ...(document.config && { config }) }

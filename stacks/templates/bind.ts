@@ -16,6 +16,8 @@ export interface Binding {
   before?: TemplateUse
   /** Whether the stack keeps the values that are not asked for. */
   keepsValues: boolean
+  /** The names whose values it keeps even so, if they were ever given. */
+  keep?: string[]
   caller: Caller
 }
 
@@ -25,21 +27,23 @@ export interface Binding {
  */
 export function bindParameters(
   template: Template,
-  { asked, before, keepsValues, caller }: Binding,
+  { asked, before, keepsValues, keep = [], caller }: Binding,
   problems: Problems,
   at: Path,
 ): Pick<TemplateUse, 'parameters' | 'given' | 'secrets'> & { newSecrets: string[] } {
   const open = openParameters(template)
   for (const name of Object.keys(asked).filter((one) => !Object.hasOwn(open, one)))
     problems.add([...at, name], whyNotOpen(template, name))
+  for (const name of keep.filter((one) => !Object.hasOwn(open, one)))
+    problems.add(['keep', name], whyNotOpen(template, name))
   const [parameters, given, changed]: [Values, Values, Values] = [{}, {}, {}]
   for (const [name, parameter] of Object.entries(open)) {
     const earlier = nameBefore(name, parameter, before) ?? name
     const had = own(before?.parameters, earlier)
-    const isKept = keepsValues && !Object.hasOwn(asked, name)
     // A default that the new version has dropped stays with the stack, as if it had been given.
     const kept =
       own(before?.given ?? before?.parameters, earlier) ?? (parameter.default === undefined ? had : undefined)
+    const isKept = (keepsValues && !Object.hasOwn(asked, name)) || (keep.includes(name) && kept !== undefined)
     const value =
       (isKept ? kept : own(asked, name)) ?? (parameter.default === undefined ? soleTeam(parameter, caller) : undefined)
     try {

@@ -45,7 +45,7 @@ export type Ending = 'succeeded' | 'awaiting_approval'
 
 export function nextRevision(
   { attempt, stack, asker }: ActionContext,
-  content: Pick<Revision, 'document' | 'data' | 'released' | 'template' | 'authority'>,
+  content: Pick<Revision, 'document' | 'data' | 'released' | 'template' | 'authority' | 'setBy'>,
 ): Revision {
   const made = { request: attempt.id, author: attempt.principal, createdAt: new Date().toISOString() }
   const onBehalfOf = attempt.request.repair?.isAutomatic ? asker.access.principal : undefined

@@ -17,6 +17,7 @@ import { strictly } from '../plan/evaluation.ts'
 import type { AttemptContext } from './context.ts'
 import { mapAgain } from './map-again.ts'
 import type { OpenStack } from './open-stack.ts'
+import { trackSetValues } from './set-values.ts'
 import { watchDifferences } from './watch-settings.ts'
 
 /** A request that its sender may make, against the stack as it is now. */
@@ -63,6 +64,7 @@ export async function admit(context: AttemptContext, stack: OpenStack, config: C
   const base = action === 'rollback' && !isOwn ? await revisionToRestore(context, stack) : stack.revision
   const intent = strictly((problems) => intentOf(context.registry, request, base, asker, problems))
   if (intent) authorizer.holdTo({ access: new Access(intent.authority, config), place, isTemplate: !!intent.template })
+  if (intent) intent.setBy = trackSetValues(context, base, intent)
   context.notes.push(...droppedValues(base?.template, intent?.template))
   const wantsState = action === 'apply'
   if (wantsState && !intent && !exists) throw new StackhandError('not_found', `there is no stack "${request.stack}"`)

@@ -8,6 +8,10 @@ import { templateSchema } from '../../../services/stacks/templates.ts'
 import * as useCases from '../../../services/use-cases.ts'
 import { get, pageOf, post } from '../route.ts'
 
+const revealing = z.strictObject({
+  reveal: z.boolean().default(false).describe('Shows secrets too. Needs the permission `reveal`, and is audited'),
+})
+
 export const stackRoutes = [
   get('/v1/stacks', {
     useCase: useCases.listStacks,
@@ -23,9 +27,13 @@ export const stackRoutes = [
   get('/v1/stacks/:name/outputs', {
     useCase: useCases.getOutputs,
     summary: "Gives a stack's outputs by name",
-    query: z.strictObject({
-      reveal: z.boolean().default(false).describe('Shows secrets too. Needs the permission `reveal`, and is audited'),
-    }),
+    query: revealing,
+    response: z.record(z.string(), z.unknown()),
+  }),
+  get('/v1/stacks/:name/document', {
+    useCase: useCases.getDocument,
+    summary: "Gives a stack's current document, or its template and parameters, as a request",
+    query: revealing,
     response: z.record(z.string(), z.unknown()),
   }),
   get('/v1/stacks/:name/revisions', {

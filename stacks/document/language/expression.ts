@@ -84,6 +84,7 @@ const REFUSED: Record<string, string> = {
   'fn::readFile': ON_SENDER,
   'fn::filebase64': ON_SENDER,
   'fn::filebase64sha256': ON_SENDER,
+  'fn::hidden': 'stands for a secret that an export has left out; put the value back, or export with --reveal',
   'fn::unsecret': 'is refused: a secret stays secret',
   'fn::stackReference': 'is not supported; declare a resource of the type pulumi:pulumi:StackReference',
   ...Object.fromEntries(ASSETS.map((name) => [`fn::${name}`, NO_ASSETS])),

@@ -13,7 +13,7 @@ export async function apply(context: ActionContext): Promise<Ending> {
   const plan = await planAndApply(context)
   if (!plan) return 'awaiting_approval'
   const outputs = await savingOnFailure(context, async () => plan.evaluation.outputs(plan.program.outputs))
-  const { document, template, released, authority } = intent
+  const { document, template, released, authority, setBy } = intent
   const { data } = plan.evaluation
   const last = stack.revision
   const keepsUpstreams =
@@ -36,7 +36,7 @@ export async function apply(context: ActionContext): Promise<Ending> {
   }
   const { settings, outputs: before, halfApplied } = stack.record
   const isSame = sameJson([settings, before], [change.settings, outputs]) && !context.lifetime.change && !halfApplied
-  const content = { document, template, data, released, authority }
+  const content = { document, template, data, released, authority, setBy }
   if (same && !amended && stack.isStored && stack.isPublished() && isSame) await stack.save(change)
   else await stack.publish(change, same ? amended : nextRevision(context, content))
   await stack.reconcile()
