@@ -280,6 +280,8 @@ interface Policy<Inputs, Outputs, Raw> {
   editsExisting?: boolean
   /** What a plan says of each create. */
   createWarning?: string
+  /** What it says of each delete and replacement that does not keep the object. */
+  deleteWarning?: string
   /** Refuses a write that is not allowed, or says what it means beyond its inputs. Any of those may be unknown. */
   review?(inputs: Properties, live: Live<Inputs, Outputs, Raw> | undefined, context: ReadContext): Promise<Difference[]>
   /** What policy sees of it besides its inputs. */

@@ -50,9 +50,10 @@ const CONSUL: Rules = {
     consul_config_entry_service_resolver: configEntry('service-resolver'),
     consul_config_entry_service_router: configEntry('service-router'),
     consul_config_entry_service_splitter: configEntry('service-splitter'),
-    consul_acl_auth_method: { kind: 'named', id: '{name}' },
+    consul_acl_auth_method: { kind: 'named', id: '{name}', takesAlong: 'all its binding rules and tokens' },
     consul_acl_binding_rule: {
       kind: 'assigned',
+      isReadById: true,
       parent: { attribute: 'auth_method', types: ['consul_acl_auth_method'] },
     },
     consul_intention: { kind: 'assigned' },
@@ -65,6 +66,8 @@ const CONSUL: Rules = {
     token: NO_CREDENTIAL,
     pgp_key: 'is refused, since it can name an address to call; use consul:getAclTokenSecretId',
   },
+  // They hold a service account's token, or a client's secret.
+  secretAttributesIn: { consul_acl_auth_method: ['config', 'config_json'] },
   faultIn: (attribute, text) =>
     /^(kind|name)$/.test(attribute) && /\/|^\.\.?$/.test(text) ? 'cannot hold "/", nor be "." or ".."' : undefined,
   place: ['partition', 'namespace'],

@@ -9,7 +9,7 @@ import { pluginDataSource } from './data-source.ts'
 import { COVERED, KNOWN_RULES, rulesFor } from './known-rules.ts'
 import { PluginType } from './plugin-type.ts'
 import { pluginResource } from './resource.ts'
-import type { Rules } from './rules.ts'
+import { type Rules, rulesOfType } from './rules.ts'
 import type { ProviderSchema } from './schema.ts'
 
 export type Schemas = Record<string, ProviderSchema | undefined>
@@ -47,8 +47,10 @@ function pluginProvider(name: string, config: ProviderConfig, schema: ProviderSc
       ([type]) => packageOf({ type }) === PLUGIN_PACKAGE + name && !refusal(type, kind),
     )
   return {
-    resources: usable('resource').map(([type]) => pluginResource(new PluginType(type, schema, rules))),
-    dataSources: usable('dataSource').map(([type, one]) => pluginDataSource(type, one, rules)),
+    resources: usable('resource').map(([type]) =>
+      pluginResource(new PluginType(type, schema, rulesOfType(rules, type))),
+    ),
+    dataSources: usable('dataSource').map(([type, one]) => pluginDataSource(type, one, rulesOfType(rules, type))),
     refusal,
   }
 }

@@ -17,7 +17,7 @@ export async function readLive(type: PluginType, instance: Instance, api: Plugin
   const known = stored ? await upgraded(type, stored, api) : await imported(type, instance, api)
   const refreshed = await refresh(type, known, api)
   if (!refreshed) return undefined
-  const object = await withUnread(type, refreshed, inputs, api)
+  const object = await withRaw(type, await withUnread(type, refreshed, inputs, api), instance, api)
   const { identity } = type
   const importId = stored ? stored.importId : id
   const live = type.inputsOf(object.attributes)
@@ -79,6 +79,22 @@ async function withUnread(
   return { ...object, attributes: { ...object.attributes, [unread]: data[unread] } }
 }
 
+/** Only where the document gives the attribute, since a provider may have another that the server keeps in its place. */
+async function withRaw(
+  type: PluginType,
+  object: ObjectState,
+  { id, inputs }: Instance,
+  api: PluginApi,
+): Promise<ObjectState> {
+  const { identity, rules } = type
+  const names = identity.kind === 'named' ? identity.readRaw?.filter((name) => inputs[name] !== undefined) : undefined
+  if (!names?.length || !rules.rawSource) return object
+  const { data_json: json } = await readData(type, rules.rawSource, { ...pick(inputs, type.place), path: id }, api)
+  const raw: Properties = JSON.parse(String(json))
+  const read = names.map((name) => [name, raw[name] ?? (Array.isArray(inputs[name]) ? [] : {})])
+  return { ...object, attributes: { ...object.attributes, ...Object.fromEntries(read) } }
+}
+
 function readData({ provider }: PluginType, source: string, given: Properties, api: PluginApi): Promise<Properties> {
   return api.readData(source, toConfig(provider.dataSources[source]?.fields ?? {}, given))
 }
@@ -112,7 +128,8 @@ async function imported(type: PluginType, { id, inputs }: Pick<Instance, 'id' | 
   if (object !== 'unsupported') {
     return object && { ...object, attributes: { ...object.attributes, ...pick(inputs, type.place) } }
   }
-  if (identity.kind !== 'named') throw new StackhandError('unsupported', `its provider cannot import a ${name}`)
+  const isReadById = identity.kind === 'named' || (identity.kind === 'assigned' && identity.isReadById)
+  if (!isReadById) throw new StackhandError('unsupported', `its provider cannot import a ${name}`)
   return { attributes: toConfig(schema.fields, { ...pick(inputs, type.naming), id }), private: '' }
 }
 

@@ -28,7 +28,7 @@ const outputsOf = memoize(({ shapes }: PluginType) =>
 /** A plugin's type, behind the same contract as a built-in one. */
 export function pluginResource(type: PluginType): Resource {
   const { name, identity, schema } = type
-  const { parent, mayOutlast } = identity
+  const { parent, mayOutlast, takesAlong } = identity
   const isUnclassified = identity.kind === 'unclassified'
   return {
     type: name,
@@ -64,6 +64,7 @@ export function pluginResource(type: PluginType): Resource {
     },
     lifecycle: {
       mayOutlast,
+      protect: takesAlong ? true : undefined,
       deletesFirst: isUnclassified,
       contents: ({ id, inputs }) => type.contentsOf(id, inputs),
       links: parent && ((inputs) => linksTo(parent.types, inputs[parent.attribute], true)),
@@ -71,6 +72,7 @@ export function pluginResource(type: PluginType): Resource {
     policy: {
       editsExisting: isUnclassified,
       createWarning: isUnclassified ? MAY_OVERWRITE : undefined,
+      deleteWarning: takesAlong && `deleting it deletes ${takesAlong}, whoever has made them`,
       async review(inputs, live, context) {
         // Whatever the provider has against a create is found before anything is written.
         if (!live) await planChange(type, inputs, undefined, pluginOf(context))

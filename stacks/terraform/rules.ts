@@ -1,10 +1,12 @@
-import type { Properties } from '../../core/util/json.ts'
+import { own, type Properties } from '../../core/util/json.ts'
 
 interface Common {
   /** The provider's delete may leave it readable, as with a setting that always has some value. */
   mayOutlast?: boolean
   /** Deleting the object that this attribute names, which is of one of these types, deletes this one too. */
   parent?: { attribute: string; types: string[] }
+  /** What the server deletes along with it. That may be other people's, so it is protected by default. */
+  takesAlong?: string
 }
 
 /** The properties say which object it is. */
@@ -22,6 +24,8 @@ export interface Named extends Common {
   missing?: RegExp
   /** An attribute that the provider does not read back, but that its data source of the same name gives. */
   readByDataSource?: string
+  /** Lists and maps of which the provider's read misses some changes, so that `Rules.rawSource` has to read them. */
+  readRaw?: string[]
 }
 
 /** The server picks the ID, so a create always makes a new object. */
@@ -29,6 +33,8 @@ export interface Assigned extends Common {
   kind: 'assigned'
   /** Where `name` is unique: the data source that finds it, the argument for the name, and its error if there is none. */
   byName?: { source: string; argument: string; missing: RegExp }
+  /** The provider cannot import it, but reads all of it by its ID alone. */
+  isReadById?: boolean
 }
 
 /** It exists only in the state. */
@@ -55,6 +61,8 @@ export interface Rules {
   refusedAttributes?: Record<string, string>
   /** Attributes that are secret, although the schema does not call them sensitive. */
   secretAttributes?: string[]
+  /** The same for one resource or data source. */
+  secretAttributesIn?: Record<string, string[]>
   /** Attributes that hold a program, into which a template must put no free text. */
   codeAttributes?: string[]
   /** Why a property's text is refused, if it is. */
@@ -65,8 +73,16 @@ export interface Rules {
   server?: string[]
   /** A data source that fails unless the server itself answers and accepts the token. */
   witness?: { source: string; arguments: Properties }
+  /** A data source that takes an import ID as `path`, and gives the server's own answer as `data_json`. */
+  rawSource?: string
   /** How long the credentials last that the plugin derives from these settings. */
   credentialsLastMs?(settings: Properties): number
+}
+
+/** The rules as they hold for one resource or data source. */
+export function rulesOfType(rules: Rules, type: string): Rules {
+  const more = own(rules.secretAttributesIn, type)
+  return more ? { ...rules, secretAttributes: [...(rules.secretAttributes ?? []), ...more] } : rules
 }
 
 export const NO_CREDENTIAL = "a request carries no credentials; they belong in the target's config"

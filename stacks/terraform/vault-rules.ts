@@ -1,4 +1,4 @@
-import type { Properties } from '../../core/util/json.ts'
+import { mapValues, type Properties } from '../../core/util/json.ts'
 import { child } from '../../core/util/paths.ts'
 import type { Identity, Named, Rules } from './rules.ts'
 
@@ -32,8 +32,8 @@ const inAuth = (method: string, rest: string): Named => ({
   parent: { attribute: 'backend', types: Object.keys(AUTH_METHODS) },
 })
 
-const mounts = (ids: Record<string, string>, claimPrefix: string, holdsPrefix: string): Record<string, Named> =>
-  Object.fromEntries(Object.entries(ids).map(([type, id]) => [type, { ...under(claimPrefix, id), holdsPrefix }]))
+const mounts = (ids: Record<string, string>, claimPrefix: string, more: Partial<Named>): Record<string, Named> =>
+  mapValues(ids, (id) => ({ ...under(claimPrefix, id), ...more }))
 
 /** Vault takes the create of a name that exists for an update of that object. */
 const byName = (what: string): Identity => ({
@@ -59,8 +59,11 @@ const IN_PATHS = /^(backend|mount|path|namespace|name|key|role|team|user|(user|g
 
 export const VAULT: Rules = {
   identities: {
-    ...mounts(SECRETS_ENGINES, 'sys/mounts/', ''),
-    ...mounts(AUTH_METHODS, 'sys/auth/', 'auth/'),
+    ...mounts(SECRETS_ENGINES, 'sys/mounts/', {
+      holdsPrefix: '',
+      takesAlong: 'all its secrets, keys, roles and leases',
+    }),
+    ...mounts(AUTH_METHODS, 'sys/auth/', { holdsPrefix: 'auth/', takesAlong: 'all its roles, users and tokens' }),
     vault_policy: { ...under('sys/policies/acl/'), isGone: ({ policy }) => !policy },
     vault_password_policy: { ...under('sys/policies/password/'), missing: /Vault response was nil/ },
     vault_quota_rate_limit: under('sys/quotas/rate-limit/'),
@@ -68,8 +71,8 @@ export const VAULT: Rules = {
 
     vault_approle_auth_backend_role: inAuth('approle', 'role/{role_name}'),
     vault_aws_auth_backend_role: inAuth('aws', 'role/{role}'),
-    vault_cert_auth_backend_role: inAuth('cert', 'certs/{name}'),
-    vault_jwt_auth_backend_role: inAuth('jwt', 'role/{role_name}'),
+    vault_cert_auth_backend_role: { ...inAuth('cert', 'certs/{name}'), readRaw: ['allowed_common_names'] },
+    vault_jwt_auth_backend_role: { ...inAuth('jwt', 'role/{role_name}'), readRaw: ['claim_mappings'] },
     vault_kubernetes_auth_backend_config: { ...inAuth('kubernetes', 'config'), mayOutlast: true },
     vault_kubernetes_auth_backend_role: inAuth('kubernetes', 'role/{role_name}'),
     vault_ldap_auth_backend_group: inAuth('ldap', 'groups/{groupname}'),
@@ -81,12 +84,25 @@ export const VAULT: Rules = {
       isGone: isDeletedVersion,
     },
     vault_aws_secret_backend_role: inEngine('{backend}/roles/{name}'),
-    vault_consul_secret_backend_role: inEngine('{backend}/roles/{name}'),
+    vault_consul_secret_backend_role: {
+      ...inEngine('{backend}/roles/{name}'),
+      readRaw: ['consul_policies', 'consul_roles', 'node_identities', 'service_identities'],
+    },
     vault_database_secret_backend_connection: inEngine('{backend}/config/{name}'),
     vault_database_secret_backend_role: inEngine('{backend}/roles/{name}'),
     vault_database_secret_backend_static_role: inEngine('{backend}/static-roles/{name}'),
     vault_nomad_secret_role: inEngine('{backend}/role/{role}'),
-    vault_pki_secret_backend_role: inEngine('{backend}/roles/{name}'),
+    vault_pki_secret_backend_role: {
+      ...inEngine('{backend}/roles/{name}'),
+      readRaw: [
+        'allowed_domains',
+        'allowed_serial_numbers',
+        'ext_key_usage',
+        'ext_key_usage_oids',
+        'key_usage',
+        'policy_identifiers',
+      ],
+    },
     vault_ssh_secret_backend_role: inEngine('{backend}/roles/{name}'),
     vault_transit_secret_backend_key: inEngine('{backend}/keys/{name}'),
 
@@ -135,5 +151,6 @@ export const VAULT: Rules = {
   place: ['namespace'],
   server: ['address', 'namespace'],
   witness: { source: 'vault_generic_secret', arguments: { path: 'auth/token/lookup-self' } },
+  rawSource: 'vault_generic_secret',
   credentialsLastMs: ({ max_lease_ttl_seconds: seconds }) => (Number(seconds) || 1200) * 1000,
 }

@@ -115,7 +115,7 @@ describe.concurrent('a Terraform provider', () => {
         name: s,
         policy: invoke('vault_policy_document', { rule: { path: `secret/data/${s}`, capabilities: ['read'] } }, 'hcl'),
       }),
-      auth: resource('vault_auth_backend', { type: 'approle', path: s, description }),
+      auth: resource('vault_auth_backend', { type: 'approle', path: s, description }, { protect: false }),
       role: resource('vault_approle_auth_backend_role', {
         backend: '${auth.path}',
         role_name: 'web',
@@ -233,7 +233,7 @@ describe.concurrent('a Terraform provider', () => {
 
   test("keeps a mount's contents when it is renamed, and does not delete another stack's with it", async () => {
     const [s, tenant] = [fresh(), fresh()]
-    const mount = (path) => ({ m: resource('vault_mount', { path, type: 'transit' }) })
+    const mount = (path) => ({ m: resource('vault_mount', { path, type: 'transit' }, { protect: false }) })
     await app.apply(s, mount(`${s}-old`), on)
     await vault.put(`${s}-old/keys/by-hand`)
     await app.apply(s, mount(s))
@@ -244,7 +244,54 @@ describe.concurrent('a Terraform provider', () => {
       code: 'claimed',
       message: expect.stringContaining(tenant),
     })
+    expect((await app.fail({ stack: s, resources: mount(`${s}-new`) })).code).toBe('claimed')
     expect(await vault.list(`${s}/keys`)).toEqual(['by-hand', 'theirs'])
+  })
+
+  test('protects a mount by default, and says in the plan that its contents go with it', async () => {
+    const s = fresh()
+    const mount = (type, options?) => ({ m: resource('vault_mount', { path: s, type }, options) })
+    await app.apply(s, mount('transit'), on)
+    await vault.put(`${s}/keys/by-hand`)
+    expect((await app.fail({ stack: s, action: 'destroy' })).code).toBe('protected')
+    expect((await app.fail({ stack: s, resources: mount('kv') })).code).toBe('protected')
+    expect(await vault.list(`${s}/keys`)).toEqual(['by-hand'])
+
+    const warningsOf = async (resources) =>
+      (await app.plan(s, resources)).changes[0].diff.filter(({ path }) => path === '(warning)')
+    await app.apply(s, mount('transit', { protect: false }))
+    const warning = [{ path: '(warning)', to: expect.stringContaining('deletes all its secrets') }]
+    expect([await warningsOf({}), await warningsOf(mount('kv', { protect: false }))]).toEqual([warning, warning])
+    await app.apply(s, mount('transit', { protect: false, retainOnDelete: true }))
+    expect(await warningsOf({})).toEqual([])
+  })
+
+  test('fails a change that the provider does not carry out, even where it reads nothing back', async () => {
+    const s = fresh()
+    await vault.put(`sys/auth/${s}`, { type: 'cert' })
+    const role = (allowed_common_names) => ({
+      key: resource('tls_private_key', { algorithm: 'ED25519' }),
+      ca: resource('tls_self_signed_cert', {
+        private_key_pem: '${key.private_key_pem}',
+        validity_period_hours: 1,
+        allowed_uses: ['client_auth'],
+      }),
+      r: resource('vault_cert_auth_backend_role', {
+        backend: s,
+        name: 'r',
+        certificate: '${ca.cert_pem}',
+        allowed_common_names,
+      }),
+    })
+    const allowed = async () => (await vault.get(`auth/${s}/certs/r`)).allowed_common_names
+    await app.apply(s, role(['web']), on)
+    expect(await app.fail({ stack: s, resources: role([]) })).toMatchObject({
+      code: 'verification_failed',
+      message: expect.stringContaining('allowed_common_names'),
+    })
+    expect(await allowed()).toEqual(['web'])
+    await app.apply(s, role([]), { replace: ['r'] })
+    expect(await allowed()).toBeNull()
   })
 
   test('is held to roles, policy and approval, and warns of a type that is not classified', async () => {

@@ -162,7 +162,9 @@ export class Gate {
     const erased = previous?.live
       ? (resource.lifecycle.erases?.(instance.inputs, previous.live) ?? []).filter((claim) => !keeps(claim))
       : []
-    await this.refuseIfShared(resource, erased)
+    // A replacement may rename the object, which takes along whatever other stacks have in it.
+    const moved = (earlier && !previous && resource.lifecycle.contents?.(earlier)) || []
+    await this.refuseIfShared(resource, [...erased, ...moved])
     const secrets = outputsOf(context, desired, unknownOutputs(resource)).secrets
     const note: Note = {
       entry: { ...draft, id: instance.id, inputs: desired.inputs, outputs: { values: instance.outputs, secrets } },

@@ -18,7 +18,7 @@ import { markOutputs } from './marking.ts'
 import { Matcher } from './match.ts'
 import { Ownership } from './ownership.ts'
 import type { StackView } from './stack-view.ts'
-import { changeOf, planDeclared, planRemoval, type Step, unmanagedPartsOf } from './step.ts'
+import { changeOf, deleteWarningsOf, planDeclared, planRemoval, type Step, unmanagedPartsOf } from './step.ts'
 
 export interface Plan {
   program: Expansion
@@ -102,7 +102,8 @@ export async function makePlan(
   const all = [...steps.values(), ...(await inOrder(removals)).reverse()]
   for (const step of all) {
     step.kept = keptBy(step, ownership)
-    if (step.op === 'delete') step.meaning = unmanagedPartsOf(planning, step)
+    const meaning = step.op === 'delete' ? unmanagedPartsOf(planning, step) : (step.meaning ?? [])
+    step.meaning = [...meaning, ...deleteWarningsOf(step)]
   }
   noteLikelyRenames(context, all)
   return { program, evaluation, ownership, steps: all, changes: all.flatMap(changeOf) }

@@ -74,8 +74,16 @@ export async function planDeclared(context: Planning, declared: Declared, entry?
     op === 'replace' && step.deleteFirst && resource.lifecycle.garbageCollected ? undefined : (live ?? found)
   const meaning = await resource.policy.review?.(desired.inputs.values, staying, context.readContext(resource))
   const warning = (op === 'create' || op === 'replace') && resource.policy.createWarning
-  const warnings = warning ? [{ path: '(warning)', to: warning }] : []
-  return { ...step, meaning: [...(step.isRequested ? [REQUESTED] : []), ...(meaning ?? []), ...warnings] }
+  return { ...step, meaning: [...(step.isRequested ? [REQUESTED] : []), ...(meaning ?? []), ...warned(warning)] }
+}
+
+/** What the plan has to say of a step that deletes its object. */
+export function deleteWarningsOf({ op, resource, kept }: Step): Difference[] {
+  return warned((op === 'delete' || op === 'replace') && !kept?.isWhole && resource.policy.deleteWarning)
+}
+
+function warned(warning: string | false | undefined): Difference[] {
+  return warning ? [{ path: '(warning)', to: warning }] : []
 }
 
 async function chooseStep(context: Planning, declared: Declared, entry?: ResourceState): Promise<Step> {
