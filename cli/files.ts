@@ -1,9 +1,8 @@
 import { readFileSync } from 'node:fs'
-import { dirname, resolve } from 'node:path'
-import { badRequest, type StackhandError } from '../core/util/errors.ts'
+import { dirname, relative, resolve } from 'node:path'
+import { badRequest, MissingFile, type StackhandError } from '../core/util/errors.ts'
 
 const REASONS: Record<string, string> = {
-  ENOENT: 'there is no such file',
   EISDIR: 'this is a folder, not a file',
   EACCES: 'permission to read it is denied',
 }
@@ -22,7 +21,12 @@ export function readerFor(file: string): (name: string) => Buffer {
   return (name) => readBytes(resolve(dirname(file), name))
 }
 
+/** The way from the current folder to that of `file`. */
+export function homeOf(file: string): string {
+  return relative('.', dirname(file))
+}
+
 export function unreadable(error: unknown): StackhandError {
   const { code = '', message } = error as NodeJS.ErrnoException
-  return badRequest(REASONS[code] ?? message)
+  return code === 'ENOENT' || code === 'ENOTDIR' ? new MissingFile() : badRequest(REASONS[code] ?? message)
 }

@@ -12,7 +12,7 @@ import { withFields, withValues } from '../stacks/document/request-file.ts'
 import { isJobFile } from '../stacks/nomad/job/job-name.ts'
 import type { Registry } from '../stacks/provider/registry.ts'
 import { WITH_ANY_PROVIDER } from '../stacks/terraform/provider.ts'
-import { readBytes, readerFor } from './files.ts'
+import { homeOf, readBytes, readerFor } from './files.ts'
 import { jobRequest } from './job-request.ts'
 import { inFile } from './terminal.ts'
 
@@ -51,7 +51,7 @@ export function loadRequest(file: string, options: LoadOptions = {}, text = read
     if (varFiles.length > 0) throw badRequest('--var-file goes only with a job file; in a request, use hcl2.varFiles')
     const { value, lineOf } = parseText(text, 'invalid_document', LARGEST_DOCUMENT)
     const problems = new Problems(lineOf)
-    const written = withFiles(withoutExtensions(value), readerFor(file), problems)
+    const written = withFiles(withoutExtensions(value), readerFor(file), problems, homeOf(file))
     const request = isPlainObject(written)
       ? withValues(withFields(written, fields, problems), vars, '--var', problems)
       : written

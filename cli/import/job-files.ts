@@ -1,10 +1,10 @@
 import { globSync, statSync } from 'node:fs'
 import { join } from 'node:path'
 import { decodeText } from '../../core/input/decode.ts'
-import { withJobFiles } from '../../core/input/embed-files.ts'
+import { jobFolders, withJobFiles } from '../../core/input/embed-files.ts'
 import { messageOf } from '../../core/util/errors.ts'
 import { jsonJob } from '../../stacks/nomad/job/source.ts'
-import { readBytes, readerFor } from '../files.ts'
+import { homeOf, readBytes, readerFor } from '../files.ts'
 import { inFile } from '../terminal.ts'
 
 export interface JobFile {
@@ -47,7 +47,7 @@ function read(path: string, warn: (message: string) => void): JobFile[] {
   if (label === undefined) return []
   const id = /^[ \t]*id[ \t]*=/m.test(text) ? undefined : label
   try {
-    return [{ path, text: withJobFiles(text, '.', readerFor(path)), id }]
+    return [{ path, text: withJobFiles(text, jobFolders('.', homeOf(path)), readerFor(path)), id }]
   } catch (error) {
     warn(`${path}: ${messageOf(error)}`)
     return [{ path, text, id }]

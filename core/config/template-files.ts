@@ -3,6 +3,7 @@ import { type FileReader, withFiles } from '../input/embed-files.ts'
 import { parseText } from '../input/parse.ts'
 import { Problems } from '../input/problems.ts'
 import type { TemplateSource } from '../model/request.ts'
+import { MissingFile } from '../util/errors.ts'
 import { own } from '../util/json.ts'
 
 /** The files that a template reads, in base64, or nothing if it reads none. Throws with the template's own lines. */
@@ -24,7 +25,7 @@ export function readTemplateFiles(source: string, readFile: FileReader): Templat
 export function keptFiles({ files }: TemplateSource): FileReader {
   return (name) => {
     const content = own(files, keyOf(name))
-    if (content === undefined) throw new Error('it was not read with the config')
+    if (content === undefined) throw new MissingFile('it was not read with the config')
     return Buffer.from(content, 'base64')
   }
 }

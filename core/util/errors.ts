@@ -52,3 +52,10 @@ export function cannotListen(host: string, port: number, error: unknown): Stackh
   const why = code === 'EADDRINUSE' ? 'the port is in use; pick another with --port' : code
   return new StackhandError('invalid_config', `cannot listen on ${host}:${port}: ${why}`)
 }
+
+/** Unlike a file that cannot be read, one that is not there may be looked for elsewhere. */
+export class MissingFile extends StackhandError {
+  constructor(message = 'there is no such file') {
+    super('bad_request', message)
+  }
+}

@@ -1,18 +1,22 @@
 // Wrangler runs this before each build. It writes the part of the config that functions need, and no target's settings or secret.
-import { mkdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs'
+import { existsSync, mkdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs'
 import { dirname, resolve } from 'node:path'
 import { resolveConfig, withoutExtensions } from '../../core/config/resolve.ts'
 import type { Config } from '../../core/config/schema.ts'
 import { BLANK_BLOCKS } from '../../core/config/target.ts'
 import { decodeText } from '../../core/input/decode.ts'
 import { parseText } from '../../core/input/parse.ts'
-import { messageOf } from '../../core/util/errors.ts'
+import { MissingFile, messageOf } from '../../core/util/errors.ts'
 import { isPlainObject, mapValues, type Properties } from '../../core/util/json.ts'
 import { child, formatPath, type Path } from '../../core/util/paths.ts'
 
 const source = resolve(process.env.STACKHAND_CONFIG || 'stackhand.yaml')
 const output = resolve('.stackhand/cloudflare/config.json')
-const readBytes = (path: string): Buffer => readFileSync(resolve(dirname(source), path))
+function readBytes(path: string): Buffer {
+  const file = resolve(dirname(source), path)
+  if (!existsSync(file)) throw new MissingFile()
+  return readFileSync(file)
+}
 const readFile = (path: string): string => decodeText(readBytes(path))
 
 /** `{ env: NAME }` stays, to be read from the Worker's variables and secrets. */

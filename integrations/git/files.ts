@@ -1,5 +1,5 @@
 import { LRUCache } from 'lru-cache'
-import { badRequest } from '../../core/util/errors.ts'
+import { badRequest, MissingFile } from '../../core/util/errors.ts'
 import { ServiceError, unless } from '../../core/util/service-error.ts'
 import type { GitHost, TreeEntry, TreePlace } from './host.ts'
 
@@ -46,7 +46,7 @@ export class Files {
   }
 
   async read(entry: TreeEntry | undefined): Promise<Buffer> {
-    if (!entry) throw badRequest('there is no such file at this commit')
+    if (!entry) throw new MissingFile('there is no such file at this commit')
     if (entry.type !== 'blob' || entry.mode === SYMLINK)
       throw badRequest('it is a folder, link or submodule, not a file')
     // Not every host tells a file's size beforehand.

@@ -5,7 +5,7 @@ import { decodeText } from '../../core/input/decode.ts'
 import { withFiles } from '../../core/input/embed-files.ts'
 import { type Parsed, parseText } from '../../core/input/parse.ts'
 import { Problems } from '../../core/input/problems.ts'
-import { badRequest, StackhandError } from '../../core/util/errors.ts'
+import { badRequest, MissingFile, StackhandError } from '../../core/util/errors.ts'
 import { isPlainObject, type Json, type Properties } from '../../core/util/json.ts'
 import { fieldOf, withFields, withoutFields, withValues } from '../../stacks/document/request-file.ts'
 import type { RepoContext } from './repo-context.ts'
@@ -19,7 +19,7 @@ export async function requestAt(repo: RepoContext, sha: string, mapping: Mapping
   const { path, stack, target, values, ttl } = mapping
   const { value, lineOf } = await parse(repo, sha, path)
   const problems = new Problems(lineOf)
-  const written = withFiles(value, await readerFor(repo, sha, path, value), problems)
+  const written = withFiles(value, await readerFor(repo, sha, path, value), problems, posix.dirname(path))
   if (!isPlainObject(written)) return { value, lineOf }
   for (const field of REFUSED.filter((name) => fieldOf(written, name) !== undefined)) {
     problems.add([field], `cannot be used in a file that ${repo.host.title} applies`)
@@ -44,21 +44,23 @@ async function parse({ files, config }: RepoContext, sha: string, path: string):
   return { value: withoutExtensions(value) as Json, lineOf }
 }
 
-/** A job file may name further files, so those are fetched to be looked into. */
+/** A job file may name further files, so those are fetched to be looked into. A file that is missing may be in another folder. */
 async function pathsIn(
   { files, config }: RepoContext,
   sha: string,
   document: unknown,
   file: string,
 ): Promise<string[]> {
-  const [paths, jobs] = [new Set<string>(), new Map<string, Buffer>()]
+  const [paths, missing, jobs] = [new Set<string>(), new Set<string>(), new Map<string, Buffer>()]
   const note = (name: string, isJob = false): Buffer => {
     const path = pathFrom(file, name)
+    if (missing.has(path)) throw new MissingFile()
     if (paths.size < MOST_FILES) paths.add(path)
     if (isJob && paths.has(path) && !jobs.has(path)) jobs.set(path, Buffer.alloc(0))
     return (isJob && jobs.get(path)) || Buffer.alloc(0)
   }
-  withFiles(document, note, new Problems())
+  const lookThrough = (): unknown => withFiles(document, note, new Problems(), posix.dirname(file))
+  lookThrough()
   let held = 0
   for (const path of jobs.keys()) {
     const content = await files.read(await files.find(sha, path)).catch(asFault)
@@ -67,7 +69,13 @@ async function pathsIn(
     if (held > config.limits.bodyBytes) break
     jobs.set(path, content)
   }
-  if (jobs.size > 0) withFiles(document, note, new Problems())
+  if (jobs.size > 0) lookThrough()
+  // The loop also visits the paths that it adds.
+  for (const path of paths) {
+    if (await files.find(sha, path)) continue
+    missing.add(path)
+    lookThrough()
+  }
   return [...paths]
 }
 

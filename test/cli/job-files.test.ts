@@ -19,7 +19,7 @@ const variables =
   'variable "tag" {}\nvariable "zones" { type = list(string) }\nvariable "labels" { type = map(string) }\n'
 const usesVariables = 'datacenters = var.zones\nmeta = merge(var.labels, { tag = var.tag })'
 write({
-  'jobs/conf/app.tpl': CONTENT,
+  'conf/app.tpl': CONTENT,
   'jobs/service.nomad.hcl': `variable "id" {}\n${variables}${jobFile('service', { count: 0, top: `id = var.id\n${usesVariables}`, task: readsFile })}`,
   'service.yaml': `parameters:
   zones: { type: list, of: name }
@@ -75,6 +75,21 @@ describe.concurrent('a job file as it is', () => {
     )
     await succeeds('adopt', 'imported')
     expect((await nomad.get(`/v1/job/web?namespace=${space}`)).JobModifyIndex).toBe(job.JobModifyIndex)
+  })
+
+  test('takes files from the current folder and NOMAD_VAR_ from the environment, as Nomad does', async () => {
+    const id = fresh()
+    const meta = 'meta {\n a = file("both")\n b = var.hidden\n c = var.tag\n}'
+    write({
+      both: 'here',
+      'deep/both': 'beside',
+      'deep/env.hcl': `variable "hidden" { default = "no" }\nvariable "tag" {}\n${jobFile(id, { count: 0, top: meta })}`,
+      'tag.vars': 'tag = "filed"',
+    })
+    const options = { cwd, env: { ...env, NOMAD_VAR_hidden: 'hunter2', NOMAD_VAR_tag: 'lost', NOMAD_VAR_other: '1' } }
+    const { code, stdout, stderr } = await spawnCli(['apply', 'deep/env.hcl', '--var-file', 'tag.vars'], options).ended
+    expect([code, stdout + stderr]).toEqual([0, expect.not.stringContaining('hunter2')])
+    expect((await nomad.get(`/v1/job/${id}`)).Meta).toEqual({ a: 'here', b: 'hunter2', c: 'filed' })
   })
 
   test("is a template's job, with lists and maps from the command line", async () => {

@@ -88,7 +88,7 @@ describe('a pull request', () => {
     const { open } = await started({
       'stacks/web.yaml': stringify({ resources: { j: job({ 'fn::readFile': '../jobs/web.hcl' }) } }),
       'jobs/web.hcl': reading('text'),
-      'jobs/text': 'one',
+      text: 'one',
     })
     expect((await nomad.get(`/v1/job/${id}`)).Meta).toEqual({ text: 'one' })
     const pull = await open({ 'jobs/text': 'two' })

@@ -1,6 +1,7 @@
 import { describe, expect, test } from 'vitest'
-import { withFiles, withJobFiles } from '../../core/input/embed-files.ts'
+import { jobFolders, withFiles, withJobFiles } from '../../core/input/embed-files.ts'
 import { describeProblem, Problems } from '../../core/input/problems.ts'
+import { MissingFile } from '../../core/util/errors.ts'
 import { isJobFile, jobNameIn } from '../../stacks/nomad/job/job-name.ts'
 import { submissionOf } from '../../stacks/nomad/job/source.ts'
 import { readVarFile } from '../../stacks/nomad/job/var-files.ts'
@@ -13,7 +14,7 @@ const FILES = {
   t: 'T',
 }
 function read(name) {
-  if (!FILES[name]) throw new Error('there is no such file')
+  if (!FILES[name]) throw new MissingFile()
   return Buffer.from(FILES[name])
 }
 
@@ -21,17 +22,18 @@ describe('file() in a job', () => {
   test.each([
     ['a = file("t")', 'a = "T"'],
     ['a = trimspace(file (\n"t"\n))', 'a = trimspace("T")'],
+    ['a = file(abspath("./t"))', 'a = "T"'],
     ['a = "x${file("t")}y"', 'a = "x${"T"}y"'],
     ['a = <<-E\n  "${file("t")}\n  E\nb = file("t")', 'a = <<-E\n  "${"T"}\n  E\nb = "T"'],
     ['a = "//\\""\nb = { c = filebase64("bin") }', 'a = "//\\""\nb = { c = "/w==" }'],
-  ])('%j is filled in', (job, filled) => expect(withJobFiles(job, '.', read)).toBe(filled))
+  ])('%j is filled in', (job, filled) => expect(withJobFiles(job, ['.'], read)).toBe(filled))
 
   test.each([
     '# file("no")\n// file("no")\n/* \nfile("no") */',
     'a = "file(\\"no\\") $${file(\\"no\\")}"',
     'a = <<EOT\nfile("no")\nEOTX\n{{ file "no" }} $${file("no")}\nEOT',
     'a = [profile("no"), file(var.path), file("${var.dir}/no")]',
-  ])('%j is left as it is', (job) => expect(withJobFiles(job, '.', read)).toBe(job))
+  ])('%j is left as it is', (job) => expect(withJobFiles(job, ['.'], read)).toBe(job))
 
   test("is read from the job's folder, and only where the text is a job", () => {
     const call = { 'fn::readFile': 'jobs/web.hcl' }
@@ -49,7 +51,20 @@ describe('file() in a job', () => {
   })
 
   test.each([
-    ['\na = file("no")', 'line 2 of the job: file("no"), from the job\'s folder: there is no such file'],
+    ['jobs/web', '.', ['jobs/web/x', 'jobs/x', 'x']],
+    ['../jobs', 'stacks', ['../jobs/x', '../x']],
+    ['.', '', ['x']],
+    ['../jobs', '.', ['../jobs/x']],
+    ['/jobs', 'a', ['/jobs/x']],
+  ])('of a job in %j, named from %j, is looked for no higher than the top', (folder, home, expected) => {
+    const tried = []
+    const note = (name) => tried.push(name) && read(name)
+    expect(() => withJobFiles('a = file("x")', jobFolders(folder, home), note)).toThrow('no such file')
+    expect(tried).toEqual(expected)
+  })
+
+  test.each([
+    ['\na = file("no")', 'line 2 of the job: file("no"): there is no such file'],
     ['a = file("bin")', 'it is not UTF-8 text'],
   ])('%j is refused', (jobspec, message) => {
     const problems = new Problems()
@@ -68,7 +83,9 @@ describe('variables', () => {
   test('a file is taken apart, whatever its values hold', () => {
     const text = '# a = 0\na = <<E\nb = 1\nE\nb = [ # ]\n  "]", { c = 1 },\n] /* x */\nc = "#" // y'
     expect(readVarFile(text)).toEqual({ a: '<<E\nb = 1\nE', b: '[ # ]\n  "]", { c = 1 },\n]', c: '"#"' })
-    expect(readVarFile('{"a": ["${x}", 9007199254740993]}')).toEqual({ a: '["\\u0024{x}", 9007199254740993]' })
+    expect(readVarFile('{"//": "why", "a": ["${x}", 9007199254740993]}')).toEqual({
+      a: '["\\u0024{x}", 9007199254740993]',
+    })
   })
 
   test('a later file overrides an earlier one, and vars override both', () => {

@@ -8,7 +8,7 @@ import { readVarFile } from './var-files.ts'
 import { typedVariables, variablesFile } from './variables.ts'
 
 const FILE_ADVICE =
-  ' The server reads no files. The stackhand CLI and pull requests fill in file() and filebase64() if the path is a plain string.'
+  ' The server reads no files. The stackhand CLI and pull requests fill in file() and filebase64() if the path is a plain string; pass any other content as a variable.'
 
 export interface JobSource {
   jobspec: string

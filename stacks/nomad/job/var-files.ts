@@ -1,5 +1,5 @@
 import { attributeOf, statementsOf } from '../../../core/input/hcl.ts'
-import { mapValues, type Properties, parseExactly } from '../../../core/util/json.ts'
+import { filterValues, mapValues, type Properties, parseExactly } from '../../../core/util/json.ts'
 import { asHcl, VARIABLE_NAME } from './variables.ts'
 
 /**
@@ -24,7 +24,8 @@ export function readVarFile(text: string): Record<string, string> {
 function parseJson(text: string): Properties {
   let values: Properties
   try {
-    values = parseExactly(text, BigInt) as Properties
+    // In HCL's JSON, the key "//" is a comment.
+    values = filterValues(parseExactly(text, BigInt) as Properties, (_, name) => name !== '//')
   } catch {
     throw new TypeError('starts with "{", but is not valid JSON')
   }
