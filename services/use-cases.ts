@@ -40,7 +40,7 @@ export const promoteCanaries = guard('promoteCanaries', decide.promote, { about:
 export const cancelRequest = guard('cancelRequest', decide.cancel, { about: 'request' })
 export const redeliver = guard('redeliverCallback', decide.redeliver, { permission: 'redeliver', about: 'request' })
 
-export const submitRollout = guard('submitRollout', startRollout)
+export const submitRollout = guard('submitRollout', startRollout, { permission: 'set' })
 export const listRollouts = guard('listRollouts', rollouts.listRollouts)
 export const getRollout = guard('getRollout', rollouts.getRollout, { about: 'request' })
 export const approveRollout = guard('approveRollout', rolloutDecisions.approve, DECIDE)

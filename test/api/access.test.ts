@@ -2,6 +2,7 @@ import { exportJWK, generateKeyPair, SignJWT } from 'jose'
 import { describe, expect, test } from 'vitest'
 import { job, jobFile, keys, namespace, prefix, token } from '../support/documents.ts'
 import { listen } from '../support/listeners.ts'
+import { rollOut } from '../support/rollouts.ts'
 import { fresh, kv, nomad } from '../support/servers.ts'
 import { apiClient, startStackhand } from '../support/stackhand.ts'
 import { keysTemplate } from '../support/templates.ts'
@@ -57,12 +58,20 @@ test('every route lets in just the built-in roles that it should', async () => {
   const s = fresh()
   const mine = await app.as('walking-requester', 'requester')
   const { id } = await mine.succeed({ stack: s, template: 'note' })
+  const rollout = await rollOut(mine, { stacks: s, upgrade: true, action: 'plan' })
   const everyone = 'admin operator approver requester viewer'
   const allowed = {
     submitRequest: 'admin operator requester',
     approveRequest: 'admin approver',
     rejectRequest: 'admin approver',
+    promoteCanaries: 'admin operator requester',
     cancelRequest: 'admin operator requester',
+    submitRollout: 'admin operator requester',
+    approveRollout: 'admin approver',
+    rejectRollout: 'admin approver',
+    cancelRollout: 'admin operator requester',
+    getRollout: everyone,
+    listRollouts: everyone,
     repairStack: 'admin operator requester',
     snoozeStack: 'admin operator requester',
     redeliverCallback: 'admin operator',
@@ -70,6 +79,7 @@ test('every route lets in just the built-in roles that it should', async () => {
     liftFreeze: 'admin operator',
     getMetrics: 'admin operator approver viewer',
     getTemplate: everyone,
+    listProviders: everyone,
     getOverview: everyone,
     getChoices: everyone,
     compareRevisions: everyone,
@@ -93,7 +103,7 @@ test('every route lets in just the built-in roles that it should', async () => {
   const walked = {}
   for (const [path, methods] of Object.entries((await app.get('/openapi.json')).paths)) {
     for (const [method, { operationId, security }] of Object.entries(methods)) {
-      const url = path.replace('{id}', id).replace('{name}', s)
+      const url = path.replace('{id}', path.startsWith('/v1/rollouts') ? rollout.id : id).replace('{name}', s)
       const statuses = {}
       for (const [role, { call }] of Object.entries(callers)) {
         statuses[role] = (

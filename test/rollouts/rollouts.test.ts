@@ -68,6 +68,7 @@ describe.concurrent('a rollout', () => {
     expect(items.map(({ event, by }) => `${event} ${by}`).reverse()).toEqual([
       'rollout.apply dev',
       'rollout.awaiting_approval dev',
+      'access.denied dev',
       'rollout.approved boss',
       'rollout.succeeded dev',
     ])
