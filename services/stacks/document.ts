@@ -2,8 +2,8 @@ import { placeOf } from '../../core/access/access.ts'
 import { HIDDEN_VALUE, type TemplateUse } from '../../core/model/request.ts'
 import { StackhandError } from '../../core/util/errors.ts'
 import { filterValues, mapValues, type Properties } from '../../core/util/json.ts'
-import { child } from '../../core/util/paths.ts'
 import { withSecretsHidden } from '../../stacks/document/hidden-values.ts'
+import { isNamedSecret } from '../../stacks/templates/parameters.ts'
 import { audit, type Caller } from '../access/caller.ts'
 import { visibleStack } from '../access/visibility.ts'
 
@@ -28,6 +28,6 @@ export async function getDocument(caller: Caller, name: string, { reveal = false
 /** Defaults are left out, so that they go on following the template. */
 function parametersOf({ given, parameters, secrets }: TemplateUse, reveal: boolean): Properties {
   return mapValues(given ?? parameters, (value, name) =>
-    reveal || !secrets.includes(name) || child(value, 'secret') !== undefined ? value : HIDDEN_VALUE,
+    reveal || !secrets.includes(name) || isNamedSecret(value) ? value : HIDDEN_VALUE,
   )
 }

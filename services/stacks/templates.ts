@@ -1,11 +1,10 @@
 import { z } from 'zod'
-import { HIDDEN } from '../../core/crypto/secrets.ts'
 import { suggest } from '../../core/input/suggest.ts'
 import type { TemplateSource } from '../../core/model/request.ts'
 import { StackhandError } from '../../core/util/errors.ts'
 import { fitsAny } from '../../core/util/glob.ts'
 import { mapValues } from '../../core/util/json.ts'
-import { parameterSchema } from '../../stacks/templates/parameter-schema.ts'
+import { parameterSchema, withoutSecrets } from '../../stacks/templates/parameter-schema.ts'
 import { openParameters, parseTemplate } from '../../stacks/templates/template.ts'
 import type { Caller } from '../access/caller.ts'
 import { targetsIn } from '../access/visibility.ts'
@@ -43,9 +42,7 @@ function offered({ config, access }: Caller): [string, TemplateSource][] {
 
 function viewOf([name, source]: [string, TemplateSource], { config, access }: Caller): TemplateView {
   const template = parseTemplate(source)
-  const parameters = mapValues(openParameters(template), (one) =>
-    one.secret ? { ...one, default: one.default && HIDDEN, choices: undefined } : one,
-  )
+  const parameters = mapValues(openParameters(template), withoutSecrets)
   const { version, description, ttl = null, maxTtl = null } = template
   const grants = [...access.grants('plan'), ...access.grants('apply')].filter((grant) => fitsAny(grant.templates, name))
   return { name, version, description, parameters, ttl, maxTtl, targets: targetsIn(grants, config) }

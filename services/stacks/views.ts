@@ -3,6 +3,7 @@ import type { RevisionView, StackView } from '../../core/model/record.ts'
 import type { TemplateUse } from '../../core/model/request.ts'
 import type { Revision, StackRecord } from '../../core/model/stack.ts'
 import { mapValues } from '../../core/util/json.ts'
+import { isNamedSecret } from '../../stacks/templates/parameters.ts'
 import { driftOf } from '../drift/queries.ts'
 import type { Coverage } from '../drift/watching.ts'
 
@@ -24,7 +25,7 @@ export function viewOf(record: StackRecord, coverage: Coverage): StackView {
 export function templateView(use: TemplateUse | undefined): StackView['template'] {
   if (!use) return null
   const parameters = mapValues(use.parameters, (value, name) =>
-    use.secrets.includes(name) && typeof value !== 'object' ? HIDDEN : value,
+    use.secrets.includes(name) && !isNamedSecret(value) ? HIDDEN : value,
   )
   return { name: use.name, version: use.version, parameters }
 }

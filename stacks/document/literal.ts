@@ -9,6 +9,11 @@ export const WORD_RULE = "must be one word of up to 63 letters, digits, '-' or '
 
 export const isWord = (text: string): boolean => ONE_WORD.test(text)
 
+export const WORD_PATH_RULE = "must be up to 160 characters: words of letters, digits, '-' or '_', joined by '.' or '/'"
+
+/** Such as `log.level` or `conf/db.yml`. It cannot climb out of a folder, or be the reserved key `__proto__`. */
+export const isWordPath = (text: string): boolean => /^(?!__)(?=.{1,160}$)\w[\w-]*([./]\w[\w-]*)*$/.test(text)
+
 /**
  * Why text would not stay text, if it might not. Nomad fills in `${…}` and `{{…}}` when a task starts, two values may
  * come to stand side by side, and a job variable that starts with a bracket may be read as HCL.

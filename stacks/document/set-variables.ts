@@ -8,7 +8,7 @@ import type { Registry } from '../provider/registry.ts'
 import { fitConfig } from './config.ts'
 import { type Sink, sinksOf } from './language/flow.ts'
 import { compileProgram, type Program } from './language/program.ts'
-import { isWord, literalOf, WORD_RULE, whyNotInert } from './literal.ts'
+import { isWord, isWordPath, literalOf, WORD_PATH_RULE, WORD_RULE, whyNotInert } from './literal.ts'
 import { secretIn } from './request-file.ts'
 
 /** Enough for an image or a version, and nothing that could end an HCL string or start a comment. */
@@ -51,7 +51,7 @@ export function withVariables(
   return { ...document, variables, ...(document.config && { config }) }
 }
 
-/** Holds each text in a value to the rules of the places that it can reach. Keys must be fit for any place. */
+/** Holds each text in a value to the rules of the places that it can reach. A key goes wherever its map does. */
 function faultInMembers(value: Json, name: string, program: Program): string | undefined {
   const sinks = new Map<string, Sink[]>()
   function faultAt(member: unknown, place: Pattern): string | undefined {
@@ -64,10 +64,15 @@ function faultInMembers(value: Json, name: string, program: Program): string | u
     }
     const isList = Array.isArray(member)
     for (const [key, item] of Object.entries(member ?? {})) {
-      const fault = isList || isWord(key) ? faultAt(item, [...place, isList ? 0 : key]) : `each key ${WORD_RULE}`
+      const fault = (!isList && faultOfKey(key, place)) || faultAt(item, [...place, isList ? 0 : key])
       if (fault) return fault
     }
     return undefined
+  }
+  function faultOfKey(key: string, place: Pattern): string | undefined {
+    if (isWord(key)) return undefined
+    const fault = isWordPath(key) ? faultAt(key, place) : WORD_PATH_RULE
+    return fault && `each key ${fault}`
   }
   return faultAt(value, [name])
 }

@@ -2,9 +2,9 @@ import type { Problems } from '../../core/input/problems.ts'
 import { suggest } from '../../core/input/suggest.ts'
 import type { ParameterValue, TemplateUse } from '../../core/model/request.ts'
 import { filterValues, own, type Properties, sameJson } from '../../core/util/json.ts'
-import { child, type Path } from '../../core/util/paths.ts'
+import type { Path } from '../../core/util/paths.ts'
 import type { Parameter } from './parameter-schema.ts'
-import { bindValue, bindWhole, type Caller, ValueError } from './parameters.ts'
+import { bindValue, bindWhole, type Caller, isNamedSecret, ValueError } from './parameters.ts'
 import { openParameters, type Template } from './template.ts'
 
 type Values = Record<string, ParameterValue>
@@ -75,7 +75,9 @@ export function nameBefore(
 
 /** The secrets in the config that these values name. */
 export function namedSecretsIn({ parameters, secrets }: Pick<TemplateUse, 'parameters' | 'secrets'>): string[] {
-  return secrets.map((name) => child(own(parameters, name), 'secret')).filter((name) => typeof name === 'string')
+  const namesIn = (value: unknown): string[] =>
+    isNamedSecret(value) ? [value.secret] : value instanceof Object ? Object.values(value).flatMap(namesIn) : []
+  return secrets.flatMap((name) => namesIn(own(parameters, name)))
 }
 
 function whyNotOpen(template: Template, name: string): string {

@@ -1,4 +1,5 @@
 import { z } from 'zod'
+import { HIDDEN } from '../../core/crypto/secrets.ts'
 import { scalarText } from '../../core/input/as-typed.ts'
 import type { Problems } from '../../core/input/problems.ts'
 import { validate } from '../../core/input/validate.ts'
@@ -19,6 +20,10 @@ const fields = z.strictObject({
   max: z.int().optional(),
   secret: z.boolean().default(false),
   of: z.unknown().optional().describe('For a list or map: its members, described like a parameter'),
+  keys: z
+    .enum(['name', 'path'])
+    .optional()
+    .describe("For a map: whether a key is one word, as by default, or several joined by '.' or '/'"),
   fields: z
     .record(parameterName, z.unknown())
     .optional()
@@ -44,7 +49,11 @@ const RULES: [holds: (one: z.output<typeof fields>) => boolean, fault: string][]
     ({ type, min, max }) => (min ?? max) === undefined || ['integer', ...COLLECTIONS].includes(type),
     'only an integer, a list or a map has a min or max',
   ],
-  [({ type, secret }) => type === 'text' || !secret, 'only text can be secret'],
+  [
+    ({ type, secret }) => type === 'text' || !secret,
+    'only text can be secret; in a list, map or object, say it of the members',
+  ],
+  [({ type, keys }) => type === 'map' || !keys, 'only a map has "keys"'],
   [({ type, of }) => of !== undefined || !COLLECTIONS.includes(type), 'needs "of" with the type of its members'],
   [
     ({ type, of }) => of === undefined || COLLECTIONS.includes(type),
@@ -66,21 +75,36 @@ export function readParameter(written: unknown, path: Path, problems: Problems, 
   const one = validate(fields, isMember && scalarText(written) ? { type: written } : written, problems, path)
   if (problems.count > before) return { type: 'text', description: '', secret: false }
   for (const [holds, fault] of RULES) if (!holds(one)) problems.add(path, fault)
-  for (const field of isMember ? (['secret', 'renamedFrom', 'fixed'] as const) : []) {
+  for (const field of isMember ? (['renamedFrom', 'fixed'] as const) : []) {
     if (one[field]) problems.add([...path, field], 'goes only with a whole parameter, not with a member')
   }
   const member = (item: unknown, ...steps: Path): Parameter => readParameter(item, [...path, ...steps], problems, true)
   const earlier = one.renamedFrom === undefined ? undefined : [one.renamedFrom].flat()
-  return {
+  const parameter = {
     ...one,
     ...(one.of !== undefined && { of: member(one.of, 'of') }),
     ...(one.fields && { fields: mapValues(one.fields, (item, name) => member(item, 'fields', name)) }),
     ...(earlier && { renamedFrom: validate(z.array(parameterName), earlier, problems, [...path, 'renamedFrom']) }),
   } as Parameter
+  // What has a secret member is hidden as a whole.
+  return { ...parameter, secret: membersOf(parameter).some(({ member }) => member.secret) }
 }
 
 export function isStructured({ type }: Pick<Parameter, 'type'>): boolean {
   return type === 'object' || COLLECTIONS.includes(type)
+}
+
+/** A parameter as anyone may see it. */
+export function withoutSecrets(parameter: Parameter): Parameter {
+  const { secret, of, fields } = parameter
+  if (!secret) return parameter
+  return {
+    ...parameter,
+    default: parameter.default && HIDDEN,
+    choices: undefined,
+    of: of && withoutSecrets(of),
+    fields: fields && mapValues(fields, withoutSecrets),
+  }
 }
 
 /** A parameter and all its members, each with its place in the value and its path in the template. */

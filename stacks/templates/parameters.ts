@@ -6,7 +6,7 @@ import type { ParameterValue } from '../../core/model/request.ts'
 import { messageOf } from '../../core/util/errors.ts'
 import { filterValues, isPlainObject, mapChildren, mapValues, own, type Properties } from '../../core/util/json.ts'
 import { child, type Path } from '../../core/util/paths.ts'
-import { isWord, MAX_TEXT_LENGTH, WORD_RULE, whyNotInert } from '../document/literal.ts'
+import { isWord, isWordPath, MAX_TEXT_LENGTH, WORD_PATH_RULE, WORD_RULE, whyNotInert } from '../document/literal.ts'
 import { subjectOf } from '../kubernetes/subject.ts'
 import { isStructured, type Parameter } from './parameter-schema.ts'
 
@@ -29,12 +29,15 @@ export interface Caller {
   unrestricted: boolean
 }
 
+/** Whether a secret value is `{ secret: NAME }`, which holds only a name and so may be shown. */
+export function isNamedSecret(value: unknown): value is { secret: string } {
+  return isPlainObject(value) && typeof value.secret === 'string' && Object.keys(value).length === 1
+}
+
 /** Gives the value as it is stored, still without the defaults of fields, or throws a `ValueError`. */
 export function bindValue(parameter: Parameter, given: unknown, caller?: Caller, path: Path = []): ParameterValue {
   if (isStructured(parameter)) return bindMembers(parameter, path.length === 0 ? parsed(given) : given, caller, path)
-  if (parameter.secret && isPlainObject(given) && typeof given.secret === 'string' && Object.keys(given).length === 1) {
-    return { secret: given.secret }
-  }
+  if (parameter.secret && isNamedSecret(given)) return given
   const text = scalarText(given)
   if (text === undefined)
     throw new ValueError(path, `must be one value${parameter.secret ? ', or { secret: NAME }' : ''}`)
@@ -62,7 +65,8 @@ function bindMembers(parameter: Parameter, given: unknown, caller: Caller | unde
   if (length > max) throw new ValueError(path, `must have at most ${max} ${max === 1 ? 'item' : 'items'}`)
   const bound = mapChildren(members, (value, step) => {
     // A key may end up in an object's name or in a job file, as in a loop's `each.key`.
-    if (typeof step === 'string' && !isWord(step)) throw new ValueError(path, `each key ${WORD_RULE}`)
+    const fault = typeof step === 'string' && faultOfKey(parameter, step)
+    if (fault) throw new ValueError(path, `each key ${fault}`)
     const member = of ?? own(fields, String(step))
     if (!member)
       throw new ValueError([...path, step], `there is no such field${suggest(String(step), Object.keys(fields))}`)
@@ -72,7 +76,14 @@ function bindMembers(parameter: Parameter, given: unknown, caller: Caller | unde
     (name) => !Object.hasOwn(members, name) && fields[name]?.default === undefined,
   )
   if (missing !== undefined) throw new ValueError([...path, missing], 'is required')
+  if (parameter.secret && isNamedSecret(bound))
+    throw new ValueError(path, 'cannot have "secret" as its only key; give { secret: NAME } to a member')
   return bound as ParameterValue
+}
+
+function faultOfKey({ keys }: Parameter, key: string): string | undefined {
+  if (keys === 'path') return isWordPath(key) ? undefined : WORD_PATH_RULE
+  return isWord(key) ? undefined : WORD_RULE
 }
 
 /** Like `bindValue`, but with each field that was left out at its default. */

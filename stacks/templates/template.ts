@@ -8,12 +8,20 @@ import { Problems } from '../../core/input/problems.ts'
 import { kindOf, validate } from '../../core/input/validate.ts'
 import { type ParameterValue, type StackDocument, sourceOf, type TemplateSource } from '../../core/model/request.ts'
 import { duration, parseDuration } from '../../core/util/duration.ts'
-import { canonicalJson, filterValues, isPlainObject, mapValues, own } from '../../core/util/json.ts'
+import {
+  canonicalJson,
+  filterValues,
+  isPlainObject,
+  type Json,
+  mapChildren,
+  mapValues,
+  own,
+} from '../../core/util/json.ts'
 import { child } from '../../core/util/paths.ts'
 import { escapeText } from '../document/language/interpolation.ts'
 import { literalOf } from '../document/literal.ts'
 import { type Parameter, parameterName, readParameter } from './parameter-schema.ts'
-import { bindWhole } from './parameters.ts'
+import { bindWhole, isNamedSecret } from './parameters.ts'
 
 const section = z.record(z.string(), z.unknown()).default({})
 
@@ -79,11 +87,20 @@ export function expand(
   const parameters = mapValues(template.parameters, (parameter, name) => {
     const fixed = own(template.fixed, name)
     const value = fixed === undefined ? (values[name] ?? '') : bindWhole(parameter, fixed)
-    const secret = parameter.secret ? child(value, 'secret') : undefined
-    return typeof secret === 'string' ? { 'fn::namedSecret': escapeText(secret) } : literalOf(value, parameter.secret)
+    return variableOf(parameter, value)
   })
   const stackhand = { stack, slug: slugOf(stack), owner: escapeText(owner) }
   return { ...template.body, variables: { ...template.body.variables, parameters, stackhand } }
+}
+
+/** Only the secret members are marked, so that a loop can still run over the keys. */
+function variableOf({ secret, of, fields }: Parameter, value: Json): Json {
+  if (!secret) return literalOf(value, false)
+  if (isNamedSecret(value)) return { 'fn::namedSecret': escapeText(value.secret) }
+  if (of) return mapChildren(value, (member) => variableOf(of, member as Json)) as Json
+  return fields
+    ? mapValues(fields, (field, name) => variableOf(field, child(value, name) as Json))
+    : literalOf(value, true)
 }
 
 /** A stack's name where only letters, digits and `-` may stand. The hash keeps it from being another's. */

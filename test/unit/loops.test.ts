@@ -192,6 +192,11 @@ resources:${space('r', 'forEach: "${names}", when: "${on}"', '{ name: "${each.ke
     expect(currentValues({ document })).toEqual({ count: 2, tag: '1.10', on: true, names: ['a'], notes: {} })
   })
 
+  test('set takes a key with dots where it is only text', () => {
+    expect(set({ notes: { 'log.level': 'info' } })['r["a"]'].meta).toEqual({ 'log.level': 'info' })
+    expect(problemsOf(() => set({ notes: { '../a': 'b' } }))).toEqual([expect.stringContaining('each key must be')])
+  })
+
   test('set checks the type, and holds each member to the places that it reaches', () => {
     expect(set({ count: '3', names: '[b]', notes: { a: 'any text' } })).toMatchObject({
       'r["b"]': { description: '3 1.10 a${b}', meta: { a: 'any text' } },
@@ -235,6 +240,56 @@ resources:${space('r', 'forEach: "${names}", when: "${on}"', '{ name: "${each.ke
       'variables',
       'resources',
       'outputs',
+    ])
+  })
+})
+
+describe("the functions that a Terraform module's conditions and counts need", () => {
+  const variables = '{ env: prod, n: "2", off: false, none: [], tags: { a: "1", b: "2" } }'
+
+  test.each([
+    ['{ fn::equals: ["${env}", prod] }', 'true'],
+    ['{ fn::equals: ["${n}", 2] }', 'true'],
+    ['{ fn::equals: [1.10, 1.1] }', 'false'],
+    ['{ fn::not: { fn::equals: ["${none}", []] } }', 'false'],
+    ['{ fn::if: ["${off}", 3, 1] }', '1'],
+    ['{ fn::range: "${n}" }', '[0,1]'],
+    ['{ fn::concat: [[a], "${none}", [[b]]] }', '["a",["b"]]'],
+    ['{ fn::merge: ["${tags}", { b: x }] }', '{"a":"1","b":"x"}'],
+  ])('%s is %s', (expression, json) => {
+    expect(metaOf(`{ v: { fn::toJSON: ${expression} } }`, variables)).toEqual({ v: json })
+  })
+
+  test('make counted, conditional and crossed instances, also over a map with secret values', () => {
+    const crossed =
+      '{ fn::merge: { fn::forEach: { in: [a, b], as: team, value: { fn::forEach: { in: [r], key: "${team.key}-${each.key}", value: { fn::secret: pass } } } } } }'
+    const resources = [
+      space('counted', 'forEach: { fn::range: "${n}" }', '{ name: "n${each.key}" }'),
+      space('dev', 'when: { fn::not: { fn::equals: ["${env}", prod] } }', '{ name: dev }'),
+      space('crossed', `forEach: ${crossed}`),
+    ]
+    expect(namesIn(`variables: ${variables}\nresources:${resources.join('')}`).sort()).toEqual([
+      'counted["0"]',
+      'counted["1"]',
+      'crossed["a-r"]',
+      'crossed["b-r"]',
+    ])
+  })
+
+  test('a huge count is refused before its list is made', () => {
+    const [first] = problemsOf(() => namesIn(`resources:${space('r', 'forEach: { fn::range: 1000000000000 }')}`))
+    expect(first).toMatch(/fn::range: .*limits.interpolation/)
+  })
+
+  test.each([
+    ['{ fn::range: -1 }', 'not negative'],
+    ['{ fn::if: [maybe, [a], []] }', 'must be true or false'],
+    ['{ fn::if: [{ fn::equals: [{ fn::secret: pass }, a] }, [a], []] }', 'cannot be secret'],
+    ['{ fn::merge: [{ fn::secret: { a: 1 } }, { b: 1 }] }', 'cannot be secret'],
+    ['{ fn::merge: [[a]] }', 'needs maps'],
+  ])('a loop over %s is refused', (expression, message) => {
+    expect(problemsOf(() => namesIn(`resources:${space('r', `forEach: ${expression}`)}`))).toEqual([
+      expect.stringContaining(message),
     ])
   })
 })

@@ -4,10 +4,12 @@ import { resolveConfig } from '../../core/config/resolve.ts'
 import { Problems } from '../../core/input/problems.ts'
 import { wordsOf } from '../../integrations/slack/webhook/words.ts'
 import { intentOf } from '../../services/requests/intent.ts'
+import { templateView } from '../../services/stacks/views.ts'
 import { BUILT_IN } from '../../stacks/built-in.ts'
 import { analyzeDocument } from '../../stacks/document/analyze.ts'
 import { checkTemplates } from '../../stacks/templates/check.ts'
 import { droppedValues } from '../../stacks/templates/dropped-values.ts'
+import { withoutSecrets } from '../../stacks/templates/parameter-schema.ts'
 import { describeParameter, fromForm, givenInForm, onField } from '../../stacks/templates/parameter-text.ts'
 import { parseTemplate } from '../../stacks/templates/template.ts'
 import { inputsIn, problemsOf } from '../support/analysis.ts'
@@ -133,12 +135,72 @@ describe('a template is refused', () => {
     ['{ type: list, of: nmae }', 'did you mean "name"?'],
     ['{ type: object }', 'an object needs "fields"'],
     ['{ type: list, of: name, choices: [a] }', 'give them to its members'],
-    ['{ type: map, of: { type: text, secret: true } }', 'not with a member'],
+    ['{ type: map, of: { type: text, fixed: true } }', 'not with a member'],
+    ['{ type: map, of: text, secret: true }', 'say it of the members'],
+    ['{ type: list, of: text, keys: path }', 'only a map has "keys"'],
     ['{ type: list, of: integer, default: [x] }', 'parameters.p.default[0]: must be a whole number'],
     ['{ type: name, renamedFrom: p }', "another parameter's name"],
     ['{ type: text, fixed: true }', 'needs a value for "p" under "fixed"'],
   ])('for the parameter %s', (parameter, message) => {
     expect(problemsOf(() => configWith(template(`{ p: ${parameter} }`)))).toEqual([expect.stringContaining(message)])
+  })
+})
+
+test.each([
+  ['{ fn::merge: [{ a: b }, "${parameters.m}"] }', 'key', false],
+  ['{ fn::merge: [{ a: b }, "${parameters.m}"] }', 'value', true],
+  ['{ fn::if: [{ fn::equals: ["${parameters.t}", x] }, [a], [b]] }', 'key', false],
+  ['{ fn::if: [true, [a], ["${parameters.t}"]] }', 'key', true],
+  ['{ fn::concat: [[a], ["${parameters.t}"]] }', 'key', true],
+  ['{ fn::concat: [{ fn::split: [",", "${parameters.t}"] }] }', 'key', true],
+  ['{ fn::merge: [{ "${parameters.t}": a }] }', 'key', true],
+])('free text is followed through %s to each.%s', (forEach, part, isRefused) => {
+  const resources = `{ r: { type: nomad:Namespace, forEach: ${forEach}, properties: { name: "\${each.${part}}" } } }`
+  const found = problemsOf(() => configWith(template('{ m: { type: map, of: text }, t: { type: text } }', resources)))
+  expect(found).toEqual(isRefused ? [expect.stringContaining('is free text')] : [])
+})
+
+describe('a map with keys: path', () => {
+  const source = template('{ m: { type: map, of: text, keys: path } }')
+
+  test('takes labels, settings and paths as keys', () => {
+    const m = { 'app.kubernetes.io/name': 'a', 'conf/db.yml': 'b', _JAVA_OPTIONS: 'c' }
+    expect(create(source, { m }).document.variables.parameters.m).toEqual(m)
+  })
+
+  test.each(['../a', 'a/../b', '/a', 'a//b', 'a/', 'a b', 'a"', 'a\n'])('refuses the key %j', (key) => {
+    expect(problemsOf(() => create(source, { m: { [key]: 'x' } }))).toEqual([expect.stringContaining('each key must')])
+  })
+})
+
+describe('secret members', () => {
+  const source = template(
+    `{ env: { type: map, of: { type: text, secret: true } },
+       db: { type: object, default: {}, fields: { user: { type: name, default: app }, password: { type: text, secret: true, default: hunter0 } } } }`,
+    '{ v: { type: nomad:Variable, forEach: "${parameters.env}", properties: { path: "a/${each.key}", items: { v: "${each.value}" } } } }',
+  )
+
+  test('are marked one by one, so a loop can run over their keys, and are never shown', () => {
+    const { document, template: use } = create(source, { env: { A: 'hunter1', secret: 'hunter2' } })
+    expect(document.variables.parameters).toEqual({
+      env: { A: { 'fn::secret': 'hunter1' }, secret: { 'fn::secret': 'hunter2' } },
+      db: { user: 'app', password: { 'fn::secret': 'hunter0' } },
+    })
+    expect(Object.keys(inputsIn(analyzeDocument(BUILT_IN, document, 's', new Problems())))).toHaveLength(2)
+    expect(templateView(use).parameters).toEqual({ env: '[secret]', db: '[secret]' })
+    expect(JSON.stringify(withoutSecrets(parseTemplate({ source, fixed: {} }).parameters.db))).not.toContain('hunter')
+  })
+
+  test.each([
+    [{ A: { secret: 'db' } }, 'db'],
+    [{ secret: 'hunter2' }, 'cannot have "secret" as its only key'],
+    ['{A: "hunter2', 'cannot be read'],
+    ['{A: *hunter2}', 'cannot be read'],
+    ['{A: !hunter2 x}', ''],
+  ])('%j is refused without being quoted, since a named secret takes a grant', (env, message) => {
+    const [problem] = problemsOf(() => create(source, { env }))
+    expect(problem).toContain(message)
+    expect(problem).not.toContain('hunter2')
   })
 })
 

@@ -3,12 +3,15 @@ import { AS_TYPED, isAsTyped, scalarText, typedValue } from '../../../core/input
 import { kindOf } from '../../../core/input/validate.ts'
 import { bytesOf, isBinary, NOT_TEXT } from '../../../core/util/bytes.ts'
 import { canonicalJson, isPlainObject, mapChildren, rawNumber } from '../../../core/util/json.ts'
+import { conditionOf } from './instances.ts'
 
 /** Gets an argument that is fully known and has no `Secret` in it. Throws a TypeError to refuse it. */
 type Builtin = (argument: unknown, charge: (characters: number) => void) => unknown
 
 /** A JavaScript number keeps this many digits of any number. */
 const SURE_DIGITS = 15
+
+export const COST_OF_A_VALUE = 16
 
 export const BUILTINS: Record<string, Builtin> = {
   'fn::join'(argument, charge) {
@@ -45,6 +48,23 @@ export const BUILTINS: Record<string, Builtin> = {
     if (items.length > 1) throw new TypeError('needs a list of at most one item')
     return items[0] ?? null
   },
+  'fn::equals'(argument) {
+    const [one, other] = pair(argument, '[value, value]').map((value) => canonicalJson(allText(value)))
+    return one === other
+  },
+  'fn::not': (argument) => !conditionOf(argument),
+  'fn::range'(argument, charge) {
+    if (!/^\d+$/.test(asText(argument))) throw new TypeError('needs a whole number that is not negative')
+    const length = Number(asText(argument))
+    charge(length * COST_OF_A_VALUE)
+    return Array.from({ length }, (_, index) => index)
+  },
+  'fn::concat': (argument) => asList(argument).flatMap(asList),
+}
+
+/** A value from a command line is text, and still equals the number or boolean that it spells. */
+function allText(value: unknown): unknown {
+  return scalarText(value) ?? mapChildren(value, allText)
 }
 
 /** A value as JSON has to have it: numbers with all their digits, and nothing that is not text. */

@@ -9,6 +9,7 @@ import type { Registry } from '../../provider/registry.ts'
 import type { DataSource } from '../../provider/resource.ts'
 import { ExpressionError, UNKNOWN } from '../../provider/values.ts'
 import { BUILTINS } from './builtins.ts'
+import { CHOICES } from './choices.ts'
 import { instanceName } from './instances.ts'
 import { type Reference, splitText } from './interpolation.ts'
 import { invokeSchema, loopSchema } from './syntax.ts'
@@ -91,8 +92,8 @@ const REFUSED: Record<string, string> = {
 }
 
 const ABOUT_RESOURCES = ['fn::pulumiResourceName', 'fn::pulumiResourceType']
-const SPECIAL = ['fn::invoke', 'fn::secret', 'fn::namedSecret', 'fn::select', 'fn::forEach', ...ABOUT_RESOURCES]
-const FUNCTIONS = [...SPECIAL, ...Object.keys(BUILTINS)]
+const SPECIAL = ['fn::invoke', 'fn::secret', 'fn::namedSecret', 'fn::forEach', ...ABOUT_RESOURCES]
+const FUNCTIONS = [...SPECIAL, ...Object.keys(CHOICES), ...Object.keys(BUILTINS)]
 
 /** Compiles what a user wrote at `path`. `shape` says which parts of it are HCL. */
 export function compileExpression(value: unknown, path: Path, context: CompileContext, shape?: Shape): Expression {

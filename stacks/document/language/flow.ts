@@ -81,8 +81,10 @@ export function sinksOf({ levels }: Program, [sourceName, ...sourcePlace]: Patte
         const hasTaintedKeys = access.length === 0 && descend(itemOf(inner(forEach)), ['key']).length > 0
         return hasTaintedKeys ? WHOLE : descend(under(ANY, taint), access)
       }
+      case 'call':
+        return taintOfResult(expression.name, inner(expression.argument))
       default:
-        return isSecretCall(expression) ? partsOf(expression).flatMap(inner) : whole(partsOf(expression).flatMap(inner))
+        return whole(partsOf(expression).flatMap(inner))
     }
   }
 
@@ -121,6 +123,14 @@ export function sinksOf({ levels }: Program, [sourceName, ...sourcePlace]: Patte
   // In order, so that a long chain of variables needs no deep recursion.
   for (const node of nodes.values()) taintOfNode(node)
   return [...nodes.values()].flatMap((node) => (node.kind === 'selector' || node.kind === 'group' ? [] : sinksIn(node)))
+}
+
+function taintOfResult(call: string, argument: Taint): Taint {
+  if (call === 'fn::secret') return argument
+  // It gives true or false, whatever text it compares.
+  if (call === 'fn::equals') return []
+  // These take a list, and keep the places within its items.
+  return ['fn::if', 'fn::merge', 'fn::concat'].includes(call) ? descend(argument, [0]) : whole(argument)
 }
 
 function isSecretCall(expression: Expression): boolean {

@@ -7,11 +7,11 @@ import { isPlainObject } from '../../../core/util/json.ts'
 import { memoize } from '../../../core/util/memoize.ts'
 import { ANY, child, formatPath, type Path } from '../../../core/util/paths.ts'
 import { ExpressionError, hasSecret, hasUnknown, reveal, Secret, UNKNOWN, Unknown } from '../../provider/values.ts'
-import { asList, asText, BUILTINS, pair } from './builtins.ts'
+import { asList, asText, BUILTINS, COST_OF_A_VALUE } from './builtins.ts'
+import { CHOICES, derive } from './choices.ts'
 import { type Expression, partsOf, type ReferenceExpression } from './expression.ts'
 import { type Item, instanceName, itemsOf, NOT_KNOWN_YET } from './instances.ts'
 
-const COST_OF_A_VALUE = 16
 const COST_OF_A_TURN = 64
 
 type ItemExpression = Extract<Expression, { kind: 'item' }>
@@ -108,7 +108,8 @@ export class Scope {
           this.options.onSecret?.(value)
           return new Secret(value)
         }
-        if (expression.name === 'fn::select') return select(argument)
+        const choose = CHOICES[expression.name]
+        if (choose) return choose(argument)
         const charge = (characters: number): void => this.charge(characters, expression)
         const result = derive(argument, (plain) => BUILTINS[expression.name]?.(plain, charge))
         this.chargeFor(result, 0, expression)
@@ -203,25 +204,6 @@ export const sizeOf: (expression: Expression) => number = memoize((expression) =
   const own = expression.kind === 'literal' && typeof expression.value === 'string' ? expression.value.length : 0
   return partsOf(expression).reduce((sum, part) => sum + sizeOf(part), COST_OF_A_VALUE + own)
 })
-
-function derive(input: unknown, compute: (plain: unknown) => unknown): unknown {
-  const result = hasUnknown(input) ? UNKNOWN : compute(reveal(input))
-  return hasSecret(input) ? new Secret(result) : result
-}
-
-/** Unlike the other functions, it is not tainted by the items that it passes over. */
-function select(argument: unknown): unknown {
-  if (argument instanceof Secret) return new Secret(select(argument.value))
-  if (argument instanceof Unknown) return UNKNOWN
-  const [index, list] = pair(argument, '[index, list]')
-  if (list instanceof Secret) return new Secret(select([index, list.value]))
-  if (list instanceof Unknown) return UNKNOWN
-  return derive(index, (plain) => {
-    const item = /^\d+$/.test(asText(plain)) ? asList(list)[Number(asText(plain))] : undefined
-    if (item === undefined) throw new TypeError('needs an index within the list, counting from 0')
-    return item
-  })
-}
 
 function buildMap(keys: string[], values: unknown[]): unknown {
   if (new Set(keys).size < keys.length) throw new TypeError('map has a duplicate key once references are filled in')
