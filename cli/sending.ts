@@ -25,6 +25,7 @@ export interface SendOptions {
   ttl?: string
   rollbackOnFailure?: boolean
   replace?: string[]
+  adopt?: boolean
   plan?: boolean
 }
 
@@ -75,6 +76,7 @@ export function fieldsOf(options: SendOptions): Properties {
     breakGlass,
     ttl: ttl === 'none' ? null : ttl,
     replace: options.replace,
+    adopt: options.adopt,
     onFailure: rollbackOnFailure ? 'rollback' : undefined,
   }
 }

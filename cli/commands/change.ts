@@ -40,10 +40,20 @@ export function addChangeCommands(program: Command): void {
   changing(program, 'destroy <stack>', 'delete all that a stack manages')
     .option(...ONLY_PLAN)
     .action((stack, options) => send({ stack, ...fieldsFor('destroy', options) }, options))
-  changing(program, 'release <stack> [resources...]', 'forget a stack, or some of its resources, and leave the objects')
+  changing(
+    program,
+    'release <stack> [resources...]',
+    'forget a stack, or some of its resources, leave the objects, and print their import IDs',
+  )
     .option(...ONLY_PLAN)
     .action((stack, names: string[], options) =>
       send({ stack, resources: names.length > 0 ? names : undefined, ...fieldsFor('release', options) }, options),
+    )
+  changing(program, 'move <from> <resource> <to>', 'hand a resource to another stack, and leave its object as it is')
+    .option('--as <name>', 'its name there')
+    .option(...ONLY_PLAN)
+    .action((stack, resource, to, options) =>
+      send({ stack, resource, to, as: options.as, ...fieldsFor('move', options) }, options),
     )
 
   withFileOptions(

@@ -24,7 +24,10 @@ export interface ValueOptions extends SendOptions {
 /** The commands for whoever works with templates and values rather than whole files. */
 export function addSelfServiceCommands(program: Command): void {
   const withValues = (name: string, description: string): Command =>
-    withValueSources(applying(program, name, description).option(...ONLY_PLAN))
+    withValueSources(applying(program, name, description).option(...ONLY_PLAN)).option(
+      '--adopt',
+      "take over those of the template's objects that exist already",
+    )
   const values = [
     '[values...]',
     'each as name=value; a list as name=[a,b], and a map as name={a: 1}',

@@ -37,10 +37,11 @@ export function unmet(needs: Need[], approvals: Approval[], place: Place, config
   })
 }
 
-export function mayAnswer(approver: Access, { role }: Need, place: Place): boolean {
-  return approver.grants('approve', place).some((grant) => role === null || grant.role === role)
+export function mayAnswer(approver: Access, { role, on }: Need, place: Place): boolean {
+  return approver.grants('approve', { ...place, ...on }).some((grant) => role === null || grant.role === role)
 }
 
-export function describeNeed({ count, role, reason }: Need): string {
-  return `${count} ${count === 1 ? 'approval' : 'approvals'}${role === null ? '' : ` from the role ${role}`} (${reason})`
+export function describeNeed({ count, role, reason, on }: Need): string {
+  const where = on ? ` for the stack ${on.stack}` : ''
+  return `${count} ${count === 1 ? 'approval' : 'approvals'}${role === null ? '' : ` from the role ${role}`}${where} (${reason})`
 }

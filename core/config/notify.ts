@@ -10,7 +10,7 @@ export const EVENTS = [
   ...['drifted', 'in_sync', 'unknown', 'repair_stopped', 'expiring'].map((name) => `stack.${name}`),
 ]
 
-const CHANGING = ['apply', 'destroy', 'rollback', 'release', ...OPERATIONS] as const
+const CHANGING = ['apply', 'destroy', 'rollback', 'release', 'move', ...OPERATIONS] as const
 
 const event = z
   .string()

@@ -23,8 +23,15 @@ export function scheduledNow(schedule: ScheduledFreeze[], now = Date.now()): Fre
   })
 }
 
-export function freezeOn(freezes: Freeze[], { stack, target }: { stack: string; target: string }): Freeze | undefined {
-  return freezes.find(({ targets, stacks }) => fitsAny(targets, target) && fitsAny(stacks, stack))
+/** A move changes two stacks, and is held by a freeze on either. */
+export function freezeOn(
+  freezes: Freeze[],
+  { stack, target, move }: { stack: string; target: string; move?: { to: string } },
+): Freeze | undefined {
+  const changed = move ? [stack, move.to] : [stack]
+  return freezes.find(
+    ({ targets, stacks }) => fitsAny(targets, target) && changed.some((name) => fitsAny(stacks, name)),
+  )
 }
 
 export function describeFreeze({ by, reason, until }: Freeze): string {

@@ -10,7 +10,11 @@ export function isOperation(action: string): action is OperationName {
 }
 
 export const operationSchema = z.object({
-  resource: z.string().min(1).optional().describe('The job to operate on. May be left out if the stack has only one'),
+  resource: z
+    .string()
+    .min(1)
+    .optional()
+    .describe('The resource to move, or the job to operate on. A job may be left out if the stack has only one'),
   group: z
     .string()
     .min(1)

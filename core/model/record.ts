@@ -48,7 +48,15 @@ const waiting = z.object({
   heldBy: z.string().optional().describe('The request that holds its stack'),
 })
 
-const need = z.object({ count: z.int(), role: z.string().nullable(), reason: z.string() })
+const need = z.object({
+  count: z.int(),
+  role: z.string().nullable(),
+  reason: z.string(),
+  on: z
+    .object({ stack: z.string(), owner: z.string() })
+    .optional()
+    .describe('For a move: the other stack, if the need is its own'),
+})
 const decision = z.object({ by: z.string(), at: time, reason: z.string().optional() })
 const approval = z.object({ needs: z.array(need), given: z.array(decision) })
 const template = z.object({ name: z.string(), version: z.string(), parameters: values })

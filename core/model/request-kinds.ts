@@ -9,7 +9,7 @@ export type DecodedRequest =
   | { kind: 'set'; set: NonNullable<ChangeRequest['set']> }
   | { kind: 'repair' | 'remediate' | 'follow'; stackId: string; revision: number }
   | { kind: 'expiry'; id: string; at: string }
-  | { kind: 'settings' | 'rollback' | 'autoRollback' | 'destroy' | 'release' | 'check' }
+  | { kind: 'settings' | 'rollback' | 'autoRollback' | 'destroy' | 'release' | 'move' | 'check' }
   | { kind: OperationName | 'overrideEnd' }
 
 export interface Traits {
@@ -72,6 +72,7 @@ const TRAITS: Record<DecodedRequest['kind'], Traits> = {
   // It was reviewed with its ttl.
   expiry: { ...DESTROY, isAutomatic: true, isReviewed: false },
   release: { ...DESTROY, permission: 'release', heldByFreeze: false, passes: 'never' },
+  move: { ...DESTROY, permission: 'release', supersedes: 'ifRevised', passes: 'never' },
   restart: OPERATE,
   scale: OPERATE,
   // A job that is being deployed may not be the one that its sender means to run.
@@ -101,6 +102,7 @@ export function decodeRequest(request: Omit<ChangeRequest, 'target'>): DecodedRe
     case 'restart':
     case 'dispatch':
     case 'release':
+    case 'move':
     case 'check':
       return { kind: action }
   }

@@ -5,13 +5,14 @@ import type { Json, Properties } from '../util/json.ts'
 import { type DriftSettings, driftSettings } from './drift-schedule.ts'
 import type { MappingInput } from './hook-mapping.ts'
 import { NAME, NAME_RULE } from './identity.ts'
+import { type Move, moveFields } from './move.ts'
 import { OPERATIONS, type Operation, operationSchema } from './operation.ts'
 import { windowFields } from './window.ts'
 
-export const ACTIONS = ['apply', 'plan', 'check', 'destroy', 'rollback', 'release', ...OPERATIONS] as const
+export const ACTIONS = ['apply', 'plan', 'check', 'destroy', 'rollback', 'release', 'move', ...OPERATIONS] as const
 export type Action = (typeof ACTIONS)[number]
 
-const CHANGES = ['apply', 'destroy', 'rollback', 'release', ...OPERATIONS] as const
+const CHANGES = ['apply', 'destroy', 'rollback', 'release', 'move', ...OPERATIONS] as const
 
 const ignored = z.unknown().optional().describe('Ignored, so that a Pulumi.yaml can be sent as it is')
 const expressions = z.record(z.string(), z.unknown())
@@ -47,6 +48,10 @@ export const requestSchema = z
       .optional()
       .describe('Leaves these variables or parameters as the stack has them. Their values here are only for a start'),
     upgrade: z.boolean().optional().describe("Moves to the template's current version"),
+    adopt: z
+      .boolean()
+      .optional()
+      .describe("Takes over those of the template's objects that exist already. It takes the permission `import`"),
     replace: z
       .array(z.string().min(1))
       .min(1, 'must name at least one resource')
@@ -60,6 +65,7 @@ export const requestSchema = z
       .describe("Takes another stack's template version, and the parameters that are named"),
     revision: z.int().min(1).optional().describe('The revision to roll back to. By default, the previous one'),
     ...operationSchema.shape,
+    ...moveFields,
     ifRevision: z
       .int()
       .min(0)
@@ -136,6 +142,7 @@ export interface ChangeRequest
     RequestFields,
     | 'set'
     | 'keep'
+    | 'adopt'
     | 'replace'
     | 'upgrade'
     | 'revision'
@@ -160,6 +167,7 @@ export interface ChangeRequest
   operation?: Operation
   /** For the scale that stackhand sends when an override's time is up: the request that set it. */
   endsOverride?: string
+  move?: Move
   /** For a release of some resources only. */
   release?: string[]
   /** With `pinned`, it is a promotion, and the stack keeps the parameters that are not given. */

@@ -20,6 +20,8 @@ export interface StackRecord
   drift?: DriftSummary
   /** The request that has begun to change it and not succeeded, so that its objects may be ahead of its revision. */
   halfApplied?: string
+  /** The resources that were moved here since its last whole document, which its owners' file may still lack. */
+  received?: string[]
   /** What recovery has last had to say, for that request's later attempts to repeat. */
   recovery?: { request: string; notes: string[] }
   /** The names of its objects that their claims do not have, as where the server picks the ID. */

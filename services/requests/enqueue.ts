@@ -28,7 +28,21 @@ export async function enqueue(
 
 /** How a request said what it wants. It names no value, since any may be secret. */
 function summaryOf(
-  { planOf, template, set, upgrade, revision, ttl, drift, snooze, repair, notBefore, notAfter }: ChangeRequest,
+  {
+    planOf,
+    move,
+    adopt,
+    template,
+    set,
+    upgrade,
+    revision,
+    ttl,
+    drift,
+    snooze,
+    repair,
+    notBefore,
+    notAfter,
+  }: ChangeRequest,
   origin?: string,
 ): string | undefined {
   const parts = [
@@ -37,6 +51,8 @@ function summaryOf(
     template && `${template.pinned ? 'promote' : 'template'} ${template.name}`,
     set && Object.keys(set).length > 0 && `set ${Object.keys(set).join(' ')}`,
     upgrade && 'upgrade',
+    adopt && 'adopt',
+    move && `${move.resource} to ${move.to}`,
     revision && `revision ${revision}`,
     ttl !== undefined && `ttl ${ttl}`,
     drift !== undefined && (drift ? `drift.remediate ${drift.remediate}` : `drift ${drift}`),

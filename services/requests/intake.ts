@@ -26,6 +26,7 @@ import { unknownStack } from '../access/visibility.ts'
 import { refuseConversion } from './conversion.ts'
 import { enqueue, type Prepared, type Source } from './enqueue.ts'
 import { type Asker, intentOf, requireSecret, underPermission } from './intent.ts'
+import { admitDestination } from './move.ts'
 import { namingOf, requireActionOrFreeName } from './naming.ts'
 import { operandOf } from './operation.ts'
 import { promoted } from './promote.ts'
@@ -112,6 +113,7 @@ async function precheck(
   for (const [permission, uses] of analysis?.permissions ?? []) access.require(permission, place, uses)
   for (const secret of analysis?.secrets ?? []) requireSecret(access, place, secret)
   if (analysis?.imports) access.require('import', place)
+  if (request.move) admitDestination(access, request, request.move.to, await store.stacks.get(request.move.to))
   const { ifRevision, template, set } = request
   const revision = stack?.revision ?? 0
   if (ifRevision !== undefined && (isBusy ? revision > ifRevision : revision !== ifRevision))

@@ -64,6 +64,7 @@ export function mostStacksOf(grants: Grant[]): number | undefined {
 function requireAs(permission: Permission, request: ChangeRequest, { access, place }: Asker): Grant[] {
   const { set, replace, template, upgrade, breakGlass, ttl, drift } = request
   if (breakGlass) access.require('break-glass', place)
+  if (request.adopt) access.require('import', place)
   if (set && replace && Object.keys(set).length === 0) return access.require(permission, place)
   if (set) {
     const grants = access.require('set', place, { set: Object.keys(set) })

@@ -18,6 +18,7 @@ import { type Analysis, analyzeDocument } from '../../stacks/document/analyze.ts
 import { readConfig } from '../../stacks/document/config.ts'
 import { checkKept } from '../../stacks/document/kept-values.ts'
 import type { Registry } from '../../stacks/provider/registry.ts'
+import { moveIn } from './move.ts'
 import { operationIn } from './operation.ts'
 
 export interface Validated {
@@ -35,13 +36,16 @@ const ONLY_FOR: Partial<Record<keyof RequestFields, string[]>> = {
   keep: ['apply', 'plan'],
   promote: ['apply', 'plan'],
   upgrade: ['apply', 'plan'],
+  adopt: ['apply', 'plan'],
   replace: ['apply', 'plan'],
   ttl: ['apply', 'plan'],
   drift: ['apply', 'plan'],
   onFailure: ['apply', 'plan'],
   revision: ['rollback'],
-  ifPlan: ['apply', 'plan', 'destroy', 'rollback', 'release', ...OPERATIONS],
-  resource: [...OPERATIONS],
+  ifPlan: ['apply', 'plan', 'destroy', 'rollback', 'release', 'move', ...OPERATIONS],
+  resource: ['move', ...OPERATIONS],
+  to: ['move'],
+  as: ['move'],
   group: ['restart', 'scale'],
   count: ['scale'],
   for: ['scale'],
@@ -99,6 +103,7 @@ export function validateRequest(
     const operation = operationIn({ ...fields, count: clears('count') ? null : fields.count }, intended, problems)
     return { request: { ...request, operation } }
   }
+  if (intended === 'move') return { request: { ...request, move: moveIn(fields, problems) } }
   if (intended === 'release' && resources !== undefined) {
     const names = Array.isArray(resources) ? resources.map(scalarText) : []
     if (names.length > 0 && !names.includes(undefined)) return { request: { ...request, release: names as string[] } }
@@ -119,6 +124,7 @@ export function validateRequest(
         ...request,
         replace,
         keep,
+        adopt: fields.adopt,
         template: use,
         set: set ?? ((upgrade || replace) && !use ? {} : undefined),
       },
@@ -157,6 +163,7 @@ function checkForm(fields: Properties, problems: Problems): string | undefined {
     parameters: ['template', 'promote'],
     keep: ['resources', 'template'],
     upgrade: ['template', 'set', undefined],
+    adopt: ['template', 'promote', 'set', undefined],
   }
   const strays = Object.entries(companions).filter(
     ([field, forms]) => fields[field] !== undefined && !forms.includes(form),

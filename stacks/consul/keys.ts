@@ -50,6 +50,11 @@ export const keys = defineResource({
   identity: {
     kind: 'named',
     parts: 'keys',
+    importId: (instance) =>
+      asApplied(instance)
+        .keys.filter(isWritten)
+        .map(({ path }) => path)
+        .join(',') || undefined,
     parseImportId: async (paths) => ({
       id: ID,
       inputs: { keys: paths.split(',').map((path) => ({ path: path.trim() })) },

@@ -31,6 +31,7 @@ export const service = defineResource({
   identity: {
     kind: 'named',
     autoname: 'name',
+    importId: ({ id, inputs }) => `${inputs.node}/${id}`,
     async parseImportId(importId) {
       const [, node, serviceId] = /^([^/]+)\/(.+)$/s.exec(importId) ?? []
       if (!serviceId)

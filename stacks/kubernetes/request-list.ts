@@ -68,6 +68,7 @@ export function certificateSigningRequestList(version: Version): Resource {
         return { ...given, items }
       },
       parts: 'items',
+      importId: ({ inputs }) => inputs.items.map(nameOf).join(',') || undefined,
       parseImportId: async (names) => ({
         id: ID,
         inputs: { items: names.split(',').map((name) => ({ metadata: { name: name.trim() } })) },

@@ -108,6 +108,7 @@ export const job = defineResource({
   outputs,
   identity: {
     kind: 'named',
+    importId: (instance) => `${instance.id}@${nameOf(instance).Namespace}`,
     async parseImportId(importId) {
       const [id, namespace] = splitNamespace(importId)
       return { id, outputs: { namespace } }

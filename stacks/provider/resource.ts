@@ -135,6 +135,8 @@ interface Identity<Inputs, Outputs> {
   parts?: string
   /** Where one claim covers many objects, what the inputs say of each, by its name. */
   contents?(inputs: Inputs): Properties
+  /** What the `import` option calls an instance, where that is not its ID. Nothing if it has no object to import. */
+  importId?(instance: Instance<Inputs, Outputs>): string | undefined
   /** Where an import ID is more than the ID, what `read` needs to find that object. */
   parseImportId?(
     importId: string,
@@ -363,6 +365,10 @@ export async function candidatesOf(
   if (identity.kind === 'named') return undefined
   if (identity.listCandidates || !identity.findByName) return identity.listCandidates?.(inputs, context)
   return [(await identity.findByName(inputs, context))?.id ?? []].flat()
+}
+
+export function importIdOf({ identity }: Resource, instance: Instance): string | undefined {
+  return identity.importId ? identity.importId(instance) : instance.id
 }
 
 export function defineDataSource<Inputs, Outputs>(source: DataSource<Inputs, Outputs>): DataSource {

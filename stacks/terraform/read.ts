@@ -3,6 +3,7 @@ import { canonicalJson, type Properties, unique } from '../../core/util/json.ts'
 import { isRefusal } from '../provider/api.ts'
 import type { Claim } from '../provider/claim.ts'
 import type { Instance, Live } from '../provider/resource.ts'
+import { IMPORTED_STATE, importedAttributes } from './imported-state.ts'
 import type { ObjectState, PluginApi } from './plugin-api.ts'
 import { type PluginType, STATE, type StoredState } from './plugin-type.ts'
 import type { Assigned } from './rules.ts'
@@ -38,9 +39,10 @@ export async function readLive(type: PluginType, instance: Instance, api: Plugin
 /** An import ID need not be the ID that the provider gives the object, and claims go by the latter. */
 export async function resolveImport(type: PluginType, importId: string, inputs: Properties, api: PluginApi) {
   const object = await refresh(type, await imported(type, { id: importId, inputs }, api), api)
-  return object
-    ? { id: String(object.attributes.id ?? importId), outputs: type.stored(object, importId) }
-    : { id: importId }
+  if (!object) return { id: importId }
+  // IDs are shown, and that of a local object may be its value.
+  const id = type.identity.kind === 'local' ? importId : String(object.attributes.id ?? importId)
+  return { id, outputs: type.stored(object, importId) }
 }
 
 export async function findByName(
@@ -118,19 +120,21 @@ async function upgraded(type: PluginType, stored: StoredState, api: PluginApi): 
 async function imported(type: PluginType, { id, inputs }: Pick<Instance, 'id' | 'inputs'>, api: PluginApi) {
   const { name, identity, schema } = type
   if (id === '') return undefined
+  const given = importedAttributes(type, inputs)
+  if (identity.kind === 'local' && given) return { attributes: given, private: '' }
   if (identity.kind === 'local' && identity.hasSecretId) {
     throw new StackhandError(
       'invalid_document',
-      `a ${name} cannot be imported, since its ID is its secret, and IDs are shown`,
+      `a ${name} cannot be imported, since its ID is its secret, and IDs are shown; give its attributes as ${IMPORTED_STATE}`,
     )
   }
   const object = await api.import(name, id)
   if (object !== 'unsupported') {
-    return object && { ...object, attributes: { ...object.attributes, ...pick(inputs, type.place) } }
+    return object && { ...object, attributes: { ...object.attributes, ...given, ...pick(inputs, type.place) } }
   }
   const isReadById = identity.kind === 'named' || (identity.kind === 'assigned' && identity.isReadById)
   if (!isReadById) throw new StackhandError('unsupported', `its provider cannot import a ${name}`)
-  return { attributes: toConfig(schema.fields, { ...pick(inputs, type.naming), id }), private: '' }
+  return { attributes: { ...toConfig(schema.fields, { ...pick(inputs, type.naming), id }), ...given }, private: '' }
 }
 
 function pick(values: Properties, names: string[]): Properties {

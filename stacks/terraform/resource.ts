@@ -12,6 +12,7 @@ import {
   type Write,
   type WriteContext,
 } from '../provider/resource.ts'
+import { IMPORTED_STATE, importedStateSchema } from './imported-state.ts'
 import { fillPattern } from './pattern.ts'
 import { mismatchesOf, planChange } from './plan.ts'
 import { type ObjectState, type PluginApi, pluginOf } from './plugin-api.ts'
@@ -20,6 +21,8 @@ import { findByName, readLive, resolveImport } from './read.ts'
 
 const LAG_PAUSES_MS = [200, 1000]
 const MAY_OVERWRITE = 'may overwrite an object that exists already, since nothing says which one this type creates'
+
+const inputsOf = memoize(({ shapes }: PluginType) => shapes.inputs.extend({ [IMPORTED_STATE]: importedStateSchema }))
 
 const outputsOf = memoize(({ shapes }: PluginType) =>
   shapes.outputs.extend({ [STATE]: z.string().meta({ secret: true, internal: true }) }),
@@ -34,7 +37,7 @@ export function pluginResource(type: PluginType): Resource {
     type: name,
     description: schema.description ?? '',
     get inputs() {
-      return type.shapes.inputs
+      return inputsOf(type)
     },
     get outputs() {
       return outputsOf(type)
@@ -89,6 +92,7 @@ function identityOf(type: PluginType): Resource['identity'] {
   const byName = identity.kind === 'assigned' ? identity.byName : undefined
   return {
     kind: 'assigned',
+    importId: ({ id }) => (identity.kind === 'local' ? undefined : id),
     nameField: byName && 'name',
     findByName: byName && ((inputs, context) => findByName(type, byName, inputs, pluginOf(context))),
     isUntraceable: (inputs) => identity.kind !== 'local' && !(byName && inputs.name),

@@ -104,6 +104,7 @@ export class Admission extends StorePart<{ events: Events; queues: Queues; log: 
       action,
       owner: owner ?? principal.name,
       isCheck: action === 'check',
+      movesTo: request.move?.to,
       passes: traitsOf(request).passes,
       sets: request.set && action !== 'plan' ? JSON.stringify(Object.keys(request.set)) : undefined,
       mostOpen: limits.openRequests,

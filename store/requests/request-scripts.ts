@@ -168,7 +168,7 @@ if a.isCheck then call('HSET', request, 'check', 1) end
 for _, field in ipairs({ 'notBefore', 'notAfter' }) do
   if a[field] then call('HSET', request, field, whole(a[field])) end
 end
-for _, field in ipairs({ 'series', 'passes', 'sets' }) do
+for _, field in ipairs({ 'series', 'passes', 'sets', 'movesTo' }) do
   if a[field] then call('HSET', request, field, a[field]) end
 end
 for field, value in pairs(a.approved or {}) do call('HSET', request, field, value) end
@@ -328,6 +328,7 @@ export interface Parked {
   status: Status
   /** For a scheduled one: when its window opens, in ms. */
   opensAt?: number
+  move?: { to: string }
 }
 
 // The requests in `a.indexes`; with `a.before`, only those of its stack, and of `a.series`, that came before it.
@@ -336,9 +337,9 @@ export const PARKED = script<Parked[] | false>(`
 local found, last = {}, a.before and tonumber(call('ZSCORE', key.requests, a.before))
 for _, index in ipairs(a.indexes) do
   for _, id in ipairs(call('ZRANGE', index, 0, -1)) do
-    local is = call('HMGET', key.request(id), 'stack', 'target', 'status', 'series', 'held', 'notBefore')
+    local is = call('HMGET', key.request(id), 'stack', 'target', 'status', 'series', 'held', 'notBefore', 'movesTo')
     if is[1] and (not a.series or is[4] == a.series) and (not last or (is[1] == a.stack and tonumber(call('ZSCORE', key.requests, id)) < last)) then
-      table.insert(found, { id = id, stack = is[1], target = is[2], status = is[3], opensAt = is[5] == 'scheduled' and tonumber(is[6]) or nil })
+      table.insert(found, { id = id, stack = is[1], target = is[2], status = is[3], opensAt = is[5] == 'scheduled' and tonumber(is[6]) or nil, move = is[7] and { to = is[7] } or nil })
     end
   end
 end

@@ -131,6 +131,16 @@ const ADD = fencedScript<false>(`${SHARED}
 for _, claim in ipairs(a.keys) do if not other(claim) then take(claim) end end
 `)
 
+// Gives a stack those of `a.keys` that the stack `a.from` holds, or nobody, so that none is free in between.
+// Keys: claims, claimOrder, claimsOf, compared. Arguments: lease, from, id, holder, keys. Result: none.
+const TRANSFER = fencedScript<false>(`${SHARED}
+for _, claim in ipairs(a.keys) do
+  local holder = other(claim)
+  call('SREM', key.claimsOf(a.from), claim)
+  if not holder or holder.id == a.from then take(claim) end
+end
+`)
+
 // Keys: leftBehind. Arguments: lease, left as [claim, note]. Result: none.
 const LEAVE = fencedScript<false>(`for _, left in ipairs(a.left) do call('HSET', key.leftBehind, left[1], left[2]) end`)
 
@@ -155,6 +165,11 @@ export class Claims extends StorePart {
   /** Takes those of `keys` that no other stack has, and keeps the stack's other claims and its journal. */
   async add(lease: Lease, stack: Holder, keys: string[]): Promise<void> {
     await this.db.run(ADD, { lease, ...holding(stack), keys })
+  }
+
+  /** `lease` is that of the stack which gives them up. */
+  async transfer(lease: Lease, from: Holder, to: Holder, keys: string[]): Promise<void> {
+    await this.db.run(TRANSFER, { lease, from: from.id, ...holding(to), keys })
   }
 
   async isAnyFree(keys: string[]): Promise<boolean> {

@@ -135,6 +135,8 @@ export class Execution {
     if (!isResolved(desired)) {
       await Promise.all([...desired.node.needs].map((key) => this.refresh(key)))
       const [declared, { entry, live }] = [this.plan.evaluation.declare(desired.node), step]
+      // What the plan has chosen to adopt is not in the document.
+      declared.options.import ??= desired.options.import
       desired = live
         ? await resolveDesired(this.context, declared, entry, live)
         : (await resolveNew(this.context, declared, entry)).desired

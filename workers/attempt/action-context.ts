@@ -3,6 +3,7 @@ import type { Hold } from '../../core/lifecycle/hold.ts'
 import type { Need, Op } from '../../core/model/record.ts'
 import type { Revision, StackRecord } from '../../core/model/stack.ts'
 import type { Approved } from '../../store/requests/requests.ts'
+import type { WorkerContext } from '../context.ts'
 import type { RunnerPool } from '../pulumi/runner-pool.ts'
 import type { StateCipher } from '../state/cipher.ts'
 import type { Admitted } from './admit.ts'
@@ -19,10 +20,12 @@ export interface Begun {
   /** The claims of the objects that `replace` is for, so that their successors are not replaced in turn. */
   replacing?: string[]
   operation?: PlannedOperation
+  move?: Pick<Outcome, 'plan' | 'changes'>
 }
 
 /** What an action works with. */
 export interface ActionContext extends Admitted {
+  worker: WorkerContext
   attempt: AttemptContext
   stack: OpenStack
   pool: RunnerPool

@@ -155,6 +155,7 @@ async function perform(worker: WorkerContext, attempt: Started, keeper: LeaseKee
     return PERFORM[request.action]({
       ...worker,
       ...admitted,
+      worker,
       attempt: context,
       stack,
       approved,

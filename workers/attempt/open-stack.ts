@@ -39,7 +39,9 @@ export class OpenStack extends StackView<AttemptContext> {
         (error) => releasesAll && hasCode(error, 'state_unreadable', 'wrong_key'),
       )
       ;[stack.publisher, stack.published] = [publisher, stack.entries]
-      const superseded = publisher && (await supersededError(inBackend, { id, place: publisher.place }, store))
+      // A move is not in the queue of the stack that it goes to, so later requests may have changed that one.
+      const isOrdered = publisher && request.move?.to !== request.stack
+      const superseded = isOrdered && (await supersededError(inBackend, { id, place: publisher.place }, store))
       if (superseded) throw superseded
       stack.refuseOtherTarget()
       // A stack that Redis lacks may read this one's outputs, and Redis may have old outputs of one that this one reads.

@@ -6,7 +6,7 @@ import type { Revision } from '../../core/model/stack.ts'
 import { StackhandError } from '../../core/util/errors.ts'
 import { isOn } from '../../services/drift/silence.ts'
 import { changedUpstreams, dataWithout } from '../drift/upstreams.ts'
-import { refuseIfProtected } from '../plan/decide.ts'
+import { refuseIfProtected, refuseToDeleteReceived } from '../plan/decide.ts'
 import { comparisonFor, isResolved } from '../plan/diff.ts'
 import { makePlan, type Plan } from '../plan/planner.ts'
 import { refuseUnknownNames } from '../plan/replace.ts'
@@ -30,7 +30,7 @@ export async function planFor(context: ActionContext): Promise<Plan> {
   const make = (notes = attempt.notes): Promise<Plan> =>
     attempt.stopwatch.time('plan', () =>
       makePlan(
-        { ...attempt, mustReplace, notes },
+        { ...attempt, mustReplace, notes, adopts: attempt.request.adopt },
         stack,
         intent?.document ?? EMPTY_DOCUMENT,
         pinned,
@@ -41,6 +41,7 @@ export async function planFor(context: ActionContext): Promise<Plan> {
   const plan = await (action === 'plan' ? withPlannedUpstreams(attempt, make) : make())
   refuseUnknownNames(replace, plan.steps)
   refuseIfProtected(plan)
+  if (intent) refuseToDeleteReceived(plan, stack.record.received)
   if (intent) attempt.notes.push(...attempt.overrides.map(describeOverride))
   reportPlan(context, plan)
   // A rollout's reader keeps its digest if all but its upstreams' outputs is as it was. This looks second, so that it

@@ -43,6 +43,10 @@ export class Authorizer {
     this.reader = authority
   }
 
+  isForTemplate(): boolean {
+    return this.holder?.isTemplate ?? false
+  }
+
   mayImport(): boolean {
     return this.holder?.access.can('import', this.holder.place) ?? true
   }

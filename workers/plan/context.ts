@@ -47,6 +47,8 @@ export interface PlanContext extends Omit<PlanOptions, 'catchUp'> {
   overrides: Override[]
   /** The resources that have had their turn in an earlier pass of the request, and so are left as they are. */
   settled: Set<string>
+  /** Whether the request takes over the objects that exist already. */
+  adopts?: boolean
   /** Whether the request asks for a new object in the place of this entry's. */
   mustReplace?(name: string, entry: ResourceState): boolean
   /** Resolves once Redis has all that the state backend knows of the other stacks. */

@@ -13,6 +13,16 @@ export function refuseIfProtected({ steps }: Plan): void {
   }
 }
 
+/** A file that was written before a move lacks the resource, which is no wish to delete it. */
+export function refuseToDeleteReceived({ steps }: Plan, received: string[] = []): void {
+  const name = steps.find(
+    ({ name, op, entry }) => op === 'delete' && !entry?.condemned && received.includes(name),
+  )?.name
+  if (name === undefined) return
+  const message = `"${name}" was moved into this stack, and this document would delete it; declare it first, or release it`
+  throw new StackhandError('protected', message, { resource: name })
+}
+
 export function isDestructive({ steps, ownership }: Plan, request: ChangeRequest): boolean {
   // Whoever turned automatic repairs on has agreed to undo what is done by hand.
   const consent = isRemediation(request)

@@ -74,21 +74,26 @@ export class Ownership {
       const id = unique(others.map(({ importIds }) => importIds[0])).join(',')
       const subject =
         more.length > 0 ? `${foreign.claim.title} and ${more.length} more exist` : `${foreign.claim.title} exists`
-      throw alreadyExists(subject, id)
+      throw this.alreadyExists(subject, id)
     }
     if (others.length > 0) this.context.authorizer.requireImport()
     return others.length > 0
   }
 
   /** Throws if an object that is not the stack's has the name that these inputs ask for. Gives the ID of one that is. */
-  async admitName({ node: { resource }, inputs }: Desired): Promise<string | undefined> {
-    const { identity } = resource
-    if (identity.kind === 'named' || !identity.findByName || !knowsName(resource, identity.nameField, inputs.values))
-      return undefined
-    const existing = await identity.findByName(inputs.values, this.context.readContext(resource))
+  async admitName(desired: Desired): Promise<string | undefined> {
+    const { resource } = desired.node
+    const existing = await this.findByName(desired)
     if (!existing || this.holds(resource, existing.claim)) return existing?.id
     await this.refuseIfClaimed(resource, [existing.claim])
-    throw alreadyExists(`${existing.claim.title} has this name`, existing.id)
+    throw this.alreadyExists(`${existing.claim.title} has this name`, existing.id)
+  }
+
+  /** Where the server picks the ID and allows a name only once, the object that has the name. */
+  async findByName({ node: { resource }, inputs }: Desired): Promise<{ id: string; claim: Claim } | undefined> {
+    const { identity } = resource
+    if (identity.kind === 'named' || !knowsName(resource, identity.nameField, inputs.values)) return undefined
+    return identity.findByName?.(inputs.values, this.context.readContext(resource))
   }
 
   /** The mark of an object when a stack of this name let go of it, if one did and the requester may follow it. */
@@ -98,6 +103,16 @@ export class Ownership {
     if (left?.stack.name !== this.stack.name) return undefined
     const inherits = left.stack.id === this.stack.id || left.owner === principal.name || authorizer.mayImport()
     return inherits ? left.mark : undefined
+  }
+
+  private alreadyExists(subject: string, importId: string): StackhandError {
+    const how = this.context.authorizer.isForTemplate()
+      ? 'send the request with --adopt (adopt: true), which takes the permission "import"'
+      : `give the resource the option import: ${JSON.stringify(importId)}`
+    return new StackhandError(
+      'already_exists',
+      `${subject} already, and this stack did not create it; to take it over, ${how}`,
+    )
   }
 
   private scoped(kind: { type: string }, claim: Claim): Claim {
@@ -110,11 +125,6 @@ function knowsName({ inputs }: Resource, nameField: string | undefined, values: 
   return Object.entries(shapeOf(inputs).properties ?? {})
     .filter(decides)
     .every(([field]) => !hasUnknown(values[field]))
-}
-
-function alreadyExists(subject: string, importId: string): StackhandError {
-  const advice = `to take it over, give the resource the option import: ${JSON.stringify(importId)}`
-  return new StackhandError('already_exists', `${subject} already, and this stack did not create it; ${advice}`)
 }
 
 export function claimed(claims: Claim[], { index, holder }: Clash): StackhandError {

@@ -5,6 +5,7 @@ import { sameJson } from '../../core/util/json.ts'
 import type { Claim } from '../../stacks/provider/claim.ts'
 import { type Live, type Resource, readToRemove } from '../../stacks/provider/resource.ts'
 import { instanceOf, type ResourceState } from '../state/entry.ts'
+import { withAdoption } from './adopt.ts'
 import type { PlanContext } from './context.ts'
 import { type Desired, resolveDesired, resolveNew } from './desired.ts'
 import { diffResource, overwrittenBy, wholeDiff } from './diff.ts'
@@ -66,7 +67,7 @@ export function changeOf({ name, resource, op, diff, relabel, overwrites, kept, 
 }
 
 export async function planDeclared(context: Planning, declared: Declared, entry?: ResourceState): Promise<Step> {
-  const step = await chooseStep(context, declared, entry)
+  const step = await chooseStep(context, await withAdoption(context, declared, entry), entry)
   const { op, resource, desired, live, found } = step
   if (!op || !desired) return step
   if (resource.policy.editsExisting) context.authorizer.requireImport()

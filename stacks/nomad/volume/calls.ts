@@ -16,6 +16,7 @@ export function volumeClaim({ volumeId, namespace }: VolumeName): Claim {
 export const byVolumeId = {
   kind: 'named',
   autoname: 'name',
+  importId: ({ inputs }: { inputs: VolumeName }) => `${inputs.volumeId}@${inputs.namespace}`,
   async parseImportId(importId: string) {
     const [volumeId, namespace] = splitNamespace(importId)
     return { id: volumeId, inputs: { volumeId, namespace } }

@@ -30,6 +30,7 @@ export async function apply(context: ActionContext): Promise<Ending> {
   const change = {
     outputs,
     halfApplied: undefined,
+    received: attempt.request.document || attempt.request.template ? undefined : stack.record.received,
     settings: settingsAfter(context),
     template: templateView(template),
     reads: [...attempt.authorizer.reads].sort(),

@@ -3,6 +3,7 @@ import type { ActionContext, Ending } from '../action-context.ts'
 import { apply } from './apply.ts'
 import { check } from './check.ts'
 import { destroy } from './destroy.ts'
+import { move } from './move.ts'
 import { operate } from './operate.ts'
 import { plan } from './plan.ts'
 import { release } from './release.ts'
@@ -14,6 +15,7 @@ export const PERFORM: Record<Action, (context: ActionContext) => Promise<Ending>
   rollback: apply,
   destroy,
   release,
+  move,
   restart: operate,
   scale: operate,
   dispatch: operate,

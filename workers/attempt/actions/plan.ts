@@ -9,6 +9,7 @@ import { refuseOtherPlan } from '../plan-digest.ts'
 import { tryOperation } from '../plan-operation.ts'
 import { planFor, plannedOutputs, warnOfPlan } from '../planning.ts'
 import { refuseIfRead } from '../readers.ts'
+import { move } from './move.ts'
 import { release } from './release.ts'
 import { changeSettings } from './settings.ts'
 
@@ -17,6 +18,7 @@ export async function plan(context: ActionContext): Promise<Ending> {
   const action = intendedAction(attempt.request)
   if (isOperation(action)) return tryOperation(context)
   if (action === 'release') return release(context)
+  if (action === 'move') return move(context)
   if (action === 'destroy') await refuseIfRead(context)
   else if (!intent) return changeSettings(context)
   await stack.recover()

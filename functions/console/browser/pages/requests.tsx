@@ -13,7 +13,18 @@ import { Empty } from '../parts/states.tsx'
 import type { Column } from '../parts/table.tsx'
 import { Time } from '../parts/time.tsx'
 
-const ACTIONS: Action[] = ['apply', 'plan', 'check', 'destroy', 'rollback', 'release', 'restart', 'scale', 'dispatch']
+const ACTIONS: Action[] = [
+  'apply',
+  'plan',
+  'check',
+  'destroy',
+  'rollback',
+  'release',
+  'move',
+  'restart',
+  'scale',
+  'dispatch',
+]
 
 const FILTERS: Filter[] = [
   { name: 'q', title: 'Search by stack, requester or ID', type: 'search' },
