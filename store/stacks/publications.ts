@@ -9,6 +9,8 @@ export interface Publisher {
   /** Of the request, in the order of acceptance. */
   place: number
   startedAt: string
+  /** It is of a kind that gets past earlier requests while they wait, so those may rightly come after it. */
+  passes?: true
 }
 
 export interface OpenRequest {

@@ -57,6 +57,30 @@ test('the policies for Nomad and Consul are enough to create, watch, repair and 
   expect(app.logs.filter((line) => !line.startsWith('["info"') && !line.includes('appendonly'))).toEqual([])
 })
 
+test('the policy for Nomad is enough to restart in both ways, to scale and to dispatch', async () => {
+  const stack = fresh()
+  const resource = (id, parts) => job(jobFile(id, { ...parts, top: `namespace = "${two}"\n${parts.top ?? ''}` }))
+  await app.apply(stack, {
+    rolled: resource('rolled', {}),
+    canaried: resource('canaried', { update: 'canary = 1' }),
+    idle: resource('idle', { count: 0 }),
+    batch: resource('batch', { type: 'batch', top: 'parameterized {}', script: 'true' }),
+  })
+  await Promise.all([
+    app.succeed({ stack, action: 'dispatch', resource: 'batch' }),
+    app.succeed({ stack, action: 'restart', resource: 'rolled' }),
+    app.succeed({ stack, action: 'restart', resource: 'canaried' }),
+    app.succeed({ stack, action: 'scale', resource: 'idle', count: 1 }),
+  ])
+  const get = (path) => nomad.get(`/v1/job/${path}?namespace=${two}`)
+  expect({
+    children: (await get('batch/summary')).Children.Dead,
+    version: (await get('rolled')).Version,
+    restarts: (await get('canaried/allocations'))[0].TaskStates.work.Restarts,
+    count: (await get('idle')).TaskGroups[0].Count,
+  }).toEqual({ children: 1, version: 1, restarts: 1, count: 1 })
+})
+
 test.each([
   ['a job elsewhere', jobIn('default', { count: 0 })],
   ['a variable elsewhere', variableIn('default', '1')],

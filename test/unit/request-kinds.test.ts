@@ -16,6 +16,10 @@ const STORED = {
   expiry: { action: 'destroy', expiry: { id: 'stk', at: '2030-01-01T00:00:00Z' } },
   release: { action: 'release' },
   check: { action: 'check' },
+  restart: { action: 'restart', operation: {} },
+  scale: { action: 'scale', operation: { count: 1 } },
+  dispatch: { action: 'dispatch', operation: {} },
+  overrideEnd: { action: 'scale', operation: { count: null }, endsOverride: 'req' },
 }
 
 const kindsWhere = (holds) => Object.keys(STORED).filter((kind) => holds(traitsOf(STORED[kind])))
@@ -26,8 +30,14 @@ test.each(Object.entries(STORED))('the stored form of %s is decoded as that', (k
 
 test('only these kinds are exempt from freezes, permissions and review', () => {
   expect(kindsWhere(({ heldByFreeze }) => !heldByFreeze)).toEqual(['settings', 'release', 'check'])
-  expect(kindsWhere(({ isAutomatic }) => isAutomatic)).toEqual(['remediate', 'follow', 'autoRollback', 'expiry'])
-  expect(kindsWhere(({ isReviewed }) => !isReviewed)).toEqual(['expiry'])
+  expect(kindsWhere(({ isAutomatic }) => isAutomatic)).toEqual([
+    'remediate',
+    'follow',
+    'autoRollback',
+    'expiry',
+    'overrideEnd',
+  ])
+  expect(kindsWhere(({ isReviewed }) => !isReviewed)).toEqual(['expiry', 'overrideEnd'])
 })
 
 test('a plan takes the permission of what it tries out, and writes nothing', () => {

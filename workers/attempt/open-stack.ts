@@ -32,6 +32,7 @@ export class OpenStack extends StackView<AttemptContext> {
     if (toChange) stack.writer = await worker.backend.takeOver(lease, context.confirm)
     try {
       const publisher = stack.writer && (await store.publications.publisherFor(id))
+      if (publisher && traitsOf(request).passes === 'always') publisher.passes = true
       // Releasing the whole stack is the way out when its state is lost or damaged.
       const releasesAll = intendedAction(request) === 'release' && !request.release
       const inBackend = await stack.load(

@@ -25,8 +25,10 @@ export async function planFor(context: ActionContext): Promise<Plan> {
   }
   const pinned = { data: { ...(await replayedData(context)), ...begun?.data }, released: intent?.released ?? {} }
   const { replace = [] } = attempt.request
+  // An older Redis has not noted what the request began, but the state has its revision.
+  const pending = stack.revision?.request === attempt.id ? [] : replace
   const mustReplace = (name: string, entry: ResourceState): boolean =>
-    replace.includes(name) && attempt.claimsOf(entry).some(({ key }) => begun?.replacing?.includes(key) ?? true)
+    pending.includes(name) && attempt.claimsOf(entry).some(({ key }) => begun?.replacing?.includes(key) ?? true)
   const make = (notes = attempt.notes): Promise<Plan> =>
     attempt.stopwatch.time('plan', () =>
       makePlan(
@@ -42,7 +44,7 @@ export async function planFor(context: ActionContext): Promise<Plan> {
   refuseUnknownNames(replace, plan.steps)
   refuseIfProtected(plan)
   if (intent) refuseToDeleteReceived(plan, stack.record.received)
-  if (intent) attempt.notes.push(...attempt.overrides.map(describeOverride))
+  if (intent && !attempt.suspension) attempt.notes.push(...attempt.overrides.map(describeOverride))
   reportPlan(context, plan)
   // A rollout's reader keeps its digest if all but its upstreams' outputs is as it was. This looks second, so that it
   // sees any edit that the real plan has seen.

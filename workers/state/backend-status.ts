@@ -80,7 +80,8 @@ export async function supersededError(
   const changedAt = Date.parse(inBackend.state?.sidecar?.stack.updatedAt ?? inBackend.removal?.at ?? '')
   const isEarlier = publisher && publisher.request !== id && place < publisher.place && timeOfId(id) < changedAt
   if (!isEarlier) return undefined
-  if ((await isKnownToRedis(inBackend, store)) && (await store.publications.mayHaveStoodAside(id))) return undefined
+  const mayComeLater = publisher.passes || (await store.publications.mayHaveStoodAside(id))
+  if (mayComeLater && (await isKnownToRedis(inBackend, store))) return undefined
   const message = `Redis has gone back to an older copy, and the later request ${publisher.request} has changed the stack`
   return new StackhandError('superseded', `${message}; this one may have run before that, and is not run again`)
 }

@@ -1,6 +1,7 @@
 import type { Operation } from '../../../core/model/operation.ts'
 import type { OperationPlan, Operator } from '../../provider/operation.ts'
 import type { ReadContext } from '../../provider/resource.ts'
+import { hasUnpromoted, ofThisVersion } from '../job/deployment.ts'
 import { jobFacts } from '../job/facts.ts'
 import type { NomadGroup, NomadJob } from '../job/model.ts'
 import { requireOutcome } from '../job/outcome.ts'
@@ -65,19 +66,23 @@ function groupRequired(names: string[]): Error {
 }
 
 function planCount(operand: JobOperand, { Name: group, Count: from }: NomadGroup, count: number): OperationPlan<Scale> {
-  const { job } = runningJob(operand)
+  const { job, latest } = runningJob(operand)
   const TaskGroups = (job.TaskGroups ?? []).map((one) => counted(one, { group, count }))
   const planned = { scaling: { group, from, to: count }, facts: { job: jobFacts({ ...job, TaskGroups }) } }
   if (from === count) return { ...planned, diff: [] }
   const isRolling = isMidRollout(operand)
-  const note =
-    "its latest deployment has not succeeded, so this sets the count and does not wait for the allocations' health"
+  const progress = ofThisVersion(job, latest)?.TaskGroups[group]
+  const notes = [
+    isRolling &&
+      'its latest deployment has not succeeded, so this sets the count and does not wait for the allocations',
+    count > from && progress && hasUnpromoted(progress) && 'Nomad adds no allocation until the canaries are promoted',
+  ].flatMap((note) => note || [])
   return {
     ...planned,
     diff: [{ path: 'count', object: group, from, to: count }],
     task: { ...taskOn(job, operand), group, count, waits: !isRolling && !operand.instance.inputs.detach },
     isDestructive: count === 0,
-    notes: isRolling ? [note] : [],
+    notes,
   }
 }
 
