@@ -30,6 +30,14 @@ program.commandsGroup('Running jobs:')
 addOperationCommands(program)
 program.commandsGroup('Moving in:')
 configured(program, 'import <folder>', 'write request files for what already runs; changes nothing')
+  .addOption(
+    new Option(
+      '--tfstate <file>',
+      "all that a Terraform or OpenTofu state manages; '-' reads standard input",
+    ).conflicts(['namespace', 'allNamespaces', 'consulPrefix', 'jobs']),
+  )
+  .option('--stack <name>', 'with --tfstate, what to call the stack')
+  .option('--alias <name>', 'with --tfstate, take the resources whose provider has this alias')
   .option('--namespace <name>', 'a Nomad namespace, with its jobs and policies; may be repeated', repeated)
   .addOption(new Option('--all-namespaces', 'every namespace, job and policy').conflicts('namespace'))
   .option('--consul-prefix <path>', 'a Consul prefix, with all keys under it; may be repeated', repeated)
@@ -40,7 +48,11 @@ configured(program, 'import <folder>', 'write request files for what already run
       .choices(['skip', 'private', 'plain'])
       .default('skip'),
   )
-  .action(async (folder, options) => (await import('./commands/import.ts')).importRunning(folder, options))
+  .action(async (folder, options) =>
+    options.tfstate === undefined
+      ? (await import('./commands/import.ts')).importRunning(folder, options)
+      : (await import('./commands/import-terraform.ts')).importTerraform(folder, options),
+  )
 program
   .command('adopt <folder>')
   .description('apply each request file in a folder, but only if it takes over and changes nothing')

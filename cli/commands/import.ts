@@ -28,8 +28,9 @@ const warn = (message: string): void => printAside(`note: ${message}`)
 /** Writes a request file for each thing that runs and has none yet. It only reads the cluster. */
 export async function importRunning(folder: string, options: Options): Promise<void> {
   if (!options.namespace && !options.allNamespaces && !options.consulPrefix) {
-    throw badRequest('say what to import: --namespace, --all-namespaces or --consul-prefix')
+    throw badRequest('say what to import: --namespace, --all-namespaces, --consul-prefix or --tfstate')
   }
+  if ('stack' in options || 'alias' in options) throw badRequest('--stack and --alias go only with --tfstate')
   const target = openTarget(options, pickTarget(loadConfig(options, []).config, options.target))
   try {
     const discoveries = await discover(target, folder, options)

@@ -53,7 +53,17 @@ export const WAIT_STEPS = {
   'wait over': { before: method(OpenStack, 'publish') },
 }
 
+/** Those of a move, in their order. */
+export const MOVE_STEPS = {
+  'move noted': { after: lifecycle('noteBegun') },
+  'other state published': { before: method(Stacks, 'save'), if: (_lease, _stack, revision) => revision !== undefined },
+  'other record stored': { before: claims('transfer') },
+  'claims transferred': { after: claims('transfer') },
+  'own record stored': { before: claims('reconcile'), if: (_lease, _stack, keys) => keys.length === 0 },
+}
+
 const ALL = {
+  ...MOVE_STEPS,
   ...STEPS,
   ...HOLD_STEPS,
   ...WAIT_STEPS,

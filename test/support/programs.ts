@@ -53,6 +53,12 @@ const PROGRAMS = {
     conda: 'gitea=1.25',
     manual: 'Put gitea from https://dl.gitea.com/gitea/ and git on PATH',
   },
+  tofu: {
+    title: 'OpenTofu',
+    commands: ['tofu'],
+    conda: 'opentofu=1.11.5',
+    manual: 'Put tofu from https://opentofu.org on PATH',
+  },
   curl: { title: 'curl', commands: ['curl'], conda: 'curl', manual: 'Install curl' },
 }
 
