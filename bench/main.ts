@@ -10,6 +10,7 @@ import { type Rig, withRig } from './rig.ts'
 import { benchRollouts } from './rollouts.ts'
 import { benchSizes } from './sizes.ts'
 import { benchThroughput } from './throughput.ts'
+import { benchWaiting } from './waiting.ts'
 
 const PARTS: Record<string, (rig: Rig) => Promise<void>> = {
   changes: benchChanges,
@@ -18,6 +19,7 @@ const PARTS: Record<string, (rig: Rig) => Promise<void>> = {
   rollouts: benchRollouts,
   intake: benchIntake,
   memory: benchMemory,
+  waiting: benchWaiting,
   drift: benchDrift,
   lists: benchLists,
 }

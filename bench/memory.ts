@@ -36,11 +36,11 @@ export async function benchMemory(rig: Rig): Promise<void> {
   printTable([['WORKER AND RUNNER', 'RESIDENT MB', 'GOAL'], ...rows])
 }
 
-async function residentMb(worker: number): Promise<number> {
+/** Of a process and all its descendants. */
+export async function residentMb(root: number): Promise<number> {
   const { stdout } = await promisify(execFile)('ps', ['-A', '-o', 'pid=,ppid=,rss='])
   const rows = stdout.split('\n').map((line) => line.trim().split(/\s+/).map(Number))
-  return rows.reduce(
-    (sum, [pid, parent, kib = 0]) => sum + ([pid, parent].includes(worker) ? (kib * 1024) / 1e6 : 0),
-    0,
-  )
+  const family = new Set([root])
+  for (const member of family) for (const [pid = 0, parent] of rows) if (parent === member) family.add(pid)
+  return rows.reduce((sum, [pid = 0, , kib = 0]) => sum + (family.has(pid) ? (kib * 1024) / 1e6 : 0), 0)
 }

@@ -11,6 +11,7 @@ import { COMMAND } from '../infra/toolchain/build.js'
 import { toolsFolder } from '../infra/toolchain/ensure.js'
 import { connect } from '../store/redis/connection.ts'
 import { openStore, type Store } from '../store/store.ts'
+import { type Relay, startRelay } from './relay.ts'
 
 /** Real servers for one benchmark, and a stackhand on them as in production: `serve` and `worker` are processes. */
 export interface Rig {
@@ -21,6 +22,8 @@ export interface Rig {
   client: Client
   store: Store
   receiver: Receiver
+  /** All of stackhand's calls to Nomad pass it. */
+  nomadRelay: Relay
   /** Gives its process ID. */
   startWorker(): Promise<number>
   /** Starts Node, and gives the fields of the first JSON line in its log that holds `ready`. */
@@ -67,8 +70,10 @@ async function startRig(own: Rig['own']): Promise<Rig> {
   const redis = own(await startRedis(join(folder, 'durable'), { persistent: true }))
   const [secret, key] = [generateCallbackSecret(), generateKey()]
   const receiver = own(await startReceiver(secret))
+  const nomadRelay = own(await startRelay(sandbox.nomad.address))
+  const nomad = { address: nomadRelay.address, secretId: sandbox.nomad.token }
   const config = {
-    targets: { sandbox: { consul: { address, token: consulToken } } },
+    targets: { sandbox: { consul: { address, token: consulToken }, nomad } },
     templates: { [FLEET_TEMPLATE]: FLAG },
     callbacks: { allow: [receiver.url] },
     limits: { requestsPerMinute: NO_LIMIT, openRequests: NO_LIMIT },
@@ -106,6 +111,7 @@ async function startRig(own: Rig['own']): Promise<Rig> {
     client: new Client(url, token),
     store,
     receiver,
+    nomadRelay,
     own,
     startNode,
     startWorker: async () =>

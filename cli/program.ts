@@ -14,7 +14,7 @@ import { configured, repeated } from './options.ts'
 export const program = new Command('stackhand')
   .description('Event-driven changes to Nomad, Consul, Kubernetes and Control Plane, made with Pulumi')
   .version(manifest.version)
-  .addHelpText('after', '\nExit codes: 0 done, 1 failed, 2 drift or changes found, 3 awaits approval')
+  .addHelpText('after', '\nExit codes: 0 done, 1 failed, 2 drift or changes found, 3 awaits approval or promotion')
 
 function port(text: string): number {
   if (!/^\d+$/.test(text) || Number(text) > 65535) throw new InvalidArgumentError('It must be from 0 to 65535.')

@@ -17,15 +17,17 @@ interface Backlog {
   overdueMs: number
 }
 
-// It looks at two requests of each stack queue at most, so that a long queue does not hold Redis up.
+// It looks only at the front of each stack queue, so that a long queue does not hold Redis up.
 // Keys: stackQueue, stackQueues, request, lease, awaiting, held, outbox. Arguments: none. Result: Backlog.
 const BACKLOG = script<Backlog>(`
 local queues = {}
 for _, stack in ipairs(call('SMEMBERS', key.stackQueues)) do
-  local ids = call('LRANGE', key.stackQueue(stack), 0, 1)
+  local ids = call('LRANGE', key.stackQueue(stack), 0, 4)
   local first = ids[1] and call('HMGET', key.request(ids[1]), 'target', 'status')
   if first and first[1] then
+    -- One that waits for its target or for promotion has begun, and is no backlog.
     local running = first[2] == 'running' and call('EXISTS', key.lease(stack)) or 0
+    while ids[running + 1] and call('HEXISTS', key.request(ids[running + 1]), 'suspension') == 1 do running = running + 1 end
     local oldest = ids[running + 1]
     local since = oldest and tonumber(call('HGET', key.request(oldest), 'joinedAt')) or now()
     local waiting = call('LLEN', key.stackQueue(stack)) - running

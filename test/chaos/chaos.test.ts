@@ -9,7 +9,7 @@ test('a short chaos run breaks no promise', { timeout: 300_000 }, async () => {
   const seed = Number(process.env.SEED ?? 1)
   const report = await runChaos({ ...size, seed, prefix: fresh(), folder: scratchFolder(), nomad, consul })
   expect(report.violations).toEqual([])
-  expect([report.retried, report.writes, Object.keys(report.faults).length]).not.toContain(0)
+  expect([report.retried, report.writes, report.canaries, Object.keys(report.faults).length]).not.toContain(0)
 })
 
 test('the checker notices each kind of broken promise', () => {

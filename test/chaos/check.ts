@@ -14,7 +14,16 @@ export async function objectsOf(stack, { nomad, consul }) {
   const tokens = (await named('/v1/acl/tokens')).map(({ AccessorID }) =>
     get(nomad, 'x-nomad-token', `/v1/acl/token/${AccessorID}`),
   )
+  const jobs = (await named('/v1/jobs')).filter(({ Stop }) => !Stop)
+  const marksRunning = async ({ ID }) => {
+    const meant = (await get(nomad, 'x-nomad-token', `/v1/job/${ID}/allocations`)).filter(
+      (one) => one.DesiredStatus === 'run',
+    )
+    const whole = await Promise.all(meant.map((one) => get(nomad, 'x-nomad-token', `/v1/allocation/${one.ID}`)))
+    return [ID, whole.map(({ Job }) => Job.TaskGroups[0].Tasks[0].Env.MARK)]
+  }
   return {
+    ...(jobs.length > 0 && { jobs: Object.fromEntries(await Promise.all(jobs.map(marksRunning))) }),
     keys: Object.fromEntries(stored.map(({ Key, Value }) => [Key, atob(Value ?? '')])),
     namespaces: await described('/v1/namespaces'),
     policies: await described('/v1/acl/policies'),
@@ -26,24 +35,29 @@ export async function objectsOf(stack, { nomad, consul }) {
 export function violationsOf(stack, sent, writes, objects) {
   const found = []
   const broken = (rule, details) => found.push(`${rule}: ${stack}: ${details}`)
-  let before = null
+  let [before, passableUntil] = [null, '']
   for (const { id, number, cancel, body, callbacks, isReplayed } of sent) {
-    const record = callbacks[0]?.record
-    if (!record || !isFinal(record.status)) {
+    const results = callbacks.filter(({ record }) => isFinal(record.status))
+    const record = results[0]?.record
+    if (!record) {
       broken('not reported', `request ${number}, ${id}`)
       continue
     }
     // A Redis that has gone back does not know that the request has ended, and ends it once more.
-    if (new Set(callbacks.map(({ message }) => message)).size > (isReplayed ? 2 : 1))
+    if (new Set(results.map(({ message }) => message)).size > (isReplayed ? 2 : 1))
       broken('two results', `request ${number}`)
-    if (!isExplained(record, body, cancel))
+    const hadCanaries = callbacks.some(({ record }) => record.status === 'awaiting_promotion')
+    if (!isExplained(record, body, cancel) && !(hadCanaries && record.error?.code === 'superseded'))
       broken('failed', `request ${number}: ${JSON.stringify(record.error ?? record.status)}`)
     if (record.attempts.length === 0) continue
     if (record.status === 'succeeded' && record.attempts.at(-1).startedAt < record.notBefore)
       broken('too early', `request ${number} ran before ${record.notBefore}`)
-    if (before && record.attempts[0].startedAt < before.finishedAt)
+    // While canaries await promotion, later requests get past them to be planned.
+    const { startedAt } = record.attempts[0]
+    if (before && startedAt < before.finishedAt && startedAt > passableUntil)
       broken('overlap', `request ${number} began before ${before.id} ended`)
     before = record
+    if (hadCanaries) passableUntil = record.finishedAt
   }
 
   const own = writes.filter(({ object }) => object.startsWith(`${stack}/`) || object.startsWith(`${stack}-`))

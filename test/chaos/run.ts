@@ -5,6 +5,8 @@ import { generateCallbackSecret } from '../../cli/local.ts'
 import { loadConfig } from '../../cli/settings.ts'
 import { Client } from '../../client/client.ts'
 import { generateKey, Keyring } from '../../core/crypto/keyring.ts'
+import { isFinal } from '../../core/model/record.ts'
+import { repeat } from '../../core/util/repeat.ts'
 import { startServer } from '../../functions/node.ts'
 import { startRedis } from '../../infra/sandbox/redis.ts'
 import { withStore } from '../../store/maintenance/inspect.ts'
@@ -22,6 +24,7 @@ const LEASE_MS = 4000
 /** How many of a stack's requests may be open at once. */
 const WINDOW = 3
 const SCHEDULED_MS = 2000
+const PROMOTE_MS = 1500
 
 /**
  * Sends requests to real workers while things break, and then checks the targets and the callbacks.
@@ -96,7 +99,8 @@ export async function runChaos(settings) {
     async function until(holds) {
       while (!holds() && inTime()) await sleep(50)
     }
-    const reported = (request) => !request || collector.received.has(request.id)
+    const resultOf = (id) => collector.received.get(id)?.find(({ record }) => isFinal(record.status))?.record
+    const reported = (request) => !request || resultOf(request.id) !== undefined
     /** Tries through any outage of Redis. Gives nothing if the API says no, as to a check of a stack that is gone. */
     async function persistently(call) {
       for (; inTime(); await sleep(250)) {
@@ -128,12 +132,24 @@ export async function runChaos(settings) {
       await persistently(() => client.act(record.id, 'cancel'))
     }
 
+    // Later changes supersede some canaries before this gets to them.
+    async function promoteCanaries() {
+      const { items } = await client.requests({ status: 'awaiting_promotion' })
+      for (const { id } of items) await persistently(() => client.act(id, 'promote'))
+    }
+    kept({ stop: repeat('promoting', PROMOTE_MS, () => {}, promoteCanaries).close })
+
     const names = Array.from({ length: stacks }, (_, n) => `${settings.prefix}${String(n).padStart(2, '0')}`)
     const histories = new Map(names.map((name) => [name, { sent: [], tried: 0 }]))
     let sending = true
     const traffic = Promise.all(
       [...histories].map(async ([name, history], n) => {
-        for (const request of workloadOf(name, Math.ceil(requests / stacks), randomFor(seed, `stack ${n}`))) {
+        for (const request of workloadOf(
+          name,
+          Math.ceil(requests / stacks),
+          randomFor(seed, `stack ${n}`),
+          n % 3 === 0,
+        )) {
           await until(() => reported(history.sent.at(-WINDOW)))
           await send(request, history)
         }
@@ -181,7 +197,7 @@ export async function runChaos(settings) {
     let resent = 0
     for (const [name, history] of histories) {
       const last = history.sent.findLast(({ objects }) => objects)
-      if (collector.received.get(last.id)?.[0].record.status !== 'succeeded') {
+      if (resultOf(last.id)?.status !== 'succeeded') {
         resent++
         await send({ ...last, cancel: false }, history)
         await until(() => history.sent.every(reported))
@@ -194,7 +210,7 @@ export async function runChaos(settings) {
     const left = () => [...stillAlive([...seen]), ...readdirSync(env.TMPDIR)]
     for (let look = 0; look < 100 && left().length > 0; look++) await sleep(100)
     violations.push(...left().map((what) => `left behind: ${what}`))
-    const records = [...collector.received.values()].map(([{ record }]) => record)
+    const records = [...collector.received.keys()].flatMap((id) => resultOf(id) ?? [])
     const accepted = [...histories.values()].flatMap(({ sent }) => sent).length
     if (records.length !== accepted)
       violations.push(`${accepted} requests were accepted, and ${records.length} reported`)
@@ -208,6 +224,8 @@ export async function runChaos(settings) {
       faults: hits,
       outcomes: Object.fromEntries(Object.entries(outcomes).map(([outcome, all]) => [outcome, all.length])),
       retried: records.filter(({ attempts }) => attempts.length > 1).length,
+      canaries: [...collector.received.values()].filter(([{ record }]) => record.status === 'awaiting_promotion')
+        .length,
       writes: writes.length,
     }
   } finally {

@@ -41,6 +41,8 @@ async function listen(handle) {
 export async function startFaultyProxy(upstream, writes, trouble) {
   const own = (pairs) => Object.fromEntries(pairs.filter(([name]) => name.startsWith('x-')))
   return listen(async ({ method, url, headers }, body, response) => {
+    // An answer is passed on whole, so there can be no stream.
+    if (url.startsWith('/v1/event/stream')) return response.writeHead(501).end()
     const fault = trouble(method)
     const say = ([status, text]) => response.writeHead(status).end(text)
     if (INSTEAD[fault]) return say(INSTEAD[fault])

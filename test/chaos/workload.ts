@@ -1,9 +1,9 @@
-import { keys, namespace, prefix, token } from '../support/documents.ts'
+import { job, jobFile, keys, namespace, prefix, token } from '../support/documents.ts'
 
 const NOTHING = { keys: {}, namespaces: {}, policies: {}, tokens: [] }
 
 /** A stack's requests. Each change comes with the objects that the targets should hold after it. */
-export function workloadOf(stack, count, random) {
+export function workloadOf(stack, count, random, hasJob) {
   return Array.from({ length: count }, (_, number) => {
     const action =
       number === 0 ? 'apply' : random.pick([...Array(16).fill('apply'), 'plan', 'plan', 'check', 'destroy'])
@@ -11,6 +11,7 @@ export function workloadOf(stack, count, random) {
     if (action === 'check') return { number, cancel, body: { stack, action } }
     if (action === 'destroy') return { number, cancel, body: { stack, action }, objects: NOTHING }
     const { resources, objects } = documentOf(stack, number, random)
+    if (hasJob && number % 6 < 4) addJob(stack, number, resources, objects)
     const isScheduled = action === 'apply' && !cancel && number % 10 === 4
     return {
       number,
@@ -20,6 +21,15 @@ export function workloadOf(stack, count, random) {
       objects: action === 'apply' ? objects : undefined,
     }
   })
+}
+
+/** A job whose updates have a canary, and a key that is written only once that is promoted. */
+function addJob(stack, number, resources, objects) {
+  const [id, mark] = [`${stack}-web`, `request ${number}`]
+  resources.web = job(jobFile(id, { update: 'canary = 1', task: `env { MARK = "${mark}" }` }))
+  resources.route = keys({ [`${stack}/route`]: mark }, { dependsOn: ['web'] })
+  objects.jobs = { [id]: [mark] }
+  objects.keys[`${stack}/route`] = mark
 }
 
 /** Resources come, go, move and are replaced. What they write holds the request's number, which shows their order. */

@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest'
 import { button, card, confirm, expectUsable, link, PHONE, shows } from '../support/browser.ts'
+import { canaryStack, versionsRunning } from '../support/canaries.ts'
 import { job, jobFile, keys, namespace } from '../support/documents.ts'
 import { fresh, kv, nomad } from '../support/servers.ts'
 import { MARKUP } from './scene.ts'
@@ -79,6 +80,17 @@ export function approving({ app, open, openAs }) {
     await confirm(page, 'Reject')
     await shows(card(page, 'Timeline'), 'Rejected by')
     expect([await card(page, 'Decision').count(), await kv.get(`${s}/a`)]).toEqual([0, 'edited'])
+  })
+
+  test('promotes canaries', async (context) => {
+    const [s, { token }] = [fresh(), await app.as(fresh(), 'operator')]
+    await app.succeed(canaryStack(s, '1', { target: 'test' }))
+    const { id } = await app.run(canaryStack(s, '2'))
+    const page = await open(context, `/requests/${id}`, { token })
+    await button(page, 'Fail canaries').waitFor()
+    await confirm(page, 'Promote')
+    await shows(card(page, 'Timeline'), /Awaiting promotion.*Succeeded/s)
+    expect([await versionsRunning(s), await kv.get(`${s}/version`)]).toEqual([[1], '2'])
   })
 
   test("sees no secret in a job's text, in a plan or between revisions", async () => {
