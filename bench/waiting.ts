@@ -61,7 +61,9 @@ export async function benchWaiting(rig: Rig): Promise<void> {
   if (records.some(({ status }) => status !== 'running')) throw new Error('a deployment has stopped waiting')
   printTable([
     ['WAITING', 'ONE-KEY CHANGE, MS', 'RESIDENT MB', 'CALLS TO NOMAD IN 10 S', 'CONNECTIONS'],
-    ...[idle, few, many].map((one) => [one.waiting, one.times.text, one.mb.toFixed(0), one.calls, one.connections]),
+    ...[idle, few, many].map((one) =>
+      [one.waiting, one.times.text, one.mb.toFixed(0), one.calls, one.connections].map(String),
+    ),
   ])
   printTable([
     ['GOAL', 'RESULT'],

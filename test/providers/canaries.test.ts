@@ -103,6 +103,14 @@ describe.concurrent('canaries', () => {
     expect([(await deployment(s)).Status, await versionsRunning(s)]).toEqual(['failed', [0]])
   })
 
+  test('are undone by a plain rollback, which goes back to the version that serves', async ({ expect }) => {
+    const [s, waiting] = await withCanary()
+    await sender.succeed({ stack: s, action: 'rollback' })
+    expect(await app.record(waiting.id)).toMatchObject({ status: 'expired', error: { code: 'superseded' } })
+    expect((await nomad.get(`/v1/job/${s}`)).TaskGroups[0].Tasks[0].Env).toEqual({ V: '1' })
+    expect([(await versionsRunning(s)).length, (await app.check(s)).changes]).toEqual([1, []])
+  })
+
   test('are superseded by a set of the same values, a full apply and a destroy, in order', async ({ expect }) => {
     const [s, first] = await withCanary((s) => ({ stack: s, set: { version: '2' } }))
     const isSuperseded = async ({ id }, by) =>

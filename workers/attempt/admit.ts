@@ -79,9 +79,22 @@ export async function admit(context: AttemptContext, stack: OpenStack, config: C
   return { asker, intent, lifetime, settings: [lifetime.change?.difference ?? [], drift].flat(), mostStacks }
 }
 
-/** The one that was named, or the latest whose document is not the current one's. */
-async function revisionToRestore({ request, store }: AttemptContext, stack: OpenStack): Promise<Revision> {
-  if (request.revision !== undefined && request.revision === stack.revision?.number) return stack.revision
+/**
+ * Whether it is a rollback with no revision named, after a change that was stopped or still awaits promotion. That change
+ * made no revision, so the one to go back to is the current one.
+ */
+export async function undoesStoppedChange({ id, request, store }: AttemptContext, stack: OpenStack): Promise<boolean> {
+  const { halfApplied } = stack.record
+  if (intendedAction(request) !== 'rollback' || request.revision !== undefined) return false
+  const last = halfApplied && halfApplied !== id ? await store.requests.unlessPruned(halfApplied) : undefined
+  return last !== undefined && last.record.status !== 'failed'
+}
+
+/** The one that was named, or the latest whose document is not the one that runs. */
+async function revisionToRestore(context: AttemptContext, stack: OpenStack): Promise<Revision> {
+  const { request, store } = context
+  const isCurrent = request.revision === stack.revision?.number || (await undoesStoppedChange(context, stack))
+  if (stack.revision && isCurrent) return stack.revision
   const kept = await store.stacks.revisions(stack.record)
   const found = kept.find(({ number, document }) =>
     request.revision === undefined ? !sameJson(document, stack.revision?.document) : number === request.revision,

@@ -1,6 +1,7 @@
 import { SpanKind } from '@opentelemetry/api'
 import { NO_OUTCOME } from '../../core/lifecycle/completion.ts'
 import { approvalDeadline, type Hold, holdOn } from '../../core/lifecycle/hold.ts'
+import type { Lifetime } from '../../core/model/lifetime.ts'
 import type { Failure, Status } from '../../core/model/record.ts'
 import { traitsOf } from '../../core/model/request-kinds.ts'
 import { series } from '../../core/telemetry/metrics.ts'
@@ -147,11 +148,15 @@ async function perform(worker: WorkerContext, attempt: Started, keeper: LeaseKee
     const isLate = !suspension && Date.parse(request.notAfter ?? '') < Date.now()
     stack = await OpenStack.open(context, worker, traitsOf(request).writes)
     const mayRetry = nextRetryDelay(attempt, config.limits) !== undefined
-    const admitted = await admit(context, stack, config)
+    // The first pass has decided on the stack's settings, and stored its expiry.
+    const admitted = {
+      ...(await admit(context, stack, config)),
+      ...(suspension && { lifetime: {} as Lifetime, settings: [] }),
+    }
     const approved = given && (await stillApproved(context, admitted, given))
     const { note } = admitted.lifetime
     if (!suspension) outcome.settings = admitted.settings
-    if (note && !suspension) context.notes.push(note)
+    if (note) context.notes.push(note)
     return PERFORM[request.action]({
       ...worker,
       ...admitted,

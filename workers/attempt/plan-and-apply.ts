@@ -6,6 +6,7 @@ import { Suspended } from '../apply/wait.ts'
 import { touchedBy } from '../plan/object-names.ts'
 import type { Plan } from '../plan/planner.ts'
 import type { ActionContext } from './action-context.ts'
+import { undoesStoppedChange } from './admit.ts'
 import { decide } from './approval.ts'
 import { adoptReady, joinChanges, overtake, stillToDo } from './passes.ts'
 import { planFor, plannedOutputs, warnOfPlan } from './planning.ts'
@@ -41,7 +42,8 @@ export async function planAndApply(context: ActionContext): Promise<Plan | undef
   }
   if (lifetime.change) early.expiresAt = lifetime.change.expiresAt
   const writes = plan.changes.length > 0
-  if (writes && !attempt.request.repair) early.halfApplied = attempt.id
+  // A rollback that undoes a stopped change leaves that one's mark, by which its later passes know what to restore.
+  if (writes && !attempt.request.repair && !(await undoesStoppedChange(attempt, stack))) early.halfApplied = attempt.id
   // Storing it also voids any check that is under way.
   const hasChanged =
     writes || lifetime.change !== undefined || early.reads?.length !== (stack.record.reads?.length ?? 0)
