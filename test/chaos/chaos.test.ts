@@ -30,9 +30,11 @@ test('the checker notices each kind of broken promise', () => {
   const differs = 'differs from the last document'
   expect(rules({})).toEqual([])
   expect(rules({ last: { ...request(1), callbacks: [] } })).toEqual(['not reported'])
-  expect(rules({ last: { ...request(1), callbacks: [...request(1).callbacks, { message: 'n' }] } })).toEqual([
-    'two results',
-  ])
+  expect(
+    rules({
+      last: { ...request(1), callbacks: [...request(1).callbacks, { message: 'n', record: { status: 'failed' } }] },
+    }),
+  ).toEqual(['two results'])
   expect(rules({ last: request(1, { status: 'failed', error: { code: 'already_exists' } }) })).toEqual(['failed'])
   expect(rules({ last: request(1, { attempts: [{ startedAt: '0a' }] }) })).toEqual(['overlap'])
   expect(rules({ last: request(1, { notBefore: '1b' }) })).toEqual(['too early'])
