@@ -79,6 +79,7 @@ test('every route lets in just the built-in roles that it should', async () => {
     liftFreeze: 'admin operator',
     getMetrics: 'admin operator approver viewer',
     getTemplate: everyone,
+    getDocument: everyone,
     listProviders: everyone,
     getOverview: everyone,
     getChoices: everyone,

@@ -119,6 +119,16 @@ describe.runIf(process.platform === 'linux')('on a terminal', () => {
     expect(await kv.under(`${s}/`)).toEqual({ a: '1' })
   })
 
+  test('a rollout shows its plan and asks', async () => {
+    const s = fresh()
+    await app.apply(s, { k: keys({ [s]: '${value}' }) }, { variables: { value: 'old' } })
+    const declined = await onTerminal(`rollout --stacks ${s} value=new`).answer('no')
+    expect(declined).toEqual({ code: 1, screen: expect.stringMatching(/"old" -> "new".*nothing was changed/s) })
+    expect(await kv.get(s)).toBe('old')
+    expect((await onTerminal(`rollout --stacks ${s} value=new`).answer('yes')).code).toBe(0)
+    expect(await kv.get(s)).toBe('new')
+  })
+
   test('a rollback, a repair and a destroy show their plans and ask', async () => {
     const s = fresh()
     await app.apply(s, one(s))

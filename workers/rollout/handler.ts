@@ -11,7 +11,7 @@ import { applyWave } from './waves.ts'
 const RETRY_MS = 2000
 
 /** A pass reads the whole rollout, so the more requests it has open, the longer it lets their results gather. */
-const PAUSE_MS = { perPlan: 3, perChange: 15, longest: 1000 }
+const PAUSE_MS = { perPlan: 3, perChange: 8, longest: 1000 }
 
 /** Takes a rollout one step further. It runs whenever the rollout, or a request that it has sent, has changed. */
 export const rolloutHandler: Handler<{ id: string }> = (task) =>

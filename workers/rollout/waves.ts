@@ -4,7 +4,7 @@ import type { Member, Rollout } from '../../core/model/rollout.ts'
 import { isOpen, type Pass } from './pass.ts'
 
 /** A wave's requests are sent a few at a time for each slot that the workers have. */
-const OPEN_PER_SLOT = 8
+const OPEN_PER_SLOT = 16
 
 const hasSucceeded = ({ apply }: Member): boolean => apply?.status === 'succeeded'
 
