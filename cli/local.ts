@@ -7,7 +7,9 @@ import { Keyring } from '../core/crypto/keyring.ts'
 import type { Log } from '../core/telemetry/log.ts'
 import type { Json } from '../core/util/json.ts'
 import { startServer } from '../functions/node.ts'
+import { providerSettingsFor } from '../infra/sandbox/providers.ts'
 import type { Sandbox } from '../infra/sandbox/sandbox.ts'
+import { NOMAD_AUTH_PATH } from '../infra/sandbox/vault.ts'
 import { ensureProgram, PACKAGE_ROOT } from '../infra/toolchain/ensure.js'
 import { Tokens } from '../store/admin/tokens.ts'
 import { connect } from '../store/redis/connection.ts'
@@ -42,16 +44,25 @@ export function generateCallbackSecret(): string {
 }
 
 export function sandboxConfig(
-  { nomad, consul }: Pick<Sandbox, 'nomad' | 'consul'>,
+  { nomad, consul, vault }: Pick<Sandbox, 'nomad' | 'consul' | 'vault'>,
   allow: string[],
-  more: { policy?: Json; templates?: Record<string, Json> } = {},
+  more: { policy?: Json; providers?: Json; templates?: Record<string, Json> } = {},
 ): Config {
   const sandbox = {
     nomad: { address: nomad.address, secretId: nomad.token },
     consul: { address: consul.address, token: consul.token },
+    providers: providerSettingsFor({ vault, consul }),
   }
-  const source = readFileSync(join(PACKAGE_ROOT, 'stacks/templates/preview.yaml'), 'utf8')
-  const templates = { preview: { source, fixed: { runtime: 'sandbox' } }, ...more.templates }
+  const shipped = (name: string, fixed = {}): Json => ({
+    source: readFileSync(join(PACKAGE_ROOT, `stacks/templates/${name}.yaml`), 'utf8'),
+    fixed: { runtime: 'sandbox', ...fixed },
+  })
+  const inVault = { team: 'default', secretsMount: 'secret', authPath: NOMAD_AUTH_PATH }
+  const templates = {
+    preview: shipped('preview'),
+    ...(vault && { 'mesh-service': shipped('mesh-service', inVault) }),
+    ...more.templates,
+  }
   const value: Json = { targets: { sandbox }, callbacks: { allow }, ...more, templates }
   return resolveConfig({ value }, { readFile: () => '', credentials: true })
 }

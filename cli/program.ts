@@ -88,6 +88,7 @@ program
   .addOption(
     new Option('--allow-callback <url>', 'for the sandbox; may be repeated').argParser(repeated).conflicts('config'),
   )
+  .addOption(new Option('--vault', 'add Vault, and the Terraform providers, to the sandbox').conflicts('config'))
   .option('--no-examples', 'leave the sandbox empty')
   .action(async (options) => (await import('./commands/dev.ts')).dev(options))
 configured(program, 'init', 'write a config and keys from NOMAD_ADDR, CONSUL_HTTP_ADDR and their kin')

@@ -5,6 +5,7 @@ import { printable } from '../../core/render/text.ts'
 import type { Log } from '../../core/telemetry/log.ts'
 import { messageOf, StackhandError } from '../../core/util/errors.ts'
 import { isFree } from '../../infra/sandbox/ports.ts'
+import { providersNamed } from '../../infra/sandbox/providers.ts'
 import { startRedis } from '../../infra/sandbox/redis.ts'
 import { startSandbox } from '../../infra/sandbox/sandbox.ts'
 import type { Stoppable } from '../../infra/sandbox/server-process.ts'
@@ -18,7 +19,7 @@ import { type ConfigOption, type Env, type LoadedConfig, loadConfig } from '../s
 import { paint, print } from '../terminal.ts'
 import { untilStopped } from '../until-stopped.ts'
 
-type DevOptions = ConfigOption & { port?: number; allowCallback?: string[]; examples?: boolean }
+type DevOptions = ConfigOption & { port?: number; allowCallback?: string[]; examples?: boolean; vault?: boolean }
 
 interface Backend extends Stoppable {
   settings: Omit<LocalSettings, 'port' | 'log'>
@@ -88,16 +89,18 @@ export async function dev(options: DevOptions): Promise<void> {
   }
 }
 
-async function sandboxed({ allowCallback = [], examples }: DevOptions): Promise<Backend> {
-  print('starting Redis, Consul and Nomad on loopback')
-  const sandbox = await startSandbox()
-  const { folder, redis, nomad, consul, stop } = sandbox
+async function sandboxed({ allowCallback = [], examples, vault: withVault }: DevOptions): Promise<Backend> {
+  print(`starting Redis, Consul${withVault ? ', Vault' : ''} and Nomad on loopback`)
+  const providers = withVault ? await providersNamed('vault', 'consul', 'random', 'tls') : {}
+  const sandbox = await startSandbox({ withVault })
+  const { folder, redis, nomad, consul, vault, stop } = sandbox
   const callbackSecret = generateCallbackSecret()
   const extras = {
     NOMAD_ADDR: nomad.address,
     NOMAD_TOKEN: nomad.token,
     CONSUL_HTTP_ADDR: consul.address,
     CONSUL_HTTP_TOKEN: consul.token,
+    ...(vault && { VAULT_ADDR: vault.address, VAULT_TOKEN: vault.token }),
     ...(allowCallback.length > 0 && { STACKHAND_CALLBACK_SECRET: callbackSecret }),
   }
   const seed: Backend['seed'] = async (local, signal) => {
@@ -109,7 +112,7 @@ async function sandboxed({ allowCallback = [], examples }: DevOptions): Promise<
     isSeeding = false
   }
   try {
-    const config = sandboxConfig(sandbox, allowCallback, exampleSettings())
+    const config = sandboxConfig(sandbox, allowCallback, { ...exampleSettings(), providers })
     const settings = { config, folder, redisUrl: redis.url, key: generateKey(), callbackSecret }
     return { settings, extras, seed: examples ? seed : undefined, stop }
   } catch (error) {

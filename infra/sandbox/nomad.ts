@@ -10,6 +10,9 @@ export interface SandboxNomad extends Stoppable {
   token: string
 }
 
+/** Those that would call a cloud's metadata service. */
+export const CLOUD_FINGERPRINTS = 'env_aws,env_gce,env_azure,env_digitalocean'
+
 /** An in-memory Nomad server and client with ACLs on, running `raw_exec` tasks. `token` is its management token. */
 export async function startNomad(folder: string, consulAddress: string, moreConfig = ''): Promise<SandboxNomad> {
   const program = await ensureProgram('nomad')
@@ -76,7 +79,7 @@ client {
   cpu_total_compute = 16000
 
   options = {
-    "fingerprint.denylist" = "env_aws,env_gce,env_azure,env_digitalocean,consul,vault"
+    "fingerprint.denylist" = "${CLOUD_FINGERPRINTS},consul,vault"
     "driver.allowlist"     = "raw_exec"
   }
 }

@@ -6,6 +6,7 @@ import { type SandboxConsul, startConsul } from './consul.ts'
 import { type SandboxNomad, startNomad } from './nomad.ts'
 import { type SandboxRedis, startRedis } from './redis.ts'
 import type { Stoppable } from './server-process.ts'
+import { nomadSettingsFor, type SandboxVault, startVault, trustNomad } from './vault.ts'
 
 export interface Sandbox extends Stoppable {
   /** Removed, with all that is in it, when the sandbox stops. */
@@ -13,10 +14,11 @@ export interface Sandbox extends Stoppable {
   redis: SandboxRedis
   consul: SandboxConsul
   nomad: SandboxNomad
+  vault?: SandboxVault
 }
 
-/** Redis, Consul and Nomad on free loopback ports, installed first if need be. */
-export async function startSandbox(): Promise<Sandbox> {
+/** Redis, Consul, Nomad and, if asked for, Vault on free loopback ports, installed first if need be. */
+export async function startSandbox({ withVault = false } = {}): Promise<Sandbox> {
   for (const program of ['pulumi', 'redis', 'consul', 'nomad'] as const) await ensureProgram(program)
   const folder = mkdtempSync(join(tmpdir(), 'stackhand-'))
   const removeFolder = (): void => rmSync(folder, { recursive: true, force: true, maxRetries: 3 })
@@ -42,8 +44,10 @@ export async function startSandbox(): Promise<Sandbox> {
   try {
     const redis = kept(await startRedis(join(folder, 'redis')))
     const consul = kept(await startConsul(join(folder, 'consul')))
-    const nomad = kept(await startNomad(join(folder, 'nomad'), consul.address))
-    return { folder, redis, consul, nomad, stop }
+    const vault = withVault ? kept(await startVault(join(folder, 'vault'))) : undefined
+    const nomad = kept(await startNomad(join(folder, 'nomad'), consul.address, vault && nomadSettingsFor(vault)))
+    if (vault) await trustNomad(vault, nomad.address)
+    return { folder, redis, consul, nomad, vault, stop }
   } catch (error) {
     await stop()
     throw error

@@ -81,5 +81,5 @@ export async function callJson<Reply>(url: string, init: RequestInit = {}): Prom
   const response = await fetch(url, { ...init, signal: AbortSignal.timeout(15_000) })
   const body = await response.text()
   if (!response.ok) throw new Error(`${url} answered ${response.status}: ${body}`)
-  return JSON.parse(body) as Reply
+  return JSON.parse(body || 'null') as Reply
 }

@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto'
 import { ensureProgram } from '../toolchain/ensure.js'
+import { CLOUD_FINGERPRINTS } from './nomad.ts'
 import { freePort } from './ports.ts'
 import { callJson, type Stoppable, startServer } from './server-process.ts'
 
@@ -24,4 +25,35 @@ export async function startVault(folder: string): Promise<SandboxVault> {
       },
     }
   })
+}
+
+/** Where Nomad's tasks log in, unless its config says otherwise. */
+export const NOMAD_AUTH_PATH = 'jwt-nomad'
+
+/** For Nomad's config. A client takes tasks that use Vault only once it has fingerprinted it. */
+export function nomadSettingsFor({ address }: SandboxVault): string {
+  return `
+vault {
+  enabled = true
+  address = ${JSON.stringify(address)}
+}
+
+client {
+  options = {
+    "fingerprint.denylist" = "${CLOUD_FINGERPRINTS},consul"
+  }
+}
+`
+}
+
+/** Lets tasks log in with the identities that Nomad signs for them. */
+export async function trustNomad({ address, token }: SandboxVault, nomadAddress: string): Promise<void> {
+  const post = (path: string, body: object): Promise<unknown> =>
+    callJson(`${address}/v1/${path}`, {
+      method: 'POST',
+      body: JSON.stringify(body),
+      headers: { 'x-vault-token': token },
+    })
+  await post(`sys/auth/${NOMAD_AUTH_PATH}`, { type: 'jwt' })
+  await post(`auth/${NOMAD_AUTH_PATH}/config`, { jwks_url: `${nomadAddress}/.well-known/jwks.json` })
 }

@@ -53,7 +53,6 @@ const CONSUL: Rules = {
     consul_acl_auth_method: { kind: 'named', id: '{name}', takesAlong: 'all its binding rules and tokens' },
     consul_acl_binding_rule: {
       kind: 'assigned',
-      isReadById: true,
       parent: { attribute: 'auth_method', types: ['consul_acl_auth_method'] },
     },
     consul_intention: { kind: 'assigned' },

@@ -16,7 +16,7 @@ export async function readLive(type: PluginType, instance: Instance, api: Plugin
   const { id, inputs, outputs } = instance
   const stored: StoredState | undefined = outputs[STATE] ? JSON.parse(String(outputs[STATE])) : undefined
   const known = stored ? await upgraded(type, stored, api) : await imported(type, instance, api)
-  const refreshed = await refresh(type, known, api)
+  const refreshed = (await refresh(type, known, api)) ?? (await readBare(type, instance, api))
   if (!refreshed) return undefined
   const object = await withRaw(type, await withUnread(type, refreshed, inputs, api), instance, api)
   const { identity } = type
@@ -93,8 +93,24 @@ async function withRaw(
   if (!names?.length || !rules.rawSource) return object
   const { data_json: json } = await readData(type, rules.rawSource, { ...pick(inputs, type.place), path: id }, api)
   const raw: Properties = JSON.parse(String(json))
-  const read = names.map((name) => [name, raw[name] ?? (Array.isArray(inputs[name]) ? [] : {})])
+  const read = names.map((name) => [name, raw[name] ?? emptyLike(inputs[name])])
   return { ...object, attributes: { ...object.attributes, ...Object.fromEntries(read) } }
+}
+
+function emptyLike(value: unknown): unknown {
+  if (typeof value === 'string') return ''
+  return Array.isArray(value) ? [] : {}
+}
+
+/** A create that is cut off before the config leaves such a mount, and an update then completes it. */
+async function readBare(type: PluginType, { id, inputs }: Instance, api: PluginApi): Promise<ObjectState | undefined> {
+  const bare = type.identity.kind === 'named' ? type.identity.bare : undefined
+  if (!bare) return undefined
+  const fields = type.provider.resources[bare.resource]?.fields ?? {}
+  const known = toConfig(fields, { ...pick(inputs, type.place), id })
+  const mount = await api.read(bare.resource, { attributes: known, private: '' })
+  if (!mount || !bare.types.includes(String(mount.attributes.type))) return undefined
+  return { attributes: toConfig(type.schema.fields, mount.attributes), private: '' }
 }
 
 function readData({ provider }: PluginType, source: string, given: Properties, api: PluginApi): Promise<Properties> {
@@ -132,8 +148,7 @@ async function imported(type: PluginType, { id, inputs }: Pick<Instance, 'id' | 
   if (object !== 'unsupported') {
     return object && { ...object, attributes: { ...object.attributes, ...given, ...pick(inputs, type.place) } }
   }
-  const isReadById = identity.kind === 'named' || (identity.kind === 'assigned' && identity.isReadById)
-  if (!isReadById) throw new StackhandError('unsupported', `its provider cannot import a ${name}`)
+  if (identity.kind !== 'named') throw new StackhandError('unsupported', `its provider cannot import a ${name}`)
   return { attributes: { ...toConfig(schema.fields, { ...pick(inputs, type.naming), id }), ...given }, private: '' }
 }
 

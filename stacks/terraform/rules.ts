@@ -24,8 +24,10 @@ export interface Named extends Common {
   missing?: RegExp
   /** An attribute that the provider does not read back, but that its data source of the same name gives. */
   readByDataSource?: string
-  /** Lists and maps of which the provider's read misses some changes, so that `Rules.rawSource` has to read them. */
+  /** Attributes of which the provider's read misses some changes, so that `Rules.rawSource` has to read them. */
   readRaw?: string[]
+  /** It is a mount with a config, and reads as missing without that. The plain type finds it, if its `type` is one of these. */
+  bare?: { resource: string; types: string[] }
 }
 
 /** The server picks the ID, so a create always makes a new object. */
@@ -33,8 +35,6 @@ export interface Assigned extends Common {
   kind: 'assigned'
   /** Where `name` is unique: the data source that finds it, the argument for the name, and its error if there is none. */
   byName?: { source: string; argument: string; missing: RegExp }
-  /** The provider cannot import it, but reads all of it by its ID alone. */
-  isReadById?: boolean
 }
 
 /** It exists only in the state. */

@@ -20,6 +20,12 @@ const AUTH_METHODS: Record<string, string> = {
   vault_ldap_auth_backend: '{path=ldap}',
 }
 
+const BARE: Record<string, Named['bare']> = {
+  vault_kubernetes_secret_backend: { resource: 'vault_mount', types: ['kubernetes'] },
+  vault_github_auth_backend: { resource: 'vault_auth_backend', types: ['github'] },
+  vault_jwt_auth_backend: { resource: 'vault_auth_backend', types: ['jwt', 'oidc'] },
+}
+
 const under = (claimPrefix: string, id = '{name}'): Named => ({ kind: 'named', id, claimPrefix })
 
 const inEngine = (id: string, attribute = 'backend'): Named => ({
@@ -33,7 +39,7 @@ const inAuth = (method: string, rest: string): Named => ({
 })
 
 const mounts = (ids: Record<string, string>, claimPrefix: string, more: Partial<Named>): Record<string, Named> =>
-  mapValues(ids, (id) => ({ ...under(claimPrefix, id), ...more }))
+  mapValues(ids, (id, type) => ({ ...under(claimPrefix, id), bare: BARE[type], ...more }))
 
 /** Vault takes the create of a name that exists for an update of that object. */
 const byName = (what: string): Identity => ({
@@ -74,7 +80,7 @@ export const VAULT: Rules = {
     vault_cert_auth_backend_role: { ...inAuth('cert', 'certs/{name}'), readRaw: ['allowed_common_names'] },
     vault_jwt_auth_backend_role: { ...inAuth('jwt', 'role/{role_name}'), readRaw: ['claim_mappings'] },
     vault_kubernetes_auth_backend_config: { ...inAuth('kubernetes', 'config'), mayOutlast: true },
-    vault_kubernetes_auth_backend_role: inAuth('kubernetes', 'role/{role_name}'),
+    vault_kubernetes_auth_backend_role: { ...inAuth('kubernetes', 'role/{role_name}'), readRaw: ['audience'] },
     vault_ldap_auth_backend_group: inAuth('ldap', 'groups/{groupname}'),
     vault_ldap_auth_backend_user: inAuth('ldap', 'users/{username}'),
 

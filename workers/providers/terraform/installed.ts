@@ -28,7 +28,7 @@ export async function loadInstalled(name: string, config: ProviderConfig, folder
     const plugin = new PluginProcess(program, folder)
     const all = await plugin.call<WireSchemas>('schema', {}, SCHEMA_TIMEOUT_MS).finally(() => plugin.stop())
     checkTypes(name, config, Object.keys({ ...all.resources, ...all.dataSources }))
-    const schema = readSchema(all, config.types && [...config.types, ...sourcesUsedBy(rules)])
+    const schema = readSchema(all, config.types && [...config.types, ...typesUsedBy(rules)])
     checkIdentities(config, schema)
     return { program, schema, rules }
   } catch (error) {
@@ -67,7 +67,9 @@ function checkIdentities({ identities }: ProviderConfig, { resources }: Provider
   }
 }
 
-function sourcesUsedBy({ witness, identities }: Rules): string[] {
-  const lookups = Object.values(identities).map((one) => (one.kind === 'assigned' ? one.byName : undefined))
-  return [witness, ...lookups].flatMap((one) => one?.source ?? [])
+function typesUsedBy({ witness, rawSource, identities }: Rules): string[] {
+  const lookups = Object.values(identities).map(
+    (one) => (one.kind === 'assigned' && one.byName?.source) || (one.kind === 'named' && one.bare?.resource),
+  )
+  return [witness?.source, rawSource, ...lookups].flatMap((type) => type || [])
 }
