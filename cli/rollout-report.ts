@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises'
 import type { Client } from '../client/client.ts'
 import { isFinal, isSettled, type Status } from '../core/model/record.ts'
 import type { RolloutRecord } from '../core/model/rollout.ts'
-import { describeRollout, groupLines, intentLines, standingLines } from '../core/render/rollout.ts'
+import { describeRollout, groupLines, intentLines, statusLines } from '../core/render/rollout.ts'
 import { printable, renderChanges } from '../core/render/text.ts'
 import { connectClient } from './connect.ts'
 import { exitCodeOf } from './report.ts'
@@ -39,7 +39,7 @@ export async function followRollout(client: Client, first: RolloutRecord, option
     record = await client.rollout(record.id, LOOK_EVERY_S)
   }
   if (json) printJson(record)
-  else printStanding(record)
+  else printStatus(record)
   const changes = record.groups.flatMap((group) => group.changes)
   process.exitCode = exitCodeOf({ ...record, changes }, options.detailedExitcode)
 }
@@ -72,11 +72,11 @@ function progressLines({ action, stacks }: RolloutRecord): string[] {
   return lines.flatMap((line) => (line ? printable(line) : []))
 }
 
-function printStanding(record: RolloutRecord): void {
+function printStatus(record: RolloutRecord): void {
   const { id, action, status, plan, stacks } = record
   const [title, summary] = describeRollout(record)
   const tone = status === 'succeeded' ? 'added' : status === 'failed' ? 'removed' : 'changed'
-  print(...standingLines(record))
+  print(...statusLines(record))
   if (action === 'plan' && status === 'succeeded') print(paint('quiet', `digest, for --if-plan: ${plan}`))
   print(`${paint(tone, title)}, ${summary} ${paint('quiet', `(${id})`)}`)
   if (status === 'awaiting_approval') print(`someone else can approve it with: stackhand approve ${id} --plan ${plan}`)

@@ -1,4 +1,4 @@
-import { standingOf } from '../core/model/drift-standing.ts'
+import { driftStatusOf } from '../core/model/drift-status.ts'
 import { accumulate, type Samples, series, zeros } from '../core/telemetry/metrics.ts'
 import { StackhandError } from '../core/util/errors.ts'
 import type { Caller } from './access/caller.ts'
@@ -42,7 +42,7 @@ export async function readMetrics({ store, config, access }: Caller): Promise<Sa
   for (let at = 0; at < names.length; at += STACKS_AT_ONCE) {
     const some = await Promise.all(names.slice(at, at + STACKS_AT_ONCE).map((name) => store.stacks.get(name)))
     for (const stack of some) {
-      if (stack) add(series('stacks', { target: stack.target, drift: standingOf(driftOf(stack, coverage)) }), 1)
+      if (stack) add(series('stacks', { target: stack.target, drift: driftStatusOf(driftOf(stack, coverage)) }), 1)
     }
   }
   return samples

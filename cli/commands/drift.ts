@@ -1,5 +1,5 @@
 import type { Command } from 'commander'
-import { describeStanding, standingOf } from '../../core/model/drift-standing.ts'
+import { describeDriftStatus, driftStatusOf } from '../../core/model/drift-status.ts'
 import type { DriftEntry, DriftPatch, DriftView, Page, RequestRecord } from '../../core/model/record.ts'
 import { describeWatch, printable, renderChanges, summarize } from '../../core/render/text.ts'
 import { badRequest } from '../../core/util/errors.ts'
@@ -80,8 +80,8 @@ export function addDriftCommands(program: Command): void {
 
 async function showFleet(all: boolean, json: boolean): Promise<void> {
   const fleet = await connectClient().all<DriftView>('/v1/drift')
-  const shown = fleet.filter((one) => all || standingOf(one) !== 'in_sync')
-  const count = (standing: string): number => fleet.filter((one) => standingOf(one) === standing).length
+  const shown = fleet.filter((one) => all || driftStatusOf(one) !== 'in_sync')
+  const count = (status: string): number => fleet.filter((one) => driftStatusOf(one) === status).length
   if (fleet.some(({ status }) => status === 'drifted')) process.exitCode = EXIT.differs
   if (json) return printJson(shown)
   const rows = shown.map((one) => [
@@ -108,7 +108,7 @@ async function showStack(stack: string, json: boolean): Promise<void> {
   const when = watched && since ? ` since ${since}, last seen at ${checkedAt}` : ''
   print(
     ...renderChanges(changes, paint),
-    `${stack}: ${paint(watched ? TONES[status] : 'strong', describeStanding(drift))}${when}`,
+    `${stack}: ${paint(watched ? TONES[status] : 'strong', describeDriftStatus(drift))}${when}`,
     ...[...remarksOn(drift), `drift: ${describeWatch(settings)}`].map((line) => paint('quiet', printable(line))),
   )
 }

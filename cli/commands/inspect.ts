@@ -1,7 +1,7 @@
 import type { Command } from 'commander'
 import type { Client } from '../../client/client.ts'
 import { suggest } from '../../core/input/suggest.ts'
-import { describeStanding } from '../../core/model/drift-standing.ts'
+import { describeDriftStatus } from '../../core/model/drift-status.ts'
 import { describeOverride } from '../../core/model/operation.ts'
 import { isFinal, isSettled, type RequestRecord, type StackView } from '../../core/model/record.ts'
 import { isRolloutId } from '../../core/model/rollout.ts'
@@ -143,14 +143,14 @@ function requestRow({ id, stack, action, status, requester, createdAt, changes }
 
 function stackRow(stack: StackView): Cell[] {
   const { name, target, owner, revision, resources, drift, updatedAt, template, expiresAt } = stack
-  const standing = drift.watched ? drift.status : describeStanding(drift)
+  const driftStatus = drift.watched ? drift.status : describeDriftStatus(drift)
   return [
     name,
     target,
     owner,
     revision,
     resources.length,
-    standing,
+    driftStatus,
     updatedAt,
     template && `${template.name}@${template.version}`,
     expiresAt,

@@ -2,7 +2,7 @@ import { type Command, InvalidArgumentError } from 'commander'
 import type { Client } from '../../client/client.ts'
 import { isSettled, type Page } from '../../core/model/record.ts'
 import type { RolloutRecord, RolloutRequest } from '../../core/model/rollout.ts'
-import { countStacks, describeRollout, standingLines } from '../../core/render/rollout.ts'
+import { countStacks, describeRollout, statusLines } from '../../core/render/rollout.ts'
 import { StackhandError } from '../../core/util/errors.ts'
 import { keyOfPlan } from '../confirm.ts'
 import { connectClient } from '../connect.ts'
@@ -81,7 +81,7 @@ function follow(client: Client, sent: RolloutRecord, options: RolloutOptions): P
 
 async function confirm(plan: RolloutRecord): Promise<void> {
   // Not on standard output, which --json keeps for the record.
-  console.error([...planLines(plan), ...standingLines(plan)].join('\n'))
+  console.error([...planLines(plan), ...statusLines(plan)].join('\n'))
   const what = plan.destructive ? 'This rollout is destructive, and goes' : 'This rollout goes'
   const answer = await ask(`${what} over ${countStacks(plan.stacks)}. Type "yes" to go on: `)
   if (answer.trim() !== 'yes') throw new StackhandError('cancelled', 'nothing was changed')

@@ -15,8 +15,8 @@ export const countStacks = ({ length }: unknown[]): string => `${length} ${lengt
 
 /** Such as "rollout over 3 stacks: failed", and "1 succeeded, 1 failed, 1 skipped". */
 export function describeRollout({ action, status, stacks }: RolloutRecord): [title: string, summary: string] {
-  const standings = stacks.map((one) => (one.rollback?.status === 'succeeded' ? 'rolled back' : one.status))
-  const counts = [...Map.groupBy(standings, (one) => one)].map(([standing, all]) => `${all.length} ${standing}`)
+  const statuses = stacks.map((one) => (one.rollback?.status === 'succeeded' ? 'rolled back' : one.status))
+  const counts = [...Map.groupBy(statuses, (one) => one)].map(([status, all]) => `${all.length} ${status}`)
   const title = `${action === 'plan' ? 'plan of a rollout' : 'rollout'} over ${countStacks(stacks)}: ${status}`
   return [title.replaceAll('_', ' '), counts.join(', ').replaceAll('_', ' ')]
 }
@@ -44,7 +44,7 @@ export function intentLines({ template, pattern, upgrade, set, onFailure, stacks
 }
 
 /** What has gone wrong, and what it waits for. */
-export function standingLines(record: RolloutRecord): string[] {
+export function statusLines(record: RolloutRecord): string[] {
   const { status, error, stacks, approval, notes } = record
   const troubles = stacks.flatMap(({ stack, status, request, waiting, error, rollback }) => [
     error && `${stack}: ${error.message} [${error.code}]`,
@@ -66,5 +66,5 @@ export function standingLines(record: RolloutRecord): string[] {
 
 /** What matters most comes first, since the end may be cut off. */
 export function rolloutLines(record: RolloutRecord): string[] {
-  return [...standingLines(record), ...intentLines(record), ...groupLines(record)]
+  return [...statusLines(record), ...intentLines(record), ...groupLines(record)]
 }

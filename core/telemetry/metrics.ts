@@ -1,4 +1,4 @@
-import { STANDINGS } from '../model/drift-standing.ts'
+import { DRIFT_STATUSES } from '../model/drift-status.ts'
 import { FINAL_STATUSES } from '../model/record.ts'
 import { ACTIONS } from '../model/request.ts'
 
@@ -71,7 +71,7 @@ export function zeros(targets: string[]): Samples {
     ...(['queue_depth', 'queue_oldest_age_seconds', 'running_requests', 'workers'] as const).map((name) =>
       series(name, { target }),
     ),
-    ...STANDINGS.map((drift) => series('stacks', { target, drift })),
+    ...DRIFT_STATUSES.map((drift) => series('stacks', { target, drift })),
     ...ACTIONS.flatMap((action) =>
       FINAL_STATUSES.map((status) => series('requests_total', { target, action, status })),
     ),

@@ -1,5 +1,5 @@
 import { describeProblem } from '../../core/input/problems.ts'
-import { standingOf } from '../../core/model/drift-standing.ts'
+import { driftStatusOf } from '../../core/model/drift-status.ts'
 import { describeOverride } from '../../core/model/operation.ts'
 import { shortType } from '../../core/model/pulumi.ts'
 import { type DriftView, isFinal, isSettled, type RequestRecord, type StackView } from '../../core/model/record.ts'
@@ -69,7 +69,7 @@ function nextStep({ id, status, error }: RequestRecord, publicUrl: string | unde
 
 export function stackLine({ name, target, owner, revision, template, drift }: StackView): string {
   const made = template ? `, from the template ${template.name}` : ''
-  return `${name}: revision ${revision} on ${target}, owned by ${owner}${made}, ${standingOf(drift)}`
+  return `${name}: revision ${revision} on ${target}, owned by ${owner}${made}, ${driftStatusOf(drift)}`
 }
 
 export function stackLines(stack: StackView): Line[] {

@@ -1,5 +1,5 @@
 import { z } from 'zod'
-import { STANDINGS } from '../../core/model/drift-standing.ts'
+import { DRIFT_STATUSES } from '../../core/model/drift-status.ts'
 import { isFinal, isSettled, type Status } from '../../core/model/record.ts'
 import { fieldLines } from '../../core/render/fields.ts'
 import { shorten } from '../../core/util/shorten.ts'
@@ -59,7 +59,7 @@ export const READING_TOOLS: Record<string, Tool> = {
       query: z.string().max(200).optional().describe('Part of the name'),
       target: z.string().optional(),
       template: z.string().optional(),
-      drift: z.enum(STANDINGS).optional(),
+      drift: z.enum(DRIFT_STATUSES).optional(),
       after: z.string().optional().describe('To read on, as the last answer says'),
     },
     async (call, { query, ...filter }) => {

@@ -1,7 +1,7 @@
 import { z } from 'zod'
 import { placeOf } from '../../core/access/access.ts'
-import { hasStanding, STANDINGS } from '../../core/model/drift-standing.ts'
 import { editsOf, summaryOf, UNCHECKED } from '../../core/model/drift-state.ts'
+import { DRIFT_STATUSES, hasDriftStatus } from '../../core/model/drift-status.ts'
 import type { DriftView, driftEntrySchema, driftPatchSchema, Page, StackView } from '../../core/model/record.ts'
 import type { StackRecord } from '../../core/model/stack.ts'
 import { StackhandError } from '../../core/util/errors.ts'
@@ -13,7 +13,7 @@ import { pageQuery } from '../paging.ts'
 import { type Coverage, hasLapsed, isWatched, readCoverage } from './watching.ts'
 
 export const driftQuery = z.strictObject({
-  status: z.enum(STANDINGS).optional(),
+  status: z.enum(DRIFT_STATUSES).optional(),
   target: z.string().optional(),
   ...pageQuery,
   after: z.string().optional(),
@@ -31,7 +31,7 @@ export async function listDrift(
     (stack) =>
       access.can('read', placeOf(stack)) &&
       [undefined, stack.target].includes(target) &&
-      hasStanding(driftOf(stack, coverage), status),
+      hasDriftStatus(driftOf(stack, coverage), status),
   )
   const snapshots = await Promise.all(items.map(({ name }) => store.drift.snapshot(name)))
   return {

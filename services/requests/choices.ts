@@ -3,7 +3,7 @@ import { mayAnswer, unmet } from '../../core/access/approvals.ts'
 import { isFinal, type RequestRecord } from '../../core/model/record.ts'
 import type { RequestHead } from '../../store/requests/requests.ts'
 import type { Caller } from '../access/caller.ts'
-import { conflictOf, reviewApprovals } from '../access/standing.ts'
+import { conflictOf, reviewApprovals } from '../access/recheck.ts'
 import { placeOfRequest, visibleRequest } from '../access/visibility.ts'
 
 export const choicesSchema = z.object({
@@ -29,7 +29,7 @@ export async function choicesOn(
   const [place, isOwn] = [placeOfRequest(head), requester === access.name]
   const reject = status === 'awaiting_approval' && !isOwn && access.can('approve', place)
   const stored = reject ? (await store.requests.approvals(id)).approvals : []
-  const { standing: given } = await reviewApprovals(stored, { sender: head.principal, place }, { config, store })
+  const { valid: given } = await reviewApprovals(stored, { sender: head.principal, place }, { config, store })
   const open = unmet(approval?.needs ?? [], given, place, config)
   const counts = open.length === 0 || open.some((need) => mayAnswer(access, need, place))
   const promote = status === 'awaiting_promotion' && (isOwn || access.can('operate', place))

@@ -4,7 +4,7 @@ import { wrongStatus } from '../../core/lifecycle/completion.ts'
 import type { RequestRecord } from '../../core/model/record.ts'
 import { StackhandError } from '../../core/util/errors.ts'
 import { audit, type Caller } from '../access/caller.ts'
-import { conflictOf, reviewApprovals } from '../access/standing.ts'
+import { conflictOf, reviewApprovals } from '../access/recheck.ts'
 import { visibleRequest } from '../access/visibility.ts'
 
 // What a person can decide about a request, whatever channel they come through.
@@ -29,8 +29,8 @@ export async function approve(
     const { record, head, place } = await visibleRequest(store, access, id)
     const { approvals, sealed: seen } = await store.requests.approvals(id)
     access.require('approve', place)
-    const { standing } = await reviewApprovals(approvals, { sender: head.principal, place }, { config, store })
-    const others = standing.filter(({ by }) => by.name !== access.name)
+    const { valid } = await reviewApprovals(approvals, { sender: head.principal, place }, { config, store })
+    const others = valid.filter(({ by }) => by.name !== access.name)
     const conflict = conflictOf(access.principal, head.principal, others, config)
     if (conflict) throw new StackhandError('forbidden', conflict)
     requirePlan(record, plan, 'approved')
@@ -38,7 +38,7 @@ export async function approve(
     const needs = record.approval?.needs ?? [{ count: 1, role: null, reason: 'the target asks for it' }]
     const all = [...others, { by: access.principal, at: new Date().toISOString(), reason: reasonOf(reason) }]
     const isEnough = unmet(needs, all, place, config).length === 0
-    if (others.length < standing.length && !isEnough) return
+    if (others.length < valid.length && !isEnough) return
     const open = unmet(needs, others, place, config)
     if (open.length > 0 && !open.some((need) => mayAnswer(access, need, place))) {
       throw new StackhandError('forbidden', `it still needs ${open.map(describeNeed).join(' and ')}`)

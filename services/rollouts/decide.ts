@@ -5,7 +5,7 @@ import type { Member, Rollout } from '../../core/model/rollout.ts'
 import { StackhandError } from '../../core/util/errors.ts'
 import { unique } from '../../core/util/json.ts'
 import type { Caller } from '../access/caller.ts'
-import { conflictOf, reviewApprovals } from '../access/standing.ts'
+import { conflictOf, reviewApprovals } from '../access/recheck.ts'
 import { reasonOf } from '../requests/decide.ts'
 import { visibleRollout } from './queries.ts'
 
@@ -19,8 +19,8 @@ export function approve(caller: Caller, id: string, plan: string, given?: string
     async (rollout) => {
       const { principal: sender, members } = rollout
       requireApprover(caller, rollout)
-      const { standing } = await reviewApprovals(rollout.approvals, { sender }, caller)
-      const others = standing.filter(({ by }) => by.name !== access.name)
+      const { valid } = await reviewApprovals(rollout.approvals, { sender }, caller)
+      const others = valid.filter(({ by }) => by.name !== access.name)
       const conflict = conflictOf(access.principal, sender, others, config)
       if (conflict) throw new StackhandError('forbidden', conflict)
       requirePlan(rollout, plan, 'approved')
@@ -31,7 +31,7 @@ export function approve(caller: Caller, id: string, plan: string, given?: string
         )
       const mine = { by: access.principal, at: new Date().toISOString(), reason }
       const isEnough = openAfter([...others, mine]).length === 0
-      if (others.length < standing.length && !isEnough) return undefined
+      if (others.length < valid.length && !isEnough) return undefined
       const open = openAfter(others)
       if (open.length > 0 && !open.some(({ member, need }) => mayAnswer(access, need, member))) {
         const needs = unique(open.map(({ need }) => describeNeed(need))).join(' and ')

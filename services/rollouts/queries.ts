@@ -51,7 +51,7 @@ async function currentRecord(caller: Caller, id: string): Promise<RolloutRecord>
   const { rollouts } = caller.store
   const { rollout } = await visibleRollout(caller, id)
   const waiting = rollout.members.flatMap(({ apply }) => (apply?.status === 'awaiting_promotion' ? apply : []))
-  const now = await rollouts.standings(waiting.map((sent) => sent.id))
+  const now = await rollouts.statuses(waiting.map((sent) => sent.id))
   for (const [at, sent] of waiting.entries()) {
     if (now[at]?.status === sent.status) continue
     sent.status = 'running'

@@ -1,7 +1,7 @@
 import { z } from 'zod'
 import { placeOf } from '../../core/access/access.ts'
 import { hideSecrets } from '../../core/crypto/secrets.ts'
-import { hasStanding, STANDINGS } from '../../core/model/drift-standing.ts'
+import { DRIFT_STATUSES, hasDriftStatus } from '../../core/model/drift-status.ts'
 import type { Page, RequestRecord, RevisionView, StackView } from '../../core/model/record.ts'
 import type { StackDocument } from '../../core/model/request.ts'
 import type { StackRecord } from '../../core/model/stack.ts'
@@ -24,7 +24,7 @@ export const stackQuery = z.strictObject({
   target: z.string().optional(),
   template: z.string().optional(),
   outdated: z.boolean().optional().describe("Only those that are not at their template's current version"),
-  drift: z.enum(STANDINGS).optional(),
+  drift: z.enum(DRIFT_STATUSES).optional(),
   expires: duration.optional().describe('Only those that expire within this time'),
   ...pageQuery,
   after: z.string().optional(),
@@ -44,7 +44,7 @@ export async function listStacks(
     is(owner, stack.owner) &&
     is(target, stack.target) &&
     is(template, stack.template?.name) &&
-    hasStanding(driftOf(stack, coverage), drift) &&
+    hasDriftStatus(driftOf(stack, coverage), drift) &&
     access.can('read', placeOf(stack))
   const couldRead = mayRead(access)
   const { items, next } = await store.stacks.list(limit, after, matches, {

@@ -44,7 +44,7 @@ if call('EXISTS', key.rollout(a.id)) == 1 then call('HSET', key.rollout(a.id), '
 export const NOTE_FORECAST = fencedScript<false>(`call('HSET', key.request(a.id), 'forecast', a.sealed)`)
 
 // Keys: request. Arguments: ids. Result: for each, its status and whether it is held, or false if it has been pruned.
-export const STANDINGS = script<[status: string | false, held: string | false][]>(`
+export const REQUEST_STATUSES = script<[status: string | false, held: string | false][]>(`
 local found = {}
 for at, id in ipairs(a.ids) do found[at] = call('HMGET', key.request(id), 'status', 'held') end
 return found

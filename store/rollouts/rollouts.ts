@@ -119,8 +119,8 @@ export class Rollouts extends StorePart<{ deliveries: Deliveries; notifier: Noti
   }
 
   /** How these requests stand, without opening them. One that has been pruned has no status. */
-  async standings(ids: string[]): Promise<{ status?: Status; isHeld: boolean }[]> {
-    const found = ids.length > 0 ? await this.db.run(scripts.STANDINGS, { ids }) : []
+  async statuses(ids: string[]): Promise<{ status?: Status; isHeld: boolean }[]> {
+    const found = ids.length > 0 ? await this.db.run(scripts.REQUEST_STATUSES, { ids }) : []
     return found.map(([status, held]) => ({ status: (status as Status | false) || undefined, isHeld: held !== false }))
   }
 

@@ -28,7 +28,7 @@ const cli = (...args) => spawnCli(args, { env: { STACKHAND_URL: app.url, STACKHA
 const driftOf = async (stack) => (await app.get(`/v1/stacks/${stack}`)).drift
 const becomes = (stack, status) => expect.poll(async () => (await driftOf(stack)).status).toBe(status)
 const routed = (stack) => inbox.about(stack, '/route').map(({ type }) => type)
-const listed = async (standing) => (await app.get(`/v1/stacks?drift=${standing}`)).items.map(({ name }) => name)
+const listed = async (status) => (await app.get(`/v1/stacks?drift=${status}`)).items.map(({ name }) => name)
 const scheduleOf = async (stack, on = 'usual') => (await app.store.checks.schedules(on)).get(stack)
 
 async function made(more = {}) {

@@ -4,7 +4,7 @@ import { WINDOW_MISSED } from '../../core/lifecycle/hold.ts'
 import type { Need } from '../../core/model/record.ts'
 import { traitsOf } from '../../core/model/request-kinds.ts'
 import { StackhandError } from '../../core/util/errors.ts'
-import { describeLapse, reviewApprovals } from '../../services/access/standing.ts'
+import { describeLapse, reviewApprovals } from '../../services/access/recheck.ts'
 import type { Approved } from '../../store/requests/requests.ts'
 import type { Recheck } from '../apply/execution.ts'
 import { isDestructive } from '../plan/decide.ts'
@@ -23,9 +23,9 @@ export async function stillApproved(
   { plan, approvals }: Approved,
 ): Promise<Approved> {
   const about = { sender: attempt.principal, place: asker.place }
-  const { standing, lapses } = await reviewApprovals(approvals, about, { config: asker.config, store: attempt.store })
+  const { valid, lapses } = await reviewApprovals(approvals, about, { config: asker.config, store: attempt.store })
   attempt.notes.push(...lapses)
-  return { plan, approvals: standing }
+  return { plan, approvals: valid }
 }
 
 /** The approvals that the target and the policy ask for. Throws if the policy denies. */

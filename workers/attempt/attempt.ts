@@ -9,7 +9,7 @@ import { describeSpan, failSpan, inTrace, isTracing, pastSpan } from '../../core
 import { milliseconds } from '../../core/util/duration.ts'
 import { asStackhandError, hasCode } from '../../core/util/errors.ts'
 import { unique } from '../../core/util/json.ts'
-import { asItStands } from '../../services/access/standing.ts'
+import { recheckPrincipal } from '../../services/access/recheck.ts'
 import { isOutage } from '../../store/redis/connection.ts'
 import { redisUnavailable } from '../../store/redis/database.ts'
 import type { Attempt } from '../../store/requests/lifecycle.ts'
@@ -139,7 +139,7 @@ async function perform(worker: WorkerContext, attempt: Started, keeper: LeaseKee
       if (attempt.attempt > 1) await confirm()
       if (!begun) await refuseIfHalted(context)
       const [sender, freezes] = await Promise.all([
-        asItStands(principal, worker),
+        recheckPrincipal(principal, worker),
         traitsOf(request).heldByFreeze && !request.breakGlass ? store.freezes.current(config.freezes) : [],
       ])
       context.principal = sender

@@ -45,9 +45,9 @@ export class Pass {
   async refresh(): Promise<Set<Sent>> {
     const { rollouts, requests } = this.task.store
     const open = this.openRequests()
-    const standings = await rollouts.standings(open.map(({ id }) => id))
+    const statuses = await rollouts.statuses(open.map(({ id }) => id))
     const updates = open.map(async (sent, at) => {
-      const { status, isHeld } = standings[at] ?? {}
+      const { status, isHeld } = statuses[at] ?? {}
       if (status && !isHeld && !isSettled(status)) return Object.assign(sent, { status, waiting: undefined })
       const record = (await requests.unlessPruned(sent.id))?.record
       return Object.assign(sent, record ? digestRecord(record) : { status: 'failed', error: PRUNED, wrote: true })

@@ -1,4 +1,4 @@
-import { describeStanding } from '../../../core/model/drift-standing.ts'
+import { describeDriftStatus } from '../../../core/model/drift-status.ts'
 import { describeOverride } from '../../../core/model/operation.ts'
 import { isFinal, type RequestRecord } from '../../../core/model/record.ts'
 import { changeLines, pageOf } from '../../../core/render/summary.ts'
@@ -51,7 +51,7 @@ export async function showStack(interaction: Interaction, name: string): Promise
     template && `from the template ${template.name}`,
     expiresAt && `expires at ${expiresAt}`,
     ...overrides.map(describeOverride),
-    `drift: ${describeStanding(drift)}${drift.cause ? ` (${drift.cause})` : ''}`,
+    `drift: ${describeDriftStatus(drift)}${drift.cause ? ` (${drift.cause})` : ''}`,
   ]
   const values = (kind: string, named: object): string[] =>
     Object.entries(named).map(([field, value]) => `${kind} ${field} = ${JSON.stringify(value)}`)

@@ -1,5 +1,5 @@
 import type { ComponentChildren, VNode } from 'preact'
-import { type Standing, standingOf } from '../../../../core/model/drift-standing.ts'
+import { type DriftStatus, driftStatusOf } from '../../../../core/model/drift-status.ts'
 import type { StackView, Status } from '../../../../core/model/record.ts'
 import { label } from '../lib/words.ts'
 import { Time } from './time.tsx'
@@ -18,7 +18,7 @@ export const STATUS_TONES: Record<Status, Tone> = {
   expired: 'idle',
 }
 
-export const DRIFT_TONES: Record<Standing, Tone> = {
+export const DRIFT_TONES: Record<DriftStatus, Tone> = {
   in_sync: 'good',
   drifted: 'warn',
   unknown: 'idle',
@@ -36,8 +36,8 @@ export function StatusBadge({ status }: { status: Status }): VNode {
 export function DriftBadge({ drift }: Pick<StackView, 'drift'>): VNode {
   const { status, watched, checkedAt, snoozedUntil } = drift
   return (
-    <Badge tone={DRIFT_TONES[standingOf(drift)]}>
-      {label(standingOf(drift))}
+    <Badge tone={DRIFT_TONES[driftStatusOf(drift)]}>
+      {label(driftStatusOf(drift))}
       {!watched && checkedAt && (
         <span>
           , {status === 'drifted' ? 'drifted' : 'checked'} <Time at={checkedAt} />

@@ -30,7 +30,7 @@ export function Decision({ record, choices, reload }: DecisionProps): VNode {
   const hasCanaries = record.status === 'awaiting_promotion'
   const hasApproved = record.approval?.given.some(({ by }) => by === name)
   const waitsFor = choices?.approve ? 'your decision' : hasApproved ? 'more approvals' : "someone else's approval"
-  const standing = hasCanaries
+  const progress = hasCanaries
     ? 'Its canaries are healthy, and await promotion.'
     : record.status === 'queued'
       ? 'It is waiting.'
@@ -39,7 +39,7 @@ export function Decision({ record, choices, reload }: DecisionProps): VNode {
     <>
       {choices && !record.finishedAt && (isOpen || hasCanaries || choices.cancel) && (
         <section class="decision" aria-label="Decision">
-          <p>{isOpen ? `It waits for ${waitsFor}.` : standing}</p>
+          <p>{isOpen ? `It waits for ${waitsFor}.` : progress}</p>
           {choices.cancel && !hasCanaries && <Button onClick={ask('cancel')}>Cancel request</Button>}
           {choices.cancel && hasCanaries && <Button onClick={ask('fail')}>Fail canaries</Button>}
           {choices.promote && hasCanaries && (

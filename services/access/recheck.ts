@@ -19,7 +19,7 @@ import type { Caller } from './caller.ts'
 type Context = Pick<Caller, 'config' | 'store'>
 
 /** A stored principal with the roles that it has now. Throws `forbidden` if its way in has been closed. */
-export async function asItStands(principal: Principal, { config, store }: Context): Promise<Principal> {
+export async function recheckPrincipal(principal: Principal, { config, store }: Context): Promise<Principal> {
   const { name, proof, session } = principal
   const [isRevoked, isEnded] = await Promise.all([
     store.tokens.isRevoked(principal),
@@ -70,21 +70,21 @@ export async function reviewApprovals(
   approvals: Approval[],
   { sender, place }: { sender: Principal; place?: Place },
   context: Context,
-): Promise<{ standing: Approval[]; lapses: string[] }> {
-  const [standing, lapses]: [Approval[], string[]] = [[], []]
+): Promise<{ valid: Approval[]; lapses: string[] }> {
+  const [valid, lapses]: [Approval[], string[]] = [[], []]
   for (const approval of approvals) {
     try {
-      const by = await asItStands(approval.by, context)
+      const by = await recheckPrincipal(approval.by, context)
       new Access(by, context.config).require('approve', place)
-      const conflict = conflictOf(by, sender, standing, context.config)
+      const conflict = conflictOf(by, sender, valid, context.config)
       if (conflict) throw new StackhandError('forbidden', conflict)
-      standing.push({ ...approval, by })
+      valid.push({ ...approval, by })
     } catch (error) {
       if (!hasCode(error, 'forbidden')) throw error
       lapses.push(describeLapse(approval, error.message))
     }
   }
-  return { standing, lapses }
+  return { valid, lapses }
 }
 
 export function describeLapse({ by }: Approval, why: string): string {
