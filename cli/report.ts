@@ -1,7 +1,8 @@
 import type { Client } from '../client/client.ts'
-import { decisionLines, describeNeed } from '../core/access/approvals.ts'
+import { describeNeed } from '../core/access/approvals.ts'
 import { isSettled, type RequestEvent, type RequestRecord } from '../core/model/record.ts'
 import { describeWindow } from '../core/model/window.ts'
+import { decisionLines } from '../core/render/decision.ts'
 import { describeResult, describeSetting, printable, renderChanges, type Tone } from '../core/render/text.ts'
 import { EXIT, paint, print, printAside } from './terminal.ts'
 

@@ -1,5 +1,5 @@
 import type { Principal } from '../model/identity.ts'
-import type { Decision, Need, RequestRecord } from '../model/record.ts'
+import type { Decision, Need } from '../model/record.ts'
 import { Access, type AccessConfig, type Place } from './access.ts'
 
 /** One person's yes to one plan. */
@@ -11,21 +11,6 @@ export interface Approval {
 
 export function approvalView({ by, at, reason }: Approval): Decision {
   return { by: by.name, at, ...(reason && { reason }) }
-}
-
-/** Such as "approved by ana: checked with the database team". */
-export function describeDecision(verb: string, { by, reason }: Decision): string {
-  return `${verb} by ${by}${reason ? `: ${reason.replace(/\s+/g, ' ')}` : ''}`
-}
-
-/** Who has approved, and the reason for a rejection. */
-export function decisionLines({
-  status,
-  approval,
-  decision,
-}: Pick<RequestRecord, 'status' | 'approval' | 'decision'>): string[] {
-  const rejection = status === 'rejected' && decision?.reason ? [describeDecision('rejected', decision)] : []
-  return [...rejection, ...(approval?.given ?? []).map((one) => describeDecision('approved', one))]
 }
 
 /** What is still missing, going by the approvers' roles as the config has them now. */

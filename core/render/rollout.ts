@@ -1,5 +1,6 @@
-import { decisionLines, describeNeed } from '../access/approvals.ts'
+import { describeNeed } from '../access/approvals.ts'
 import type { RolloutRecord } from '../model/rollout.ts'
+import { decisionLines } from './decision.ts'
 import { changeLines } from './summary.ts'
 import { describeSetting, destroys, printable, summarize } from './text.ts'
 

@@ -1,6 +1,7 @@
-import { decisionLines, describeNeed } from '../access/approvals.ts'
+import { describeNeed } from '../access/approvals.ts'
 import type { Change, RequestRecord, Status } from '../model/record.ts'
 import { describeWindow } from '../model/window.ts'
+import { decisionLines } from './decision.ts'
 import { describeSetting, destroys, printable, renderChanges } from './text.ts'
 
 // A request in plain lines, for a chat message or a pull request's comment.

@@ -58,6 +58,14 @@ test('an object leads to the requests that changed it, and to the stack that man
   }
 })
 
+test('an operation and a deployment that fails both count as changes to their job', async () => {
+  const s = fresh()
+  const made = await app.apply(s, { web: job(jobFile(s, { count: 0 })) }, { target: 'test' })
+  const scaled = await app.succeed({ stack: s, action: 'scale', count: 1 })
+  const failed = await app.run({ stack: s, resources: { web: job(jobFile(s, { count: 1, script: 'exit 1' })) } })
+  expect([failed.status, await changers(s)]).toEqual(['failed', [failed.id, scaled.id, made.id]])
+})
+
 test("an approver's reason reaches the requester, and the log has the reason and the approvers of a change", async () => {
   const s = fresh()
   const ask = (value) => app.run({ stack: s, target: 'prod', reason: 'launch', resources: { k: keys({ [s]: value }) } })

@@ -3,11 +3,12 @@ import { join } from 'node:path'
 import { expect, test } from 'vitest'
 import { readEnvFile } from '../../cli/env-file.ts'
 import { generateKey } from '../../core/crypto/keyring.ts'
-import { keys } from '../support/documents.ts'
+import { keys, ops } from '../support/documents.ts'
 import { startInbox, startProxy } from '../support/listeners.ts'
 import { consul, fresh, kv } from '../support/servers.ts'
 import { apiClient, scratchFolder, spawnCli, startStackhand, target } from '../support/stackhand.ts'
 import { keysTemplate } from '../support/templates.ts'
+import { providersNamed } from '../support/terraform.ts'
 
 const note = (text) => keysTemplate({ text: { type: 'text', default: text } })
 
@@ -35,6 +36,7 @@ test('SIGHUP reloads the API and a worker, beside a running request, unless the 
   app.configure({
     targets: { test: target(), added: target() },
     templates: { note: note('new') },
+    providers: await providersNamed('random'),
     roles: { reader: { permissions: ['read'], stacks: ['*'] } },
     callbacks: { allow: [inbox.url] },
     notify: [{ events: ['stack.drifted'], url: inbox.url }],
@@ -62,7 +64,8 @@ test('SIGHUP reloads the API and a worker, beside a running request, unless the 
   // Only the worker finds this, while it builds its clients.
   app.configure({ targets: { test: target({ consul: { caFile: 'missing.pem' } }) } })
   await hangUp(worker, 'missing.pem')
-  await api.succeed({ stack: fresh(), target: 'added', template: 'note', action: 'plan' })
+  const planned = await api.plan(fresh(), { pet: { type: 'random_pet' } }, { target: 'added' })
+  expect(ops(planned)).toEqual(['create pet'])
   expect((await Promise.all([server.stop(), worker.stop()])).map(({ code }) => code)).toEqual([0, 0])
   expect(await app.store.fleet.alive()).toEqual([])
 })

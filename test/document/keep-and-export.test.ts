@@ -1,6 +1,7 @@
 import { writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, test } from 'vitest'
+import { HIDDEN_VALUE } from '../../core/model/request.ts'
 import { keys } from '../support/documents.ts'
 import { fresh, kv } from '../support/servers.ts'
 import { startStackhand } from '../support/stackhand.ts'
@@ -10,6 +11,7 @@ const parameters = {
   image: { type: 'text' },
   size: { type: 'integer', default: 1 },
   password: { type: 'text', secret: true },
+  env: { type: 'map', of: { type: 'text', secret: true } },
 }
 const app = await startStackhand({ templates: { web: keysTemplate(parameters) } })
 const [ci, viewer] = [await app.as('ci', 'operator'), await app.as('viewer', 'viewer')]
@@ -41,7 +43,11 @@ test('a file that would undo a set says so and who set it, and keep leaves the v
 
 test("the same holds for a template's parameters, and its export has those that were given", async () => {
   const s = fresh()
-  const request = { stack: s, template: 'web', parameters: { image: 'v1', password: 'hunter22' } }
+  const request = {
+    stack: s,
+    template: 'web',
+    parameters: { image: 'v1', password: 'hunter22', env: { secret: 'a', b: 'c' } },
+  }
   await app.succeed(request)
   await ci.succeed({ stack: s, set: { image: 'v2' } })
   expect((await app.succeed({ ...request, action: 'plan' })).notes).toEqual([undoing('image')])
@@ -52,9 +58,9 @@ test("the same holds for a template's parameters, and its export has those that 
   expect(exported).toEqual({
     ...request,
     target: 'test',
-    parameters: { image: 'v2', password: { 'fn::hidden': true } },
+    parameters: { image: 'v2', password: HIDDEN_VALUE, env: HIDDEN_VALUE },
   })
-  expect((await app.refused(exported)).message).toContain('parameters.password')
+  expect(JSON.stringify((await app.refused(exported)).problems)).toMatch(/parameters\.password.*parameters\.env/)
   expect((await viewer.call('GET', `/v1/stacks/${s}/document?reveal=true`)).status).toBe(403)
 })
 

@@ -1,6 +1,6 @@
 import type { VNode } from 'preact'
-import { describeDecision } from '../../../../../core/access/approvals.ts'
 import type { RequestEvent, RequestRecord } from '../../../../../core/model/record.ts'
+import { describeDecision } from '../../../../../core/render/decision.ts'
 import { printable, summarize } from '../../../../../core/render/text.ts'
 import { capital, label } from '../../lib/words.ts'
 import { STATUS_TONES, type Tone } from '../../parts/badge.tsx'
