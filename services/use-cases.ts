@@ -11,9 +11,12 @@ import * as decide from './requests/decide.ts'
 import { submit } from './requests/intake.ts'
 import * as requests from './requests/list.ts'
 import * as progress from './requests/progress.ts'
+import { retry } from './retry.ts'
 import * as rolloutDecisions from './rollouts/decide.ts'
 import * as rollouts from './rollouts/queries.ts'
 import { submit as startRollout } from './rollouts/submit.ts'
+import { checkValues } from './stacks/check-values.ts'
+import { stackChoices } from './stacks/choices.ts'
 import * as documents from './stacks/document.ts'
 import * as freezes from './stacks/freezes.ts'
 import { overviewFor } from './stacks/overview.ts'
@@ -38,7 +41,8 @@ export const approveRequest = guard('approveRequest', decide.approve, DECIDE)
 export const rejectRequest = guard('rejectRequest', decide.reject, DECIDE)
 export const promoteCanaries = guard('promoteCanaries', decide.promote, { about: 'request' })
 export const cancelRequest = guard('cancelRequest', decide.cancel, { about: 'request' })
-export const redeliver = guard('redeliverCallback', decide.redeliver, { permission: 'redeliver', about: 'request' })
+export const redeliver = guard('redeliverCallback', decide.redeliver, { about: 'request' })
+export const retryRequest = guard('retryRequest', retry, { about: 'request' })
 
 export const submitRollout = guard('submitRollout', startRollout, { permission: 'set' })
 export const listRollouts = guard('listRollouts', rollouts.listRollouts)
@@ -49,6 +53,7 @@ export const cancelRollout = guard('cancelRollout', rolloutDecisions.cancel, { a
 
 export const listStacks = guard('listStacks', stacks.listStacks, { permission: 'read' })
 export const getStack = guard('getStack', stacks.getStack, READ_STACK)
+export const getStackChoices = guard('getStackChoices', stackChoices, READ_STACK)
 export const getOutputs = guard('getOutputs', stacks.getOutputs, READ_STACK)
 export const getDocument = guard('getDocument', documents.getDocument, READ_STACK)
 export const listRevisions = guard('listRevisions', stacks.listRevisions, READ_STACK)
@@ -57,6 +62,7 @@ export const findTypes = guard('findTypes', types.findTypes)
 export const listProviders = guard('listProviders', providers.listProviders)
 export const listTemplates = guard('listTemplates', offeredTemplates)
 export const getTemplate = guard('getTemplate', offeredTemplate)
+export const checkTemplateValues = guard('checkTemplateValues', checkValues)
 
 export const listDrift = guard('listDrift', drift.listDrift, { permission: 'read' })
 export const getDrift = guard('getDrift', drift.getDrift, READ_STACK)

@@ -18,7 +18,7 @@ import { tally } from './tally.ts'
 
 export type Outcome = Pick<
   RequestRecord,
-  'plan' | 'destructive' | 'changes' | 'unfinished' | 'settings' | 'outputs' | 'notes' | 'error' | 'revision'
+  'plan' | 'destructive' | 'inputs' | 'changes' | 'unfinished' | 'settings' | 'outputs' | 'notes' | 'error' | 'revision'
 > & {
   needs?: Need[]
   /** Those that a request keeps when it has to wait again for the same plan. */

@@ -3,6 +3,7 @@ import { StackhandError } from '../util/errors.ts'
 import type { Difference } from './record.ts'
 import type { ChangeRequest, TemplateUse } from './request.ts'
 import type { Grant } from './roles.ts'
+import { isTime } from './window.ts'
 
 export interface Lifetime {
   /** Left out when the expiry stays as it is. */
@@ -38,7 +39,11 @@ export function lifetimeOf(
     return { change: { expiresAt: null, difference: { path: 'ttl', from, to: null }, isEarlier: false } }
 
   const end = limit ? (stack ? Date.parse(stack.createdAt) : now) + milliseconds(limit.most) : Number.POSITIVE_INFINITY
-  const wanted = now + milliseconds(ttl)
+  const wanted = isTime(ttl) ? Date.parse(ttl) : now + milliseconds(ttl)
+  if (wanted <= now || wanted > now + milliseconds('3650d')) {
+    const message = 'must be a time within the next 3650 days'
+    throw new StackhandError('invalid_document', `ttl: ${message}`, { problems: [{ path: 'ttl', message }] })
+  }
   const cut =
     limit && wanted > end ? `${limit.by} lets the stack live until ${new Date(end).toISOString()} at most` : undefined
   // A request that only extends must not seem to have worked, while a new version of a preview should still go out.
@@ -50,6 +55,16 @@ export function lifetimeOf(
     change: { expiresAt: new Date(at).toISOString(), difference: { path: 'ttl', from, to: ttl }, isEarlier },
     note: cut,
   }
+}
+
+/** The time beyond which the holder of these grants cannot extend a stack, if there is one. */
+export function latestExpiry(
+  { createdAt }: { createdAt: string },
+  template: TemplateUse | undefined,
+  grants: Grant[],
+): string | null {
+  const limit = tightest(template, grants)
+  return limit ? new Date(Date.parse(createdAt) + milliseconds(limit.most)).toISOString() : null
 }
 
 /** The warning comes an hour before the expiry, or a quarter of the time that is left if that is less. */

@@ -61,6 +61,18 @@ const decision = z.object({ by: z.string(), at: time, reason: z.string().optiona
 const approval = z.object({ needs: z.array(need), given: z.array(decision) })
 const template = z.object({ name: z.string(), version: z.string(), parameters: values })
 
+const inputs = z.object({
+  template: z.object({ name: z.string(), version: z.string(), versionBefore: z.string().optional() }).optional(),
+  values: z.array(
+    z.object({
+      name: z.string(),
+      value: z.unknown(),
+      changed: z.literal(true).optional(),
+      before: z.unknown().optional(),
+    }),
+  ),
+})
+
 const delivery = z.object({
   id: z.string().describe('The webhook-id header'),
   type: z.string(),
@@ -82,6 +94,7 @@ export const recordSchema = z.object({
   reason: z.string().nullable(),
   plan: z.string().nullable().describe("The plan's digest, which an approval must name"),
   destructive: z.literal(true).optional().describe('Its plan counts as destructive'),
+  inputs: inputs.optional().describe('Its template and parameters, or the variables that it sets, with secrets hidden'),
   changes: z.array(change),
   unfinished: z.array(unfinished).describe('The planned steps that a failed or cancelled change did not complete'),
   settings: z.array(difference).describe("The changes to the stack's own settings, such as its ttl"),
@@ -178,6 +191,12 @@ export const stackSchema = z.object({
   expiresAt: time.nullable(),
   overrides: z.array(overrideSchema).describe("The counts that `scale` has put in the place of the document's"),
   reads: z.array(z.string()).describe('The stacks whose outputs it reads'),
+  halfApplied: z
+    .string()
+    .optional()
+    .describe(
+      'The request that has begun to change it and not succeeded, so that its objects may be ahead of its revision',
+    ),
   createdAt: time,
   updatedAt: time,
 })
@@ -190,6 +209,8 @@ export const revisionSchema = z.object({
   resources: z.array(z.string()),
   createdAt: time,
 })
+
+export const comparisonSchema = z.object({ changes: z.array(change), outputs: z.array(difference) })
 
 export const freezeSchema = z.object({
   id: z.string(),
@@ -231,6 +252,8 @@ export const auditSchema = z.object({
   detail: z.string().optional(),
 })
 
+export const problemsSchema = z.object({ problems: z.array(problem) })
+
 export const errorSchema = z.object({
   error: z.object({ code, message: z.string(), problems: z.array(problem).optional() }),
 })
@@ -250,6 +273,7 @@ export type DriftEntry = z.output<typeof driftEntrySchema>
 export type DriftPatch = z.output<typeof driftPatchSchema>
 export type RevisionView = z.output<typeof revisionSchema>
 export type Decision = z.output<typeof decision>
+export type Comparison = z.output<typeof comparisonSchema>
 export type Need = z.output<typeof need>
 export type Freeze = z.output<typeof freezeSchema>
 export type TokenView = z.output<typeof tokenSchema>

@@ -1,5 +1,5 @@
 import { z } from 'zod'
-import { duration, parseDuration } from '../util/duration.ts'
+import { parseDuration } from '../util/duration.ts'
 import { StackhandError } from '../util/errors.ts'
 import type { Json, Properties } from '../util/json.ts'
 import { type DriftSettings, driftSettings } from './drift-schedule.ts'
@@ -7,7 +7,7 @@ import type { MappingInput } from './hook-mapping.ts'
 import { NAME, NAME_RULE } from './identity.ts'
 import { type Move, moveFields } from './move.ts'
 import { OPERATIONS, type Operation, operationSchema } from './operation.ts'
-import { windowFields } from './window.ts'
+import { isTime, windowFields } from './window.ts'
 
 export const ACTIONS = ['apply', 'plan', 'check', 'destroy', 'rollback', 'release', 'move', ...OPERATIONS] as const
 export type Action = (typeof ACTIONS)[number]
@@ -75,13 +75,18 @@ export const requestSchema = z
     ...windowFields,
     onFailure: z.enum(['rollback']).optional(),
     breakGlass: z.boolean().optional().describe('Passes freezes and approval. It needs a reason, and is audited'),
-    ttl: duration
+    ttl: z
+      .string()
+      .refine(
+        (text) => isTime(text) || !Number.isNaN(parseDuration(text)),
+        'must be a duration such as 30s, 5m or 1h30m',
+      )
       .refine(
         (text) => !(parseDuration(text) < 1000 || parseDuration(text) > parseDuration('3650d')),
         'must be from 1s to 3650d; null clears it',
       )
       .optional()
-      .describe('Destroys the stack this long from now; null clears that'),
+      .describe('Destroys the stack this long from now, or at this time, given with its zone; null clears that'),
     drift: driftSettings
       .optional()
       .describe('How the stack is watched for drift; false ends watching, and null goes back to the default'),

@@ -18,8 +18,6 @@ export interface StackRecord
   overrides?: Override[]
   /** Added when it is read, and not stored with it. */
   drift?: DriftSummary
-  /** The request that has begun to change it and not succeeded, so that its objects may be ahead of its revision. */
-  halfApplied?: string
   /** The resources that were moved here since its last whole document, which its owners' file may still lack. */
   received?: string[]
   /** What recovery has last had to say, for that request's later attempts to repeat. */

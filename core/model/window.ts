@@ -3,6 +3,10 @@ import type { Problems } from '../input/problems.ts'
 
 const time = z.iso.datetime({ offset: true, error: 'must be a time with its zone, such as 2031-01-01T22:00:00+01:00' })
 
+export function isTime(text: string): boolean {
+  return time.safeParse(text).success
+}
+
 export const windowFields = {
   notBefore: time.optional().describe('It is planned and approved now, and changes nothing before this time'),
   notAfter: time.optional().describe('It expires unless it has begun by this time'),

@@ -38,6 +38,6 @@ export async function choicesOn(
     reject,
     promote,
     cancel: !isFinal(status) && (isOwn || promote || access.can('cancel', place)),
-    redeliver: Boolean(callback?.deliveries.length) && access.can('redeliver', place),
+    redeliver: Boolean(callback?.deliveries.length) && (isOwn || access.can('redeliver', place)),
   }
 }

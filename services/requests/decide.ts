@@ -76,16 +76,26 @@ export async function cancel({ store, access, channel }: Caller, id: string): Pr
   await store.lifecycle.cancel(record, access.name, channel)
 }
 
-export async function redeliver(caller: Caller, id: string): Promise<RequestRecord> {
+export const redelivery = z.strictObject({
+  delivery: z.string().optional().describe("The ID of one of its callback's deliveries. By default, the latest"),
+})
+
+export async function redeliver(
+  caller: Caller,
+  id: string,
+  { delivery }: z.output<typeof redelivery>,
+): Promise<RequestRecord> {
   const { store, access } = caller
   const { record, place } = await visibleRequest(store, access, id)
-  access.require('redeliver', place)
+  if (record.requester !== access.name) access.require('redeliver', place)
   const { stack, target, callback } = record
-  const latest = callback?.deliveries.at(-1)
-  if (!latest)
+  const wanted = callback?.deliveries.findLast((one) => one.id === (delivery ?? one.id))
+  if (!wanted && delivery !== undefined)
+    throw new StackhandError('not_found', `the request has no delivery "${delivery}"`)
+  if (!wanted)
     throw new StackhandError('wrong_status', callback ? 'no callback is due yet' : 'the request has no callback')
   await audit(caller, 'callback.redelivered', { stack, target, request: id })
-  await store.deliveries.sendAgain(latest.id)
+  await store.deliveries.sendAgain(wanted.id)
   return store.requests.get(id)
 }
 

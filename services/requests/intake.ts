@@ -62,11 +62,11 @@ export async function submit(caller: Caller, submission: Submission): Promise<st
   })
 }
 
-async function prepare(
+export async function prepare(
   { config, registry, store, access }: Caller,
   name: string,
   { request: asked, analysis, promote }: Validated,
-  { needsApproval, isFromFile, mapping }: Submission,
+  { needsApproval, isFromFile, mapping }: Omit<Submission, 'parse'>,
   problems: Problems,
 ): Promise<Prepared> {
   if (ACTIONS.includes(intendedAction(asked)) && !asked.set) underPermission(asked, (one) => access.require(one))

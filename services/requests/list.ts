@@ -27,5 +27,10 @@ export async function listRequests(
 
 /** A plan's diff can run to megabytes, which a list has no use for. */
 export function briefRecord(record: RequestRecord): RequestRecord {
-  return { ...record, outputs: {}, changes: record.changes.map((change) => ({ ...change, diff: [] })) }
+  return {
+    ...record,
+    inputs: undefined,
+    outputs: {},
+    changes: record.changes.map((change) => ({ ...change, diff: [] })),
+  }
 }

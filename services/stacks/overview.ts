@@ -1,7 +1,8 @@
 import { z } from 'zod'
 import { placeOf } from '../../core/access/access.ts'
-import { freezeSchema, type Page, recordSchema, stackSchema } from '../../core/model/record.ts'
+import { freezeSchema, type Page, type RequestRecord, recordSchema, stackSchema } from '../../core/model/record.ts'
 import type { StackRecord } from '../../core/model/stack.ts'
+import { milliseconds } from '../../core/util/duration.ts'
 import type { Found } from '../../store/requests/requests.ts'
 import type { Caller } from '../access/caller.ts'
 import { mayRead, maySeeRequest, seesRequest, targetsIn } from '../access/visibility.ts'
@@ -21,6 +22,7 @@ export const overviewSchema = z.object({
   toApprove: requests.describe("Requests that wait for the caller's approval"),
   underWay: requests.describe("Those that are queued or run, and the caller's own that await approval"),
   failed: requests.describe('Those of the last day that failed, apart from plans'),
+  rejected: requests.describe("The caller's own that were rejected in the last day"),
   drifted: stacks,
   expiring: stacks.describe('Stacks that expire within a day'),
   freezes: z.array(freezeSchema),
@@ -35,7 +37,7 @@ export async function overviewFor(caller: Caller): Promise<Overview> {
   const isReadable = (stack: StackRecord): boolean => access.can('read', placeOf(stack))
   const open = (which: 'awaiting' | 'underWay', wanted: (found: Found) => boolean | Promise<boolean>) =>
     store.requests.listOpen(which, FIRST_FEW, async (found) => seesRequest(access, found.head) && wanted(found))
-  const [toApprove, running, waiting, failed, drifted, expiring, freezes, workers] = await Promise.all([
+  const [toApprove, running, waiting, failed, rejected, drifted, expiring, freezes, workers] = await Promise.all([
     access.can('approve')
       ? open('awaiting', async (found) => (await choicesOn(caller, found)).approve)
       : { items: [], next: null },
@@ -45,6 +47,12 @@ export async function overviewFor(caller: Caller): Promise<Overview> {
       { limit: FIRST_FEW, status: 'failed', since: Date.now() - DAY_MS, mayMatch: maySeeRequest(access) },
       (head) => seesRequest(access, head) && head.action !== 'plan',
     ),
+    store.requests.list({
+      limit: FIRST_FEW,
+      status: 'rejected',
+      requester: access.name,
+      since: Date.now() - milliseconds(config.limits.approval) - DAY_MS,
+    }),
     store.stacks.list(FIRST_FEW, undefined, (stack) => stack.drift?.status === 'drifted' && isReadable(stack), {
       onlyDrifted: true,
       mayMatch: mayRead(access),
@@ -59,6 +67,7 @@ export async function overviewFor(caller: Caller): Promise<Overview> {
     toApprove: some(toApprove, briefRecord),
     underWay: some({ items: [...underWay.values()], next: running.next ?? waiting.next }, briefRecord),
     failed: some(failed, briefRecord),
+    rejected: some({ ...rejected, items: rejected.items.filter(endedInLastDay) }, briefRecord),
     drifted: some(drifted, (stack) => viewOf(stack, coverage)),
     expiring: some(expiring, (stack) => viewOf(stack, coverage)),
     freezes,
@@ -68,6 +77,10 @@ export async function overviewFor(caller: Caller): Promise<Overview> {
       wakes: scalesToZero(config, name),
     })),
   }
+}
+
+function endedInLastDay({ finishedAt }: RequestRecord): boolean {
+  return Date.parse(finishedAt ?? '') > Date.now() - DAY_MS
 }
 
 function some<Item, View>({ items, next }: Page<Item>, view: (item: Item) => View): { items: View[]; more: boolean } {

@@ -2,7 +2,7 @@ import { z } from 'zod'
 import { placeOf } from '../../core/access/access.ts'
 import { hideSecrets } from '../../core/crypto/secrets.ts'
 import { DRIFT_STATUSES, hasDriftStatus } from '../../core/model/drift-status.ts'
-import type { Page, RequestRecord, RevisionView, StackView } from '../../core/model/record.ts'
+import type { Comparison, Page, RevisionView, StackView } from '../../core/model/record.ts'
 import type { StackDocument } from '../../core/model/request.ts'
 import type { StackRecord } from '../../core/model/stack.ts'
 import { duration, milliseconds } from '../../core/util/duration.ts'
@@ -85,7 +85,7 @@ export async function compareRevisions(
   { config, registry, store, access }: Caller,
   name: string,
   query: { from: number; to: number },
-): Promise<Pick<RequestRecord, 'changes'>> {
+): Promise<Comparison> {
   const stack = await visibleStack(store, access, name)
   const documentOf = async (revision: number): Promise<StackDocument> => {
     const found = await store.stacks.revision({ ...stack, revision })
@@ -93,5 +93,5 @@ export async function compareRevisions(
     throw new StackhandError('not_found', `stack "${stack.name}" has no revision ${revision} that is kept`)
   }
   const [from, to] = [await documentOf(query.from), await documentOf(query.to)]
-  return { changes: compareDocuments(registry, stack.name, from, to, config.limits) }
+  return compareDocuments(registry, stack.name, from, to, config.limits)
 }

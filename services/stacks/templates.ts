@@ -23,13 +23,13 @@ export type TemplateView = z.output<typeof templateSchema>
 
 /** Those that the caller may use. */
 export function offeredTemplates(caller: Caller): TemplateView[] {
-  return offered(caller).map((entry) => viewOf(entry, caller))
+  return offered(caller).map((entry) => describeTemplate(entry, caller))
 }
 
 export function offeredTemplate(caller: Caller, wanted: string): TemplateView {
   const all = offered(caller)
   const found = all.find(([name]) => name === wanted)
-  if (found) return viewOf(found, caller)
+  if (found) return describeTemplate(found, caller)
   const names = all.map(([name]) => name)
   throw new StackhandError('not_found', `there is no template "${wanted}"${suggest(wanted, names)}`)
 }
@@ -40,7 +40,7 @@ function offered({ config, access }: Caller): [string, TemplateSource][] {
   return Object.entries(config.templates).filter(([name]) => mayUse(name))
 }
 
-function viewOf([name, source]: [string, TemplateSource], { config, access }: Caller): TemplateView {
+export function describeTemplate([name, source]: [string, TemplateSource], { config, access }: Caller): TemplateView {
   const template = parseTemplate(source)
   const parameters = mapValues(openParameters(template), withoutSecrets)
   const { version, description, ttl = null, maxTtl = null } = template

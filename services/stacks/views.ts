@@ -8,15 +8,7 @@ import { driftOf } from '../drift/queries.ts'
 import type { Coverage } from '../drift/watching.ts'
 
 export function viewOf(record: StackRecord, coverage: Coverage): StackView {
-  const {
-    settings: _settings,
-    aliases: _aliases,
-    serial: _,
-    halfApplied: __,
-    recovery: ___,
-    outputs,
-    ...stack
-  } = record
+  const { settings: _settings, aliases: _aliases, serial: _, recovery: __, outputs, ...stack } = record
   const overrides = record.overrides?.map(({ object: _, before: __, ...shown }) => shown) ?? []
   const drift = driftOf(record, coverage)
   return { template: null, expiresAt: null, reads: [], ...stack, overrides, drift, outputs: hideSecrets(outputs) }

@@ -2,13 +2,13 @@ import { HIDDEN, Redactor } from '../../core/crypto/secrets.ts'
 import type { DocumentLimits } from '../../core/input/limits.ts'
 import { Problems } from '../../core/input/problems.ts'
 import { shapeOf } from '../../core/input/shape.ts'
-import type { Change, Difference } from '../../core/model/record.ts'
+import type { Change, Comparison, Difference } from '../../core/model/record.ts'
 import type { StackDocument } from '../../core/model/request.ts'
 import { mapTexts, mapValues, type Properties, sameJson, unique } from '../../core/util/json.ts'
-import { formatPath } from '../../core/util/paths.ts'
+import { child, formatPath } from '../../core/util/paths.ts'
 import { compare, type Mismatch } from '../provider/compare.ts'
 import type { Registry } from '../provider/registry.ts'
-import { fromMarked, hasUnknown, NOT_KNOWN, reveal, Secret, UNKNOWN } from '../provider/values.ts'
+import { fromMarked, hasUnknown, NOT_KNOWN, reveal, Secret, settleScalars, UNKNOWN } from '../provider/values.ts'
 import { Expansion } from './language/expansion.ts'
 import type { Expression } from './language/expression.ts'
 import { compileProgram, type Node, type ResourceNode } from './language/program.ts'
@@ -22,7 +22,7 @@ interface Declared {
 }
 
 /**
- * How the resources of two documents differ, with secrets hidden as in a plan. No target is asked, so a value that only
+ * How the resources and outputs of two documents differ, with secrets hidden as in a plan. No target is asked, so a value that only
  * a server knows reads as the reference to it.
  */
 export function compareDocuments(
@@ -31,10 +31,10 @@ export function compareDocuments(
   from: StackDocument,
   to: StackDocument,
   limits: DocumentLimits,
-): Change[] {
+): Comparison {
   const redactor = new Redactor()
-  const before = declaredIn(registry, from, stack, limits, redactor)
-  const after = declaredIn(registry, to, stack, limits, redactor)
+  const [before, outputsBefore] = declaredIn(registry, from, stack, limits, redactor)
+  const [after, outputsAfter] = declaredIn(registry, to, stack, limits, redactor)
   const clean = (value: unknown): unknown => mapTexts(value, (text) => (text === HIDDEN ? text : redactor.clean(text)))
   const shown = ({ path, object, from, to }: Mismatch): Difference => ({
     path: formatPath(path),
@@ -42,7 +42,7 @@ export function compareDocuments(
     from: clean(from),
     to: clean(to),
   })
-  return unique([...after.keys(), ...before.keys()]).flatMap((key): Change[] => {
+  const changes = unique([...after.keys(), ...before.keys()]).flatMap((key): Change[] => {
     const [old, now] = [before.get(key), after.get(key)]
     const { name, resource } = ((now ?? old) as Declared).node
     const isChange = ({ path: [field], from, to }: Mismatch): boolean =>
@@ -64,6 +64,14 @@ export function compareDocuments(
     const diff = found.map((one): Difference => (isKept(one) ? { ...shown(one), kept: true } : shown(one)))
     return [{ op, type: resource.type, name, diff }]
   })
+  const outputs = unique([to, from].flatMap((document) => Object.keys(document.outputs))).flatMap((name) => {
+    const [old, now] = [child(outputsBefore, name), child(outputsAfter, name)]
+    const isRewritten = !sameJson(child(from.outputs, name), child(to.outputs, name))
+    return compare(undefined, old, now, [name]).filter(
+      (one) => isRewritten || one.from !== NOT_KNOWN || one.to !== NOT_KNOWN,
+    )
+  })
+  return { changes, outputs: outputs.map(shown) }
 }
 
 function sparedBy({ node: { resource }, inputs }: Declared): boolean | string[] {
@@ -76,15 +84,16 @@ function declaredIn(
   stack: string,
   limits: DocumentLimits,
   redactor: Redactor,
-): Map<string, Declared> {
+): [resources: Map<string, Declared>, outputs: unknown] {
   // The document has been applied, so whatever is found wrong here comes of the stand-ins.
   const ignored = new Problems()
   const onSecret = (secret: unknown): void => redactor.learn(secret)
   const scope = new Scope(stack, { limits, onSecret, namedSecret: (name) => `(the secret ${name})` })
   const declared = new Map<string, Declared>()
-  const expansion = new Expansion(compileProgram(registry, document, ignored), scope, () => {})
+  const program = compileProgram(registry, document, ignored)
+  const expansion = new Expansion(program, scope, () => {})
   for (const level of expansion.unfold()) level.forEach(declare)
-  return declared
+  return [declared, settleScalars(tryEvaluate(scope, program.outputs, ignored))]
 
   function declare(node: Node): void {
     if (node.kind === 'variable') {

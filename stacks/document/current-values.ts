@@ -7,7 +7,7 @@ import { isComputed } from './literal.ts'
  * What a hook's mapping sees as `current`: a stack's parameters, or its document's config and variables. A mapping could copy a
  * secret into a reason or a plain value, so those are left out, with whatever is computed.
  */
-export function currentValues(revision: Revision | undefined): Properties {
+export function currentValues(revision: Pick<Revision, 'template' | 'document'> | undefined): Properties {
   if (!revision) return {}
   const { template, document } = revision
   if (template) return filterValues(template.parameters, (_, name) => !template.secrets.includes(name))

@@ -141,7 +141,7 @@ describe('what reads a stored document knows instances', () => {
   const documentOf = (keys) => intake(`resources:${space('a', `forEach: [${keys}]`)}`).request.document
 
   test('two revisions differ only in the instance that went', () => {
-    const changes = compareDocuments(BUILT_IN, 's', documentOf('x, y, z'), documentOf('x, z'), USUAL_DOCUMENT)
+    const { changes } = compareDocuments(BUILT_IN, 's', documentOf('x, y, z'), documentOf('x, z'), USUAL_DOCUMENT)
     expect(changes.map(({ op, name }) => `${op} ${name}`)).toEqual(['delete a["y"]'])
   })
 

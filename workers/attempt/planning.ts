@@ -12,6 +12,7 @@ import { makePlan, type Plan } from '../plan/planner.ts'
 import { refuseUnknownNames } from '../plan/replace.ts'
 import type { ResourceState } from '../state/entry.ts'
 import { type ActionContext, settingsAfter } from './action-context.ts'
+import { inputsOf } from './inputs.ts'
 import { digestOf } from './plan-digest.ts'
 import { refuseCycle, refuseIfReadersBreak } from './readers.ts'
 import { withPlannedUpstreams } from './rollout.ts'
@@ -23,6 +24,7 @@ export async function planFor(context: ActionContext): Promise<Plan> {
   if (attempt.request.onlyOutputs && stack.entries.length > 0) {
     throw new StackhandError('invalid_document', `resources: ${RESOURCES_REQUIRED}`)
   }
+  context.outcome.inputs = inputsOf(context)
   const pinned = { data: { ...(await replayedData(context)), ...begun?.data }, released: intent?.released ?? {} }
   const { replace = [] } = attempt.request
   // An older Redis has not noted what the request began, but the state has its revision.

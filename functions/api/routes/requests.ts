@@ -2,8 +2,9 @@ import { z } from 'zod'
 import { eventSchema, recordSchema } from '../../../core/model/record.ts'
 import { requestSchema } from '../../../core/model/request.ts'
 import { choicesSchema } from '../../../services/requests/choices.ts'
-import { approval, rejection } from '../../../services/requests/decide.ts'
+import { approval, redelivery, rejection } from '../../../services/requests/decide.ts'
 import { requestQuery } from '../../../services/requests/list.ts'
+import { retrying } from '../../../services/retry.ts'
 import * as useCases from '../../../services/use-cases.ts'
 import { readBody } from '../../http/body.ts'
 import { accepted, recordWhenReady, streamProgress } from '../progress.ts'
@@ -96,7 +97,20 @@ export const requestRoutes = [
   }),
   post('/v1/requests/:id/redeliver', {
     useCase: useCases.redeliver,
-    summary: "Sends a request's latest callback again, with the same webhook-id",
+    summary: "Sends a callback again, with the same webhook-id. Someone else's needs the permission `redeliver`",
+    body: redelivery,
+    bodyIs: 'optional',
     response: recordSchema,
+  }),
+  post('/v1/requests/:id/retry', {
+    useCase: useCases.retryRequest,
+    summary:
+      "Queues a change that did not succeed as a new request. Someone else's must have left its stack half-applied",
+    headers: { ...PREFER, 'Idempotency-Key': 'As for a request' },
+    body: retrying,
+    bodyIs: 'optional',
+    status: 202,
+    response: recordSchema,
+    handle: async (call, body) => accepted(call, await useCases.retryRequest(call, call.id, body, call.idempotencyKey)),
   }),
 ]

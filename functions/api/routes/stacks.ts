@@ -1,6 +1,14 @@
 import { z } from 'zod'
 import { providerViewSchema } from '../../../core/config/providers.ts'
-import { freezeSchema, recordSchema, revisionSchema, stackSchema } from '../../../core/model/record.ts'
+import {
+  comparisonSchema,
+  freezeSchema,
+  problemsSchema,
+  revisionSchema,
+  stackSchema,
+} from '../../../core/model/record.ts'
+import { newStackValues } from '../../../services/stacks/check-values.ts'
+import { stackChoicesSchema } from '../../../services/stacks/choices.ts'
 import { freezing } from '../../../services/stacks/freezes.ts'
 import { overviewSchema } from '../../../services/stacks/overview.ts'
 import { stackQuery } from '../../../services/stacks/queries.ts'
@@ -24,6 +32,11 @@ export const stackRoutes = [
     summary: 'Gives a stack',
     response: stackSchema,
   }),
+  get('/v1/stacks/:name/choices', {
+    useCase: useCases.getStackChoices,
+    summary: 'Says what the caller can change in a stack: its values, its version, its jobs and its expiry',
+    response: stackChoicesSchema,
+  }),
   get('/v1/stacks/:name/outputs', {
     useCase: useCases.getOutputs,
     summary: "Gives a stack's outputs by name",
@@ -45,7 +58,7 @@ export const stackRoutes = [
     useCase: useCases.compareRevisions,
     summary: "Gives what differs between the documents of two of the stack's revisions",
     query: z.strictObject({ from: z.int().min(1), to: z.int().min(1) }),
-    response: recordSchema.pick({ changes: true }),
+    response: comparisonSchema,
   }),
   get('/v1/templates', {
     useCase: useCases.listTemplates,
@@ -56,6 +69,12 @@ export const stackRoutes = [
     useCase: useCases.getTemplate,
     summary: "Gives a template's parameters",
     response: templateSchema,
+  }),
+  post('/v1/templates/:name/check', {
+    useCase: useCases.checkTemplateValues,
+    summary: 'Lists what is wrong with the values for a new stack, and queues nothing',
+    body: newStackValues,
+    response: problemsSchema,
   }),
   get('/v1/providers', {
     useCase: useCases.listProviders,

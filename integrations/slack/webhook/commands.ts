@@ -148,7 +148,7 @@ const COMMANDS: Record<string, Command> = {
       const choices = buttons(button('destroy', 'Destroy it', values, 'danger'), button('keep', 'Keep it', [name]))
       const { document = NOTHING } = (await store.stacks.revision(stack)) ?? {}
       const changes = new Map(
-        compareDocuments(registry, name, document, NOTHING, config.limits).map((one) => [one.name, one]),
+        compareDocuments(registry, name, document, NOTHING, config.limits).changes.map((one) => [one.name, one]),
       )
       const doomed = code(resources.map((one) => describeRemoval(one.name, changes.get(one.name))))
       return { message: say(`Destroy ${name} on ${target}?`, ...doomed, ...choices) }
