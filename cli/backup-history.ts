@@ -1,5 +1,6 @@
 import type { AuditEntry } from '../core/model/record.ts'
 import { hasCode, messageOf, StackhandError } from '../core/util/errors.ts'
+import { hasAuditLine } from '../store/audit.ts'
 import type { Row } from '../store/maintenance/snapshot.ts'
 import { type Database, readVersioned } from '../store/redis/database.ts'
 import { KEYS } from '../store/redis/keys.ts'
@@ -20,7 +21,7 @@ export async function refuseToLoseHistory(file: string, db: Database): Promise<v
     refuse('this Redis does not continue its audit log, and so is another or an older one. Restore it')
 }
 
-async function continues(batches: AsyncIterable<Row[]>, { redis }: Database): Promise<boolean> {
+async function continues(batches: AsyncIterable<Row[]>, db: Database): Promise<boolean> {
   let entries = 0
   let last: string | undefined
   for await (const rows of batches) {
@@ -29,9 +30,9 @@ async function continues(batches: AsyncIterable<Row[]>, { redis }: Database): Pr
       if (key === KEYS.audit) [entries, last] = [entries + values.length, values.at(-1)]
     }
   }
-  if (last !== undefined && (await redis.lpos(KEYS.audit, last, 'RANK', -1)) !== null) return true
+  if (last !== undefined && (await hasAuditLine(db, last, entries - 1))) return true
   // Pruning may have taken all that the backup has.
-  return Number(await redis.get(KEYS.auditDropped)) >= entries
+  return Number(await db.redis.get(KEYS.auditDropped)) >= entries
 }
 
 /** Whether this Redis was there at that time, and has had its key rotated since. */

@@ -1,7 +1,7 @@
 import type { AuditEntry, Page } from '../core/model/record.ts'
-import { mapTexts } from '../core/util/json.ts'
+import { mapTexts, sameJson } from '../core/util/json.ts'
 import { AUDIT_INDEX, updateAuditIndex } from './audit-index.ts'
-import { readVersioned, StorePart, script, versioned } from './redis/database.ts'
+import { type Database, readVersioned, StorePart, script, versioned } from './redis/database.ts'
 import { KEYS } from './redis/keys.ts'
 
 /** Lines with their positions, newest first. */
@@ -36,14 +36,30 @@ const BATCH = 500
 /** A filter that matches little gives a short page with a `next`, rather than reading everything. */
 const MOST_SCANNED = 10_000
 
-export function auditLine(entry: Omit<AuditEntry, 'at'>): string {
+// Keys: audit, auditDropped. Arguments: lines, as a Batch has them. Result: none.
+const REWRITE = script<false>(`
+local dropped = tonumber(call('GET', key.auditDropped)) or 0
+for _, one in ipairs(a.lines) do
+  local index = tonumber(one[1]) - dropped
+  if index >= 0 then call('LSET', key.audit, whole(index), one[2]) end
+end
+`)
+
+/** A reason is anyone's text, so it is stored encrypted. */
+type StoredEntry = Omit<AuditEntry, 'reason'> & { sealedReason?: string }
+
+export function auditLineWithReason({ keyring }: Database, { reason, ...entry }: Omit<AuditEntry, 'at'>): string {
+  return auditLine({ ...entry, sealedReason: reason ? keyring.seal(reason, KEYS.audit) : undefined })
+}
+
+export function auditLine(entry: Omit<StoredEntry, 'at'> & { reason?: never }): string {
   // Scripts decode these lines, and Lua refuses half a surrogate pair.
   return versioned({ at: new Date().toISOString(), ...(mapTexts(entry, (text) => text.toWellFormed()) as object) })
 }
 
 export class Audit extends StorePart {
   async add(entry: Omit<AuditEntry, 'at'>): Promise<void> {
-    await this.db.redis.rpush(KEYS.audit, auditLine(entry))
+    await this.db.redis.rpush(KEYS.audit, auditLineWithReason(this.db, entry))
   }
 
   /** Newest first. With `object`, it reads only the entries that name it. */
@@ -60,7 +76,10 @@ export class Audit extends StorePart {
     for (let scanned = 0; scanned < MOST_SCANNED; scanned += size) {
       const { lines, isOldest } = await this.db.run(page, { limit: size, after: next, object })
       for (const [position, line] of lines || []) {
-        const entry = readVersioned<AuditEntry>(line, KEYS.audit)
+        const { sealedReason, ...plain } = readVersioned<StoredEntry>(line, KEYS.audit)
+        const entry: AuditEntry = sealedReason
+          ? { ...plain, reason: this.db.keyring.open(sealedReason, KEYS.audit) }
+          : plain
         if (wanted(entry) && items.length === limit) return { items, next: next ?? null }
         if (wanted(entry)) items.push(entry)
         next = position
@@ -69,4 +88,29 @@ export class Audit extends StorePart {
     }
     return { items, next: next ?? null }
   }
+}
+
+/** Seals again the reasons that another key has sealed, and counts them. Positions keep it right beside pruning. */
+export async function resealAudit(db: Database): Promise<number> {
+  const { keyring } = db
+  for (let [after, count]: [string | undefined, number] = [undefined, 0]; ; ) {
+    const batch: Batch = await db.run(PAGE, { limit: BATCH, after })
+    const lines = (batch.lines || []).flatMap(([position, line]) => {
+      const { sealedReason: old }: StoredEntry = JSON.parse(line)
+      if (!old || keyring.hasSealed(old)) return []
+      return [[position, line.replace(old, keyring.seal(keyring.open(old, KEYS.audit), KEYS.audit))]]
+    })
+    if (lines.length > 0) await db.run(REWRITE, { lines })
+    count += lines.length
+    if (batch.isOldest || !batch.lines) return count
+    after = batch.lines.at(-1)?.[0]
+  }
+}
+
+/** Whether the log has this line, whichever key has sealed its reason since. */
+export async function hasAuditLine({ redis }: Database, line: string, position: number): Promise<boolean> {
+  if ((await redis.lpos(KEYS.audit, line, 'RANK', -1)) !== null) return true
+  const now = await redis.lindex(KEYS.audit, position - Number(await redis.get(KEYS.auditDropped)))
+  const unsealed = (text: string): unknown => ({ ...JSON.parse(text), sealedReason: undefined })
+  return now !== null && sameJson(unsealed(now), unsealed(line))
 }

@@ -1,3 +1,4 @@
+import { resealAudit } from '../audit.ts'
 import { type Database, script } from '../redis/database.ts'
 import { KEYS } from '../redis/keys.ts'
 import { ownKeys, readKey } from '../redis/raw.ts'
@@ -17,7 +18,7 @@ end
 export async function reseal(db: Database): Promise<number> {
   const { keyring, redis } = db
   const older = keyring.all.filter(({ id }) => id !== keyring.id)
-  let count = 0
+  let count = await resealAudit(db)
   for await (const key of ownKeys(redis)) {
     const { type, values: all } = await readKey(redis, key)
     const values = all

@@ -13,11 +13,11 @@ import {
   wrongStatus,
 } from '../../core/lifecycle/completion.ts'
 import type { Hold } from '../../core/lifecycle/hold.ts'
-import { type Failure, isFinal, type RequestRecord, type Status } from '../../core/model/record.ts'
+import { type Decision, type Failure, isFinal, type RequestRecord, type Status } from '../../core/model/record.ts'
 import type { Log } from '../../core/telemetry/log.ts'
 import { milliseconds } from '../../core/util/duration.ts'
 import { StackhandError } from '../../core/util/errors.ts'
-import { auditLine } from '../audit.ts'
+import { auditLine, auditLineWithReason } from '../audit.ts'
 import type { Deliveries } from '../outbox/deliveries.ts'
 import type { Notifier } from '../outbox/notifier.ts'
 import { type Lease, StorePart, versioned } from '../redis/database.ts'
@@ -125,9 +125,9 @@ export class Lifecycle extends StorePart<Uses> {
       approvals: this.db.seal({ approvals }, `${KEYS.request(id)} approvals`),
       attempts: record.attempts.length,
       queuedMs: milliseconds(limits.queued),
-      decision: versioned({ by, at: new Date().toISOString(), reason }),
+      decision: this.sealDecision(id, { by, at: new Date().toISOString(), reason }),
       event: this.uses.events.seal(id, { type: 'status', status: 'queued' }),
-      audit: auditLine({
+      audit: auditLineWithReason(this.db, {
         event: 'request.approved',
         by,
         reason,
@@ -202,7 +202,7 @@ export class Lifecycle extends StorePart<Uses> {
       if (isFinal(now)) throw wrongStatus(now, 'cancelled')
       now = await this.complete(id, { from: now, unlessSuspended: true }, { status: 'cancelled', by, channel })
       if (now !== 'running') continue
-      const decision = versioned({ by, at: new Date().toISOString() })
+      const decision = this.sealDecision(id, { by, at: new Date().toISOString() })
       const audit = auditLine({ event: 'request.cancel', by, channel, stack, target, request: id })
       const runningEvent = this.uses.events.seal(id, { type: 'status', status: 'running' })
       const asked = await this.db.run(scripts.ASK_TO_CANCEL, { id, stack, decision, audit, runningEvent })
@@ -233,6 +233,10 @@ export class Lifecycle extends StorePart<Uses> {
   async sweep(): Promise<void> {
     const heads = (await this.db.run(scripts.RUNNABLE_HEADS, {})) || []
     await Promise.all(heads.map((runnable) => this.uses.queues.dispatch(runnable, true)))
+  }
+
+  private sealDecision(id: string, decision: Decision): string {
+    return this.db.seal(decision, `${KEYS.request(id)} decision`)
   }
 
   private whyQueued(id: string, what: string, cause: string): object {
@@ -266,11 +270,11 @@ export class Lifecycle extends StorePart<Uses> {
       fields: {
         finishedAt: data.finishedAt ?? undefined,
         outcome: outcome && this.db.seal({ ...shown, needs: data.approval?.needs }, `${KEYS.request(id)} outcome`),
-        decision: by && data.decision ? versioned(data.decision) : undefined,
+        decision: by && data.decision ? this.sealDecision(id, data.decision) : undefined,
         approvals: approvals && this.db.seal({ approvals }, `${KEYS.request(id)} approvals`),
       },
       event: events.seal(id, { type: 'status', status }),
-      audit: auditLine(auditOf(data, completion, await this.uses.objects.of(id, writtenBy(data)))),
+      audit: auditLineWithReason(this.db, auditOf(data, completion, await this.uses.objects.of(id, writtenBy(data)))),
     })
     if (refused) return refused
     // A worker logs the end of its own attempt, of which it knows more.

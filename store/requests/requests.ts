@@ -3,7 +3,7 @@ import { displayUrl } from '../../core/config/allow-list.ts'
 import { NO_OUTCOME, type Outcome } from '../../core/lifecycle/completion.ts'
 import { describeWaiting } from '../../core/lifecycle/waiting.ts'
 import type { Principal } from '../../core/model/identity.ts'
-import { isSettled, type Page, type RequestRecord, type Status } from '../../core/model/record.ts'
+import { type Decision, isSettled, type Page, type RequestRecord, type Status } from '../../core/model/record.ts'
 import type { Action, ChangeRequest } from '../../core/model/request.ts'
 import { hasCode, StackhandError } from '../../core/util/errors.ts'
 import type { Deliveries } from '../outbox/deliveries.ts'
@@ -92,7 +92,7 @@ export class Requests extends StorePart<{ deliveries: Deliveries; fleet: Fleet }
       ...result,
       approval: needs ? { needs, given } : null,
       breakGlass: head.breakGlass ?? false,
-      decision: decision ? readVersioned(decision, key) : null,
+      decision: decision ? this.openDecision(key, decision) : null,
       attempts: (history?.split('\n') ?? []).map((line, index) => ({
         number: index + 1,
         ...readVersioned<{ worker: string; startedAt: string }>(line, key),
@@ -176,6 +176,11 @@ export class Requests extends StorePart<{ deliveries: Deliveries; fleet: Fleet }
     const names = list.split(' ')
     const values = await this.db.redis.hmget(KEYS.request(id), ...names)
     return Object.fromEntries(names.map((name, at) => [name, values[at]]))
+  }
+
+  /** Format 1 has it in plain text. */
+  private openDecision(key: string, stored: string): Decision {
+    return stored.startsWith('{') ? readVersioned(stored, key) : this.db.open(stored, `${key} decision`)
   }
 
   private openApprovals(id: string, sealed: string | null | undefined): Approval[] {

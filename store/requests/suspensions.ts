@@ -2,7 +2,7 @@ import type { Limits } from '../../core/config/limits.ts'
 import { auditOf, type Outcome, recordAfter, wrongStatus } from '../../core/lifecycle/completion.ts'
 import type { RequestRecord, Status } from '../../core/model/record.ts'
 import { milliseconds } from '../../core/util/duration.ts'
-import { auditLine } from '../audit.ts'
+import { auditLine, auditLineWithReason } from '../audit.ts'
 import type { Deliveries } from '../outbox/deliveries.ts'
 import type { Notifier } from '../outbox/notifier.ts'
 import { type Lease, readVersioned, StorePart, versioned } from '../redis/database.ts'
@@ -75,7 +75,7 @@ export class Suspensions extends StorePart<Uses> {
         cause: seal('cause', { message: cause }),
       },
       event: events.seal(id, { type: 'status', status }),
-      audit: tells ? auditLine(auditOf(data, { status })) : undefined,
+      audit: tells ? auditLineWithReason(this.db, auditOf(data, { status })) : undefined,
     })
     const sent = hasChanged ? messages.filter(({ watches }) => !watches) : []
     await Promise.all([

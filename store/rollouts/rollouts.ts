@@ -2,7 +2,7 @@ import type { WithSecrets } from '../../core/crypto/secrets.ts'
 import { rolloutRecord } from '../../core/lifecycle/rollout-record.ts'
 import { type AuditEntry, isSettled, type Need, type Page, type Status } from '../../core/model/record.ts'
 import type { Rollout, RolloutPlan, RolloutRecord } from '../../core/model/rollout.ts'
-import { auditLine } from '../audit.ts'
+import { auditLineWithReason } from '../audit.ts'
 import type { Deliveries } from '../outbox/deliveries.ts'
 import type { Notifier } from '../outbox/notifier.ts'
 import { syncTaskId } from '../outbox/sync-tasks.ts'
@@ -69,7 +69,7 @@ export class Rollouts extends StorePart<{ deliveries: Deliveries; notifier: Noti
         plan: shown && this.db.seal(shown, key),
       },
       idempotency,
-      audit: entries.flatMap((entry) => (entry ? auditLine({ ...entry, request: id, plan }) : [])),
+      audit: entries.flatMap((entry) => (entry ? auditLineWithReason(this.db, { ...entry, request: id, plan }) : [])),
       delivery,
       messages,
       isNews: isReported || audit !== undefined,

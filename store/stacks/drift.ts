@@ -1,7 +1,7 @@
 import { type DriftState, firstState, summaryOf } from '../../core/model/drift-state.ts'
 import type { AuditEntry, DriftEntry } from '../../core/model/record.ts'
 import type { StackRecord } from '../../core/model/stack.ts'
-import { auditLine } from '../audit.ts'
+import { auditLineWithReason } from '../audit.ts'
 import { POST_MESSAGES, type Prepared } from '../outbox/deliveries.ts'
 import { type Database, type Lease, StorePart, script } from '../redis/database.ts'
 import { KEYS } from '../redis/keys.ts'
@@ -98,7 +98,7 @@ export class Drift extends StorePart {
       isDrifted: state.status === 'drifted',
       number: state.entries,
       entry: entry && this.db.seal(entry, KEYS.driftHistory(id)),
-      audit: audit && auditLine(audit),
+      audit: audit && auditLineWithReason(this.db, audit),
     })
   }
 

@@ -103,7 +103,7 @@ test('in Slack, a form takes the decision with its reason', async () => {
 
 test('an entry is found behind more entries than a search reads, and leaves the index when it is pruned', async () => {
   const { audit, db } = app.store
-  await audit.add({ event: 'request.succeeded', by: 'ana', objects: ['rare'], reason: 'half a pair: \ud83d' })
+  await audit.add({ event: 'request.succeeded', by: 'ana', objects: ['rare'], detail: 'half a pair: \ud83d' })
   await Promise.all(Array.from({ length: 10_500 }, () => audit.add({ event: 'request.plan', by: 'ana' })))
   expect(await app.get('/v1/audit?object=rare')).toMatchObject({ items: [{ objects: ['rare'] }], next: null })
   await prune(db, { ...app.configure({}).config.retention, audit: '1ms' })

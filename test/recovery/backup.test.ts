@@ -176,9 +176,12 @@ test('the key can be rotated while a worker runs, and nothing needs the old one 
     stack: s,
     resources: { k: keys({ [`${s}/a`]: { 'fn::secret': 'hush-hush' } }), n: { type: 'nomad:Namespace' } },
     outputs: { v: '${k.keys[0].value}' },
+    reason: 'before the rotation',
   }
   const outdated = await app.spawnWorker()
   const first = await app.succeed(request)
+  const file = join(app.folder, 'backup')
+  expect(await app.cli(['backup', file])).toMatchObject(succeeded)
   const both = { STACKHAND_KEY: `${key},${app.env.STACKHAND_KEY}` }
   expect(await app.cli(['rotate-key'], both)).toMatchObject(refusal('still writes with the key'))
   const during = await app.spawnWorker(both)
@@ -198,7 +201,9 @@ test('the key can be rotated while a worker runs, and nothing needs the old one 
   await app.spawnWorker({ STACKHAND_KEY: key })
   const api = apiClient(server.url, app.adminToken)
   expect(await api.record(first.id)).toEqual(first)
+  expect((await api.get(`/v1/audit?object=${s}/a`)).items).toMatchObject([{ reason: request.reason }])
   expect((await api.call('GET', `/v1/requests/${first.id}/events`)).text).toContain('event: request')
   expect(await api.get(`/v1/stacks/${s}/outputs?reveal=true`)).toEqual({ v: 'hush-hush' })
   expect([(await api.check(s)).changes, (await api.succeed(request)).changes]).toEqual([[], []])
+  expect(await app.cli(['backup', file], both), 'its last entry is sealed anew').toMatchObject(succeeded)
 })
