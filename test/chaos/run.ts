@@ -16,6 +16,7 @@ import { stillAlive } from '../support/processes.ts'
 import { copyOfRedis } from '../support/redis-copy.ts'
 import { objectsOf, violationsOf } from './check.ts'
 import { faultsOn, superviseWorker } from './faults.ts'
+import { operationsOf, operationViolationsOf } from './operations.ts'
 import { randomFor } from './random.ts'
 import { startCollector, startFaultyProxy } from './servers.ts'
 import { workloadOf } from './workload.ts'
@@ -141,9 +142,24 @@ export async function runChaos(settings) {
 
     const names = Array.from({ length: stacks }, (_, n) => `${settings.prefix}${String(n).padStart(2, '0')}`)
     const histories = new Map(names.map((name) => [name, { sent: [], tried: 0 }]))
+    const operated = { name: `${settings.prefix}ops`, sent: [], tried: 0 }
+    const allSent = () => [...histories.values(), operated].flatMap(({ sent }) => sent)
+    /** One at a time, since a restart or a scale would get past the others. */
+    async function operate() {
+      const { setUp, operations } = operationsOf(operated.name, Math.max(4, Math.ceil(requests / stacks / 2)))
+      const run = async (request) => {
+        await send(request, operated)
+        await until(() => operated.sent.every(reported))
+        return resultOf(operated.sent.at(-1)?.id)?.status === 'succeeded' || !inTime()
+      }
+      while (!(await run(setUp)));
+      for (const request of operations) await run(request)
+      while (!(await run(setUp)));
+    }
     let sending = true
-    const traffic = Promise.all(
-      [...histories].map(async ([name, history], n) => {
+    const traffic = Promise.all([
+      operate(),
+      ...[...histories].map(async ([name, history], n) => {
         for (const request of workloadOf(
           name,
           Math.ceil(requests / stacks),
@@ -155,7 +171,7 @@ export async function runChaos(settings) {
         }
         await until(() => history.sent.every(reported))
       }),
-    ).finally(() => {
+    ]).finally(() => {
       sending = false
     })
 
@@ -164,7 +180,7 @@ export async function runChaos(settings) {
     async function rewindRedis() {
       intake.isClosed = true
       await until(() => intake.underWay === 0)
-      const open = [...histories.values()].flatMap(({ sent }) => sent).filter((request) => !reported(request))
+      const open = allSent().filter((request) => !reported(request))
       for (const request of open) request.isReplayed = true
       await withStore(redis.url, keyring, async ({ db }) => {
         const putBack = await copyOfRedis(db.redis)
@@ -206,12 +222,15 @@ export async function runChaos(settings) {
       violations.push(...violationsOf(name, sent, writes, await objectsOf(name, { nomad, consul })))
     }
 
+    const results = operated.sent.map((request) => ({ ...request, record: resultOf(request.id) }))
+    violations.push(...(await operationViolationsOf(operated.name, results, nomad)))
+
     await Promise.all(workers.map((worker) => worker.stop('SIGTERM')))
     const left = () => [...stillAlive([...seen]), ...readdirSync(env.TMPDIR)]
     for (let look = 0; look < 100 && left().length > 0; look++) await sleep(100)
     violations.push(...left().map((what) => `left behind: ${what}`))
     const records = [...collector.received.keys()].flatMap((id) => resultOf(id) ?? [])
-    const accepted = [...histories.values()].flatMap(({ sent }) => sent).length
+    const accepted = allSent().length
     if (records.length !== accepted)
       violations.push(`${accepted} requests were accepted, and ${records.length} reported`)
     const outcomes = Object.groupBy(records, ({ status, error }) =>
