@@ -276,6 +276,12 @@ describe("the functions that a Terraform module's conditions and counts need", (
     ])
   })
 
+  test('a condition can ask for the keys of a map with secret values', () => {
+    const when = 'when: { fn::not: { fn::equals: [{ fn::forEach: { in: "${env}", value: "${each.key}" } }, []] } }'
+    const made = (env) => namesIn(`variables: { env: ${env} }\nresources:${space('r', when, '{ name: r }')}`)
+    expect([made('{ A: { fn::secret: pass } }'), made('{}')]).toEqual([['r'], []])
+  })
+
   test('a huge count is refused before its list is made', () => {
     const [first] = problemsOf(() => namesIn(`resources:${space('r', 'forEach: { fn::range: 1000000000000 }')}`))
     expect(first).toMatch(/fn::range: .*limits.interpolation/)
