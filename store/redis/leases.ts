@@ -18,15 +18,18 @@ const TAKE_IF_FREE = script<number | false>(`
 return call('EXISTS', key.lease(a.stack)) == 0 and takeLease({ stack = a.stack }, a.ms)
 `)
 
+/** A request is `behind` another that has the right to go first. */
+type Refusal = 'behind' | 'leased'
+
 // Takes a stack's lease for a request of another stack, unless an earlier request is next in its queue or one is
 // suspended. Only later requests wait for earlier ones, so two of them never wait for each other.
-// Keys: lease, fence, stackQueue, requests, request. Arguments: stack, id, ms. Result: the fence, or false.
-const TAKE_IN_TURN = script<number | false>(`
-if call('EXISTS', key.lease(a.stack)) == 1 then return false end
+// Keys: lease, fence, stackQueue, requests, request. Arguments: stack, id, ms. Result: the fence, or why not.
+const TAKE_IN_TURN = script<number | Refusal>(`
 local function place(id) return tonumber(call('ZSCORE', key.requests, id)) or 0 end
 for at, id in ipairs(call('LRANGE', key.stackQueue(a.stack), 0, -1)) do
-  if (at == 1 and place(id) < place(a.id)) or call('HEXISTS', key.request(id), 'suspension') == 1 then return false end
+  if (at == 1 and place(id) < place(a.id)) or call('HEXISTS', key.request(id), 'suspension') == 1 then return 'behind' end
 end
+if call('EXISTS', key.lease(a.stack)) == 1 then return 'leased' end
 return takeLease({ stack = a.stack }, a.ms)
 `)
 
@@ -67,10 +70,10 @@ export class Leases extends StorePart {
     await this.db.run(RELEASE, { lease })
   }
 
-  /** For the request `id`, which changes this stack besides its own. Gives nothing while it is not its turn. */
-  async takeInTurn(stack: string, id: string, ms: number): Promise<Lease | undefined> {
+  /** For the request `id`, which changes this stack besides its own. */
+  async takeInTurn(stack: string, id: string, ms: number): Promise<Lease | Refusal> {
     const fence = await this.db.run(TAKE_IN_TURN, { stack, id, ms })
-    return fence ? { stack, fence } : undefined
+    return typeof fence === 'number' ? { stack, fence } : fence
   }
 
   /** Does maintenance on a stack between two of its requests. */

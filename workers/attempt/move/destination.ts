@@ -1,7 +1,8 @@
+import { setTimeout as sleep } from 'node:timers/promises'
 import { milliseconds } from '../../../core/util/duration.ts'
-import { hasCode, StackhandError } from '../../../core/util/errors.ts'
-import { withRetries } from '../../../core/util/retry.ts'
+import { StackhandError } from '../../../core/util/errors.ts'
 import type { Lease } from '../../../store/redis/database.ts'
+import type { Leases } from '../../../store/redis/leases.ts'
 import type { ActionContext } from '../action-context.ts'
 import { type AttemptContext, attemptContext } from '../context.ts'
 import { OpenStack } from '../open-stack.ts'
@@ -13,7 +14,18 @@ export interface Destination {
 }
 
 /** Enough for a check or a small change. After that the request is tried again later, and its worker is free. */
-const PAUSES_MS = [50, 100, 200, 400, 800]
+const PAUSES_MS = [0, 50, 100, 200, 400, 800]
+
+/** Behind an earlier request it gives way at once, since that may be a move which needs this one's own stack. */
+async function takeLease(leases: Leases, name: string, id: string, leaseMs: number): Promise<Lease> {
+  for (const pause of PAUSES_MS) {
+    await sleep(pause)
+    const taken = await leases.takeInTurn(name, id, leaseMs)
+    if (taken === 'behind') break
+    if (taken !== 'leased') return taken
+  }
+  throw new StackhandError('unavailable', `the stack "${name}" is busy with another request`)
+}
 
 export async function withDestination<Result>(
   { attempt: source, worker }: ActionContext,
@@ -22,12 +34,7 @@ export async function withDestination<Result>(
 ): Promise<Result> {
   const { leases } = worker.store
   const leaseMs = milliseconds(worker.config.limits.lease)
-  async function take(): Promise<Lease> {
-    const lease = await leases.takeInTurn(name, source.id, leaseMs)
-    if (lease) return lease
-    throw new StackhandError('unavailable', `the stack "${name}" is busy with another request`)
-  }
-  const lease = await withRetries(PAUSES_MS, take, (error, pause) => hasCode(error, 'unavailable') && pause)
+  const lease = await takeLease(leases, name, source.id, leaseMs)
   // A lease that is lost fails the next write under it.
   const renewal = setInterval(() => leases.renew(lease, leaseMs).catch(() => {}), leaseMs / 4)
   const { id, channel, principal, target, stopwatch, signal } = source
