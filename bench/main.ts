@@ -6,6 +6,7 @@ import { benchDrift } from './drift.ts'
 import { benchIntake } from './intake.ts'
 import { benchLists } from './lists.ts'
 import { benchMemory } from './memory.ts'
+import { benchProviders } from './providers.ts'
 import { type Rig, withRig } from './rig.ts'
 import { benchRollouts } from './rollouts.ts'
 import { benchSizes } from './sizes.ts'
@@ -14,6 +15,7 @@ import { benchWaiting } from './waiting.ts'
 
 const PARTS: Record<string, (rig: Rig) => Promise<void>> = {
   changes: benchChanges,
+  providers: benchProviders,
   sizes: benchSizes,
   throughput: benchThroughput,
   rollouts: benchRollouts,
@@ -30,5 +32,5 @@ for (const name of named.length > 0 ? named : Object.keys(PARTS)) {
   const part = PARTS[name]
   if (!part) throw new Error(`there is no benchmark "${name}"${suggest(name, Object.keys(PARTS))}`)
   print('')
-  await withRig(part)
+  await withRig(part, part === benchProviders)
 }

@@ -3,6 +3,7 @@ import { join } from 'node:path'
 import { generateCallbackSecret } from '../cli/local.ts'
 import { Client } from '../client/client.ts'
 import { generateKey, Keyring } from '../core/crypto/keyring.ts'
+import { providerSettingsFor, providersNamed } from '../infra/sandbox/providers.ts'
 import { type Receiver, startReceiver } from '../infra/sandbox/receiver.ts'
 import { startRedis } from '../infra/sandbox/redis.ts'
 import { type Sandbox, startSandbox } from '../infra/sandbox/sandbox.ts'
@@ -47,11 +48,12 @@ const FLAG = JSON.stringify({
 
 const NO_LIMIT = Number.MAX_SAFE_INTEGER
 
-export async function withRig(work: (rig: Rig) => Promise<void>): Promise<void> {
+/** With `withVault`, the target also has the four Terraform providers that stackhand ships rules for. */
+export async function withRig(work: (rig: Rig) => Promise<void>, withVault = false): Promise<void> {
   const parts: Stoppable[] = []
   try {
     await work(
-      await startRig((part) => {
+      await startRig(withVault, (part) => {
         parts.unshift(part)
         return part
       }),
@@ -61,8 +63,8 @@ export async function withRig(work: (rig: Rig) => Promise<void>): Promise<void> 
   }
 }
 
-async function startRig(own: Rig['own']): Promise<Rig> {
-  const sandbox = own(await startSandbox())
+async function startRig(withVault: boolean, own: Rig['own']): Promise<Rig> {
+  const sandbox = own(await startSandbox({ withVault }))
   const {
     folder,
     consul: { address, token: consulToken },
@@ -73,7 +75,8 @@ async function startRig(own: Rig['own']): Promise<Rig> {
   const nomadRelay = own(await startRelay(sandbox.nomad.address))
   const nomad = { address: nomadRelay.address, secretId: sandbox.nomad.token }
   const config = {
-    targets: { sandbox: { consul: { address, token: consulToken }, nomad } },
+    targets: { sandbox: { consul: { address, token: consulToken }, nomad, providers: providerSettingsFor(sandbox) } },
+    providers: withVault ? await providersNamed('vault', 'consul', 'random', 'tls') : {},
     templates: { [FLEET_TEMPLATE]: FLAG },
     callbacks: { allow: [receiver.url] },
     limits: { requestsPerMinute: NO_LIMIT, openRequests: NO_LIMIT },

@@ -27,25 +27,26 @@ export function keyResources(prefix: string, values: string[]): object {
   return Object.fromEntries(values.map((value, at) => [`k${at}`, declare(value, at)]))
 }
 
-/** From the POST to the moment when a receiver has verified the callback. */
-export function stackhandSide({ url, token, receiver }: Rig): Side {
-  async function run(fields: object): Promise<number> {
-    const body = JSON.stringify({ ...fields, callback: { url: receiver.url } })
-    const answer = await request(`${url}/v1/requests`, {
-      method: 'POST',
-      body,
-      headers: { authorization: `Bearer ${token}` },
-    })
-    const queued = (await answer.body.json()) as RequestRecord
-    const { error, changes } = queued.error ? queued : (await receiver.callbackFor(queued.id)).data
-    if (error) throw new Error(error.message)
-    return changes.length
-  }
+/** From the POST to the moment when a receiver has verified the callback. Gives the number of changes. */
+export async function runToCallback({ url, token, receiver }: Rig, fields: object): Promise<number> {
+  const body = JSON.stringify({ ...fields, callback: { url: receiver.url } })
+  const answer = await request(`${url}/v1/requests`, {
+    method: 'POST',
+    body,
+    headers: { authorization: `Bearer ${token}` },
+  })
+  const queued = (await answer.body.json()) as RequestRecord
+  const { error, changes } = queued.error ? queued : (await receiver.callbackFor(queued.id)).data
+  if (error) throw new Error(error.message)
+  return changes.length
+}
+
+export function stackhandSide(rig: Rig): Side {
   return {
     name: 'stackhand',
-    apply: (stack, values) => run({ stack, resources: keyResources(`stackhand/${stack}`, values) }),
+    apply: (stack, values) => runToCallback(rig, { stack, resources: keyResources(`stackhand/${stack}`, values) }),
     async check(stack) {
-      if ((await run({ stack, action: 'check' })) > 0) throw new Error(`${stack} has drifted`)
+      if ((await runToCallback(rig, { stack, action: 'check' })) > 0) throw new Error(`${stack} has drifted`)
     },
   }
 }
@@ -73,14 +74,16 @@ export async function stockSide({ sandbox, own }: Rig): Promise<Side> {
   }
 }
 
-export function tofuSide({ sandbox }: Rig): Side {
+export function tofuSide({ sandbox: { folder, consul } }: Rig): Side {
+  const env = { CONSUL_HTTP_ADDR: consul.address, CONSUL_HTTP_TOKEN: consul.token }
   const folders = new Map<string, Tofu>()
   const of = (stack: string): Tofu => folders.get(stack) as Tofu
   return {
     name: 'tofu',
-    prepare: async (stack) => void folders.set(stack, await startTofu(sandbox, stack)),
+    prepare: async (stack) => void folders.set(stack, await startTofu(join(folder, `tofu-${stack}`), 'consul', env)),
     async apply(stack, values) {
-      of(stack).declare(Object.fromEntries(values.map((value, at) => [`tofu/${stack}/${at}`, value])))
+      const keys = values.map((value, at) => [`k${at}`, { key: [{ path: `tofu/${stack}/${at}`, value }] }])
+      of(stack).declare({ consul_keys: Object.fromEntries(keys) })
       const [, added, changed] = /(\d+) added, (\d+) changed/.exec(await of(stack).run('apply', '-auto-approve')) ?? []
       return Number(added) + Number(changed)
     },

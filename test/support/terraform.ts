@@ -1,15 +1,10 @@
 import { join } from 'node:path'
+import { providerSettingsFor } from '../../infra/sandbox/providers.ts'
 import { startVault } from '../../infra/sandbox/vault.ts'
-import { ensureProvider, PROVIDER_VERSIONS } from '../../infra/toolchain/terraform-providers.js'
 import { consul } from './servers.ts'
 import { afterFile, scratchFolder, target } from './stackhand.ts'
 
-/** The `providers` section of a config, with the real plugins. */
-export async function providersNamed(...names) {
-  const providers = {}
-  for (const name of names) providers[name] = await ensureProvider(name, PROVIDER_VERSIONS[name])
-  return providers
-}
+export { providersNamed } from '../../infra/sandbox/providers.ts'
 
 /** A real Vault for one test file, with a client of its own API. */
 export async function ownVault() {
@@ -38,9 +33,6 @@ export async function ownVault() {
 /** The shared Nomad and Consul, with the vault and consul providers. `more.providers` replaces their settings. */
 export const pluginTarget = (vault, more = {}) =>
   target({
-    providers: {
-      vault: { address: vault.address, token: vault.token },
-      consul: { address: consul.address, token: consul.token },
-    },
+    providers: providerSettingsFor({ vault, consul }),
     ...more,
   })
