@@ -149,7 +149,10 @@ async function imported(type: PluginType, { id, inputs }: Pick<Instance, 'id' | 
     return object && { ...object, attributes: { ...object.attributes, ...given, ...pick(inputs, type.place) } }
   }
   if (identity.kind !== 'named') throw new StackhandError('unsupported', `its provider cannot import a ${name}`)
-  return { attributes: { ...toConfig(schema.fields, { ...pick(inputs, type.naming), id }), ...given }, private: '' }
+  // A `get` has only the ID, and the provider may read by the property that it stands for.
+  const [, whole] = /^\{(\w+)\}$/.exec(identity.id) ?? []
+  const naming = { ...(whole && { [whole]: id }), ...pick(inputs, type.naming), id }
+  return { attributes: { ...toConfig(schema.fields, naming), ...given }, private: '' }
 }
 
 function pick(values: Properties, names: string[]): Properties {

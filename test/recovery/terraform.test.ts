@@ -1,4 +1,7 @@
 import { execFileSync } from 'node:child_process'
+import { generateKeyPairSync } from 'node:crypto'
+import { writeFileSync } from 'node:fs'
+import { join } from 'node:path'
 import { afterAll, describe, expect, test } from 'vitest'
 import { ensureProvider } from '../../infra/toolchain/terraform-providers.js'
 import { ops } from '../support/documents.ts'
@@ -20,6 +23,14 @@ const app = await startStackhand(
 const RULES = 'path "a" { capabilities = ["read"] }'
 const policy = (name, options?) => ({ type: 'vault_policy', properties: { name, policy: RULES }, options })
 const livePolicy = async (name) => (await vault.get(`sys/policies/acl/${name}`))?.policy
+const PUBLIC_KEY = generateKeyPairSync('ed25519').publicKey.export({ type: 'spki', format: 'pem' }).trim()
+/** Its provider first mounts it, and then writes its config. */
+const jwtMethod = (path, key) => ({
+  type: 'vault_jwt_auth_backend',
+  properties: { path, jwt_validation_pubkeys: [key] },
+  options: { protect: false },
+})
+const accessorOf = async (path) => (await vault.get('sys/auth'))[`${path}/`]?.accessor
 const commandOf = (pid) => execFileSync('ps', ['-o', 'args=', 'eww', String(pid)], { encoding: 'utf8' })
 const pluginsOf = ({ child }) =>
   familyOf(child.pid).runners.filter((pid) => commandOf(pid).includes('terraform-provider-'))
@@ -66,6 +77,32 @@ describe('in a worker of its own', () => {
     )
   })
 
+  test('a worker that is killed in its creates leaves no duplicate, and no mount without its config', async () => {
+    const s = fresh()
+    const resources = {
+      p: policy(s),
+      e: { type: 'vault_identity_entity', properties: { name: s } },
+      login: jwtMethod(s, PUBLIC_KEY),
+    }
+    const made = [`sys/policies/acl/${s}`, 'identity/entity', `sys/auth/${s}`]
+    const holds = made.map((path) => proxy.hold(new RegExp(`^(PUT|POST) /v1/${path}$`), 'after'))
+    const { id } = await app.submit({ stack: s, resources })
+    await Promise.all(holds.map(({ reached }) => reached))
+    const identities = async () => [(await vault.get(`identity/entity/name/${s}`))?.id, await accessorOf(s)]
+    const [before, plugins] = [await identities(), pluginsOf(worker)]
+    await worker.stop('SIGKILL')
+    await expect.poll(() => stillAlive(plugins)).toEqual([])
+    for (const hold of holds) hold.drop()
+    expect(await vault.get(`auth/${s}/config`)).toBeUndefined()
+
+    worker = await app.spawnWorker()
+    expect(await app.settled(id)).toMatchObject({ error: null, attempts: [{ number: 1 }, { number: 2 }], notes: [] })
+    expect([await identities(), await livePolicy(s)]).toEqual([before, RULES])
+    expect((await vault.get(`auth/${s}/config`)).jwt_validation_pubkeys).toEqual([PUBLIC_KEY])
+    await app.destroy(s)
+    expect([...(await identities()), await livePolicy(s)]).toEqual([undefined, undefined, undefined])
+  })
+
   test('a worker that has lost its lease writes nothing more, and its plugin ends when it is killed', async () => {
     const s = fresh()
     const resources = { a: policy(`${s}-a`), b: policy(`${s}-b`, { dependsOn: ['${a}'] }) }
@@ -88,6 +125,51 @@ describe('in a worker of its own', () => {
     await expect.poll(() => stillAlive(plugins)).toEqual([])
     expect(stdout + stderr).not.toMatch(new RegExp(`${vault.token}|\\[DEBUG\\]`))
   })
+})
+
+test("what a create has made before it fails is the stack's, to complete or to delete", async () => {
+  const [completed, deleted] = [fresh(), fresh()]
+  for (const s of [completed, deleted]) {
+    const error = await app.fail({ stack: s, resources: { login: jwtMethod(s, 'no key') } })
+    expect(error).toMatchObject({ code: 'target_rejected', resource: 'login' })
+  }
+  const before = [await accessorOf(completed), await accessorOf(deleted)]
+  expect(before).toEqual([expect.any(String), expect.any(String)])
+  await app.apply(completed, { login: jwtMethod(completed, PUBLIC_KEY) })
+  await app.destroy(deleted)
+  expect([await accessorOf(completed), await accessorOf(deleted)]).toEqual([before[0], undefined])
+  expect((await vault.get(`auth/${completed}/config`)).jwt_validation_pubkeys).toEqual([PUBLIC_KEY])
+})
+
+test("a create that fails on someone else's mount of another type takes nothing over", async () => {
+  const s = fresh()
+  await vault.put(`sys/auth/${s}`, { type: 'userpass' })
+  const theirs = await accessorOf(s)
+  await app.fail({ stack: s, resources: { login: jwtMethod(s, PUBLIC_KEY) } })
+  expect((await app.call('GET', `/v1/stacks/${s}`)).status).toBe(404)
+  expect(await accessorOf(s)).toBe(theirs)
+})
+
+test("doctor tries each plugin with each target's settings, and names one that is missing", async () => {
+  const token = fresh('revoked')
+  async function findings(changes) {
+    const file = join(app.folder, `${fresh()}.yaml`)
+    writeFileSync(
+      file,
+      JSON.stringify({ providers, targets: { ...targets(), old: targets({ token }).test }, ...changes }),
+    )
+    const { code, stdout, stderr } = await app.cli(['doctor'], { STACKHAND_CONFIG: file })
+    expect([code, (stdout + stderr).includes(token)]).toEqual([1, false])
+    return stdout
+  }
+  const [tried, missing] = await Promise.all([
+    findings({}),
+    findings({ providers: { vault: { ...providers.vault, version: '5.0.0' } } }),
+  ])
+  expect(tried).toContain('ok   Providers: vault 5.9.0, random 3.9.0')
+  expect(tried).toContain('ok   Target test, providers.vault: takes its settings')
+  expect(tried).toMatch(/FAIL Target old, providers\.vault: .*permission denied/s)
+  expect(missing).toMatch(/FAIL Providers: .*has no hashicorp\/vault 5\.0\.0.*it has 5\.9\.0/)
 })
 
 test("a gateway's 404 does not make an object gone", async () => {

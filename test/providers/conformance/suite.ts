@@ -18,6 +18,7 @@ import { lockstep } from './lockstep.ts'
  * its block in a target. A case's `make(name, api)` gives:
  *
  * - `full`: the properties to start with, and `stored`: what the server's own API must then show
+ * - `options`: those that its resource needs
  * - `respelled`: changes to `full` that mean the same
  * - `changes`: applied one on top of the other, each `{ path: value }`. A path that starts with `^` replaces. The
  *   server must show the text in the values, or else what `shows` says; `shows: false` is for what it never shows
@@ -62,7 +63,11 @@ async function conform(app, { first, take }, name, one, api) {
   const { type, on, make, leaves = [], resource = BUILT_IN.resource(type) } = one
   const spec = await make(fresh(), api)
   const { full, fetch, importId = (id) => id } = spec
-  const declare = (properties, options = {}) => ({ type, properties, options: { protect: false, ...options } })
+  const declare = (properties, options = {}) => ({
+    type,
+    properties,
+    options: { protect: false, ...spec.options, ...options },
+  })
   const own = ({ changes }) => changes.filter((change) => change.name === name)
   const ops = (changes) => changes.map(({ op }) => op)
   let [id, now] = [undefined, full]
