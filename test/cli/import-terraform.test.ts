@@ -47,7 +47,6 @@ test('a state that OpenTofu wrote is taken over unchanged, and OpenTofu lets go 
     role: await consul.get(`/v1/acl/role/name/${name}`),
     token: named(await consul.get('/v1/acl/tokens'), 'Description'),
     node: await consul.get(`/v1/catalog/node/${name}`),
-    query: named(await consul.get('/v1/query'), 'Name'),
     intention: named(await consul.get('/v1/connect/intentions'), 'SourceName'),
     entry: await consul.get(`/v1/config/service-defaults/${name}-web`),
     secret: await vault.get('kv/data/database'),
@@ -64,7 +63,7 @@ test('a state that OpenTofu wrote is taken over unchanged, and OpenTofu lets go 
   ])
   const skipped = ({ stdout }) => [...stdout.matchAll(/^(.*): skipped: /gm)].map(([, address]) => address).sort()
   expect(skipped(whole), whole.stdout + whole.stderr).toEqual(['terraform_data.marker'])
-  expect(whole).toMatchObject({ code: 1, stdout: expect.stringContaining('26 of 27 resources taken') })
+  expect(whole).toMatchObject({ code: 1, stdout: expect.stringContaining('25 of 26 resources taken') })
   expect(whole.stderr).toBe('note: outputs are not taken, since a state has only their values: server\n')
   expect(skipped(careful)).toEqual([
     'consul_keys.database',

@@ -36,7 +36,7 @@ export function convertToBuiltIn({ type, attributes }: StateInstance): Conversio
   const refusal = own(NOT_TAKEN, type) ?? whyNotJob(attributes)
   if (refusal) throw new StackhandError('unsupported', refusal)
   const resource = BUILT_IN.resourceOf({ type: own(COVERED, type) ?? type })
-  const properties = fit(shapeOf(resource.inputs), attributes) as Properties
+  const properties = fit(shapeOf(resource.inputs), asOnServer(type, attributes)) as Properties
   const problems = new Problems()
   const inputs = validate(resource.inputs, properties, problems)
   problems.throwIfAny()
@@ -44,6 +44,12 @@ export function convertToBuiltIn({ type, attributes }: StateInstance): Conversio
   const importId = importIdOf(resource, { id, inputs, outputs: { namespace: attributes.namespace || undefined } })
   if (!importId) throw new StackhandError('unsupported', 'it names no object that it writes')
   return { resource, importId, properties }
+}
+
+/** Consul's provider marks each service that it registers, and leaves the mark out of the state. */
+function asOnServer(type: string, attributes: Properties): Properties {
+  if (type !== 'consul_service') return attributes
+  return { ...attributes, meta: { 'external-source': 'terraform', ...(attributes.meta as Properties | null) } }
 }
 
 /** Sending such a job would read files on this machine, from another folder than Terraform did. */

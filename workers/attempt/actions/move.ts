@@ -143,6 +143,7 @@ async function receive(
   if (!to.stack.isStored) await to.stack.save({ expiresAt }, undefined, mostStacks)
   const overrides = context.stack.record.overrides?.filter(({ resource }) => resource === request.move?.resource) ?? []
   const content = {
+    ...last,
     document,
     data: last?.data ?? {},
     released: filterValues(last?.released ?? {}, (_, name) => name !== arriving.name),
