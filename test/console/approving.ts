@@ -31,7 +31,10 @@ export function approving({ app, open, openAs }) {
     await link(page, `Apply ${s}`).click()
 
     const plan = card(page, 'Plan')
-    await shows(plan.getByRole('alert'), 'This deletes 1 resource (old) and replaces 1 resource (team)')
+    await shows(
+      card(page, 'What is asked').getByRole('alert'),
+      'This deletes 1 resource (old) and replaces 1 resource (team)',
+    )
     const heads = await plan.getByRole('button').allInnerTexts()
     expect(
       heads
@@ -75,7 +78,7 @@ export function approving({ app, open, openAs }) {
     expect((await other.approve(waiting)).body.status).toBe('awaiting_approval')
     await shows(card(page, 'Plan'), 'edited')
     await button(page.getByRole('dialog'), 'Approve').click()
-    await shows(page.getByRole('dialog'), "this is not the request's plan")
+    await shows(page.getByRole('dialog'), 'The plan has changed since it was shown')
 
     await page.keyboard.press('Escape')
     await confirm(page, 'Reject')
@@ -87,7 +90,9 @@ export function approving({ app, open, openAs }) {
     const [s, { token }] = [fresh(), await app.as(fresh(), 'operator')]
     await app.succeed(canaryStack(s, '1', { target: 'test' }))
     const { id } = await app.run(canaryStack(s, '2'))
-    const page = await open(context, `/requests/${id}`, { token })
+    const page = await open(context, `/stacks/${s}`, { token })
+    await page.getByRole('status').filter({ hasText: 'Canaries await promotion' }).getByRole('link').click()
+    expect(page.url()).toContain(id)
     await button(page, 'Fail canaries').waitFor()
     await confirm(page, 'Promote')
     await shows(card(page, 'Timeline'), /Awaiting promotion.*Succeeded/s)

@@ -1,6 +1,8 @@
 import { describe } from 'vitest'
 import { approving } from './approving.ts'
+import { changing } from './changing.ts'
 import { listing } from './listing.ts'
+import { recovering } from './recovering.ts'
 import { requesting } from './requesting.ts'
 import { startScene } from './scene.ts'
 import { signingIn } from './signing-in.ts'
@@ -12,5 +14,7 @@ const scene = await startScene()
 describe('signing in', () => signingIn(scene))
 describe('a developer', () => requesting(scene))
 describe('an approver', () => approving(scene))
+describe('after a failure', () => recovering(scene))
+describe('whoever changes a stack', () => changing(scene))
 describe('whoever is on call', () => tending(scene))
 describe('lists', () => listing(scene))

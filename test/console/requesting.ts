@@ -2,12 +2,9 @@ import { execFile } from 'node:child_process'
 import { promisify } from 'node:util'
 import { expect, test } from 'vitest'
 import { COMMAND } from '../../infra/toolchain/build.js'
-import { button, card, clipboard, expectUsable, field, link, PHONE, shows } from '../support/browser.ts'
+import { button, card, clipboard, describing, expectUsable, field, link, PHONE, shows } from '../support/browser.ts'
 import { fresh, kv, nomad } from '../support/servers.ts'
 import { MARKUP } from './scene.ts'
-
-const describing = (page, label) =>
-  field(page, label).evaluate((input) => document.getElementById(input.getAttribute('aria-describedby')).textContent)
 
 export function requesting({ app, open, openAs, proxies }) {
   test('signs in, fills in a form, watches it come up, copies its outputs, extends and destroys it', async (context) => {
@@ -127,7 +124,7 @@ export function requesting({ app, open, openAs, proxies }) {
       template: { parameters: { ...parameters, zones: '["east","west"]' } },
     })
     expect(bodies[0].template.parameters).not.toHaveProperty('public')
-    expect(bodies).toEqual(Array(3).fill(bodies[0]))
+    expect(bodies).toEqual([{ ...bodies[1], ifPlan: (await app.settled(sent[0].id)).plan }, bodies[1], bodies[1]])
 
     await shows(card(page, 'Decision'), "It waits for someone else's approval")
     expect(await card(page, 'Decision').getByRole('button').allInnerTexts()).toEqual(['Cancel request'])
@@ -143,10 +140,24 @@ export function requesting({ app, open, openAs, proxies }) {
     await app.apply(s, {}, { target: 'test' })
     const page = await open(context, '/catalog/preview', { token: app.adminToken })
     await field(page, 'Target').selectOption('test')
-    await field(page, 'image').fill('shop:1')
     await field(page, 'Stack name').fill(s)
-    await page.keyboard.press('Enter')
-    await expect.poll(() => describing(page, 'Stack name')).toContain('A stack of this name exists already')
+    await field(page, 'image').fill('shop:1 ')
+    await field(page, 'memory').fill('')
+    await field(page, 'Lifetime').fill('30d')
+    await field(page, 'Reason').fill('x'.repeat(2001))
+    await button(page, 'Show the plan').click()
+    await expect
+      .poll(() => page.locator('.field .error').allInnerTexts())
+      .toEqual([
+        'A stack of this name exists already',
+        'Remove the space at the end',
+        'This is required',
+        'The template "preview" allows a lifetime of at most 7d',
+        'Use at most 2000 characters',
+      ])
+    await expectUsable(page)
+    for (const [name, text] of Object.entries({ image: 'shop:1', memory: '64', Lifetime: '', Reason: '' }))
+      await field(page, name).fill(text)
     await field(page, 'Stack name').fill('forbidden')
     await page.keyboard.press('Enter')
     await shows(card(page, 'Plan'), 'the rule "no forbidden stacks" denies this: pick another name')

@@ -4,6 +4,8 @@ import { listen, startProxy } from '../support/listeners.ts'
 import { consul, nomad } from '../support/servers.ts'
 import { startStackhand, target } from '../support/stackhand.ts'
 import { keysTemplate, shipped } from '../support/templates.ts'
+import { SETTINGS } from './changing.ts'
+import { FRAGILE } from './recovering.ts'
 
 /** Text that would do something if it were taken for HTML, or for a shell's. */
 export const MARKUP = `<img src=x onerror="alert(1)"> it's $(echo run) \`echo run\` & "more"`
@@ -33,10 +35,18 @@ export async function startScene() {
   }
   const roles = { developers: ['requester'], reviewers: ['approver'] }
   const proxied = { consul: { address: proxies.consul.address }, nomad: { address: proxies.nomad.address } }
+  const targets = { test: target({ ...proxied, watch: false }), guarded: target({ approval: 'always' }) }
+  const templates = {
+    preview: shipped('preview', { runtime: 'sandbox' }),
+    note: keysTemplate(everyKind),
+    settings: keysTemplate(SETTINGS),
+    brief: keysTemplate({ text: { type: 'text', default: 'a' } }, { maxTtl: '2d' }),
+    fragile: FRAGILE,
+  }
   const [app, visit] = await Promise.all([
     startStackhand({
-      targets: { test: target({ ...proxied, watch: false }), guarded: target({ approval: 'always' }) },
-      templates: { preview: shipped('preview', { runtime: 'sandbox' }), note: keysTemplate(everyKind) },
+      targets,
+      templates,
       policy: [{ name: 'no forbidden stacks', when: "stack.startsWith('forbidden')", deny: 'pick another name' }],
       people: { 'shop-lead': { roles: ['viewer'], email: 'lead@example.test' } },
       callbacks: { allow: [receiver.url], retry: [] },
@@ -56,5 +66,15 @@ export async function startScene() {
     await page.waitForURL(`${app.url}/**`)
     return page
   }
-  return { app, open, openAs, provider, proxies, receiver }
+  /** Gives the API and the worker more targets or templates, or other settings. */
+  async function reconfigure(more) {
+    const changes = {
+      ...more,
+      targets: { ...targets, ...more.targets },
+      templates: { ...templates, ...more.templates },
+    }
+    await app.restartWorker(changes)
+    app.reloadServer(changes)
+  }
+  return { app, reconfigure, open, openAs, provider, proxies, receiver }
 }

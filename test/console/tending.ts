@@ -35,14 +35,18 @@ export function tending({ app, open, proxies, receiver }) {
     await shows(card(page, 'Drift'), JSON.stringify(MARKUP))
     await expectUsable(page)
 
-    await confirm(page, 'Snooze')
+    await button(page, 'Snooze').click()
+    await field(page, 'Reason').fill('until Monday')
+    await button(page.getByRole('dialog'), 'Snooze').click()
     await button(page, 'End the snooze').waitFor()
     expect((await app.get(`/v1/stacks/${s}/drift`)).snoozedUntil).not.toBeNull()
     await button(page, 'End the snooze').click()
     await button(page, 'Snooze').waitFor()
 
     const held = proxies.consul.hold(/^PUT \/v1\/(txn|kv)/, 'before')
-    await confirm(page, 'Repair')
+    await button(page, 'Repair').click()
+    expect(await field(page, 'Reason').inputValue()).toBe('')
+    await button(page.getByRole('dialog'), 'Repair').click()
     await held.reached
     await link(card(page, 'Details'), s).click()
     await expect.poll(() => drawn(page)).toContain('edited (consul:Keys): In progress')
@@ -68,6 +72,7 @@ export function tending({ app, open, proxies, receiver }) {
       'List',
       'Compare',
       'Compare',
+      'Show',
     ])
     await app.destroy(s)
   })
@@ -105,7 +110,7 @@ export function tending({ app, open, proxies, receiver }) {
     const s = fresh()
     const broken = { type: 'consul:AclPolicy', properties: { name: s, rules: 'not rules' } }
     const resources = { broken, later: keys({ [`${s}/a`]: '1' }, { dependsOn: ['${broken}'] }) }
-    receiver.status = 500
+    Object.assign(receiver, { status: 500, calls: [] })
     await app.fail({ stack: s, target: 'test', resources, callback: { url: receiver.url } })
     const page = await open(context, '/', { token: app.adminToken })
     await link(card(page, 'Failed in the last day'), `Apply ${s}`).click()
@@ -113,7 +118,7 @@ export function tending({ app, open, proxies, receiver }) {
     await shows(card(page, 'Plan'), /broken \S+\s+Failed.*later \S+\s+Not done/s)
     await shows(card(page, 'Callback'), /Attempt 1, .*answered 500\s+Failed/)
     receiver.status = 204
-    await button(page, 'Resend the latest').click()
+    await button(page, 'Resend request.failed').click()
     await shows(card(page, 'Callback'), /answered 204\s+Delivered/)
     expect(receiver.calls).toEqual(Array(2).fill(receiver.calls[0]))
   })

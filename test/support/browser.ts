@@ -49,6 +49,10 @@ export const link = (place, name) => place.getByRole('link', { name, exact: true
 export const field = (place, name) => place.getByLabel(name, { exact: true })
 export const clipboard = (page) => page.evaluate(() => navigator.clipboard.readText())
 
+/** The error and the hint beside a field. */
+export const describing = (page, label) =>
+  field(page, label).evaluate((input) => document.getElementById(input.getAttribute('aria-describedby')).textContent)
+
 /** Waits until a part of the page says this. */
 export const shows = (place, text) => expect.poll(() => place.innerText(), { interval: 50 }).toMatch(text)
 
@@ -56,6 +60,7 @@ export const shows = (place, text) => expect.poll(() => place.innerText(), { int
 export async function confirm(page, opener, verb = opener) {
   await button(page, opener).click()
   await button(page.getByRole('dialog'), verb).click()
+  await page.getByRole('dialog').waitFor({ state: 'detached' })
 }
 
 /** Nothing serious by axe's rules, and nothing that makes the page scroll sideways. */

@@ -181,6 +181,7 @@ export async function startStackhand(settings = {}, options = {}) {
     store,
     configure,
     restartWorker,
+    reloadServer: (changes) => server.reload(configure(changes).config),
     stopServer: server.stop,
     stopWorker: () => running?.stop(),
     stateFile,

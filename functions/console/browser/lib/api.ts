@@ -6,6 +6,13 @@ export const SESSION_ENDED = 'stackhand:session-ended'
 
 const TIMEOUT_MS = 30_000
 
+/** The API says these for a program, or for someone at a terminal. */
+export const PLAIN_WORDS: Partial<Record<ErrorCode, string>> = {
+  idempotency_conflict: 'This has been sent already, with another reason or time. Find it under Requests.',
+  stale_plan: 'The plan has changed since it was shown, so nothing was done. Look at the new one first.',
+  stale_revision: 'The stack has changed since this was planned, so nothing was done.',
+}
+
 export class ApiError extends Error {
   /** 0 if there was no answer. */
   readonly status: number
@@ -16,7 +23,7 @@ export class ApiError extends Error {
     status: number,
     { message, code, problems }: { message: string; code?: ErrorCode; problems?: Problem[] },
   ) {
-    super(message)
+    super((code && PLAIN_WORDS[code]) ?? message.replace(', with the same Idempotency-Key', ' in a moment'))
     this.status = status
     this.code = code
     this.problems = problems ?? []

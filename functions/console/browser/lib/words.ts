@@ -31,5 +31,7 @@ export function relativeTime(at: string, now = Date.now()): string {
 
 /** What there is to say about a request in one line. */
 export function gistOf(record: RequestRecord): string {
+  const { status, decision } = record
+  if (status === 'rejected' && decision) return [`by ${decision.by}`, decision.reason].filter(Boolean).join(': ')
   return record.error?.message ?? record.waiting?.message ?? describeResult(record)[1] ?? ''
 }

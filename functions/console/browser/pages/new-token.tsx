@@ -4,8 +4,8 @@ import type { Page } from '../../../../core/model/record.ts'
 import { post } from '../lib/api.ts'
 import { useResource } from '../lib/use-resource.ts'
 import { Dialog } from '../parts/dialog.tsx'
-import { Field } from '../parts/field.tsx'
-import { Loaded } from '../parts/states.tsx'
+import { Fields, type FormField, useForm } from '../parts/form.tsx'
+import { Failure, Loaded } from '../parts/states.tsx'
 
 export interface MadeToken {
   id: string
@@ -21,12 +21,21 @@ const LIFETIMES: [string, string][] = [
   ['', 'Never'],
 ]
 
+const NAME: FormField = {
+  path: 'name',
+  label: 'Name',
+  hint: 'Who it acts as, in requests and in the audit log. For approvals it counts as you, who make it.',
+}
+const OTHERS: FormField[] = [
+  { path: 'groups', label: 'Groups', hint: 'Its teams, with commas between.', isOptional: true },
+  { path: 'expires', label: 'Expires after', choices: LIFETIMES, initial: '90d' },
+]
+
 export function NewToken({ onMade, onClose }: { onMade(made: MadeToken): Promise<void>; onClose(): void }): VNode {
   const known = useResource<Page<string>>('/v1/roles')
-  const [name, setName] = useState('')
+  const form = useForm([NAME, ...OTHERS])
+  const { name = '', groups = '', expires } = form.values
   const [roles, setRoles] = useState<string[]>([])
-  const [groups, setGroups] = useState('')
-  const [expires, setExpires] = useState('90d')
   const toggle = (role: string): void =>
     setRoles(roles.includes(role) ? roles.filter((one) => one !== role) : [...roles, role])
   async function create(): Promise<void> {
@@ -40,13 +49,14 @@ export function NewToken({ onMade, onClose }: { onMade(made: MadeToken): Promise
     await onMade({ id, name: body.name, token })
   }
   return (
-    <Dialog title="New token" verb="Make the token" isReady={name.trim() !== ''} onConfirm={create} onClose={onClose}>
-      <Field
-        label="Name"
-        value={name}
-        onChange={setName}
-        hint="Who it acts as, in requests and in the audit log. For approvals it counts as you, who make it."
-      />
+    <Dialog
+      title="New token"
+      verb="Make the token"
+      isReady={name.trim() !== ''}
+      onConfirm={() => form.attempt(create)}
+      onClose={onClose}
+    >
+      <Fields form={form} fields={[NAME]} />
       <fieldset>
         <legend>Roles</legend>
         <Loaded of={known}>
@@ -59,8 +69,8 @@ export function NewToken({ onMade, onClose }: { onMade(made: MadeToken): Promise
           }
         </Loaded>
       </fieldset>
-      <Field label="Groups" value={groups} onChange={setGroups} hint="Its teams, with commas between." isOptional />
-      <Field label="Expires after" value={expires} onChange={setExpires} choices={LIFETIMES} />
+      <Fields form={form} fields={OTHERS} />
+      <Failure error={form.errors.general} />
     </Dialog>
   )
 }

@@ -18,6 +18,7 @@ const PARTS = {
   toApprove: ['Waiting for you', '/requests?status=awaiting_approval', 'Nothing needs your approval.'],
   underWay: ['Under way', '/requests', 'Nothing is running or queued.'],
   failed: ['Failed in the last day', '/requests?status=failed', 'Nothing has failed.'],
+  rejected: ['Rejected in the last day', '/requests?status=rejected', 'Nothing of yours was rejected.'],
   drifted: ['Drifted', '/stacks?drift=drifted', 'No stack is known to have drifted.'],
   expiring: ['Expiring within a day', '/stacks?expires=1d', 'Nothing expires soon.'],
 } as const
@@ -41,7 +42,7 @@ function Parts(overview: Overview): VNode {
       </Card>
     )
   }
-  const { toApprove, underWay, failed, drifted, expiring, freezes, targets } = overview
+  const { toApprove, underWay, failed, rejected, drifted, expiring, freezes, targets } = overview
   const expiry = ({ expiresAt }: StackView) => expiresAt && <Time at={expiresAt} />
   return (
     <>
@@ -52,6 +53,7 @@ function Parts(overview: Overview): VNode {
         <div class="flow">
           {useCan()('approve') && part('toApprove', <RequestItems records={toApprove.items} />)}
           {part('underWay', <RequestItems records={underWay.items} />)}
+          {rejected.items.length > 0 && part('rejected', <RequestItems records={rejected.items} />)}
           {part('failed', <RequestItems records={failed.items} />)}
         </div>
         <div class="flow">

@@ -81,11 +81,23 @@ function Row({ step, startsOpen }: { step: Step; startsOpen: boolean }): VNode {
 
 /** Names what a plan would destroy, for whoever is about to let it run. */
 export function Losses({ changes }: { changes: Change[] }): VNode | null {
-  const parts = (['delete', 'replace'] as const).flatMap((op) => {
-    const names = changes.filter((change) => effectOf(change) === op).map(({ name }) => printable(name))
+  const phrase = (verb: string, some: Change[]): string | [] => {
+    const names = some.map(({ name }) => printable(name))
     const rest = names.length > MOST_NAMED ? ` and ${names.length - MOST_NAMED} more` : ''
     const list = `${names.slice(0, MOST_NAMED).join(', ')}${rest}`
-    return names.length > 0 ? `${op}s ${count(names.length, 'resource')} (${list})` : []
-  })
+    return names.length > 0 ? `${verb} ${count(names.length, 'resource')} (${list})` : []
+  }
+  const parts = [
+    ...(['delete', 'replace'] as const).map((op) =>
+      phrase(
+        `${op}s`,
+        changes.filter((one) => effectOf(one) === op),
+      ),
+    ),
+    phrase(
+      'overwrites a manual edit of',
+      changes.filter((one) => one.overwritesEdit && !destroys(one)),
+    ),
+  ].flat()
   return parts.length > 0 ? <Notice tone="bad" title={`This ${parts.join(' and ')}`} /> : null
 }

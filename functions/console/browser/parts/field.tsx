@@ -6,7 +6,7 @@ export interface FieldProps {
   label: string
   value: string
   onChange(value: string): void
-  kind?: 'text' | 'password' | 'integer' | 'lines'
+  kind?: 'text' | 'password' | 'integer' | 'lines' | 'time'
   /** Makes it a list to pick from. */
   choices?: (string | [value: string, title: string])[]
   hint?: string
@@ -45,7 +45,9 @@ export function Field(props: FieldProps): VNode {
           })}
         </select>
       ) : kind === 'lines' ? (
-        <textarea {...typed} rows={6} />
+        <textarea {...typed} rows={4} />
+      ) : kind === 'time' ? (
+        <input {...common} type="datetime-local" />
       ) : kind === 'password' ? (
         <input {...typed} type="password" />
       ) : (

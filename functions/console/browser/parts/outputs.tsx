@@ -1,12 +1,13 @@
 import type { ComponentChildren, VNode } from 'preact'
 import { HIDDEN } from '../../../../core/crypto/secrets.ts'
 import { printable } from '../../../../core/render/text.ts'
+import { filterValues } from '../../../../core/util/json.ts'
 import { Copy } from './button.tsx'
 import { Card } from './page.tsx'
 
 type Values = Record<string, unknown>
 
-export const hasSecrets = (values: Values): boolean => JSON.stringify(values).includes(JSON.stringify(HIDDEN))
+export const hasSecrets = (value: unknown): boolean => JSON.stringify(value).includes(JSON.stringify(HIDDEN))
 
 export function Outputs({
   values,
@@ -18,9 +19,11 @@ export function Outputs({
   children?: ComponentChildren
 }): VNode {
   const entries = Object.entries(values)
-  const all = entries.length > 0 && (
-    <Copy text={JSON.stringify(values, null, 2)} what="all outputs as JSON">
-      Copy all
+  const plain = filterValues(values, (value) => !hasSecrets(value))
+  const which = hasSecrets(values) ? 'all but the secrets' : 'all'
+  const all = Object.keys(plain).length > 0 && (
+    <Copy text={JSON.stringify(plain, null, 2)} what={`${which} as JSON`}>
+      {`Copy ${which}`}
     </Copy>
   )
   return (
@@ -45,7 +48,7 @@ export function Outputs({
               ) : (
                 <dd>
                   <code>{printable(text)}</code>
-                  <Copy text={text} what={name} />
+                  {!hasSecrets(value) && <Copy text={text} what={name} />}
                 </dd>
               )}
             </div>

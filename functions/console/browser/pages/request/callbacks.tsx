@@ -16,14 +16,10 @@ const TONES: Record<DeliveryView['status'], Tone> = { pending: 'warn', delivered
 export function Callbacks({ record: { id, callback }, choices, reload }: DecisionProps): VNode | null {
   const resending = useAction()
   if (!callback) return null
-  const resend = (): Promise<void> => resending.run(() => post(route`/v1/requests/${id}/redeliver`).then(reload))
-  const aside = choices?.redeliver && (
-    <Button isBusy={resending.isBusy} onClick={resend}>
-      Resend the latest
-    </Button>
-  )
+  const resend = (delivery: string): Promise<void> =>
+    resending.run(() => post(route`/v1/requests/${id}/redeliver`, { delivery }).then(reload))
   return (
-    <Card title="Callback" aside={aside}>
+    <Card title="Callback">
       <Failure error={resending.error} />
       <p class="body">
         <code>{printable(callback.url)}</code>
@@ -46,7 +42,19 @@ export function Callbacks({ record: { id, callback }, choices, reload }: Decisio
                 </p>
               )}
             </div>
-            <Badge tone={TONES[status]}>{label(status)}</Badge>
+            <div class="row">
+              {choices?.redeliver && (
+                <Button
+                  kind="quiet"
+                  label={`Resend ${type}`}
+                  isBusy={resending.isBusy}
+                  onClick={() => resend(delivery)}
+                >
+                  Resend
+                </Button>
+              )}
+              <Badge tone={TONES[status]}>{label(status)}</Badge>
+            </div>
           </li>
         ))}
       </ul>

@@ -9,7 +9,9 @@ import { capital } from '../../lib/words.ts'
 import { Button } from '../../parts/button.tsx'
 import { Losses } from '../../parts/changes.tsx'
 import { Dialog } from '../../parts/dialog.tsx'
-import { Field } from '../../parts/field.tsx'
+import { Fields, REASON, useForm } from '../../parts/form.tsx'
+import { FreezesOn } from '../../parts/freezes.tsx'
+import { Failure, Warnings } from '../../parts/states.tsx'
 import { Time } from '../../parts/time.tsx'
 
 type Verb = 'approve' | 'reject' | 'promote' | 'fail' | 'cancel'
@@ -69,14 +71,15 @@ interface ConfirmProps {
 
 function Confirm({
   verb,
-  seen: { id, action, stack, target, plan, changes, notBefore },
+  seen: { id, action, stack, target, plan, changes, notes, notBefore },
   reload,
   onClose,
 }: ConfirmProps): VNode {
-  const [reason, setReason] = useState('')
-  const body = verb === 'approve' ? { plan, reason } : verb === 'reject' ? { reason } : {}
-  const decide = (): Promise<unknown> =>
-    post(route`/v1/requests/${id}/${verb === 'fail' ? 'cancel' : verb}`, body).finally(reload)
+  const fields = verb === 'approve' || verb === 'reject' ? [{ ...REASON, hint: 'The requester sees it.' }] : []
+  const form = useForm(fields)
+  const path = route`/v1/requests/${id}/${verb === 'fail' ? 'cancel' : verb}`
+  const decide = (): Promise<boolean> =>
+    form.attempt(() => post(path, { ...form.values, plan: verb === 'approve' ? plan : undefined }).finally(reload))
   return (
     <Dialog
       title={`${capital(verb)} the ${verb === 'promote' || verb === 'fail' ? 'canaries' : action} of ${stack}?`}
@@ -88,6 +91,8 @@ function Confirm({
       {verb === 'approve' && (
         <>
           <Losses changes={changes} />
+          <Warnings texts={notes} />
+          {changes.length > 0 && <FreezesOn stack={stack} target={target} />}
           <p>
             On {target}: {changes.length > 0 ? summarize(changes, false) : "only the stack's settings"}. Exactly this
             plan runs; if it changes, it needs approval again.
@@ -100,9 +105,6 @@ function Confirm({
         </>
       )}
       {verb === 'reject' && <p>The request ends, and nothing is changed.</p>}
-      {(verb === 'approve' || verb === 'reject') && (
-        <Field label="Reason" value={reason} onChange={setReason} hint="The requester sees it." isOptional />
-      )}
       {verb === 'promote' && <p>The new version replaces the old one, and then the rest of the change goes on.</p>}
       {verb === 'fail' && (
         <p>The canaries are stopped and the request is cancelled. The old version goes on running.</p>
@@ -110,6 +112,8 @@ function Confirm({
       {verb === 'cancel' && (
         <p>It stops at its next step, and a deployment that is under way is failed. What it has done so far stays.</p>
       )}
+      <Fields form={form} fields={fields} />
+      <Failure error={form.errors.general} />
     </Dialog>
   )
 }

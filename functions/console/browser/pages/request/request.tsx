@@ -1,8 +1,8 @@
 import type { VNode } from 'preact'
-import type { RequestEvent, RequestRecord } from '../../../../../core/model/record.ts'
+import type { RequestEvent, RequestRecord, StackView } from '../../../../../core/model/record.ts'
 import { printable } from '../../../../../core/render/text.ts'
 import type { Choices } from '../../../../../services/requests/choices.ts'
-import { route } from '../../lib/api.ts'
+import { PLAIN_WORDS, route } from '../../lib/api.ts'
 import { isChanging } from '../../lib/progress.ts'
 import { useRequest } from '../../lib/use-request.ts'
 import { useResource } from '../../lib/use-resource.ts'
@@ -11,13 +11,16 @@ import { StatusBadge } from '../../parts/badge.tsx'
 import { RequestLink, StackLink } from '../../parts/links.tsx'
 import { hasSecrets, Outputs } from '../../parts/outputs.tsx'
 import { Card, Facts, Page } from '../../parts/page.tsx'
+import { Plan } from '../../parts/plan.tsx'
 import { titleOf } from '../../parts/request-rows.tsx'
 import { Loaded, Notice, Warnings } from '../../parts/states.tsx'
 import { Time } from '../../parts/time.tsx'
+import { Asking } from '../change/change-dialog.tsx'
+import { Recovery } from '../change/recovery.tsx'
 import { Callbacks } from './callbacks.tsx'
 import { Decision, type DecisionProps } from './decision.tsx'
-import { Plan } from './plan.tsx'
 import { isNeed, Policy } from './policy.tsx'
+import { Summary, Verdicts } from './summary.tsx'
 import { Timeline } from './timeline.tsx'
 
 const UNDER: [string, string] = ['Requests', '/requests']
@@ -49,7 +52,9 @@ function Request({ record, events, reload }: Omit<DecisionProps, 'choices'> & { 
   const showsOutputs = status === 'succeeded' && isChanging(record) && Object.keys(outputs).length > 0
   return (
     <>
+      <Verdicts record={record} />
       <Remarks record={record} />
+      {record.finishedAt && status !== 'succeeded' && isChanging(record) && <WaysOn record={record} />}
       <div class="columns">
         <div class="flow">
           {showsOutputs && (
@@ -58,6 +63,7 @@ function Request({ record, events, reload }: Omit<DecisionProps, 'choices'> & { 
               aside={hasSecrets(outputs) && <a href={route`/stacks/${stack}`}>Secrets are on the stack</a>}
             />
           )}
+          <Summary record={record} />
           <Plan record={record} events={events} />
           <Callbacks record={record} choices={choices} reload={reload} />
         </div>
@@ -85,6 +91,16 @@ function Request({ record, events, reload }: Omit<DecisionProps, 'choices'> & { 
   )
 }
 
+function WaysOn({ record }: { record: RequestRecord }): VNode | null {
+  const { data, error } = useResource<StackView>(route`/v1/stacks/${record.stack}`, { live: true })
+  if (!data && !error) return null
+  return (
+    <Asking stack={data}>
+      <Recovery record={record} stack={data} />
+    </Asking>
+  )
+}
+
 function Remarks({ record: { error, waiting, notes, notBefore } }: { record: RequestRecord }): VNode {
   return (
     <>
@@ -93,7 +109,7 @@ function Remarks({ record: { error, waiting, notes, notBefore } }: { record: Req
           tone="bad"
           title={error.resource ? `It stopped at ${printable(error.resource)}` : 'It did not go through'}
         >
-          {printable(error.message)} <code>({error.code})</code>
+          {printable(PLAIN_WORDS[error.code] ?? error.message)} <code>({error.code})</code>
         </Notice>
       )}
       {waiting?.reason === 'scheduled' && notBefore && (

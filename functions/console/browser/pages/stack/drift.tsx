@@ -1,20 +1,18 @@
 import type { VNode } from 'preact'
 import { useState } from 'preact/hooks'
-import type { Change, DriftView, RequestRecord, StackView } from '../../../../../core/model/record.ts'
+import type { Change, StackView } from '../../../../../core/model/record.ts'
 import { describeWatch } from '../../../../../core/render/text.ts'
-import { post, route } from '../../lib/api.ts'
-import { navigate } from '../../lib/location.ts'
+import { route } from '../../lib/api.ts'
 import { useCan } from '../../lib/me.ts'
 import { send } from '../../lib/send.ts'
 import { useAction } from '../../lib/use-action.ts'
 import { Button } from '../../parts/button.tsx'
-import { Changes, Losses } from '../../parts/changes.tsx'
-import { Dialog } from '../../parts/dialog.tsx'
-import { Field } from '../../parts/field.tsx'
+import { Changes } from '../../parts/changes.tsx'
 import { Card, Facts } from '../../parts/page.tsx'
 import { Failure, Warnings } from '../../parts/states.tsx'
 import { Time } from '../../parts/time.tsx'
-import { SPANS } from './spans.ts'
+import { type Question, useAsk } from '../change/change-dialog.tsx'
+import { Snooze, snooze } from './snooze.tsx'
 
 const MEANINGS = {
   in_sync: 'Everything is as it was applied.',
@@ -31,30 +29,26 @@ interface DriftProps {
 }
 
 export function Drift({ stack, changes, error, reload }: DriftProps): VNode {
-  const { name, revision, drift } = stack
+  const { name, revision, drift, halfApplied } = stack
   const { status, checkedAt, cause, snoozedUntil, repairStopped, settings, watched } = drift
-  const [can, action] = [useCan(stack), useAction()]
-  const [asked, setAsked] = useState<'repair' | 'snooze'>()
-  const [span, setSpan] = useState('8h')
-  const [reason, setReason] = useState('')
-  const close = (): void => setAsked(undefined)
-  const why = { reason: reason.trim() || undefined }
-  const snooze = (length: string): Promise<void> =>
-    post<DriftView | RequestRecord>(route`/v1/stacks/${name}/snooze`, { for: length, ...(length !== '0' && why) }).then(
-      // It is a request if it needs approval.
-      (answer) => ('id' in answer ? navigate(route`/requests/${answer.id}`) : reload()),
-    )
-  const repair = (): Promise<void> => send({ ifRevision: revision, ...why }, { path: route`/v1/stacks/${name}/repair` })
-  const reasonField = <Field label="Reason" value={reason} onChange={setReason} isOptional />
+  const [can, action, ask] = [useCan(stack), useAction(), useAsk()]
+  const [isSnoozing, setSnoozing] = useState(false)
+  const endSnooze = (): Promise<void> => action.run(() => snooze(name, { for: '0' }).then(reload))
+  const meaning = halfApplied
+    ? `A change has begun and not finished, so its objects may differ from revision ${revision}.`
+    : MEANINGS[status]
   const aside = (
     <>
       {can('check') && (
         <Button onClick={() => action.run(() => send({ stack: name, action: 'check' }))}>Check now</Button>
       )}
-      {can('apply') && snoozedUntil && <Button onClick={() => action.run(() => snooze('0'))}>End the snooze</Button>}
-      {can('apply') && !snoozedUntil && <Button onClick={() => setAsked('snooze')}>Snooze</Button>}
-      {can('apply') && status === 'drifted' && (
-        <Button kind="primary" onClick={() => setAsked('repair')}>
+      {can('apply') && snoozedUntil && <Button onClick={endSnooze}>End the snooze</Button>}
+      {can('apply') && !snoozedUntil && <Button onClick={() => setSnoozing(true)}>Snooze</Button>}
+      {can('apply') && (
+        <Button onClick={() => ask(toggleWatching(stack))}>{settings === false ? 'Watch' : 'Stop watching'}</Button>
+      )}
+      {can('apply') && status === 'drifted' && !halfApplied && (
+        <Button kind="primary" onClick={() => ask(repair(name))}>
           Repair
         </Button>
       )}
@@ -63,10 +57,12 @@ export function Drift({ stack, changes, error, reload }: DriftProps): VNode {
   return (
     <Card title="Drift" aside={aside}>
       <Failure error={action.error ?? error} />
-      <Warnings texts={[cause, repairStopped]} />
+      <Warnings texts={[halfApplied && status === 'drifted' ? null : cause, repairStopped]} />
       {!watched && <p class="body">It is not watched, so nothing is known of it since its last check.</p>}
-      {(watched || status === 'drifted') && <p class="body">{MEANINGS[status]}</p>}
-      {status === 'drifted' && <Changes steps={changes} />}
+      {(watched || status === 'drifted') && <p class="body">{meaning}</p>}
+      {status === 'drifted' && (
+        <Changes steps={halfApplied ? changes.map((one) => ({ ...one, overwritesEdit: undefined })) : changes} />
+      )}
       <Facts
         of={{
           Checked: checkedAt ? <Time at={checkedAt} /> : 'never',
@@ -74,23 +70,31 @@ export function Drift({ stack, changes, error, reload }: DriftProps): VNode {
           'Snooze ends': snoozedUntil && <Time at={snoozedUntil} />,
         }}
       />
-      {asked === 'repair' && (
-        <Dialog title={`Repair ${name}?`} verb="Repair" onConfirm={repair} onClose={close}>
-          <Losses changes={changes} />
-          <p>
-            Revision {revision} is applied again, which undoes what was changed by hand and takes any new outputs of the
-            stacks that it reads.
-          </p>
-          {reasonField}
-        </Dialog>
-      )}
-      {asked === 'snooze' && (
-        <Dialog title={`Snooze ${name}?`} verb="Snooze" onConfirm={() => snooze(span)} onClose={close}>
-          <p>Meanwhile its drift is neither reported nor repaired.</p>
-          <Field label="For" value={span} onChange={setSpan} choices={SPANS} />
-          {reasonField}
-        </Dialog>
-      )}
+      {isSnoozing && <Snooze name={name} reload={reload} onClose={() => setSnoozing(false)} />}
     </Card>
   )
+}
+
+function repair(name: string): Question {
+  return {
+    title: `Repair ${name}?`,
+    verb: 'Repair',
+    about:
+      'Its current revision is applied again, which undoes what was changed by hand and takes any new outputs of the stacks that it reads.',
+    path: route`/v1/stacks/${name}/repair`,
+    change: () => ({}),
+  }
+}
+
+function toggleWatching({ name, drift: { settings } }: StackView): Question {
+  const verb = settings === false ? 'Watch' : 'Stop watching'
+  return {
+    title: `${verb} ${name}?`,
+    verb,
+    about:
+      settings === false
+        ? 'It is checked for drift as its target says, and drift is reported.'
+        : 'It is no longer checked, so drift is neither reported nor repaired.',
+    change: () => ({ stack: name, drift: settings === false ? null : false }),
+  }
 }

@@ -1,20 +1,16 @@
 import type { VNode } from 'preact'
-import { useState } from 'preact/hooks'
 import type { StackView } from '../../../../../core/model/record.ts'
 import { useCan } from '../../lib/me.ts'
-import { send } from '../../lib/send.ts'
 import { Button } from '../../parts/button.tsx'
-import { Dialog } from '../../parts/dialog.tsx'
-import { Field } from '../../parts/field.tsx'
 import { Card } from '../../parts/page.tsx'
 import { Time } from '../../parts/time.tsx'
+import { type Question, useAsk } from '../change/change-dialog.tsx'
 import { SPANS } from './spans.ts'
 
-export function Expiry({ stack }: { stack: StackView }): VNode {
+/** `latest` is the limit for this person: null if there is none, and nothing until that is known. */
+export function Expiry({ stack, latest }: { stack: StackView; latest: string | null | undefined }): VNode {
   const { name, expiresAt } = stack
-  const [isAsking, setAsking] = useState(false)
-  const [span, setSpan] = useState('24h')
-  const mayExtend = useCan(stack)('apply')
+  const [mayExtend, ask] = [useCan(stack)('apply') && latest !== undefined, useAsk()]
   if (!expiresAt) {
     return (
       <Card title="Expiry">
@@ -22,28 +18,43 @@ export function Expiry({ stack }: { stack: StackView }): VNode {
       </Card>
     )
   }
-  // A ttl counts from now, so the time that is left goes on top.
-  const until = Math.max(Date.now(), Date.parse(expiresAt)) + Number.parseInt(span, 10) * 3_600_000
-  function extend(): Promise<void> {
-    const minutes = Math.round((until - Date.now()) / 60_000)
-    return send({ stack: name, ttl: `${Math.floor(minutes / 60)}h${minutes % 60 ? `${minutes % 60}m` : ''}` })
-  }
+  const isAtLimit = Boolean(latest) && Date.parse(latest ?? '') - Date.parse(expiresAt) < 60_000
+  const aside = mayExtend && !isAtLimit && (
+    <Button onClick={() => ask(extend(name, expiresAt, latest ?? null))}>Extend</Button>
+  )
   return (
-    <Card title="Expiry" aside={mayExtend && <Button onClick={() => setAsking(true)}>Extend</Button>}>
+    <Card title="Expiry" aside={aside}>
       <div class="body">
         It is due to be destroyed <Time at={expiresAt} />.
         <p class="muted">
           <Time at={expiresAt} form="exact" />
+          {mayExtend && isAtLimit && ', which is the latest possible date.'}
         </p>
       </div>
-      {isAsking && (
-        <Dialog title={`Extend ${name}?`} verb="Extend" onConfirm={extend} onClose={() => setAsking(false)}>
-          <Field label="By" value={span} onChange={setSpan} choices={SPANS} />
-          <p>
-            It then lives until <Time at={new Date(until).toISOString()} form="exact" />.
-          </p>
-        </Dialog>
-      )}
     </Card>
   )
+}
+
+/** Each choice is a date, so that sending it twice extends once. */
+function extend(stack: string, expiresAt: string, latest: string | null): Question {
+  const start = Math.max(Date.now(), Date.parse(expiresAt))
+  const spans = SPANS.map(([span, title]): [string, string] => [
+    new Date(start + Number.parseInt(span, 10) * 3_600_000).toISOString(),
+    title,
+  ]).filter(([until]) => !latest || until < latest)
+  const choices = latest ? [...spans, [latest, 'As long as possible'] as [string, string]] : spans
+  const [initial] = choices.find(([, title]) => title === 'A day') ?? choices.at(-1) ?? []
+  return {
+    title: `Extend ${stack}?`,
+    verb: 'Extend',
+    about: latest ? (
+      <>
+        The latest possible date is <Time at={latest} form="exact" />.
+      </>
+    ) : (
+      'There is no limit to how long it may live.'
+    ),
+    fields: [{ path: 'ttl', label: 'By', choices, initial }],
+    change: ({ ttl }) => ({ stack, ttl }),
+  }
 }

@@ -3,14 +3,17 @@ import { useState } from 'preact/hooks'
 import { shortType } from '../../../../../core/model/pulumi.ts'
 import type { Change, RequestRecord, StackView } from '../../../../../core/model/record.ts'
 import { printable } from '../../../../../core/render/text.ts'
+import { useCan } from '../../lib/me.ts'
 import { isChanging, stepsOf } from '../../lib/progress.ts'
 import { useEvents } from '../../lib/use-events.ts'
 import { Badge } from '../../parts/badge.tsx'
 import { STEP_LOOKS } from '../../parts/changes.tsx'
 import { Card } from '../../parts/page.tsx'
 import { Empty } from '../../parts/states.tsx'
-import { type Column, Table } from '../../parts/table.tsx'
+import { actionColumn, type Column, Table } from '../../parts/table.tsx'
+import { useAsk } from '../change/change-dialog.tsx'
 import { Graph, type Node } from './graph.tsx'
+import { replace } from './operations.ts'
 
 /** More than this cannot be read in a drawing, and takes seconds to lay out. */
 const MOST_DRAWN = 150
@@ -34,6 +37,12 @@ interface ResourcesProps {
 export function Resources({ stack, drifted, requests }: ResourcesProps): VNode {
   const [view, setView] = useState<'Drawing' | 'List'>('Drawing')
   const nodes = useNodes({ stack, drifted, requests })
+  const [mayReplace, ask] = [useCan(stack)('apply'), useAsk()]
+  const replacing = actionColumn<Node>(
+    'Replace',
+    ({ name }) => `Replace ${name}`,
+    ({ name }) => ask(replace(stack.name, name)),
+  )
   const aside = nodes.length > 0 && (
     <div class="switch">
       {(['Drawing', 'List'] as const).map((one) => (
@@ -50,7 +59,7 @@ export function Resources({ stack, drifted, requests }: ResourcesProps): VNode {
       {nodes.length === 0 ? (
         <Empty title="No resources" />
       ) : view === 'List' ? (
-        <Table columns={COLUMNS} rows={nodes} />
+        <Table columns={mayReplace ? [...COLUMNS, replacing] : COLUMNS} rows={nodes} />
       ) : nodes.length > MOST_DRAWN ? (
         <>
           <p class="body muted">{`${MOST_DRAWN} of ${nodes.length} are drawn, with those that need attention first.`}</p>
@@ -66,7 +75,7 @@ export function Resources({ stack, drifted, requests }: ResourcesProps): VNode {
 /** A resource's state is what a running change does to it, or else what the last check or change found. */
 function useNodes({ stack: { resources, drift }, drifted, requests }: ResourcesProps): Node[] {
   const changing = requests.filter(isChanging)
-  const running = changing.find(({ status }) => status === 'running')
+  const running = changing.find(({ status }) => status === 'running' || status === 'awaiting_promotion')
   const events = useEvents(running?.id)
   const steps = running ? stepsOf(running, events) : []
   const last =

@@ -1,38 +1,35 @@
 import type { VNode } from 'preact'
-import { useState } from 'preact/hooks'
-import type { Change, Page, RevisionView, StackView } from '../../../../../core/model/record.ts'
+import type { Comparison as Compared, Page, RevisionView, StackView } from '../../../../../core/model/record.ts'
 import { route } from '../../lib/api.ts'
 import { navigate, useLocation, withQuery } from '../../lib/location.ts'
 import { useCan } from '../../lib/me.ts'
-import { send } from '../../lib/send.ts'
 import { useResource } from '../../lib/use-resource.ts'
 import { Badge } from '../../parts/badge.tsx'
 import { Button } from '../../parts/button.tsx'
-import { Changes, Losses } from '../../parts/changes.tsx'
-import { Dialog } from '../../parts/dialog.tsx'
+import { Changes } from '../../parts/changes.tsx'
+import { Diff } from '../../parts/diff.tsx'
 import { Field } from '../../parts/field.tsx'
 import { RequestLink } from '../../parts/links.tsx'
 import { Card } from '../../parts/page.tsx'
 import { Empty, Loaded } from '../../parts/states.tsx'
 import { type Column, Table } from '../../parts/table.tsx'
 import { Time } from '../../parts/time.tsx'
-
-type Compared = { changes: Change[] }
+import { useAsk } from '../change/change-dialog.tsx'
+import { rollBack } from '../change/recovery.tsx'
 
 const compare = (changes: { from?: string; to?: string }): void => navigate(withQuery(changes), { replace: true })
 
 export function Revisions({ stack }: { stack: StackView }): VNode {
-  const { name, revision: current } = stack
+  const { name, revision: current, halfApplied } = stack
   const revisions = useResource<Page<RevisionView>>(route`/v1/stacks/${name}/revisions`, { reloadsOn: current })
-  const [wanted, setWanted] = useState<number>()
-  const mayRollBack = useCan(stack)('rollback')
+  const [mayRollBack, ask] = [useCan(stack)('rollback'), useAsk()]
   const { searchParams } = useLocation()
   const [from, to] = [searchParams.get('from'), searchParams.get('to')]
-  const actions = ({ number }: RevisionView): VNode =>
-    number === current ? (
-      <Badge tone="good">Current</Badge>
-    ) : (
-      <>
+  const actions = ({ number }: RevisionView): VNode => (
+    <>
+      {number === current ? (
+        <Badge tone={halfApplied ? 'warn' : 'good'}>{halfApplied ? 'Last good' : 'Current'}</Badge>
+      ) : (
         <Button
           kind="quiet"
           label={`Compare revision ${number}`}
@@ -40,13 +37,14 @@ export function Revisions({ stack }: { stack: StackView }): VNode {
         >
           Compare
         </Button>
-        {mayRollBack && (
-          <Button kind="quiet" label={`Roll back to revision ${number}`} onClick={() => setWanted(number)}>
-            Roll back
-          </Button>
-        )}
-      </>
-    )
+      )}
+      {mayRollBack && (number !== current || halfApplied) && (
+        <Button kind="quiet" label={`Roll back to revision ${number}`} onClick={() => ask(rollBack(stack, number))}>
+          Roll back
+        </Button>
+      )}
+    </>
+  )
   const columns: Column<RevisionView>[] = [
     {
       title: 'Revision',
@@ -69,7 +67,6 @@ export function Revisions({ stack }: { stack: StackView }): VNode {
           </>
         )}
       </Loaded>
-      {wanted !== undefined && <RollBack stack={stack} to={wanted} onClose={() => setWanted(undefined)} />}
     </Card>
   )
 }
@@ -91,47 +88,24 @@ function Comparison({
           Close
         </Button>
       </div>
-      <Loaded of={compared}>{({ changes }) => <Differences changes={changes} />}</Loaded>
+      <Loaded of={compared}>{(found) => <Differences {...found} />}</Loaded>
     </div>
   )
 }
 
 const intoView = (element: HTMLElement | null): void => element?.scrollIntoView({ block: 'center' })
 
-function Differences({ changes }: Compared): VNode {
-  return changes.length > 0 ? <Changes steps={changes} opensAll /> : <Empty title="Both declare the same resources" />
-}
-
-function RollBack({
-  stack: { name, revision },
-  to,
-  onClose,
-}: {
-  stack: StackView
-  to: number
-  onClose(): void
-}): VNode {
-  const compared = useResource<Compared>(route`/v1/stacks/${name}/compare?from=${revision}&to=${to}`)
-  const rollBack = (): Promise<void> => send({ stack: name, action: 'rollback', revision: to, ifRevision: revision })
+function Differences({ changes, outputs }: Compared): VNode {
+  if (changes.length + outputs.length === 0) return <Empty title="Both declare the same resources and outputs" />
   return (
-    <Dialog
-      title={`Roll ${name} back to revision ${to}?`}
-      verb="Roll back"
-      isReady={!compared.isStale}
-      onConfirm={rollBack}
-      onClose={onClose}
-    >
-      <Loaded of={compared}>
-        {({ changes }) => (
-          <>
-            <Losses changes={changes} />
-            <div class="card">
-              <Differences changes={changes} />
-            </div>
-          </>
-        )}
-      </Loaded>
-      <p>It goes through policy and approval like any change, and makes a new revision.</p>
-    </Dialog>
+    <>
+      <Changes steps={changes} opensAll />
+      {outputs.length > 0 && (
+        <>
+          <h3 class="body">Outputs</h3>
+          <Diff diff={outputs} />
+        </>
+      )}
+    </>
   )
 }

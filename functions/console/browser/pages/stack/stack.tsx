@@ -1,92 +1,140 @@
 import type { VNode } from 'preact'
 import type { DriftView, Page as Items, RequestRecord, StackView } from '../../../../../core/model/record.ts'
-import { printable } from '../../../../../core/render/text.ts'
+import type { StackChoices } from '../../../../../services/stacks/choices.ts'
 import { route } from '../../lib/api.ts'
+import { useLocation } from '../../lib/location.ts'
+import { useCan } from '../../lib/me.ts'
 import { useResource } from '../../lib/use-resource.ts'
 import { DriftBadge } from '../../parts/badge.tsx'
+import { Button } from '../../parts/button.tsx'
+import { describeTemplate, InputValues } from '../../parts/inputs.tsx'
 import { StackLink } from '../../parts/links.tsx'
 import { Card, Facts, Page } from '../../parts/page.tsx'
 import { RequestItems } from '../../parts/request-rows.tsx'
 import { Loaded } from '../../parts/states.tsx'
 import { Time } from '../../parts/time.tsx'
-import { Destroy } from './destroy.tsx'
+import { Asking, useAsk } from '../change/change-dialog.tsx'
+import { Attention } from './attention.tsx'
+import { destroy } from './destroy.tsx'
+import { StackDocument } from './document.tsx'
 import { Drift } from './drift.tsx'
+import { Edit } from './edit.tsx'
 import { Expiry } from './expiry.tsx'
+import { Jobs } from './jobs.tsx'
 import { StackOutputs } from './outputs.tsx'
-import { Overrides } from './overrides.tsx'
 import { Resources } from './resources.tsx'
 import { Revisions } from './revisions.tsx'
 
 export function StackPage({ name }: { name: string }): VNode {
   const stack = useResource<StackView>(route`/v1/stacks/${name}`, { live: true })
   const { data } = stack
+  const choices = useResource<StackChoices>(route`/v1/stacks/${name}/choices`, { reloadsOn: data?.updatedAt })
+  const edit = useLocation().searchParams.get('edit')
+  const form = (found: StackView): VNode => (
+    <Loaded of={choices}>{(all) => <Edit stack={found} choices={all} wantsUpgrade={edit === 'upgrade'} />}</Loaded>
+  )
   return (
-    <Page
-      title={name}
-      under={['Stacks', '/stacks']}
-      badge={data && <DriftBadge drift={data.drift} />}
-      actions={data && <Destroy stack={data} />}
-    >
-      <Loaded of={stack}>{(found) => <Stack key={found.id} stack={found} reload={stack.reload} />}</Loaded>
-      {stack.error?.status === 404 && (
-        <p class="empty">
-          <a href={route`/requests?stack=${name}`}>Its requests say if it was destroyed, or has yet to be made</a>
-        </p>
-      )}
-    </Page>
+    <Asking stack={data}>
+      <Page
+        title={edit ? `Edit ${name}` : name}
+        under={edit ? [name, route`/stacks/${name}`] : ['Stacks', '/stacks']}
+        badge={data && <DriftBadge drift={data.drift} />}
+        actions={data && !edit && <Actions stack={data} choices={choices.data} />}
+      >
+        <Loaded of={stack}>
+          {(found) =>
+            edit ? form(found) : <Stack key={found.id} stack={found} choices={choices.data} reload={stack.reload} />
+          }
+        </Loaded>
+        {stack.error?.status === 404 && (
+          <p class="empty">
+            <a href={route`/requests?stack=${name}`}>Its requests say if it was destroyed, or has yet to be made</a>
+          </p>
+        )}
+      </Page>
+    </Asking>
   )
 }
 
-function Stack({ stack, reload }: { stack: StackView; reload(): Promise<void> }): VNode {
+interface StackProps {
+  stack: StackView
+  choices: StackChoices | undefined
+}
+
+function Actions({ stack, choices }: StackProps): VNode {
+  const [can, ask] = [useCan(stack), useAsk()]
+  const hasValues = Object.keys(choices?.current?.template.parameters ?? choices?.variables ?? {}).length > 0
+  const link = (text: string, edit: string): VNode => (
+    <a class="button" href={route`/stacks/${stack.name}?edit=${edit}`}>
+      {text}
+    </a>
+  )
+  return (
+    <>
+      {can('set') && hasValues && link('Edit', 'values')}
+      {can('set') && choices?.upgrade && link('Upgrade', 'upgrade')}
+      {can('destroy') && <Button onClick={() => ask(destroy(stack))}>Destroy…</Button>}
+    </>
+  )
+}
+
+function Stack({ stack, choices, reload }: StackProps & { reload(): Promise<void> }): VNode {
   const { name, owner, target, revision, template, reads, createdAt } = stack
-  const requests = useResource<Items<RequestRecord>>(route`/v1/requests?stack=${name}&brief=true&limit=6`, {
+  const requests = useResource<Items<RequestRecord>>(route`/v1/requests?stack=${name}&brief=true&limit=20`, {
     live: true,
   })
+  // Each dialog makes a plan, and those would crowd out the rest.
+  const latest = requests.data?.items.filter(({ action }) => action !== 'plan') ?? []
   const drift = useResource<DriftView>(route`/v1/stacks/${name}/drift`, { reloadsOn: stack.drift.checkedAt })
   const changes = drift.data?.changes ?? []
   const isDrifted = stack.drift.status === 'drifted'
   const driftCard = <Drift key="drift" stack={stack} changes={changes} error={drift.error} reload={reload} />
-  const parameters = Object.entries(template?.parameters ?? {}).map(([field, value]) => [
-    field,
-    <code key={field}>{printable(typeof value === 'string' ? value || '""' : JSON.stringify(value))}</code>,
-  ])
+  const values = Object.entries(template?.parameters ?? {}).map(([field, value]) => ({ name: field, value }))
   return (
-    <div class="columns">
-      <div class="flow">
-        {isDrifted && driftCard}
-        <Resources stack={stack} drifted={changes} requests={requests.data?.items ?? []} />
-        <StackOutputs key={stack.updatedAt} stack={stack} />
-        {!isDrifted && driftCard}
-        <Revisions stack={stack} />
-      </div>
-      <div class="flow">
-        <Card title="Details">
-          <Facts
-            of={{
-              Owner: owner,
-              Target: target,
-              Revision: revision,
-              Template: template && `${template.name} (${template.version})`,
-              Reads: reads.length > 0 && reads.map((one) => <StackLink key={one} name={one} />),
-              Created: <Time at={createdAt} />,
-            }}
-          />
-        </Card>
-        <Overrides stack={stack} />
-        <Expiry stack={stack} />
-        {parameters.length > 0 && (
-          <Card title="Settings">
-            <Facts of={Object.fromEntries(parameters)} />
+    <>
+      <Attention stack={stack} requests={latest} />
+      <div class="columns">
+        <div class="flow">
+          {isDrifted && driftCard}
+          <Resources stack={stack} drifted={changes} requests={latest} />
+          <StackOutputs key={stack.updatedAt} stack={stack} />
+          {!isDrifted && driftCard}
+          <Revisions stack={stack} />
+          {revision > 0 && <StackDocument stack={stack} />}
+        </div>
+        <div class="flow">
+          <Card title="Details">
+            <Facts
+              of={{
+                Owner: owner,
+                Target: target,
+                Revision: revision,
+                Template: template && describeTemplate(template),
+                Reads: reads.length > 0 && reads.map((one) => <StackLink key={one} name={one} />),
+                Created: <Time at={createdAt} />,
+              }}
+            />
           </Card>
-        )}
-        <Card title="Latest requests" aside={<a href={route`/requests?stack=${name}`}>See all</a>}>
-          <Loaded of={requests}>
-            {({ items }) =>
-              items.length > 0 ? <RequestItems records={items} /> : <p class="body muted">None is kept.</p>
-            }
-          </Loaded>
-        </Card>
+          <Jobs stack={stack} jobs={choices?.jobs ?? []} />
+          <Expiry stack={stack} latest={choices?.latestExpiry} />
+          {values.length > 0 && (
+            <Card title="Settings">
+              <InputValues values={values} />
+            </Card>
+          )}
+          <Card title="Latest requests" aside={<a href={route`/requests?stack=${name}`}>See all</a>}>
+            <Loaded of={requests}>
+              {() =>
+                latest.length > 0 ? (
+                  <RequestItems records={latest.slice(0, 6)} />
+                ) : (
+                  <p class="body muted">No recent change.</p>
+                )
+              }
+            </Loaded>
+          </Card>
+        </div>
       </div>
-    </div>
+    </>
   )
 }

@@ -1,11 +1,12 @@
 import type { ComponentChildren, VNode } from 'preact'
-import type { RequestEvent, RequestRecord } from '../../../../../core/model/record.ts'
-import { describeSetting, printable, summarize } from '../../../../../core/render/text.ts'
-import { isChanging, stepsOf } from '../../lib/progress.ts'
-import { capital } from '../../lib/words.ts'
-import { Changes, Losses } from '../../parts/changes.tsx'
-import { Card, Facts } from '../../parts/page.tsx'
-import { Empty } from '../../parts/states.tsx'
+import type { Difference, RequestEvent, RequestRecord } from '../../../../core/model/record.ts'
+import { describeSetting, printable, summarize } from '../../../../core/render/text.ts'
+import { isChanging, stepsOf } from '../lib/progress.ts'
+import { capital } from '../lib/words.ts'
+import { Changes, Losses } from './changes.tsx'
+import { Card, Facts } from './page.tsx'
+import { Empty } from './states.tsx'
+import { Time } from './time.tsx'
 
 interface PlanProps {
   record: RequestRecord
@@ -23,10 +24,11 @@ const SETTINGS: Record<string, string> = {
 
 /** What a request changes, and how far each resource has come. */
 export function Plan({ record, events, children }: PlanProps): VNode {
-  const { action, status, settings, finishedAt } = record
+  const { action, status, settings, inputs, finishedAt } = record
   const steps = stepsOf(record, events)
   const isDone = isChanging(record) && status === 'succeeded'
-  const isAhead = !finishedAt || action === 'plan'
+  // An approver has been told of these above.
+  const isAhead = (!finishedAt && status !== 'awaiting_approval') || action === 'plan'
   const done = steps.filter(({ state }) => state === 'done').length
   const isUnderWay = status === 'running' && isChanging(record)
   const summary = steps.length > 0 && (
@@ -35,15 +37,37 @@ export function Plan({ record, events, children }: PlanProps): VNode {
       <span class="muted">{isUnderWay ? `${done} of ${steps.length} done` : summarize(steps, isDone)}</span>
     </>
   )
-  const ofStack = settings.map((one) => [SETTINGS[one.path] ?? one.path, describeSetting(one)])
+  const ofStack = settings.map((one) => [SETTINGS[one.path] ?? one.path, settingOf(one)])
   return (
     <Card title={action === 'check' ? 'What a repair would do' : isDone ? 'Changes' : 'Plan'} aside={summary}>
       {isAhead && <Losses changes={steps} />}
-      {steps.length > 0 && <Changes steps={steps} opensAll={status === 'awaiting_approval'} />}
+      {steps.length > 0 && <Changes steps={steps} opensAll={status === 'awaiting_approval' && !inputs?.template} />}
       {steps.length === 0 && settings.length === 0 && <Nothing record={record} />}
       {settings.length > 0 && <Facts of={Object.fromEntries(ofStack)} />}
       {children}
     </Card>
+  )
+}
+
+function settingOf(setting: Difference): ComponentChildren {
+  const { path, from, to } = setting
+  if (path !== 'ttl' || typeof to !== 'string') return describeSetting(setting)
+  return (
+    <>
+      {/^\d+-/.test(to) ? (
+        <>
+          until <Time at={to} form="exact" />
+        </>
+      ) : (
+        to
+      )}
+      {typeof from === 'string' && (
+        <span class="muted">
+          {' '}
+          (it was to expire at <Time at={from} form="exact" />)
+        </span>
+      )}
+    </>
   )
 }
 
