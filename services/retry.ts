@@ -49,7 +49,9 @@ export async function retry(
   return enqueue(caller, { principal: access.principal, channel, idempotency, origin: `retry of ${id}` }, () => {
     // The first request's receiver would take a plan's result for that of the change.
     const asPlan = fields.action && { planOf: first.action as ChangeRequest['planOf'], callback: undefined }
-    const request = { ...first, ...UNSENT, ...fields, ...asPlan, ifRevision: first.ifRevision ?? fields.ifRevision }
+    // A request for a new stack never overwrites one. Any other may be planned anew, and sent for the revision of that plan.
+    const ifRevision = first.ifRevision === 0 ? 0 : (fields.ifRevision ?? (asPlan ? undefined : first.ifRevision))
+    const request = { ...first, ...UNSENT, ...fields, ...asPlan, ifRevision }
     const { stack, document, needsApproval } = request
     const problems = new Problems()
     checkWindow(request, problems)

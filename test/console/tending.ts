@@ -116,10 +116,10 @@ export function tending({ app, open, proxies, receiver }) {
     await link(card(page, 'Failed in the last day'), `Apply ${s}`).click()
     await shows(page.getByRole('alert'), 'It stopped at broken')
     await shows(card(page, 'Plan'), /broken \S+\s+Failed.*later \S+\s+Not done/s)
-    await shows(card(page, 'Callback'), /Attempt 1, .*answered 500\s+Failed/)
+    await shows(card(page, 'Callback'), /Attempt 1, .*answered 500\s+Resend\s+Failed/)
     receiver.status = 204
     await button(page, 'Resend request.failed').click()
-    await shows(card(page, 'Callback'), /answered 204\s+Delivered/)
+    await shows(card(page, 'Callback'), /answered 204\s+Resend\s+Delivered/)
     expect(receiver.calls).toEqual(Array(2).fill(receiver.calls[0]))
   })
 

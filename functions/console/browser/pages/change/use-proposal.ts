@@ -15,6 +15,9 @@ interface Options {
   onlyPlans?: boolean
 }
 
+/** The stack as the person last saw it, and whether the API has said since that it has moved on. */
+type Seen = Partial<Pick<StackView, 'id' | 'revision'>> & { isRefused?: true }
+
 /** A change that is planned first, and then sent as exactly that plan. */
 export interface Proposal {
   /** The plan's request. Nothing until one has been made of the change as it now reads. */
@@ -31,35 +34,35 @@ export interface Proposal {
 }
 
 export function useProposal(change: object, { stack, path = REQUESTS, onlyPlans }: Options = {}): Proposal {
-  const [seen, setSeen] = useState({ stack, isRefused: false })
+  const [seen, setSeen] = useState<Seen>({ id: stack?.id, revision: stack?.revision })
   const [made, setMade] = useState<{ id: string; change: object }>()
-  const [record, onPlanned] = useState<RequestRecord>()
-  const isOutdated = seen.isRefused || !sameJson(stateOf(seen.stack), stateOf(stack))
+  const [record, setRecord] = useState<RequestRecord>()
+  // A plan may be of a later revision than the page has read yet.
+  const isOutdated = seen.isRefused || seen.id !== stack?.id || (stack?.revision ?? 0) > (seen.revision ?? 0)
   const id = !isOutdated && sameJson(made?.change, change) ? made?.id : undefined
   const planned = record?.id === id ? record : undefined
 
-  const send = (body: object, headers = {}): Promise<RequestRecord> =>
-    post<RequestRecord>(path, { ifRevision: stack?.revision, ...change, ...body }, headers).catch((error: ApiError) => {
-      if (stack && error.code === 'stale_revision') setSeen({ stack, isRefused: true })
-      throw error
-    })
   async function plan(): Promise<void> {
     setMade(undefined)
-    setSeen({ stack, isRefused: false })
+    setSeen({ id: stack?.id, revision: stack?.revision })
     // With `planOf`, whatever would stop the change stops its plan.
     const planOf = path !== REQUESTS || onlyPlans ? undefined : 'action' in change ? change.action : 'apply'
-    setMade({ id: (await send({ action: 'plan', planOf })).id, change })
+    setMade({ id: (await post<RequestRecord>(path, { ...change, action: 'plan', planOf })).id, change })
+  }
+  function onPlanned(finished: RequestRecord): void {
+    setRecord(finished)
+    setSeen((before) => ({ ...before, revision: finished.revision ?? before.revision }))
   }
   async function submit(rest = {}, onSent?: (id: string) => void): Promise<void> {
     if (!planned) return
+    const body = { ifRevision: seen.revision, ...change, ...rest, ifPlan: planned.plan ?? undefined }
     // With the key, a second click after a lost answer leads to the same request.
-    const sent = await send({ ...rest, ifPlan: planned.plan ?? undefined }, { 'idempotency-key': planned.id })
+    const sent = await post<RequestRecord>(path, body, { 'idempotency-key': planned.id }).catch((error: ApiError) => {
+      if (stack && error.code === 'stale_revision') setSeen({ ...seen, isRefused: true })
+      throw error
+    })
     onSent?.(sent.id)
     navigate(route`/requests/${sent.id}`)
   }
   return { id, planned, hadPlan: made !== undefined, isOutdated, plan, onPlanned, submit }
-}
-
-function stateOf(stack: StackView | undefined): unknown {
-  return [stack?.id, stack?.revision, stack?.halfApplied]
 }
