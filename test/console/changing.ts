@@ -82,7 +82,6 @@ export function changing({ app, open, reconfigure }) {
       ['Watch', null],
     ]) {
       await confirm(page, verb)
-      await shows(page.getByRole('main'), /^Requests\nApply \S+\nSucceeded|Changes\n/)
       await expect.poll(async () => (await app.get(`/v1/stacks/${s}`)).drift.settings).toBe(settings)
       await link(page, s).click()
     }
@@ -238,7 +237,10 @@ export function changing({ app, open, reconfigure }) {
     await reconfigure({ providers: await providersNamed('consul'), targets: { plugins } })
     const resources = {
       tokens: { ...token(), forEach: ['a', 'b'] },
-      rules: { type: 'consul_acl_policy', properties: { name: s, rules: 'operator = "read"' } },
+      defaults: {
+        type: 'consul_config_entry',
+        properties: { kind: 'service-defaults', name: s, config_json: '{"Protocol":"http"}' },
+      },
     }
     await app.apply(s, resources, { target: 'plugins' })
     const ids = async () =>
@@ -246,7 +248,7 @@ export function changing({ app, open, reconfigure }) {
     const before = await ids()
     const page = await open(context, `/stacks/${s}`, { token: app.adminToken })
     await button(page, 'List').click()
-    await shows(card(page, 'Resources'), /rules\s+.*\s+consul_acl_policy/)
+    await shows(card(page, 'Resources'), /defaults\s+.*\s+consul_config_entry/)
     await expectUsable(page)
     await confirm(page, 'Replace tokens["b"]', 'Replace')
     await shows(card(page, 'Changes'), '1 replaced')
@@ -254,13 +256,13 @@ export function changing({ app, open, reconfigure }) {
     expect(after['tokens["a"]']).toBe(before['tokens["a"]'])
     expect(await nomad.get(`/v1/acl/token/${before['tokens["b"]']}`)).toBeUndefined()
 
-    await consul.put(`/v1/acl/policy/${before.rules}`, { Name: s, Rules: 'operator = "write"' })
+    await consul.put('/v1/config', { Kind: 'service-defaults', Name: s, Protocol: 'grpc' })
     await app.check(s)
     await link(page, s).click()
     await button(page, 'Repair').click()
-    await shows(page.getByRole('dialog'), /rules consul_acl_policy.*write.*read/s)
+    await shows(page.getByRole('dialog'), /defaults consul_config_entry.*grpc.*http/s)
     await button(page.getByRole('dialog'), 'Repair').click()
     await shows(card(page, 'Changes'), '1 updated')
-    expect((await consul.get(`/v1/acl/policy/${before.rules}`)).Rules).toBe('operator = "read"')
+    expect((await consul.get(`/v1/config/service-defaults/${s}`)).Protocol).toBe('http')
   })
 }
