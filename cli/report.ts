@@ -60,7 +60,7 @@ export async function watch(
 }
 
 function describeEvent(event: RequestEvent, startedAt: Map<string, number>, kept: Set<string>): string[] {
-  if (event.type === 'status') return []
+  if (event.type === 'status' || event.type === 'approval') return []
   if (event.type === 'plan') return event.changes.length > 0 ? [...renderChanges(event.changes, paint), ''] : []
   if (event.type === 'log')
     return [paint('quiet', printable(`  ${event.name ? `${event.name}: ` : ''}${event.message}`))]

@@ -6,6 +6,7 @@ import { fits } from '../core/util/glob.ts'
 import { receiptSchema } from '../store/outbox/receipts.ts'
 import type { Caller } from './access/caller.ts'
 import { objectQuery, pageQuery } from './paging.ts'
+import { partialQuery, textFilter } from './text-filter.ts'
 
 const time = z
   .string()
@@ -20,6 +21,7 @@ export const auditQuery = z.strictObject({
   by: z.string().optional(),
   event: z.string().optional().describe('May hold `*`, as in `request.*`'),
   request: z.string().optional(),
+  partial: partialQuery('`stack`, `by` and `event`'),
   since: time.optional(),
   until: time.optional(),
   ...pageQuery,
@@ -30,14 +32,18 @@ export async function listAudit(
   { store, access }: Caller,
   query: z.output<typeof auditQuery>,
 ): Promise<Page<AuditEntry>> {
-  const { limit, after, event = '*', since, until } = query
+  const { limit, after, partial, since, until } = query
+  const [stack, by] = [textFilter(query.stack, partial), textFilter(query.by, partial)]
+  const { exact, part = '' } = textFilter(query.event, partial)
   const text = query.q?.trim().toLowerCase()
   const seesAll = access.canEverywhere('audit')
   const sees = ({ stack, target }: AuditEntry): boolean =>
     seesAll || (stack !== undefined && access.can('audit', { stack, target: target ?? '*', owner: '' }))
   const matches = (entry: AuditEntry): boolean =>
-    (['stack', 'by', 'request'] as const).every((field) => [undefined, entry[field]].includes(query[field])) &&
-    fits(event, entry.event) &&
+    stack.passes(entry.stack) &&
+    by.passes(entry.by) &&
+    [undefined, entry.request].includes(query.request) &&
+    fits(exact ?? `*${part}*`, entry.event) &&
     (!text || SEARCHED.some((field) => entry[field]?.toLowerCase().includes(text))) &&
     !(Date.parse(entry.at) < Date.parse(since ?? '') || Date.parse(entry.at) >= Date.parse(until ?? ''))
   return store.audit.list(limit, after, (entry) => sees(entry) && matches(entry), query.object)

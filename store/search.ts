@@ -22,8 +22,8 @@ export interface StackPrefilter {
   /** The only names that come into question. */
   among?: string[]
   mayMatch?(name: string, owner: string): boolean
-  target?: string
-  template?: string
+  target?(name: string): boolean
+  template?(name: string): boolean
   onlyDrifted?: boolean
   /** In ms. */
   expiresBy?: number
@@ -92,8 +92,8 @@ export function scanStacks({ redis }: Database, prefilter: StackPrefilter): Scan
       ? (await few).filter((name) => name > after).sort()
       : await redis.zrangebylex(KEYS.stacks, after ? `(${after}` : '-', '+', 'LIMIT', 0, size)
     let names = batch.filter((name) => name.includes(text) && (among?.includes(name) ?? true))
-    if (template) names = await byIndex(redis, KEYS.stackTemplates, names, (_, its) => its === template)
-    if (target) names = await byIndex(redis, KEYS.stackTargets, names, (_, its) => its === target)
+    if (template) names = await byIndex(redis, KEYS.stackTemplates, names, (_, its) => template(its))
+    if (target) names = await byIndex(redis, KEYS.stackTargets, names, (_, its) => target(its))
     names = (await byIndex(redis, KEYS.owners, names, mayMatch)).slice(0, most)
     const next = names.length === most ? names.at(-1) : !few && batch.length === size ? batch.at(-1) : undefined
     return { found: names.map((name) => [name, name]), next }

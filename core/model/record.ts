@@ -2,6 +2,7 @@ import { z } from 'zod'
 import { ERROR_CODES, type ErrorCode } from '../util/error-codes.ts'
 import { driftSettings } from './drift-schedule.ts'
 import { OPERATIONS, overrideSchema } from './operation.ts'
+import { PURPOSES } from './purpose.ts'
 import { ACTIONS } from './request.ts'
 
 export const FINAL_STATUSES = ['succeeded', 'failed', 'rejected', 'cancelled', 'expired'] as const
@@ -85,6 +86,7 @@ export const recordSchema = z.object({
   id: z.string(),
   stack: z.string(),
   action: z.enum(ACTIONS),
+  purpose: z.enum(PURPOSES).optional().describe('What it is for, where `action` alone does not tell'),
   target: z.string(),
   status: z.enum(STATUSES),
   waiting: waiting.nullable().describe('Why no worker is running it'),
@@ -128,6 +130,7 @@ export const eventSchema = z.discriminatedUnion('type', [
       .describe("How the text of each job file differs, where `changes` has only Nomad's reading of it"),
   }),
   z.object({ type: z.literal('step'), at: time, name: z.string(), op, state: z.enum(['started', 'done', 'failed']) }),
+  decision.extend({ type: z.literal('approval') }).describe('It stays here if the approval is voided later'),
   z.object({ type: z.literal('log'), at: time, name: z.string().optional(), message: z.string() }),
 ])
 
@@ -188,6 +191,7 @@ export const stackSchema = z.object({
   outputs: values,
   drift: stackDrift,
   template: template.nullable(),
+  outdated: z.literal(true).optional().describe('The config has another version of its template'),
   expiresAt: time.nullable(),
   overrides: z.array(overrideSchema).describe("The counts that `scale` has put in the place of the document's"),
   reads: z.array(z.string()).describe('The stacks whose outputs it reads'),

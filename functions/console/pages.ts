@@ -5,7 +5,7 @@ import { own } from '../../core/util/json.ts'
 import { signInRoutes } from '../auth/sign-in.ts'
 import type { HttpContext, Services } from '../http/context.ts'
 
-const PAGE = /^\/($|(sign-in|audit|tokens|sessions)$|(catalog|stacks|requests)(\/[^/]+)?$)/
+const PAGE = /^\/($|(sign-in|audit|tokens|sessions)$|(catalog|stacks|requests|rollouts)(\/[^/]+)?$)/
 const API = /^\/(v1|hooks|assets)\//
 
 const POLICY = [

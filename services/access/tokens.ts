@@ -14,12 +14,19 @@ export const newToken = z.strictObject({
   expires: duration.optional().describe('Never by default'),
 })
 
-export const meSchema = z.object({ name: z.string(), roles: names, groups: names, grants: z.array(grantSchema) })
+export const meSchema = z.object({
+  name: z.string(),
+  roles: names,
+  groups: names,
+  grants: z.array(grantSchema),
+  token: z.string().optional().describe('The ID of the API token with which the caller came, or signed in'),
+})
 
 export type Me = z.output<typeof meSchema>
 
 export function whoAmI({ access }: Caller): Me {
-  return { name: access.name, roles: access.roles, groups: access.groups, grants: access.grants() }
+  const { name, roles, groups, principal } = access
+  return { name, roles, groups, grants: access.grants(), token: principal.token && publicId('tok', principal.token) }
 }
 
 export function listRoles({ config }: Caller): string[] {

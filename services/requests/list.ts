@@ -4,6 +4,7 @@ import { ACTIONS } from '../../core/model/request.ts'
 import type { Caller } from '../access/caller.ts'
 import { maySeeRequest, seesRequest } from '../access/visibility.ts'
 import { pageQuery } from '../paging.ts'
+import { partialQuery, textFilter } from '../text-filter.ts'
 
 export const requestQuery = z.strictObject({
   q: z.string().max(200).optional().describe("Part of the ID, or of the stack's or the requester's name"),
@@ -11,6 +12,7 @@ export const requestQuery = z.strictObject({
   status: z.enum(STATUSES).optional(),
   action: z.enum(ACTIONS).optional(),
   requester: z.string().optional(),
+  partial: partialQuery('`stack` and `requester`'),
   brief: z.boolean().default(false).describe('Leaves out outputs and the diff of each change'),
   ...pageQuery,
 })
@@ -19,9 +21,13 @@ export async function listRequests(
   { store, access }: Caller,
   query: z.output<typeof requestQuery>,
 ): Promise<Page<RequestRecord>> {
-  const { q, brief, ...filter } = query
-  const wanted = { ...filter, text: q?.trim(), mayMatch: maySeeRequest(access) }
-  const page = await store.requests.list(wanted, (head) => seesRequest(access, head))
+  const { q, brief, partial, ...filter } = query
+  const [stack, requester] = [textFilter(filter.stack, partial), textFilter(filter.requester, partial)]
+  const text = q?.trim() || stack.part || requester.part
+  const page = await store.requests.list(
+    { ...filter, stack: stack.exact, requester: requester.exact, text, mayMatch: maySeeRequest(access) },
+    (head) => stack.passes(head.stack) && requester.passes(head.principal.name) && seesRequest(access, head),
+  )
   return brief ? { ...page, items: page.items.map(briefRecord) } : page
 }
 

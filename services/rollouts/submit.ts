@@ -14,6 +14,7 @@ import { newId } from '../../store/redis/database.ts'
 import { type Caller, countCall } from '../access/caller.ts'
 import { checkCallback, type Submission } from '../requests/intake.ts'
 import { intentOf, requireAction } from '../requests/intent.ts'
+import { textFilter } from '../text-filter.ts'
 
 const MOST_STACKS = 5000
 
@@ -93,7 +94,8 @@ async function chosenStacks({ config, store, access }: Caller, asked: RolloutFie
     [undefined, stack.template?.name].includes(template) &&
     [undefined, stack.target].includes(target) &&
     access.can('read', placeOf(stack))
-  const prefilter = { template, target, mayMatch: (name: string) => fits(pattern, name) }
+  const is = (wanted: string | undefined) => (wanted ? textFilter(wanted).passes : undefined)
+  const prefilter = { template: is(template), target: is(target), mayMatch: (name: string) => fits(pattern, name) }
   const chosen: StackRecord[] = []
   for (let after: string | null | undefined; after !== null; ) {
     const page = await store.stacks.list(500, after, isChosen, prefilter)

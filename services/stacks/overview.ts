@@ -8,6 +8,7 @@ import type { Caller } from '../access/caller.ts'
 import { mayRead, maySeeRequest, seesRequest, targetsIn } from '../access/visibility.ts'
 import { readCoverage, scalesToZero } from '../drift/watching.ts'
 import { choicesOn } from '../requests/choices.ts'
+import { isFixed } from '../requests/fixed.ts'
 import { briefRecord } from '../requests/list.ts'
 import { visibleFreezes } from './freezes.ts'
 import { viewOf } from './views.ts'
@@ -21,7 +22,7 @@ const stacks = z.object({ items: z.array(stackSchema), more: z.boolean() })
 export const overviewSchema = z.object({
   toApprove: requests.describe("Requests that wait for the caller's approval"),
   underWay: requests.describe("Those that are queued or run, and the caller's own that await approval"),
-  failed: requests.describe('Those of the last day that failed, apart from plans'),
+  failed: requests.describe('Those of the last day that failed, apart from plans and what a later request has fixed'),
   rejected: requests.describe("The caller's own that were rejected in the last day"),
   drifted: stacks,
   expiring: stacks.describe('Stacks that expire within a day'),
@@ -45,7 +46,7 @@ export async function overviewFor(caller: Caller): Promise<Overview> {
     open('awaiting', ({ record }) => record.requester === access.name),
     store.requests.list(
       { limit: FIRST_FEW, status: 'failed', since: Date.now() - DAY_MS, mayMatch: maySeeRequest(access) },
-      (head) => seesRequest(access, head) && head.action !== 'plan',
+      async (head) => seesRequest(access, head) && head.action !== 'plan' && !(await isFixed(store, head)),
     ),
     store.requests.list({
       limit: FIRST_FEW,

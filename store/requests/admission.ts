@@ -1,5 +1,6 @@
 import type { Config } from '../../core/config/schema.ts'
 import type { Principal } from '../../core/model/identity.ts'
+import { purposeOf } from '../../core/model/purpose.ts'
 import type { Need } from '../../core/model/record.ts'
 import type { ChangeRequest } from '../../core/model/request.ts'
 import { traitsOf } from '../../core/model/request-kinds.ts'
@@ -80,6 +81,7 @@ export class Admission extends StorePart<{ events: Events; queues: Queues; log: 
     const head: RequestHead = {
       stack,
       action,
+      purpose: purposeOf(request),
       target,
       principal,
       channel,

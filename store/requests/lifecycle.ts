@@ -126,6 +126,7 @@ export class Lifecycle extends StorePart<Uses> {
       attempts: record.attempts.length,
       queuedMs: milliseconds(limits.queued),
       decision: this.sealDecision(id, { by, at: new Date().toISOString(), reason }),
+      approvalEvent: this.uses.events.seal(id, { type: 'approval', by, reason }),
       event: this.uses.events.seal(id, { type: 'status', status: 'queued' }),
       audit: auditLineWithReason(this.db, {
         event: 'request.approved',

@@ -283,8 +283,8 @@ return { runnable = runnableHead(a.stack), dueTasks = dueTasks() }
 
 // Stores a request's approvals, if its plan and its other approvals are still those that were read. With `a.isEnough`,
 // it goes back to the tail of its queue.
-// Keys: awaiting, requestsOf, stackQueue, stackQueues, deadlines. Arguments: stack, plan, attempts, seen, approvals,
-// isEnough, decision, queuedMs. Result: runnable and dueTasks, or the refusal.
+// Keys: awaiting, events, requestsOf, stackQueue, stackQueues, deadlines. Arguments: stack, plan, attempts, seen, approvals,
+// approvalEvent, isEnough, decision, queuedMs. Result: runnable and dueTasks, or the refusal.
 export const APPROVE = script<Changed & { raced?: true }>(`${REQUEST_FUNCTIONS}
 local seen = call('HMGET', request, 'status', 'attempts', 'approvals')
 if seen[1] ~= 'awaiting_approval' then return { refused = seen[1] } end
@@ -292,6 +292,7 @@ local later = successor(a.stack)
 if later then return { successor = later } end
 if tonumber(seen[2]) ~= a.attempts or seen[3] ~= (a.seen or false) then return { raced = true } end
 call('HSET', request, 'approvals', a.approvals)
+call('RPUSH', key.events(a.id), a.approvalEvent)
 if not a.isEnough then
   call('RPUSH', key.audit, a.audit)
   scheduleWatchers(a.id, now())

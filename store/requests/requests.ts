@@ -3,6 +3,7 @@ import { displayUrl } from '../../core/config/allow-list.ts'
 import { NO_OUTCOME, type Outcome } from '../../core/lifecycle/completion.ts'
 import { describeWaiting } from '../../core/lifecycle/waiting.ts'
 import type { Principal } from '../../core/model/identity.ts'
+import type { Purpose } from '../../core/model/purpose.ts'
 import { type Decision, isSettled, type Page, type RequestRecord, type Status } from '../../core/model/record.ts'
 import type { Action, ChangeRequest } from '../../core/model/request.ts'
 import { hasCode, StackhandError } from '../../core/util/errors.ts'
@@ -16,6 +17,7 @@ import type { Fleet } from './fleet.ts'
 export interface RequestHead {
   stack: string
   action: Action
+  purpose?: Purpose
   target: string
   principal: Principal
   channel: string
@@ -82,6 +84,7 @@ export class Requests extends StorePart<{ deliveries: Deliveries; fleet: Fleet }
       id,
       stack,
       action: head.action,
+      ...(head.purpose && { purpose: head.purpose }),
       target,
       status: status as Status,
       waiting: why ? describeWaiting(why, { target, cause: said?.message }) : null,
@@ -146,12 +149,15 @@ export class Requests extends StorePart<{ deliveries: Deliveries; fleet: Fleet }
   }
 
   /** Newest first. */
-  list(wanted: RequestFilter, sees: (head: RequestHead) => boolean = () => true): Promise<Page<RequestRecord>> {
+  list(
+    wanted: RequestFilter,
+    sees: (head: RequestHead) => boolean | Promise<boolean> = () => true,
+  ): Promise<Page<RequestRecord>> {
     const matches = (record: RequestRecord): boolean =>
       (['status', 'action', 'requester'] as const).every((field) => [undefined, record[field]].includes(wanted[field]))
     return search(scanRequests(this.db, wanted), wanted, async (id) => {
       const found = await this.unlessPruned(id)
-      return found && sees(found.head) && matches(found.record) ? found.record : undefined
+      return found && matches(found.record) && (await sees(found.head)) ? found.record : undefined
     })
   }
 

@@ -3,7 +3,7 @@ import type { RequestEvent } from '../../../../core/model/record.ts'
 import { route } from './api.ts'
 import { LIVE_MS } from './use-resource.ts'
 
-const TYPES: RequestEvent['type'][] = ['status', 'plan', 'step', 'log']
+const TYPES: RequestEvent['type'][] = ['status', 'plan', 'step', 'log', 'approval']
 /** A large change sends thousands of events, which are drawn together. */
 const BATCH_MS = 40
 
