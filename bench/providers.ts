@@ -8,7 +8,7 @@ import { COMMAND } from '../infra/toolchain/build.js'
 import { atLeast, atMost, inRounds, setting, timed, verdict } from './figures.ts'
 import { residentMb } from './memory.ts'
 import type { Rig } from './rig.ts'
-import { runToCallback } from './sides.ts'
+import { keyResources, runToCallback } from './sides.ts'
 import { startTofu } from './tofu.ts'
 
 const ROUNDS = setting('ROUNDS', 11)
@@ -30,8 +30,10 @@ export async function benchProviders(rig: Rig): Promise<void> {
   const without = await workerWithoutProvidersMb(rig)
   const worker = await rig.startWorker()
   const memory = [['MEMORY', 'RESIDENT MB MORE', 'GOAL']]
+  const schemas = Math.max(0, (await residentMb(worker)) - without) / Object.keys(STARTS).length
+  // What any first request costs is no provider's.
+  await runToCallback(rig, { stack: 'built-in', action: 'plan', resources: keyResources('unused', ['a']) })
   let before = await residentMb(worker)
-  const schemas = (before - without) / Object.keys(STARTS).length
   for (const [name, it] of Object.entries(STARTS)) {
     await runToCallback(rig, { stack: name, action: 'plan', resources: { it } })
     const now = await residentMb(worker)

@@ -22,9 +22,9 @@ import { lockstep } from './lockstep.ts'
  * - `respelled`: changes to `full` that mean the same
  * - `changes`: applied one on top of the other, each `{ path: value }`. A path that starts with `^` replaces. The
  *   server must show the text in the values, or else what `shows` says; `shows: false` is for what it never shows
- * - `minimal`: the properties without the optional ones, and `emptied`: what the server must then show
+ * - `minimal`: the properties without the optional ones, and `emptied`: what the server must then show. With
+ *   `emptyingKeeps`, they all keep their values
  * - `fetch`, `tamper`, `erase`: read, change and delete the object behind our back. `drift` is what the change must show as
- * - `importDiff`: what an import has to write all the same, since it cannot be read
  * - `importId`, and `got`: what `get` must read. Each function is given the ID and the properties
  */
 export async function runConformance(cases, servers) {
@@ -117,7 +117,8 @@ async function conform(app, { first, take }, name, one, api) {
   }
   expect(fieldsToChange(resource, leaves).filter((field) => !covered.has(field))).toEqual([])
 
-  expect(ops(await apply(spec.minimal(now)))).toEqual([spec.emptyingReplaces ? 'replace' : 'update'])
+  const emptying = spec.emptyingKeeps ? [] : [spec.emptyingReplaces ? 'replace' : 'update']
+  expect(ops(await apply(spec.minimal(now)))).toEqual(emptying)
   expect(await fetch(id, now)).toMatchObject(spec.emptied)
   await inSync('without optional properties')
 
@@ -132,7 +133,7 @@ async function conform(app, { first, take }, name, one, api) {
   const option = { import: await importId(id, now) }
   expect((await app.fail({ stack: fresh(), target: on, resources: { it: declare(now, option) } })).code).toBe('claimed')
   await take('release')
-  expect(await apply(now, option)).toMatchObject([{ op: spec.importOp ?? 'import', diff: spec.importDiff ?? [] }])
+  expect(await apply(now, option)).toMatchObject([{ op: spec.importOp ?? 'import', diff: [] }])
   expect(markOf(await fetch(id, now))).toEqual(markOf(kept))
   await inSync('after the import', 'checkImported')
 
