@@ -16,7 +16,6 @@ const TEMPLATE = stringify({
 })
 const app = await startStackhand({
   targets: { test: target(QUIET) },
-  limits: { lease: '1s' },
   templates: { service: { source: TEMPLATE } },
   roles: {
     giver: [{ permissions: ['read', 'release'], stacks: ['*'] }],
@@ -116,6 +115,7 @@ describe.concurrent('with a worker that stays', () => {
     expect([refusal.status, await namesIn(to)]).toEqual([403, undefined])
     expect((await app.approve(waiting)).body.status).toBe('succeeded')
     expect([await namesIn(from), await namesIn(to)]).toEqual([[], ['k']])
+    expect((await app.get(`/v1/audit?stack=${to}`)).items).toMatchObject([{ event: 'stack.received', by: 'both' }])
   })
 
   test.each([0, 1])('a freeze on either stack holds a move (%i)', async (side) => {
@@ -165,6 +165,7 @@ test('a move outlasts a worker that is killed at each of its steps', async () =>
   const [from, to] = [await stackWithKey(), await stackWithKey()]
   const before = await kv.entry(from)
   await app.stopWorker()
+  app.configure({ limits: { lease: '1s' } })
   const { id } = await app.submit(move(from, to, { as: 'moved' }))
   for (const step of Object.keys(MOVE_STEPS)) {
     const { stderr } = await spawnCli(['worker'], { env: { ...app.env, ...haltingAt(step, 'SIGKILL') } }).ended

@@ -1,16 +1,14 @@
 import { describeNeed } from '../../../core/access/approvals.ts'
 import { WINDOW_MISSED } from '../../../core/lifecycle/hold.ts'
 import type { Move } from '../../../core/model/move.ts'
-import type { StackDocument } from '../../../core/model/request.ts'
+import type { Change } from '../../../core/model/record.ts'
 import { StackhandError } from '../../../core/util/errors.ts'
-import { canonicalJson, filterValues, sameJson, unique } from '../../../core/util/json.ts'
-import { analyzeDocument } from '../../../stacks/document/analyze.ts'
-import { strictly } from '../../plan/evaluation.ts'
+import { canonicalJson, sameJson } from '../../../core/util/json.ts'
 import type { ResourceState } from '../../state/entry.ts'
-import { type ActionContext, type Ending, nextRevision } from '../action-context.ts'
+import type { ActionContext, Ending } from '../action-context.ts'
 import { mustWait } from '../approval.ts'
-import { declarationOf } from '../move/declaration.ts'
 import { type Destination, withDestination } from '../move/destination.ts'
+import { documentWith, receive } from '../move/receive.ts'
 import { type Review, reviewMove } from '../move/review.ts'
 import { digestOf, refuseOtherPlan } from '../plan-digest.ts'
 import { forget, noSuchResource } from './release.ts'
@@ -40,14 +38,18 @@ export async function move(context: ActionContext): Promise<Ending> {
 
   return withDestination(context, destination, async (to) => {
     const hasArrived = to.stack.entries.some((one) => one.name === as && isSameObject(context, one, entry))
-    if (hasArrived && begun?.move) Object.assign(outcome, begun.move)
-    else {
+    const resumed = hasArrived ? begun?.move : undefined
+    const { changes, plan } = resumed ?? { changes: changesOf(context, entry), plan: digestFor(context, to, entry) }
+    outcome.plan = plan
+    if (!resumed) {
       const review = await reviewMove(context, to, arriving)
       const document = hasArrived ? undefined : documentWith(context, to, entry, as)
       await refuseIfHeldElsewhere(context, to, entry)
-      const ending = decide(context, to, entry, review)
-      if (ending) return ending
-      const { plan, changes } = outcome
+      const ending = decide(context, to, review)
+      if (ending) {
+        outcome.changes = changes
+        return ending
+      }
       await attempt.store.lifecycle.noteBegun(attempt.id, attempt.lease, {
         steps: [],
         data: {},
@@ -57,6 +59,7 @@ export async function move(context: ActionContext): Promise<Ending> {
     }
     const keys = attempt.keysOf(entry, attempt.claimsOf(entry))
     await attempt.store.claims.transfer(attempt.lease, stack.record, to.stack.record, keys)
+    outcome.changes = changes
     // A journal may be emptied only once the state has what it says.
     if (to.stack.isPublished()) await to.stack.reconcile()
     await forget(context, [entry])
@@ -71,27 +74,6 @@ function isSameObject({ attempt }: ActionContext, one: ResourceState, other: Res
     return [entry.type, entry.id, claims.length > 0 ? claims : entry.outputs.values]
   }
   return sameJson(identity(one), identity(other))
-}
-
-/** Checks and repairs go by a stack's document, so that has to declare the resource from now on. */
-function documentWith(
-  { attempt, stack }: ActionContext,
-  to: Destination,
-  entry: ResourceState,
-  as: string,
-): StackDocument {
-  const { record, revision, entries } = to.stack
-  if (to.stack.exists && !revision && entries.length > 0)
-    throw new StackhandError('in_use', `"${record.name}" has no successful apply yet; finish that first`)
-  const document = revision?.document ?? { variables: {}, resources: {}, outputs: {} }
-  // A resource that has left it is still in its document, and may come back.
-  const isFree = !Object.hasOwn(document.resources, as) || Object.hasOwn(revision?.released ?? {}, as)
-  if (!isFree || entries.some(({ name }) => name === as))
-    throw new StackhandError('already_exists', `"${record.name}" has a resource "${as}"; give another name with "as"`)
-  const declaration = declarationOf(attempt.registry, entry, stack.revision?.document)
-  const wanted = { ...document, resources: { ...document.resources, [as]: declaration } }
-  strictly((problems) => analyzeDocument(attempt.registry, wanted, record.name, problems, { limits: attempt.limits }))
-  return wanted
 }
 
 /** After a restore, a state may list an object that a third stack has taken since. */
@@ -110,61 +92,36 @@ async function refuseIfHeldElsewhere(
   }
 }
 
-/** Gives how the attempt ends, unless the move may be made now. */
-function decide(context: ActionContext, to: Destination, entry: ResourceState, { needs }: Review): Ending | undefined {
-  const { attempt, outcome } = context
-  const { request, store } = attempt
-  const { record, exists } = to.stack
-  const { type, name } = entry
-  const as = request.move?.as ?? name
+function changesOf({ attempt: { request } }: ActionContext, { type, name }: ResourceState): Change[] {
+  const { to, as = name } = request.move as Move
   const renaming = as === name ? [] : [{ path: '(name)', from: name, to: as }]
-  outcome.plan = store.db.keyring.digest(
-    canonicalJson([digestOf(context, []), request.move, entry.id, entry.inputs, exists && record.id, record.revision]),
-  )
+  return [{ op: 'update', type, name, diff: [{ path: '(stack)', from: request.stack, to }, ...renaming] }]
+}
+
+function digestFor(context: ActionContext, to: Destination, { id, inputs }: ResourceState): string {
+  const { request, store } = context.attempt
+  const { record } = to.stack
+  // An earlier attempt may have stored a new stack's record, and no more.
+  const destination = record.revision > 0 && [record.id, record.revision]
+  return store.db.keyring.digest(canonicalJson([digestOf(context, []), request.move, id, inputs, destination]))
+}
+
+/** Gives how the attempt ends, unless the move may be made now. */
+function decide(context: ActionContext, to: Destination, { needs }: Review): Ending | undefined {
+  const { request, notes } = context.attempt
   refuseOtherPlan(context)
   if (context.isLate) throw new StackhandError(WINDOW_MISSED.code, WINDOW_MISSED.message)
-  const diff = [{ path: '(stack)', from: request.stack, to: record.name }, ...renaming]
-  outcome.changes = [{ op: 'update', type, name, diff }]
-  if (!exists) attempt.notes.push(`"${record.name}" is a new stack`)
+  if (!to.stack.exists) notes.push(`"${to.stack.record.name}" is a new stack`)
   if (request.action !== 'plan') return mustWait(context, needs) ? 'awaiting_approval' : undefined
-  attempt.notes.push(...needs.map((need) => `a move would need ${describeNeed(need)}`))
+  notes.push(...needs.map((need) => `a move would need ${describeNeed(need)}`))
   return 'succeeded'
 }
 
-async function receive(
-  context: ActionContext,
-  to: Destination,
-  arriving: ResourceState,
-  document: StackDocument,
-  { expiresAt, mostStacks }: Review,
-): Promise<void> {
-  const { id, request, principal, channel, store } = context.attempt
-  const { record, revision: last } = to.stack
-  if (!to.stack.isStored) await to.stack.save({ expiresAt }, undefined, mostStacks)
-  const overrides = context.stack.record.overrides?.filter(({ resource }) => resource === request.move?.resource) ?? []
-  const content = {
-    ...last,
-    document,
-    data: last?.data ?? {},
-    released: filterValues(last?.released ?? {}, (_, name) => name !== arriving.name),
-    authority: last ? (last.authority ?? last.author) : principal,
-  }
-  const detail = `${arriving.name} from ${request.stack}`
-  const about = { by: principal.name, channel, stack: record.name, target: record.target, request: id }
-  to.stack.entries = [...to.stack.entries, arriving]
-  await to.stack.publish(
-    {
-      overrides: [...(record.overrides ?? []), ...overrides],
-      received: unique([...(record.received ?? []), arriving.name]),
-    },
-    nextRevision({ ...context, ...to }, content),
-  )
-  await store.audit.add({ event: 'stack.received', ...about, detail })
-}
-
 async function finish({ attempt, stack, outcome }: ActionContext): Promise<Ending> {
-  const { request, store } = attempt
+  const { id, request, principal, channel, store } = attempt
   const { resource, to, as = resource } = request.move as Move
+  const about = { by: principal.name, channel, stack: to, target: request.target, request: id }
+  await store.audit.add({ event: 'stack.received', ...about, detail: `${as} from ${request.stack}` })
   // What each has last found of its drift may be about the object that has moved.
   const watched = [stack.record, await store.stacks.get(to)].flatMap((one) =>
     one && one.settings.drift !== false ? one.name : [],
