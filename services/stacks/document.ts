@@ -3,6 +3,7 @@ import { HIDDEN_VALUE, type TemplateUse } from '../../core/model/request.ts'
 import { StackhandError } from '../../core/util/errors.ts'
 import { filterValues, mapValues, type Properties } from '../../core/util/json.ts'
 import { withSecretsHidden } from '../../stacks/document/hidden-values.ts'
+import { withoutReleased } from '../../stacks/document/without-released.ts'
 import { isNamedSecret } from '../../stacks/templates/parameters.ts'
 import { audit, type Caller } from '../access/caller.ts'
 import { visibleStack } from '../access/visibility.ts'
@@ -20,8 +21,12 @@ export async function getDocument(caller: Caller, name: string, { reveal = false
   const { template, document } = revision
   const head = { stack: name, target, drift: settings.drift }
   if (template) return { ...head, template: template.name, parameters: parametersOf(template, reveal) }
-  const { config, variables, resources, outputs } = reveal ? document : withSecretsHidden(registry, document)
-  const sections = { config, variables, resources, outputs }
+  const shown = reveal ? document : withSecretsHidden(registry, document)
+  const sections = {
+    config: shown.config,
+    ...withoutReleased(registry, revision, shown, reveal),
+    outputs: shown.outputs,
+  }
   return { ...head, ...filterValues(sections, (value, key) => key === 'resources' || Object.keys(value ?? {}).length) }
 }
 

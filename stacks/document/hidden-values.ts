@@ -19,7 +19,7 @@ const SUSPECT: Shape = { secret: true }
  * A document without the secrets that are written in it: whatever is marked, stands in a secret property, or is named by
  * either. It goes by the text and errs towards hiding, since a value may be cut up or encoded on its way.
  */
-export function withSecretsHidden(registry: Registry, document: StackDocument): Properties {
+export function withSecretsHidden(registry: Registry, document: StackDocument): StackDocument {
   const redactor = new Redactor()
   /** The variables and config that reach a secret. A loop's resource is among them if its `each` does. */
   const tainted = new Set<string>()
@@ -82,7 +82,7 @@ export function withSecretsHidden(registry: Registry, document: StackDocument): 
   for (;;) {
     const [known, hidden] = [tainted.size, pass()]
     if (tainted.size > known) continue
-    return mapTexts(hidden, (text) => (redactor.clean(text) === text ? text : HIDDEN_VALUE)) as Properties
+    return mapTexts(hidden, (text) => (redactor.clean(text) === text ? text : HIDDEN_VALUE)) as StackDocument
   }
 }
 
