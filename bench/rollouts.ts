@@ -2,11 +2,12 @@
 import { printTable } from '../cli/terminal.ts'
 import type { RolloutRecord } from '../core/model/rollout.ts'
 import { atLeast, inLanes, inRounds, numbered, setting, spread, timed, verdict } from './figures.ts'
+import { copyStack } from './fleet.ts'
 import { FLEET_TEMPLATE, type Rig } from './rig.ts'
 
 const STACKS = numbered(setting('STACKS', 1000), 'fleet-')
 /** Each apply takes the engine, so the rounds that compare them use only some of the stacks. */
-const APPLIED = Math.min(setting('APPLIED', 100), STACKS.length)
+const APPLIED = Math.min(setting('APPLIED', 80), STACKS.length)
 const ROUNDS = setting('ROUNDS', 3)
 const PLANS = 3
 const PLAN_GOAL_S = 15
@@ -16,7 +17,9 @@ export async function benchRollouts(rig: Rig): Promise<void> {
   await rig.startWorker()
   const stacks = STACKS.map((name, at) => (at < APPLIED ? `${name}.applied` : name))
   const applied = stacks.slice(0, APPLIED)
-  await inLanes(stacks, 32, async (stack) => succeeded(await client.run({ stack, template: FLEET_TEMPLATE })))
+  const [model = ''] = stacks
+  succeeded(await client.run({ stack: model, template: FLEET_TEMPLATE }))
+  await copyStack(rig, model, stacks.slice(1))
 
   const planTimes = []
   for (const share of numbered(PLANS, 'planned ')) {
@@ -24,7 +27,8 @@ export async function benchRollouts(rig: Rig): Promise<void> {
       const { groups } = succeeded(
         await client.runRollout({ template: FLEET_TEMPLATE, set: { share }, action: 'plan' }),
       )
-      if (groups.length !== 1 || groups[0]?.changes.length !== 1) throw new Error('the plan is not one change for all')
+      const ops = groups.flatMap(({ changes }) => changes.map(({ op }) => op))
+      if (groups.length !== 1 || ops.join() !== 'update') throw new Error('the plan is not one update for all')
     }
     planTimes.push((await timed(plan)) / 1000)
   }

@@ -31,7 +31,7 @@ post(a.messages)
 for _, message in ipairs(a.messages) do
   if message.watches then include('watchers', message.id) end
 end
-startSyncTask(a.task)
+if a.task then startSyncTask(a.task) end
 return { dueTasks = dueTasks() }
 `)
 

@@ -30,6 +30,8 @@ interface Saving {
   audit?: Pick<AuditEntry, 'event' | 'by' | 'channel' | 'reason' | 'detail'>
   /** For a new rollout, as `Admission.entryFor` gives it. */
   idempotency?: object
+  /** Nothing is due until one of its requests changes, so its task need not run again before that. */
+  onlyWaits?: boolean
 }
 
 /** The name that starts the IDs of the sync tasks which drive rollouts. */
@@ -45,8 +47,8 @@ export class Rollouts extends StorePart<{ deliveries: Deliveries; notifier: Noti
     return { rollout, seen: { version: Number(version), status: rollout.status } }
   }
 
-  /** Says false if someone else has changed it since it was read. Its task runs after every change. */
-  async save({ rollout, seen }: Loaded, { shown, audit, idempotency }: Saving = {}): Promise<boolean> {
+  /** Says false if someone else has changed it since it was read. */
+  async save({ rollout, seen }: Loaded, { shown, audit, idempotency, onlyWaits }: Saving = {}): Promise<boolean> {
     const { deliveries, notifier } = this.uses
     const { id, status, asked, plan, principal, channel, ending, error, finishedAt } = rollout
     const key = KEYS.rollout(id)
@@ -73,7 +75,7 @@ export class Rollouts extends StorePart<{ deliveries: Deliveries; notifier: Noti
       delivery,
       messages,
       isNews: isReported || audit !== undefined,
-      task: deliveries.prepareTask({ id: syncTaskId(ROLLOUT_TASKS, id), state: { id } }),
+      task: onlyWaits ? undefined : deliveries.prepareTask({ id: syncTaskId(ROLLOUT_TASKS, id), state: { id } }),
     })
     if (!saved) return false
     const callbacks = [...(delivery ? [delivery] : []), ...messages.filter(({ watches }) => !watches)]

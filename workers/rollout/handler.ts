@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import { endRollout } from '../../core/lifecycle/rollout-record.ts'
 import { isFinal } from '../../core/model/record.ts'
+import type { Rollout } from '../../core/model/rollout.ts'
 import { hasCode, messageOf } from '../../core/util/errors.ts'
 import { type Handler, Postponed } from '../../integrations/common/sync-context.ts'
 import { windDown } from './halting.ts'
@@ -11,7 +12,7 @@ import { applyWave } from './waves.ts'
 const RETRY_MS = 2000
 
 /** A pass reads the whole rollout, so the more requests it has open, the longer it lets their results gather. */
-const PAUSE_MS = { perPlan: 3, perChange: 8, longest: 1000 }
+const PAUSE_MS = { perPlan: 3, perChange: 25, longest: 1000 }
 
 /** Takes a rollout one step further. It runs whenever the rollout, or a request that it has sent, has changed. */
 export const rolloutHandler: Handler<{ id: string }> = (task) =>
@@ -28,10 +29,12 @@ const runPass: Handler<{ id: string }> = async (task) => {
   const { rollout } = loaded
   const before = JSON.stringify(rollout)
   const pass = new Pass(task, rollout)
+  const wasInWaves = isInWaves(rollout)
   await advance(pass)
+  const onlyWaits = wasInWaves && isInWaves(rollout) && pass.sent.length === 0
   // First, so that every request which the stored rollout knows is watched. Saving it then makes for another pass.
   if (pass.sent.length > 0) await task.save({ watches: pass.sent })
-  if (JSON.stringify(rollout) !== before) await rollouts.save(loaded, { shown: pass.shown })
+  if (JSON.stringify(rollout) !== before) await rollouts.save(loaded, { shown: pass.shown, onlyWaits })
 
   if (rollout.deadline) throw new Postponed(Math.max(1, Date.parse(rollout.deadline) - Date.now()))
   if (pass.isThrottled) throw new Postponed(RETRY_MS)
@@ -39,6 +42,8 @@ const runPass: Handler<{ id: string }> = async (task) => {
   await sleep(Math.min(queued * (rollout.plan ? PAUSE_MS.perChange : PAUSE_MS.perPlan), PAUSE_MS.longest))
   return undefined
 }
+
+const isInWaves = ({ status, plan, ending }: Rollout): boolean => status === 'running' && !!plan && !ending
 
 async function advance(pass: Pass): Promise<void> {
   const { rollout } = pass
