@@ -103,7 +103,11 @@ describe('as a client', () => {
 
   test('schema prints what an editor needs to complete a request', async () => {
     const kinds = JSON.parse((await cli(['schema'])).stdout).properties.resources.anyOf[0].additionalProperties.oneOf
-    expect(kinds.map(({ properties }) => properties.type.enum[0])).toContain('consul:KeyPrefix')
+    const takes = (name) =>
+      kinds.filter(({ properties: { type } }) => type.enum?.includes(name) ?? new RegExp(type.pattern).test(name))
+    expect(takes('consul:KeyPrefix').map(({ properties }) => properties.type.enum[0])).toEqual(['consul:KeyPrefix'])
+    // A Terraform provider's type goes by its form, since its schema is not at hand.
+    expect([takes('vault_policy').length, takes('consul:KeyPrefx')]).toEqual([1, []])
   })
 
   test('every example is valid', async () => {
