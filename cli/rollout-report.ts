@@ -50,17 +50,17 @@ export async function showRollout(id: string, options: Following): Promise<void>
   await followRollout(client, await client.rollout(id), options)
 }
 
-/** What `approve`, `reject` and `cancel` do with one. Only an approval exits with the rollout's own code. */
+/** What `approve`, `reject`, `cancel` and `redeliver` do with one. Only an approval exits with the rollout's own code. */
 export async function decideOnRollout(
   id: string,
-  verb: 'approve' | 'reject' | 'cancel',
+  verb: 'approve' | 'reject' | 'cancel' | 'redeliver',
   { json, ...body }: { json?: boolean; plan?: string; reason?: string },
 ): Promise<void> {
   const client = connectClient()
-  const isApproval = verb === 'approve'
   const record = await client.actOnRollout(id, verb, body)
-  await followRollout(client, record, { json, until: isApproval ? isSettled : isFinal })
-  if (!isApproval) process.exitCode = 0
+  const until = { approve: isSettled, reject: isFinal, cancel: isFinal, redeliver: undefined }[verb]
+  await followRollout(client, record, { json, until })
+  if (verb !== 'approve') process.exitCode = 0
 }
 
 function progressLines({ action, stacks }: RolloutRecord): string[] {

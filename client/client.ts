@@ -104,7 +104,11 @@ export class Client {
     return this.retrying(() => this.json(`/v1/rollouts/${encodeURIComponent(id)}`, { headers }))
   }
 
-  actOnRollout(id: string, verb: 'approve' | 'reject' | 'cancel', body: object = {}): Promise<RolloutRecord> {
+  actOnRollout(
+    id: string,
+    verb: 'approve' | 'reject' | 'cancel' | 'redeliver',
+    body: object = {},
+  ): Promise<RolloutRecord> {
     return this.post(`/v1/rollouts/${encodeURIComponent(id)}/${verb}`, body)
   }
 

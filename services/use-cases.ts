@@ -50,6 +50,7 @@ export const getRollout = guard('getRollout', rollouts.getRollout, { about: 'req
 export const approveRollout = guard('approveRollout', rolloutDecisions.approve, DECIDE)
 export const rejectRollout = guard('rejectRollout', rolloutDecisions.reject, DECIDE)
 export const cancelRollout = guard('cancelRollout', rolloutDecisions.cancel, { about: 'request' })
+export const redeliverRollout = guard('redeliverRolloutCallback', rolloutDecisions.redeliver, { about: 'request' })
 
 export const listStacks = guard('listStacks', stacks.listStacks, { permission: 'read' })
 export const getStack = guard('getStack', stacks.getStack, READ_STACK)

@@ -101,12 +101,16 @@ export function addInspectCommands(program: Command): void {
       process.exitCode = exitCodeOf(record)
     })
   addCanaryCommands(program.command('canary').description('decide on a request whose canaries await promotion'))
-  const acts = { reject: 'reject a plan', cancel: 'cancel a request', redeliver: "send a request's callback again" }
+  const acts = {
+    reject: 'reject a plan',
+    cancel: 'cancel a request',
+    redeliver: 'send the callback of a request or a rollout again',
+  }
   for (const verb of ['reject', 'cancel', 'redeliver'] as const) {
     const command = reporting(program, `${verb} <id>`, acts[verb])
     if (verb === 'reject') command.option(...REASON)
     command.action(async (id, { json, reason }) => {
-      if (isRolloutId(id) && verb !== 'redeliver') return decideOnRollout(id, verb, { json, reason })
+      if (isRolloutId(id)) return decideOnRollout(id, verb, { json, reason })
       const client = connectClient()
       const record = await client.act(id, verb, { reason })
       showRecord(record.status === 'running' ? await watch(client, id, 'none') : record, json)

@@ -89,14 +89,21 @@ export async function redeliver(
   const { record, place } = await visibleRequest(store, access, id)
   if (record.requester !== access.name) access.require('redeliver', place)
   const { stack, target, callback } = record
-  const wanted = callback?.deliveries.findLast((one) => one.id === (delivery ?? one.id))
-  if (!wanted && delivery !== undefined)
-    throw new StackhandError('not_found', `the request has no delivery "${delivery}"`)
-  if (!wanted)
-    throw new StackhandError('wrong_status', callback ? 'no callback is due yet' : 'the request has no callback')
+  const wanted = deliveryToRepeat(callback, delivery, 'request')
   await audit(caller, 'callback.redelivered', { stack, target, request: id })
-  await store.deliveries.sendAgain(wanted.id)
+  await store.deliveries.sendAgain(wanted)
   return store.requests.get(id)
+}
+
+export function deliveryToRepeat(
+  callback: RequestRecord['callback'],
+  named: string | undefined,
+  owner: string,
+): string {
+  const wanted = callback?.deliveries.findLast(({ id }) => id === (named ?? id))
+  if (wanted) return wanted.id
+  if (named !== undefined) throw new StackhandError('not_found', `the ${owner} has no delivery "${named}"`)
+  throw new StackhandError('wrong_status', callback ? 'no callback is due yet' : `the ${owner} has no callback`)
 }
 
 function requirePlan(record: RequestRecord, plan: string, wanted: string): void {

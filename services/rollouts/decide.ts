@@ -1,12 +1,13 @@
+import type { z } from 'zod'
 import { type Approval, describeNeed, mayAnswer, unmet } from '../../core/access/approvals.ts'
 import { endRollout } from '../../core/lifecycle/rollout-record.ts'
 import { isFinal } from '../../core/model/record.ts'
-import type { Member, Rollout } from '../../core/model/rollout.ts'
+import type { Member, Rollout, RolloutRecord } from '../../core/model/rollout.ts'
 import { StackhandError } from '../../core/util/errors.ts'
 import { unique } from '../../core/util/json.ts'
-import type { Caller } from '../access/caller.ts'
+import { audit, type Caller } from '../access/caller.ts'
 import { conflictOf, reviewApprovals } from '../access/recheck.ts'
-import { reasonOf } from '../requests/decide.ts'
+import { deliveryToRepeat, reasonOf, type redelivery } from '../requests/decide.ts'
 import { visibleRollout } from './queries.ts'
 
 /** Adds one approval. It counts for each stack that the approver may approve, and every stack's needs have to be met. */
@@ -79,6 +80,20 @@ export function cancel(caller: Caller, id: string): Promise<void> {
     endRollout(rollout, 'cancelled')
     return 'rollout.cancelled'
   })
+}
+
+export async function redeliver(
+  caller: Caller,
+  id: string,
+  { delivery }: z.output<typeof redelivery>,
+): Promise<RolloutRecord> {
+  const { store, access } = caller
+  const { rollout } = await visibleRollout(caller, id)
+  if (rollout.principal.name !== access.name) for (const member of rollout.members) access.require('redeliver', member)
+  const wanted = deliveryToRepeat((await store.rollouts.record(rollout)).callback, delivery, 'rollout')
+  await audit(caller, 'callback.redelivered', { request: id })
+  await store.deliveries.sendAgain(wanted)
+  return store.rollouts.record(rollout)
 }
 
 /** `change` gives the event to audit, or nothing if all stays as it is. It runs again if someone else came between. */

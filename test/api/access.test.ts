@@ -70,6 +70,7 @@ test('every route lets in just the built-in roles that it should', async () => {
     approveRollout: 'admin approver',
     rejectRollout: 'admin approver',
     cancelRollout: 'admin operator requester',
+    redeliverRolloutCallback: 'admin operator requester',
     getRollout: everyone,
     listRollouts: everyone,
     repairStack: 'admin operator requester',

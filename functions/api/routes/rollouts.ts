@@ -1,5 +1,5 @@
 import { type RolloutRecord, rolloutRequestSchema, rolloutSchema } from '../../../core/model/rollout.ts'
-import { approval, rejection } from '../../../services/requests/decide.ts'
+import { approval, redelivery, rejection } from '../../../services/requests/decide.ts'
 import { rolloutQuery } from '../../../services/rollouts/queries.ts'
 import * as useCases from '../../../services/use-cases.ts'
 import { readBody } from '../../http/body.ts'
@@ -63,5 +63,12 @@ export const rolloutRoutes = [
     useCase: useCases.cancelRollout,
     summary: "Cancels a rollout. Someone else's needs the permission `cancel` on all its stacks",
     handle: (call) => useCases.cancelRollout(call, call.id).then(() => whenReady(call)),
+  }),
+  post('/v1/rollouts/:id/redeliver', {
+    useCase: useCases.redeliverRollout,
+    summary: "Sends a rollout's callback again. Someone else's needs the permission `redeliver` on all its stacks",
+    body: redelivery,
+    bodyIs: 'optional',
+    response: rolloutSchema,
   }),
 ]
