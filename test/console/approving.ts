@@ -23,7 +23,7 @@ export function approving({ app, open, openAs }) {
     await approver.approve(await app.run({ stack: s, target: 'guarded', resources: first }))
 
     const page = await openAs(context, 'reviewer', '/', { viewport: PHONE, colorScheme: 'dark' })
-    await shows(card(page, 'Waiting for you'), 'Nothing needs your approval')
+    await shows(card(page, 'Waiting for you'), 'No request needs your approval')
     const resources = { web: web(60), rules: policy(s, 'write'), team: namespace({ name: `${s}-new` }) }
     const { id } = await app.run({ stack: s, resources, reason: MARKUP })
     await link(card(page, 'Waiting for you'), `Apply ${s}`).waitFor()
@@ -56,7 +56,7 @@ export function approving({ app, open, openAs }) {
     await expectUsable(page)
     await page.getByRole('dialog').getByLabel('Reason').fill('as agreed')
     await button(page.getByRole('dialog'), 'Approve').click()
-    await shows(card(page, 'Timeline'), /Awaiting approval.*Approved by reviewer@example.test: as agreed.*Succeeded/s)
+    await shows(card(page, 'Timeline'), /Awaiting approval.*Approved by reviewer@example.test: as agreed\n.*Succeeded/s)
     expect((await app.record(id)).decision.by).toBe('reviewer@example.test')
     expect([await kv.get(`${s}/old`), (await nomad.get(`/v1/job/${s}`)).Priority]).toEqual([undefined, 60])
   })
@@ -82,7 +82,7 @@ export function approving({ app, open, openAs }) {
 
     await page.keyboard.press('Escape')
     await confirm(page, 'Reject')
-    await shows(card(page, 'Timeline'), 'Rejected by')
+    await shows(card(page, 'Timeline'), /Approved by \S+ \(no longer counts\).*Awaiting approval.*Rejected by/s)
     expect([await card(page, 'Decision').count(), await kv.get(`${s}/a`)]).toEqual([0, 'edited'])
   })
 

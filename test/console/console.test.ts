@@ -1,9 +1,11 @@
 import { describe } from 'vitest'
 import { approving } from './approving.ts'
 import { changing } from './changing.ts'
+import { following } from './following.ts'
 import { listing } from './listing.ts'
 import { recovering } from './recovering.ts'
 import { requesting } from './requesting.ts'
+import { rollingOut } from './rolling-out.ts'
 import { startScene } from './scene.ts'
 import { signingIn } from './signing-in.ts'
 import { tending } from './tending.ts'
@@ -16,5 +18,7 @@ describe('a developer', () => requesting(scene))
 describe('an approver', () => approving(scene))
 describe('after a failure', () => recovering(scene))
 describe('whoever changes a stack', () => changing(scene))
+describe('whoever follows a stack', () => following(scene))
+describe('rollouts', () => rollingOut(scene))
 describe('whoever is on call', () => tending(scene))
 describe('lists', () => listing(scene))

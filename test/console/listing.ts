@@ -1,7 +1,8 @@
 import { beforeAll, expect, test } from 'vitest'
 import { firstState } from '../../core/model/drift-state.ts'
 import { KEYS } from '../../store/redis/keys.ts'
-import { button, expectUsable, field, link, PHONE, shows } from '../support/browser.ts'
+import { button, card, expectUsable, field, link, PHONE, shows } from '../support/browser.ts'
+import { fresh } from '../support/servers.ts'
 
 /** More than a search reads at once. */
 const COUNT = 2100
@@ -54,6 +55,75 @@ export function listing({ app, open }) {
     await expectNames([7])
     await page.goto('/stacks?drift=sideways')
     await shows(page.getByRole('alert'), /drift: .*in_sync/)
+  })
+
+  test('filters match parts in any case, offer what they find, and keep current', async (context) => {
+    const page = await open(context, '/stacks', { token: app.adminToken })
+    const expectNames = (numbers) => expect.poll(() => names(page), { interval: 50 }).toEqual(numbers.map(nameOf))
+    await field(page, 'Owner').fill('RARE-')
+    await expectNames([50, 1050, 2050])
+    expect(await field(page, 'Owner').evaluate(({ list }) => [...list.options].map(({ value }) => value))).toContain(
+      'rare-owner',
+    )
+    await field(page, 'Owner').fill('"rare-"')
+    await shows(page.getByRole('main'), 'Nothing matches')
+    await page.goto('/stacks?template=AR&target=Guard')
+    await expectNames([2001])
+    expect((await app.get('/v1/stacks?owner=rare-')).items).toEqual([])
+
+    const sender = await app.as('Team-CI', 'operator')
+    const { id } = await sender.submit({ stack: nameOf(9), action: 'check' })
+    await page.goto('/requests?requester=team-c&stack=T-0009&status=queued')
+    await expect.poll(() => names(page)).toEqual(['Check fleet-0009'])
+    await app.call('POST', `/v1/requests/${id}/cancel`)
+    await shows(page.getByRole('main'), 'Nothing matches')
+    await page.goto('/audit?by=team-c&event=CHECK')
+    await expect.poll(() => names(page)).toEqual(['request.check'])
+  })
+
+  test("the audit log's dates are those of the browser's time zone", async (context) => {
+    // At any time, one of these has another date than UTC has.
+    const timezoneId = new Date().getUTCHours() < 11 ? 'Etc/GMT+12' : 'Etc/GMT-14'
+    const name = fresh()
+    await app.as(name, 'viewer')
+    const [{ at }] = (await app.get(`/v1/audit?q=${name}`)).items
+    const page = await open(context, `/audit?q=${name}`, { token: app.adminToken, timezoneId })
+    await shows(page.getByRole('main'), /Dates and times are in Etc\/GMT.*token.created.*GMT[+-]1[24]/s)
+    const day = new Date(at).toLocaleDateString('sv', { timeZone: timezoneId })
+    await page.goto(`/audit?q=${name}&since=${day}`)
+    await shows(page.getByRole('main'), 'token.created')
+    await field(page, 'Before').fill(day)
+    await shows(page.getByRole('main'), 'Nothing matches')
+  })
+
+  test('Back, a reload and the links to a list keep its place, and paging keeps the focus', async (context) => {
+    const page = await open(context, '/stacks?q=fleet-20', { token: app.adminToken })
+    const expectScroll = (y) => expect.poll(() => page.evaluate(() => scrollY), { interval: 50 }).toBe(y)
+    await link(page, nameOf(2040)).scrollIntoViewIfNeeded()
+    const y = await page.evaluate(() => scrollY)
+    expect(y).toBeGreaterThan(500)
+    await link(page, nameOf(2040)).click()
+    await card(page, 'Details').waitFor()
+    await expectScroll(0)
+    await page.goBack()
+    await expectScroll(y)
+    await page.reload()
+    await expectScroll(y)
+    await link(page, nameOf(2040)).click()
+    await page.reload()
+    await card(page, 'Details').waitFor()
+    const links = await page.getByRole('link', { name: 'Stacks' }).evaluateAll((all) => all.map(({ search }) => search))
+    expect(links).toEqual(['?q=fleet-20', '?q=fleet-20'])
+
+    await page.goto('/stacks?q=fleet-20')
+    const focused = () => page.evaluate(() => document.activeElement.textContent)
+    await button(page, 'Next').press('Enter')
+    await link(page, nameOf(2050)).waitFor()
+    expect(await focused()).toBe('Previous')
+    await page.goto('/stacks?q=fleet')
+    await button(page, 'Next').press('Enter')
+    await link(page, nameOf(50)).waitFor()
+    expect(await focused()).toBe('Next')
   })
 
   test('paging loses and repeats nothing, and shows only what one may read', async () => {

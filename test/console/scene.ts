@@ -76,5 +76,5 @@ export async function startScene() {
     await app.restartWorker(changes)
     app.reloadServer(changes)
   }
-  return { app, reconfigure, open, openAs, provider, proxies, receiver }
+  return { app, reconfigure, visit, open, openAs, provider, proxies, receiver }
 }

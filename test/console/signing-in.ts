@@ -22,6 +22,7 @@ export function signingIn({ app, open, openAs, provider }) {
     await field(page, 'API token').fill('sh_wrong')
     await page.keyboard.press('Enter')
     await shows(page.locator('form'), 'The token is unknown or revoked')
+    expect(await page.locator('form').innerText()).not.toContain('has ended')
     await expectUsable(page)
     await field(page, 'API token').fill(` ${token} `)
     await page.keyboard.press('Enter')
@@ -31,6 +32,7 @@ export function signingIn({ app, open, openAs, provider }) {
       'Catalog',
       'Stacks',
       'Requests',
+      'Rollouts',
     ])
 
     const [cookie] = await page.context().cookies()
@@ -84,6 +86,27 @@ export function signingIn({ app, open, openAs, provider }) {
     await button(page.getByRole('dialog'), 'Revoke').click()
     await expect.poll(() => button(page, `Revoke ${name}`).count()).toBe(1)
     expect([(await old.call('GET', '/v1/me')).status, (await next.call('GET', '/v1/me')).status]).toEqual([401, 200])
+  })
+
+  test('warns of a name in use and before revoking its own token, and says that the session has ended', async (context) => {
+    const name = fresh()
+    const page = await open(context, '/tokens', { token: (await app.as(name, 'admin')).token })
+    const dialog = page.getByRole('dialog')
+    await button(page, 'New token').click()
+    await field(page, 'Name').fill(name)
+    await shows(dialog, 'A token of this name exists')
+    await button(dialog, 'Go back').click()
+    await button(page, 'Revoke admin').click()
+    expect(await dialog.innerText()).not.toContain('You are signed in')
+    await button(dialog, 'Go back').click()
+    await button(page, `Revoke ${name}`).click()
+    await shows(dialog, 'You are signed in with this token')
+    await expectUsable(page)
+    await button(dialog, 'Revoke').click()
+    await shows(page.getByRole('main'), 'Your session has ended')
+    await page.reload()
+    await shows(page.getByRole('main'), 'Your session has ended')
+    await expectUsable(page)
   })
 
   test('someone without a role is told why they are not let in', async (context) => {

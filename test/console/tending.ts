@@ -48,6 +48,7 @@ export function tending({ app, open, proxies, receiver }) {
     expect(await field(page, 'Reason').inputValue()).toBe('')
     await button(page.getByRole('dialog'), 'Repair').click()
     await held.reached
+    await shows(page.getByRole('heading', { level: 1 }), `Repair ${s}`)
     await link(card(page, 'Details'), s).click()
     await expect.poll(() => drawn(page)).toContain('edited (consul:Keys): In progress')
     held.release()
@@ -115,6 +116,7 @@ export function tending({ app, open, proxies, receiver }) {
     const page = await open(context, '/', { token: app.adminToken })
     await link(card(page, 'Failed in the last day'), `Apply ${s}`).click()
     await shows(page.getByRole('alert'), 'It stopped at broken')
+    await shows(card(page, 'Plan').locator('header'), '1 failed, 1 not done')
     await shows(card(page, 'Plan'), /broken \S+\s+Failed.*later \S+\s+Not done/s)
     await shows(card(page, 'Callback'), /Attempt 1, .*answered 500\s+Resend\s+Failed/)
     receiver.status = 204
@@ -142,7 +144,7 @@ export function tending({ app, open, proxies, receiver }) {
     await expect.poll(async () => (await app.record(id)).waiting?.reason).toBe('frozen')
     const page = await open(context, '/', { token: app.adminToken })
     const main = page.getByRole('main')
-    await shows(main, 'Changes to test are frozen')
+    await shows(main, 'Changes to all stacks on test are frozen')
     await shows(card(page, 'Under way'), new RegExp(`${s}.*an incident`, 's'))
     await app.call('POST', `/v1/requests/${id}/cancel`)
     await app.call('POST', `/v1/freezes/${freeze.id}/lift`)

@@ -15,15 +15,16 @@ export async function startBrowser() {
   afterFile(() => browser.close())
 
   /** A page in a profile of its own, which is closed after the test. By then it must have had no fault. */
-  return async function visit({ onTestFinished }, url, { token, viewport = DESK, colorScheme = 'light' } = {}) {
+  return async function visit({ onTestFinished }, url, { token, ...settings } = {}) {
     const { origin } = new URL(url)
     const permissions = ['clipboard-read', 'clipboard-write']
     const context = await browser.newContext({
       baseURL: origin,
-      viewport,
-      colorScheme,
+      viewport: DESK,
+      colorScheme: 'light',
       permissions,
       reducedMotion: 'reduce',
+      ...settings,
     })
     context.setDefaultTimeout(90_000)
     const faults = []

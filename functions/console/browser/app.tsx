@@ -3,6 +3,7 @@ import { useEffect } from 'preact/hooks'
 import type { Me } from '../../../services/access/tokens.ts'
 import { localPath } from '../../auth/protocol.ts'
 import { SESSION_ENDED } from './lib/api.ts'
+import { amendHistoryEntry, historyEntry } from './lib/history-entry.ts'
 import { navigate, useLocation } from './lib/location.ts'
 import { MeContext } from './lib/me.ts'
 import { useResource } from './lib/use-resource.ts'
@@ -18,6 +19,7 @@ export function App(): VNode {
     addEventListener(SESSION_ENDED, me.reload)
     return () => removeEventListener(SESSION_ENDED, me.reload)
   }, [me.reload])
+  useEffect(() => me.data && amendHistoryEntry({ wasSignedIn: true }), [me.data])
 
   const isSignIn = url.pathname === '/sign-in'
   if (isSignIn || me.error?.status === 401 || me.error?.status === 403) {
@@ -27,7 +29,7 @@ export function App(): VNode {
       await me.reload()
       navigate(next, { replace: true })
     }
-    return <SignIn next={next} onSignedIn={enter} />
+    return <SignIn hasEnded={me.error?.status === 401 && historyEntry().wasSignedIn} next={next} onSignedIn={enter} />
   }
   return (
     <Loaded of={me}>

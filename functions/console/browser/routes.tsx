@@ -6,6 +6,9 @@ import { TemplatePage } from './pages/catalog/template.tsx'
 import { OverviewPage } from './pages/overview.tsx'
 import { RequestPage } from './pages/request/request.tsx'
 import { RequestsPage } from './pages/requests.tsx'
+import { NewRolloutPage } from './pages/rollout/new-rollout.tsx'
+import { RolloutPage } from './pages/rollout/rollout.tsx'
+import { RolloutsPage } from './pages/rollout/rollouts.tsx'
 import { SessionsPage } from './pages/sessions.tsx'
 import { StackPage } from './pages/stack/stack.tsx'
 import { StacksPage } from './pages/stacks.tsx'
@@ -18,6 +21,7 @@ const LISTS: Record<string, () => VNode> = {
   catalog: CatalogPage,
   stacks: StacksPage,
   requests: RequestsPage,
+  rollouts: RolloutsPage,
   audit: AuditPage,
   tokens: TokensPage,
   sessions: SessionsPage,
@@ -27,6 +31,7 @@ const DETAILS: Record<string, (props: { name: string }) => VNode> = {
   catalog: TemplatePage,
   stacks: StackPage,
   requests: RequestPage,
+  rollouts: ({ name }) => (name === 'new' ? <NewRolloutPage /> : <RolloutPage name={name} />),
 }
 
 export function pageAt(path: string): VNode {

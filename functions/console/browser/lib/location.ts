@@ -1,10 +1,23 @@
 import { useLayoutEffect, useState } from 'preact/hooks'
+import { amendHistoryEntry, historyEntry } from './history-entry.ts'
 
 const NOT_A_PAGE = /^\/(auth\/|v1\/|openapi\.json)/
 
-export function navigate(to: string, { replace = false, state = null as unknown } = {}): void {
-  history[replace ? 'replaceState' : 'pushState'](state, '', to)
+const LIST = /^\/(stacks|requests|rollouts|audit)$/
+
+export function navigate(to: string, { replace = false, trail = [] as string[] } = {}): void {
+  const { lists, wasSignedIn } = historyEntry()
+  const left = LIST.test(location.pathname) && { [location.pathname]: location.search }
+  const entry = { lists: { ...lists, ...left }, wasSignedIn, trail, scroll: replace ? undefined : 0 }
+  if (!replace) amendHistoryEntry({ scroll: scrollY })
+  history[replace ? 'replaceState' : 'pushState'](entry, '', to)
   dispatchEvent(new PopStateEvent('popstate'))
+}
+
+/** The address of a list as it was last seen, with its filters and page. Any other path stays as it is. */
+export function lastSeen(path: string): string {
+  const isHere = LIST.test(path) && path === location.pathname
+  return path + (isHere ? location.search : (historyEntry().lists?.[path] ?? ''))
 }
 
 /** The current address with these parameters changed. An empty one is left out. */

@@ -3,6 +3,8 @@ import { type ApiError, get } from './api.ts'
 
 /** How often a live page asks again. */
 export const LIVE_MS = 2000
+/** A search that takes long is repeated less often. */
+const PAUSE_PER_MS = 5
 
 export interface Resource<Data> {
   /** After a passing fault, it is the last that was read. */
@@ -24,13 +26,13 @@ interface Options<Data> {
 /** What the API has at a path. */
 export function useResource<Data>(path: string, options: Options<Data> = {}): Resource<Data> {
   const { live = false, reloadsOn, read = get } = options
-  const [state, setState] = useState<{ path?: string; data?: Data; error?: ApiError }>({})
+  const [state, setState] = useState<{ path?: string; data?: Data; error?: ApiError; tookMs?: number }>({})
   const calls = useRef({ sent: 0, shown: 0 }).current
 
   const reload = useCallback(async () => {
-    const number = ++calls.sent
+    const [number, start] = [++calls.sent, performance.now()]
     const result = await read(path).then(
-      (data) => ({ data, error: undefined }),
+      (data) => ({ data, error: undefined, tookMs: performance.now() - start }),
       (error: ApiError) => ({ data: undefined, error }),
     )
     if (number < calls.shown) return
@@ -44,11 +46,13 @@ export function useResource<Data>(path: string, options: Options<Data> = {}): Re
 
   const isStale = state.path !== path
   useEffect(() => {
-    const { data, error } = state
+    const { data, error, tookMs = 0 } = state
     const isWanted = typeof live === 'function' ? data === undefined || live(data) : live
-    if (isStale || !isWanted || (error && !mayPass(error))) return undefined
+    // What is not there may be about to be made, and a fault may pass.
+    const asksAgain = error ? error.status === 404 || (isWanted && mayPass(error)) : isWanted
+    if (isStale || !asksAgain) return undefined
     const refresh = (): void => void (document.hidden || reload())
-    const timer = setTimeout(refresh, LIVE_MS)
+    const timer = setTimeout(refresh, Math.max(LIVE_MS, tookMs * PAUSE_PER_MS))
     document.addEventListener('visibilitychange', refresh)
     return () => {
       clearTimeout(timer)

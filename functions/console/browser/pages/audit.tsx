@@ -9,13 +9,13 @@ import { Empty } from '../parts/states.tsx'
 import type { Column } from '../parts/table.tsx'
 import { Time } from '../parts/time.tsx'
 
-const FILTERS: Filter[] = [
+const FILTERS: Filter<AuditEntry>[] = [
   { name: 'q', title: 'Search the log', type: 'search' },
-  { name: 'by', title: 'Who' },
-  { name: 'stack', title: 'Stack' },
-  { name: 'object', title: 'Object' },
-  { name: 'event', title: 'Event' },
-  { name: 'since', title: 'From (UTC)', type: 'date' },
+  { name: 'by', title: 'Who', of: ({ by }) => by },
+  { name: 'stack', title: 'Stack', of: ({ stack }) => stack },
+  { name: 'object', title: 'Object (full name)' },
+  { name: 'event', title: 'Event', of: ({ event }) => event },
+  { name: 'since', title: 'From', type: 'date' },
   { name: 'until', title: 'Before', type: 'date' },
 ]
 
@@ -34,13 +34,12 @@ const COLUMNS: Column<AuditEntry>[] = [
 
 export function AuditPage(): VNode {
   return (
-    <Page title="Audit log">
+    <Page title="Audit log" lead={`Dates and times are in ${Intl.DateTimeFormat().resolvedOptions().timeZone}.`}>
       <List
         path="/v1/audit"
         filters={FILTERS}
         columns={COLUMNS}
         whenEmpty={<Empty title="Nothing has happened yet" />}
-        isLive
       />
     </Page>
   )

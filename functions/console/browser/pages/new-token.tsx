@@ -5,7 +5,7 @@ import { post } from '../lib/api.ts'
 import { useResource } from '../lib/use-resource.ts'
 import { Dialog } from '../parts/dialog.tsx'
 import { Fields, type FormField, useForm } from '../parts/form.tsx'
-import { Failure, Loaded } from '../parts/states.tsx'
+import { Failure, Loaded, Notice } from '../parts/states.tsx'
 
 export interface MadeToken {
   id: string
@@ -31,7 +31,14 @@ const OTHERS: FormField[] = [
   { path: 'expires', label: 'Expires after', choices: LIFETIMES, initial: '90d' },
 ]
 
-export function NewToken({ onMade, onClose }: { onMade(made: MadeToken): Promise<void>; onClose(): void }): VNode {
+interface NewTokenProps {
+  /** The names of the tokens that there are. */
+  taken: string[]
+  onMade(made: MadeToken): Promise<void>
+  onClose(): void
+}
+
+export function NewToken({ taken, onMade, onClose }: NewTokenProps): VNode {
   const known = useResource<Page<string>>('/v1/roles')
   const form = useForm([NAME, ...OTHERS])
   const { name = '', groups = '', expires } = form.values
@@ -57,6 +64,11 @@ export function NewToken({ onMade, onClose }: { onMade(made: MadeToken): Promise
       onClose={onClose}
     >
       <Fields form={form} fields={[NAME]} />
+      {taken.includes(name.trim()) && (
+        <Notice tone="warn" title="A token of this name exists">
+          It goes on working. Both act under one name, and own the same stacks.
+        </Notice>
+      )}
       <fieldset>
         <legend>Roles</legend>
         <Loaded of={known}>

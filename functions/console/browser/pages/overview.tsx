@@ -1,5 +1,6 @@
 import type { ComponentChildren, VNode } from 'preact'
-import type { Freeze, StackView } from '../../../../core/model/record.ts'
+import type { Freeze, Page as Items, StackView } from '../../../../core/model/record.ts'
+import type { RolloutRecord } from '../../../../core/model/rollout.ts'
 import { printable } from '../../../../core/render/text.ts'
 import type { Overview } from '../../../../services/stacks/overview.ts'
 import { useCan } from '../lib/me.ts'
@@ -11,13 +12,14 @@ import { Card, Page } from '../parts/page.tsx'
 import { Item, RequestItems } from '../parts/request-rows.tsx'
 import { Loaded, Notice } from '../parts/states.tsx'
 import { Time } from '../parts/time.tsx'
+import { OpenRollouts } from './rollout/rollouts.tsx'
 import { NewStack } from './stacks.tsx'
 
 /** Each list's title, where the whole of it is, and what to say if it is empty. */
 const PARTS = {
-  toApprove: ['Waiting for you', '/requests?status=awaiting_approval', 'Nothing needs your approval.'],
+  toApprove: ['Waiting for you', '/requests?status=awaiting_approval', 'No request needs your approval.'],
   underWay: ['Under way', '/requests', 'Nothing is running or queued.'],
-  failed: ['Failed in the last day', '/requests?status=failed', 'Nothing has failed.'],
+  failed: ['Failed in the last day', '/requests?status=failed', 'No failure is left to fix.'],
   rejected: ['Rejected in the last day', '/requests?status=rejected', 'Nothing of yours was rejected.'],
   drifted: ['Drifted', '/stacks?drift=drifted', 'No stack is known to have drifted.'],
   expiring: ['Expiring within a day', '/stacks?expires=1d', 'Nothing expires soon.'],
@@ -43,6 +45,7 @@ function Parts(overview: Overview): VNode {
     )
   }
   const { toApprove, underWay, failed, rejected, drifted, expiring, freezes, targets } = overview
+  const rollouts = useResource<Items<RolloutRecord>>('/v1/rollouts?limit=20', { live: true }).data?.items ?? []
   const expiry = ({ expiresAt }: StackView) => expiresAt && <Time at={expiresAt} />
   return (
     <>
@@ -51,6 +54,7 @@ function Parts(overview: Overview): VNode {
       ))}
       <div class="columns even">
         <div class="flow">
+          <OpenRollouts rollouts={rollouts.filter(({ finishedAt }) => !finishedAt)} />
           {useCan()('approve') && part('toApprove', <RequestItems records={toApprove.items} />)}
           {part('underWay', <RequestItems records={underWay.items} />)}
           {rejected.items.length > 0 && part('rejected', <RequestItems records={rejected.items} />)}
@@ -95,8 +99,11 @@ function Workers({ targets }: Pick<Overview, 'targets'>): VNode {
   )
 }
 
-function Frozen({ freeze: { targets, stacks, reason, until } }: { freeze: Freeze }): VNode {
-  const scope = [...targets, ...stacks].filter((pattern) => pattern !== '*').join(', ') || 'everything'
+function Frozen({ freeze: { id, targets, stacks, reason, until } }: { freeze: Freeze }): VNode {
+  const isWhole = stacks.includes('*')
+  // Outside the config, a stack's freeze has a target only because the stack does.
+  const namesTarget = !targets.includes('*') && (isWhole || id.startsWith('config-'))
+  const scope = `${isWhole ? 'all stacks' : stacks.join(', ')}${namesTarget ? ` on ${targets.join(', ')}` : ''}`
   return (
     <Notice tone="warn" title={`Changes to ${scope} are frozen`}>
       {printable(reason)}

@@ -26,10 +26,10 @@ const ACTIONS: Action[] = [
   'dispatch',
 ]
 
-const FILTERS: Filter[] = [
+const FILTERS: Filter<RequestRecord>[] = [
   { name: 'q', title: 'Search by stack, requester or ID', type: 'search' },
-  { name: 'stack', title: 'Stack' },
-  { name: 'requester', title: 'Requester' },
+  { name: 'stack', title: 'Stack', of: ({ stack }) => stack },
+  { name: 'requester', title: 'Requester', of: ({ requester }) => requester },
   { name: 'status', title: 'Status', choices: Object.keys(STATUS_TONES) },
   { name: 'action', title: 'Action', choices: ACTIONS },
 ]
@@ -51,7 +51,7 @@ export function RequestsPage(): VNode {
   const empty = <Empty title="No requests yet">Each change, plan and check shows here, however it was sent.</Empty>
   return (
     <Page title="Requests">
-      <List path="/v1/requests?brief=true" filters={FILTERS} columns={COLUMNS} whenEmpty={empty} isLive />
+      <List path="/v1/requests?brief=true" filters={FILTERS} columns={COLUMNS} whenEmpty={empty} />
     </Page>
   )
 }

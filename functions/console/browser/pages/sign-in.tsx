@@ -13,7 +13,14 @@ import { Failure, Notice } from '../parts/states.tsx'
 
 const LOOPBACK = ['127.0.0.1', 'localhost', '[::1]']
 
-export function SignIn({ next, onSignedIn }: { next: string; onSignedIn(): Promise<void> }): VNode {
+interface SignInProps {
+  next: string
+  /** Whether this tab has had a session. */
+  hasEnded?: boolean
+  onSignedIn(): Promise<void>
+}
+
+export function SignIn({ next, hasEnded, onSignedIn }: SignInProps): VNode {
   useTitle('Sign in')
   const { data: options, error } = useResource<SignInOptions>('/auth/options')
   const [token, setToken] = useState('')
@@ -40,6 +47,11 @@ export function SignIn({ next, onSignedIn }: { next: string; onSignedIn(): Promi
         <img src="/assets/icon.svg" alt="" width="36" height="36" />
         <h1>Sign in to stackhand</h1>
         <Failure error={error} />
+        {hasEnded && (
+          <Notice tone="warn" title="Your session has ended">
+            Sign in again to go on where you were.
+          </Notice>
+        )}
         {options?.problem && (
           <Notice tone="bad" title="The sign-in failed">
             {options.problem}

@@ -2,6 +2,7 @@ import type { VNode } from 'preact'
 import { useState } from 'preact/hooks'
 import type { Page as Items, TokenView } from '../../../../core/model/record.ts'
 import { post, route } from '../lib/api.ts'
+import { useMe } from '../lib/me.ts'
 import { useResource } from '../lib/use-resource.ts'
 import { Badge } from '../parts/badge.tsx'
 import { Button, Copy } from '../parts/button.tsx'
@@ -24,6 +25,7 @@ const COLUMNS: Column<TokenView>[] = [
 
 export function TokensPage(): VNode {
   const tokens = useResource<Items<TokenView>>('/v1/tokens')
+  const { token: ownId } = useMe()
   const [isMaking, setMaking] = useState(false)
   const [made, setMade] = useState<MadeToken>()
   const [doomed, setDoomed] = useState<TokenView>()
@@ -58,6 +60,7 @@ export function TokensPage(): VNode {
       </div>
       {isMaking && (
         <NewToken
+          taken={tokens.data?.items.map(({ name }) => name) ?? []}
           onMade={(token) => {
             setMade(token)
             return tokens.reload()
@@ -73,6 +76,11 @@ export function TokensPage(): VNode {
           onConfirm={() => revoke(doomed)}
           onClose={() => setDoomed(undefined)}
         >
+          {doomed.id === ownId && (
+            <Notice tone="bad" title="You are signed in with this token">
+              Revoking it signs you out, and you need another way to sign in again.
+            </Notice>
+          )}
           <p>
             The token <code>{doomed.id}</code> stops at once, with its sign-ins, and its requests and approvals that
             have not begun to run. Other tokens of this name go on working.

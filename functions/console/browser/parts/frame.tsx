@@ -2,6 +2,7 @@ import type { ComponentChildren, VNode } from 'preact'
 import { useErrorBoundary, useLayoutEffect, useRef } from 'preact/hooks'
 import type { Permission } from '../../../../core/model/roles.ts'
 import { post } from '../lib/api.ts'
+import { lastSeen } from '../lib/location.ts'
 import { useCan, useMe } from '../lib/me.ts'
 import { useAction } from '../lib/use-action.ts'
 import { Button } from './button.tsx'
@@ -12,6 +13,7 @@ const SECTIONS: [title: string, path: string, needs?: Permission][] = [
   ['Catalog', '/catalog'],
   ['Stacks', '/stacks', 'read'],
   ['Requests', '/requests'],
+  ['Rollouts', '/rollouts'],
   ['Audit', '/audit', 'audit'],
   ['Tokens', '/tokens', 'tokens'],
   ['Sessions', '/sessions', 'tokens'],
@@ -27,7 +29,6 @@ export function Frame({ path, children }: { path: string; children: ComponentChi
     shown.current = path
     // As a real load would, so that a keyboard or a screen reader starts at the new page.
     main.current?.focus({ preventScroll: true })
-    scrollTo(0, 0)
   }, [path])
   // A real load, so that nothing of this person's stays in memory.
   const signOut = (): Promise<void> => post('/auth/logout').then(() => location.assign('/sign-in'))
@@ -44,7 +45,7 @@ export function Frame({ path, children }: { path: string; children: ComponentChi
         </a>
         <nav aria-label="Sections">
           {SECTIONS.filter(([, , needs]) => !needs || can(needs)).map(([title, href]) => (
-            <a key={href} href={href} aria-current={`/${path.split('/')[1]}` === href ? 'page' : undefined}>
+            <a key={href} href={lastSeen(href)} aria-current={`/${path.split('/')[1]}` === href ? 'page' : undefined}>
               {title}
             </a>
           ))}

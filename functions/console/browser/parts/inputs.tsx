@@ -1,6 +1,7 @@
 import type { VNode } from 'preact'
-import type { RequestRecord } from '../../../../core/model/record.ts'
+import type { RequestRecord, StackView } from '../../../../core/model/record.ts'
 import { printable } from '../../../../core/render/text.ts'
+import { Badge } from './badge.tsx'
 import { Facts } from './page.tsx'
 
 type Inputs = NonNullable<RequestRecord['inputs']>
@@ -11,6 +12,14 @@ export function valueText(value: unknown): string {
 
 export function describeTemplate({ name, version, versionBefore }: NonNullable<Inputs['template']>): string {
   return versionBefore ? `${name}, upgraded from ${versionBefore} to ${version}` : `${name} (${version})`
+}
+
+export function TemplateUse({ template, outdated }: Pick<StackView, 'template' | 'outdated'>): VNode {
+  return (
+    <>
+      {template && describeTemplate(template)} {outdated && <Badge tone="warn">Outdated</Badge>}
+    </>
+  )
 }
 
 /** A request's parameters or variables, with those that change first. */

@@ -1,6 +1,8 @@
 import type { ComponentChildren, VNode } from 'preact'
+import { useLayoutEffect, useRef } from 'preact/hooks'
 import type { Page } from '../../../../core/model/record.ts'
 import { get } from '../lib/api.ts'
+import { historyEntry } from '../lib/history-entry.ts'
 import { navigate, useLocation, withQuery } from '../lib/location.ts'
 import { useResource } from '../lib/use-resource.ts'
 import { Button } from './button.tsx'
@@ -14,23 +16,25 @@ const MOST_CALLS = 5
 interface ListProps<Row> {
   /** Of the API, with any parameters that never change. */
   path: string
-  filters: Filter[]
+  filters: Filter<Row>[]
   columns: Column<Row>[]
-  /** Keeps the first page current, unless it is a search. */
-  isLive?: boolean
   whenEmpty: ComponentChildren
 }
 
-/** A list whose filters and page are in the address. */
-export function List<Row>({ path, filters, columns, isLive, whenEmpty }: ListProps<Row>): VNode {
+/** A list that is kept current, and whose filters and page are in the address. */
+export function List<Row>({ path, filters, columns, whenEmpty }: ListProps<Row>): VNode {
   const { searchParams } = useLocation()
   const url = new URL(path, location.origin)
-  const given = [...filters.map(({ name }) => name), 'after'].filter((name) => searchParams.get(name)?.trim())
-  for (const name of given) url.searchParams.set(name, searchParams.get(name)?.trim() ?? '')
-  const page = useResource(url.pathname + url.search, { read: readPage<Row>, live: isLive && given.length === 0 })
+  const typed = (name: string): string => searchParams.get(name)?.trim() ?? ''
+  const given = [...filters, { name: 'after', title: 'Page' }].filter(({ name }) => typed(name))
+  for (const { name, type, of } of given) {
+    url.searchParams.set(name, type === 'date' ? localMidnight(typed(name)) : typed(name))
+    if (of) url.searchParams.set('partial', 'true')
+  }
+  const page = useResource(url.pathname + url.search, { read: readPage<Row>, live: true })
   return (
     <>
-      <Filters filters={filters} />
+      <Filters filters={filters} rows={page.data?.items ?? []} />
       <div class="card" aria-busy={page.isStale}>
         <Loaded of={page}>
           {({ items, next }) => (
@@ -44,7 +48,7 @@ export function List<Row>({ path, filters, columns, isLive, whenEmpty }: ListPro
                   {next ? 'The next page searches further.' : 'Try fewer filters, or another spelling.'}
                 </Empty>
               )}
-              <Pager after={searchParams.get('after') ?? ''} next={page.isStale ? null : next} />
+              <Pager after={searchParams.get('after') ?? ''} next={next} isStale={page.isStale} />
             </>
           )}
         </Loaded>
@@ -53,16 +57,27 @@ export function List<Row>({ path, filters, columns, isLive, whenEmpty }: ListPro
   )
 }
 
+/** The API would take a date for midnight in UTC, while the rows show local times. */
+function localMidnight(date: string): string {
+  return new Date(`${date}T00:00`).toJSON() ?? date
+}
+
 /** The API pages only forwards, so the way back is kept with the browser's history. */
-function Pager({ after, next }: { after: string; next: string | null }): VNode | null {
+function Pager({ after, next, isStale }: { after: string; next: string | null; isStale: boolean }): VNode | null {
+  const nav = useRef<HTMLElement>(null)
+  // At either end, the button that was pressed is disabled, and would drop the focus.
+  useLayoutEffect(() => {
+    const { activeElement } = document
+    if (nav.current?.contains(activeElement) && activeElement?.matches(':disabled'))
+      nav.current.querySelector<HTMLElement>(':enabled')?.focus({ preventScroll: true })
+  })
   if (!after && !next) return null
-  const trail: string[] = Array.isArray(history.state) ? history.state : []
-  function turn(to: string | undefined, state: string[]): void {
-    navigate(withQuery({ after: to }), { state })
-    scrollTo(0, 0)
+  const { trail = [] } = historyEntry()
+  function turn(to: string | undefined, before: string[]): void {
+    if (!isStale) navigate(withQuery({ after: to }), { trail: before })
   }
   return (
-    <nav class="row end body" aria-label="Pages">
+    <nav class="row end body" aria-label="Pages" ref={nav}>
       <Button disabled={!after} onClick={() => turn(trail.at(-1), trail.slice(0, -1))}>
         {after && trail.length === 0 ? 'First' : 'Previous'}
       </Button>

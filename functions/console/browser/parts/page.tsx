@@ -1,5 +1,6 @@
 import type { ComponentChildren, VNode } from 'preact'
 import { useId, useLayoutEffect } from 'preact/hooks'
+import { lastSeen } from '../lib/location.ts'
 
 interface PageProps {
   title: string
@@ -24,7 +25,7 @@ export function Page({ title, under, badge, lead, actions, children }: PageProps
       <div class="heading">
         <div>
           {under && (
-            <a class="crumb" href={under[1]}>
+            <a class="crumb" href={lastSeen(under[1])}>
               {under[0]}
             </a>
           )}

@@ -1,7 +1,7 @@
 import type { ComponentChildren, VNode } from 'preact'
 import type { Difference, RequestEvent, RequestRecord } from '../../../../core/model/record.ts'
 import { describeSetting, printable, summarize } from '../../../../core/render/text.ts'
-import { isChanging, stepsOf } from '../lib/progress.ts'
+import { isChanging, type Step, stepsOf } from '../lib/progress.ts'
 import { capital } from '../lib/words.ts'
 import { Changes, Losses } from './changes.tsx'
 import { Card, Facts } from './page.tsx'
@@ -31,10 +31,13 @@ export function Plan({ record, events, children }: PlanProps): VNode {
   const isAhead = (!finishedAt && status !== 'awaiting_approval') || action === 'plan'
   const done = steps.filter(({ state }) => state === 'done').length
   const isUnderWay = status === 'running' && isChanging(record)
+  const hasStopped = finishedAt && isChanging(record) && !isDone
   const summary = steps.length > 0 && (
     <>
       {isUnderWay && <progress aria-label="Resources done" max={steps.length} value={done} />}
-      <span class="muted">{isUnderWay ? `${done} of ${steps.length} done` : summarize(steps, isDone)}</span>
+      <span class="muted">
+        {isUnderWay ? `${done} of ${steps.length} done` : hasStopped ? tally(steps) : summarize(steps, isDone)}
+      </span>
     </>
   )
   const ofStack = settings.map((one) => [SETTINGS[one.path] ?? one.path, settingOf(one)])
@@ -47,6 +50,17 @@ export function Plan({ record, events, children }: PlanProps): VNode {
       {children}
     </Card>
   )
+}
+
+/** Such as "1 created, 1 failed, 2 not done". */
+function tally(steps: Step[]): string {
+  const { done, failed, skipped } = Object.groupBy(steps, ({ state }) => state ?? 'skipped')
+  const parts = [
+    done && summarize(done, true),
+    failed && `${failed.length} failed`,
+    skipped && `${skipped.length} not done`,
+  ]
+  return parts.filter(Boolean).join(', ')
 }
 
 function settingOf(setting: Difference): ComponentChildren {

@@ -1,4 +1,5 @@
 import type { ComponentChildren, VNode } from 'preact'
+import type { Purpose } from '../../../../core/model/purpose.ts'
 import type { RequestRecord } from '../../../../core/model/record.ts'
 import { printable } from '../../../../core/render/text.ts'
 import { capital, gistOf } from '../lib/words.ts'
@@ -6,7 +7,19 @@ import { StatusBadge } from './badge.tsx'
 import { RequestLink } from './links.tsx'
 import { Time } from './time.tsx'
 
-export const titleOf = ({ action, stack }: RequestRecord): string => `${capital(action)} ${stack}`
+const VERBS: Record<Purpose, string> = {
+  upgrade: 'Upgrade',
+  repair: 'Repair',
+  ttl: 'Set the expiry of',
+  snooze: 'Snooze',
+  watch: 'Set the drift checks of',
+  expiry: 'Destroy the expired',
+  auto_rollback: 'Automatic rollback of',
+}
+
+export function titleOf({ action, purpose, stack }: RequestRecord): string {
+  return `${purpose ? VERBS[purpose] : capital(action)} ${stack}`
+}
 
 /** A line of a short list, which is a link as a whole. */
 export function Item({ link, badge, children }: Record<'link' | 'badge' | 'children', ComponentChildren>): VNode {

@@ -5,7 +5,7 @@ import { relativeTime } from '../lib/words.ts'
 const FULL = new Intl.DateTimeFormat(undefined, { dateStyle: 'medium', timeStyle: 'long' })
 const FORMS = {
   clock: new Intl.DateTimeFormat(undefined, { timeStyle: 'medium' }),
-  exact: new Intl.DateTimeFormat(undefined, { dateStyle: 'medium', timeStyle: 'medium' }),
+  exact: FULL,
 }
 
 /** Relative to now, unless it is given a form. */

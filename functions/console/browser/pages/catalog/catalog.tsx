@@ -21,7 +21,7 @@ export function CatalogPage(): VNode {
             </div>
           ) : (
             <ul class="tiles">
-              {items.map(({ name, description, parameters, ttl }) => (
+              {items.map(({ name, version, description, parameters, ttl }) => (
                 <li key={name} class="card">
                   <h2>
                     <a href={route`/catalog/${name}`}>{name}</a>
@@ -29,7 +29,7 @@ export function CatalogPage(): VNode {
                   <p>{description}</p>
                   <p class="muted">
                     {count(Object.keys(parameters).length, 'setting')}
-                    {ttl && ` · lives for ${ttl}`}
+                    {ttl && ` · lives for ${ttl}`} · version {version}
                   </p>
                 </li>
               ))}

@@ -12,11 +12,14 @@ import { Retried } from '../change/retried.tsx'
 import { useProposal } from '../change/use-proposal.ts'
 import { Commands } from './commands.tsx'
 import { fieldsOf, requestOf, withAllProblems } from './form.ts'
+import { OutdatedStacks } from './version.tsx'
 
 export function TemplatePage({ name }: { name: string }): VNode {
   const template = useResource<TemplateView>(route`/v1/templates/${name}`)
+  const mayRead = useCan()('read')
   return (
     <Page title={name} under={['Catalog', '/catalog']} lead={template.data?.description}>
+      {template.data && mayRead && <OutdatedStacks template={template.data} />}
       <Loaded of={template}>
         {(data) => (
           <Retried parameters={data.parameters}>{(typed) => <TemplateForm template={data} typed={typed} />}</Retried>

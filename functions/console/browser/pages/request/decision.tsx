@@ -32,16 +32,11 @@ export function Decision({ record, choices, reload }: DecisionProps): VNode {
   const hasCanaries = record.status === 'awaiting_promotion'
   const hasApproved = record.approval?.given.some(({ by }) => by === name)
   const waitsFor = choices?.approve ? 'your decision' : hasApproved ? 'more approvals' : "someone else's approval"
-  const progress = hasCanaries
-    ? 'Its canaries are healthy, and await promotion.'
-    : record.status === 'queued'
-      ? 'It is waiting.'
-      : 'It is under way.'
   return (
     <>
       {choices && !record.finishedAt && (isOpen || hasCanaries || choices.cancel) && (
         <section class="decision" aria-label="Decision">
-          <p>{isOpen ? `It waits for ${waitsFor}.` : progress}</p>
+          <p>{isOpen ? `It waits for ${waitsFor}.` : progressOf(record)}</p>
           {choices.cancel && !hasCanaries && <Button onClick={ask('cancel')}>Cancel request</Button>}
           {choices.cancel && hasCanaries && <Button onClick={ask('fail')}>Fail canaries</Button>}
           {choices.promote && hasCanaries && (
@@ -60,6 +55,12 @@ export function Decision({ record, choices, reload }: DecisionProps): VNode {
       {asked && <Confirm {...asked} reload={reload} onClose={() => setAsked(undefined)} />}
     </>
   )
+}
+
+function progressOf({ status, waiting }: RequestRecord): string {
+  if (status === 'awaiting_promotion') return 'Its canaries are healthy, and await promotion.'
+  if (waiting?.reason === 'frozen') return 'It is waiting for a freeze to end.'
+  return status === 'queued' ? 'It is waiting.' : 'It is under way.'
 }
 
 interface ConfirmProps {

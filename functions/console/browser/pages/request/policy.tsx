@@ -1,5 +1,5 @@
 import type { VNode } from 'preact'
-import type { RequestRecord } from '../../../../../core/model/record.ts'
+import type { Need, RequestRecord } from '../../../../../core/model/record.ts'
 import { printable } from '../../../../../core/render/text.ts'
 import { capital, count } from '../../lib/words.ts'
 import { Badge, type Tone } from '../../parts/badge.tsx'
@@ -9,6 +9,10 @@ type Result = [tone: Tone, verdict: string, text: string]
 
 /** A plan waits for nobody, so it says in a note what an apply would need. */
 export const isNeed = (note: string): boolean => note.startsWith('an apply would need')
+
+export function describeNeed({ count: number, role, reason }: Need): string {
+  return `${capital(reason)}: ${count(number, 'approval')}${role ? ` from the role ${role}` : ''}`
+}
 
 export function Policy({ record }: { record: RequestRecord }): VNode | null {
   const results = resultsOf(record)
@@ -35,10 +39,9 @@ function resultsOf(record: RequestRecord): Result[] {
   const wasJudged = approval || (status === 'succeeded' && action !== 'check' && changes.length + settings.length > 0)
   if (!wasJudged) return []
   const isOpen = status === 'awaiting_approval'
-  const needs = (approval?.needs ?? []).map(({ count: number, role, reason }): Result => {
-    const text = `${capital(reason)}: ${count(number, 'approval')}${role ? ` from the role ${role}` : ''}`
-    return [isOpen ? 'warn' : 'idle', 'Required', text]
-  })
+  const needs = (approval?.needs ?? []).map(
+    (need): Result => [isOpen ? 'warn' : 'idle', 'Required', describeNeed(need)],
+  )
   const approvers = approval?.given.map(({ by }) => by) ?? []
   return [
     ['good', 'Passed', 'No rule denies this plan'],

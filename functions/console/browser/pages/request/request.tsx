@@ -75,6 +75,7 @@ function Request({ record, events, reload }: Omit<DecisionProps, 'choices'> & { 
               of={{
                 Stack: <StackLink name={stack} />,
                 Target: target,
+                Rollout: record.rollout && <RequestLink id={record.rollout}>{record.rollout}</RequestLink>,
                 Revision: revision,
                 Through: channel,
                 'Not before': notBefore && <Time at={notBefore} form="exact" />,

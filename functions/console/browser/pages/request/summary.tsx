@@ -9,6 +9,8 @@ import { Card, Facts } from '../../parts/page.tsx'
 import { Notice } from '../../parts/states.tsx'
 import { Time } from '../../parts/time.tsx'
 
+type Decided = Pick<RequestRecord, 'status' | 'decision' | 'approval'>
+
 /** What an approver reads first: who asks, why, for what, and what would be lost. */
 export function Summary({ record }: { record: RequestRecord }): VNode | null {
   const { status, requester, reason, inputs, changes } = record
@@ -30,7 +32,7 @@ export function Summary({ record }: { record: RequestRecord }): VNode | null {
 }
 
 /** Who has decided about a request, and why. */
-export function Verdicts({ record: { status, decision, approval } }: { record: RequestRecord }): VNode {
+export function Verdicts({ record: { status, decision, approval } }: { record: Decided }): VNode {
   const verdict = (tone: Tone, verb: string, { by, at, reason }: Decision): VNode => (
     <Notice key={by} tone={tone} title={`${verb} by ${by}`}>
       {reason && `“${printable(reason)}” · `}

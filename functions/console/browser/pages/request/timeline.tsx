@@ -15,9 +15,7 @@ interface Moment {
 }
 
 export function Timeline({ record, events }: { record: RequestRecord; events: RequestEvent[] }): VNode {
-  const given = record.approval?.given ?? []
-  const approvals = given.map((one): Moment => ({ at: one.at, tone: 'good', text: describeDecision('Approved', one) }))
-  const moments = [...approvals, ...events.flatMap((event) => momentOf(event, record))]
+  const moments = [...approvalsOf(record, events), ...events.flatMap((event) => momentOf(event, record))]
   return (
     <Card title="Timeline">
       {events.length === 0 ? (
@@ -36,6 +34,25 @@ export function Timeline({ record, events }: { record: RequestRecord; events: Re
       )}
     </Card>
   )
+}
+
+/** The record has only the approvals that count. One that was given to a rollout has no event. */
+function approvalsOf({ approval }: RequestRecord, events: RequestEvent[]): Moment[] {
+  const given = approval?.given ?? []
+  const heard = events.filter((event) => event.type === 'approval')
+  const askedAgain = events.flatMap((event) =>
+    event.type === 'status' && event.status === 'awaiting_approval' ? event : [],
+  )
+  const unheard = given.filter((one) => !heard.some(({ by }) => by === one.by))
+  return [...unheard, ...heard].map((one) => {
+    const text = describeDecision('Approved', one)
+    // An event is stamped just after its approval, and may get here before the record does.
+    const counts = given.some(({ by, at }) => by === one.by && at <= one.at)
+    const isVoid = !counts && [...askedAgain, ...given].some(({ at }) => at > one.at)
+    return isVoid
+      ? { at: one.at, tone: 'idle', text: `${text} (no longer counts)` }
+      : { at: one.at, tone: 'good', text }
+  })
 }
 
 function momentOf(event: RequestEvent, { decision }: RequestRecord): Moment[] {

@@ -1,7 +1,9 @@
 import { Graph, graphlib, layout } from '@dagrejs/dagre'
 
-export const BOX = { width: 156, height: 66 }
+export const BOX_HEIGHT = 66
 
+/** The width of a row of boxes that have no arrows. */
+const ROW = { narrow: 330, wide: 780 }
 const GAP = 12
 const MARGIN = 2
 
@@ -23,16 +25,16 @@ interface Layout {
  * Each group of resources that are tied together goes in layers, below the last, since side by side they would not fit a
  * phone. The rest go in a grid, as they would otherwise be one endless layer.
  */
-export function layOut(nodes: { name: string; dependsOn?: string[] }[], isNarrow: boolean): Layout {
+export function layOut(nodes: { name: string; dependsOn?: string[] }[], boxWidth: number, isNarrow: boolean): Layout {
   const placed = new Map<string, Point>()
   const edges: string[] = []
   let [width, top] = [0, 0]
-  for (const group of groupsOf(nodes)) {
+  for (const group of groupsOf(nodes, boxWidth)) {
     const spacing = { nodesep: GAP, ranksep: isNarrow ? 32 : 48, marginx: MARGIN, marginy: top + MARGIN }
     layout(group.setGraph({ rankdir: isNarrow ? 'TB' : 'LR', ...spacing }))
     for (const id of group.nodes()) {
       const { x, y } = group.node(id)
-      placed.set(id, { x: x - BOX.width / 2, y: y - BOX.height / 2 })
+      placed.set(id, { x: x - boxWidth / 2, y: y - BOX_HEIGHT / 2 })
     }
     edges.push(...group.edges().map((edge) => curveThrough(group.edge(edge).points)))
     width = Math.max(width, group.graph().width)
@@ -40,28 +42,28 @@ export function layOut(nodes: { name: string; dependsOn?: string[] }[], isNarrow
     top = group.graph().height - top + GAP
   }
 
-  const perRow = isNarrow ? 2 : 4
+  const perRow = Math.max(1, Math.floor(((isNarrow ? ROW.narrow : ROW.wide) + GAP) / (boxWidth + GAP)))
   let loose = 0
   function nextInGrid(): Point {
     const [row, column] = [Math.floor(loose / perRow), loose++ % perRow]
-    return { x: MARGIN + column * (BOX.width + GAP), y: top + MARGIN + row * (BOX.height + GAP) }
+    return { x: MARGIN + column * (boxWidth + GAP), y: top + MARGIN + row * (BOX_HEIGHT + GAP) }
   }
   const places = nodes.map((_, at) => placed.get(String(at)) ?? nextInGrid())
   return {
-    width: Math.max(width, ...places.map(({ x }) => x + BOX.width + MARGIN)),
-    height: Math.max(top - GAP, ...places.map(({ y }) => y + BOX.height + MARGIN)),
+    width: Math.max(width, ...places.map(({ x }) => x + boxWidth + MARGIN)),
+    height: Math.max(top - GAP, ...places.map(({ y }) => y + BOX_HEIGHT + MARGIN)),
     places,
     edges,
   }
 }
 
 /** A node goes by its number, since a name may be anything. */
-function groupsOf(nodes: { name: string; dependsOn?: string[] }[]): Graph[] {
+function groupsOf(nodes: { name: string; dependsOn?: string[] }[], width: number): Graph[] {
   const ids = new Map(nodes.map(({ name }, at) => [name, String(at)]))
   const graph = new Graph()
   for (const [at, { dependsOn = [] }] of nodes.entries()) {
     for (const from of dependsOn.flatMap((name) => ids.get(name) ?? [])) {
-      for (const id of [from, String(at)]) graph.setNode(id, { ...BOX })
+      for (const id of [from, String(at)]) graph.setNode(id, { width, height: BOX_HEIGHT })
       graph.setEdge(from, String(at), {})
     }
   }

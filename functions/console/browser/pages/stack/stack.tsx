@@ -7,7 +7,7 @@ import { useCan } from '../../lib/me.ts'
 import { useResource } from '../../lib/use-resource.ts'
 import { DriftBadge } from '../../parts/badge.tsx'
 import { Button } from '../../parts/button.tsx'
-import { describeTemplate, InputValues } from '../../parts/inputs.tsx'
+import { InputValues, TemplateUse } from '../../parts/inputs.tsx'
 import { StackLink } from '../../parts/links.tsx'
 import { Card, Facts, Page } from '../../parts/page.tsx'
 import { RequestItems } from '../../parts/request-rows.tsx'
@@ -24,6 +24,9 @@ import { Jobs } from './jobs.tsx'
 import { StackOutputs } from './outputs.tsx'
 import { Resources } from './resources.tsx'
 import { Revisions } from './revisions.tsx'
+
+/** Without the quotes, the list would have every stack whose name contains this one. */
+const requestsOf = (stack: string): string => route`/requests?stack=${`"${stack}"`}`
 
 export function StackPage({ name }: { name: string }): VNode {
   const stack = useResource<StackView>(route`/v1/stacks/${name}`, { live: true })
@@ -48,7 +51,7 @@ export function StackPage({ name }: { name: string }): VNode {
         </Loaded>
         {stack.error?.status === 404 && (
           <p class="empty">
-            <a href={route`/requests?stack=${name}`}>Its requests say if it was destroyed, or has yet to be made</a>
+            <a href={requestsOf(name)}>Its requests say if it was destroyed, or has yet to be made</a>
           </p>
         )}
       </Page>
@@ -109,7 +112,7 @@ function Stack({ stack, choices, reload }: StackProps & { reload(): Promise<void
                 Owner: owner,
                 Target: target,
                 Revision: revision,
-                Template: template && describeTemplate(template),
+                Template: template && <TemplateUse {...stack} />,
                 Reads: reads.length > 0 && reads.map((one) => <StackLink key={one} name={one} />),
                 Created: <Time at={createdAt} />,
               }}
@@ -122,7 +125,7 @@ function Stack({ stack, choices, reload }: StackProps & { reload(): Promise<void
               <InputValues values={values} />
             </Card>
           )}
-          <Card title="Latest requests" aside={<a href={route`/requests?stack=${name}`}>See all</a>}>
+          <Card title="Latest requests" aside={<a href={requestsOf(name)}>See all</a>}>
             <Loaded of={requests}>
               {() =>
                 latest.length > 0 ? (

@@ -1,0 +1,42 @@
+import type { VNode } from 'preact'
+import type { RolloutRecord } from '../../../../../core/model/rollout.ts'
+import { countStacks, someNames } from '../../../../../core/render/rollout.ts'
+import { describeSetting, destroys, summarize } from '../../../../../core/render/text.ts'
+import { Changes, Losses } from '../../parts/changes.tsx'
+import { Card, Facts } from '../../parts/page.tsx'
+import { Empty } from '../../parts/states.tsx'
+
+type Group = RolloutRecord['groups'][number]
+
+const harms = ({ changes }: Group): number => Number(changes.some(destroys))
+
+/** A rollout's plan: each diff once, with the stacks that share it. What destroys something comes first. */
+export function Groups({ rollout: { groups, plan, finishedAt } }: { rollout: RolloutRecord }): VNode {
+  if (groups.length === 0) {
+    return (
+      <Card title="Plan">
+        <Empty title={plan ? 'No changes' : finishedAt ? 'It ended without a plan' : 'Planning every stack…'} />
+      </Card>
+    )
+  }
+  return (
+    <>
+      {groups
+        .toSorted((a, b) => harms(b) - harms(a))
+        .map(({ stacks, changes, settings }) => (
+          <Card
+            key={stacks[0]}
+            title={`Plan for ${countStacks(stacks)}`}
+            aside={<span class="muted">{summarize(changes, false)}</span>}
+          >
+            <p class="body muted">{someNames(stacks)}</p>
+            <Losses changes={changes} />
+            {changes.length > 0 && <Changes steps={changes} opensAll />}
+            {settings.length > 0 && (
+              <Facts of={Object.fromEntries(settings.map((one) => [one.path, describeSetting(one)]))} />
+            )}
+          </Card>
+        ))}
+    </>
+  )
+}
