@@ -5,15 +5,12 @@ import { flagTemplate, fleetOf, rollOut, settledRollout } from '../support/rollo
 import { kv } from '../support/servers.ts'
 
 export function rollingOut({ app, open, reconfigure }) {
-  let fleet
-  beforeAll(async () => {
-    await reconfigure({ templates: { flag: flagTemplate() } })
-    fleet = await fleetOf(app, 3, 'guarded')
-    const k = keys({ '${stackhand.stack}/share': '${parameters.share}', '${stackhand.stack}/new': 'yes' })
-    await reconfigure({ templates: { flag: flagTemplate({ resources: { k } }) } })
-  })
+  beforeAll(() => reconfigure({ templates: { flag: flagTemplate() } }))
 
   test('outdated stacks are found, and upgraded in waves with one plan and one approval', async (context) => {
+    const fleet = await fleetOf(app, 3, 'guarded')
+    const k = keys({ '${stackhand.stack}/share': '${parameters.share}', '${stackhand.stack}/new': 'yes' })
+    await reconfigure({ templates: { flag: flagTemplate({ resources: { k } }) } })
     const page = await open(context, '/catalog/flag', { token: app.adminToken })
     await shows(page.getByRole('main'), '3 stacks not at the current version')
     await expectUsable(page)
@@ -61,10 +58,10 @@ export function rollingOut({ app, open, reconfigure }) {
   })
 
   test('one that is started from a pattern is cancelled, and another rejected with a reason', async (context) => {
-    const before = await fleet.shares()
+    const fleet = await fleetOf(app, 1, 'guarded')
     const page = await open(context, '/rollouts', { token: app.adminToken })
     await link(page, 'New rollout').click()
-    await field(page, 'Pattern').fill(fleet.names[0].replace(/^./, '*'))
+    await field(page, 'Pattern').fill(fleet.stacks)
     await field(page, 'Values').fill('share=70')
     await button(page, 'Show the plan').click()
     await button(page, 'Roll out to 1 stack').click()
@@ -81,7 +78,7 @@ export function rollingOut({ app, open, reconfigure }) {
     await field(page, 'Reason').fill('not today')
     await button(page.getByRole('dialog'), 'Reject').click()
     await shows(page.getByRole('main'), /Rejected by admin\s+“not today”/)
-    expect([(await settledRollout(app, rollout)).status, await fleet.shares()]).toEqual(['rejected', before])
+    expect([(await settledRollout(app, rollout)).status, await fleet.shares()]).toEqual(['rejected', ['0']])
     await page.goto('/rollouts')
     await shows(page.getByRole('table'), /Rejected.*Cancelled/s)
     await expectUsable(page)
