@@ -76,10 +76,9 @@ function settingOf(setting: Difference): ComponentChildren {
         to
       )}
       {typeof from === 'string' && (
-        <span class="muted">
-          {' '}
-          (it was to expire at <Time at={from} form="exact" />)
-        </span>
+        <p class="muted">
+          It was to expire at <Time at={from} form="exact" />
+        </p>
       )}
     </>
   )

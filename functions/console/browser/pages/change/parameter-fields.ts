@@ -24,7 +24,7 @@ export function parameterField(name: string, parameter: Parameter, { groups, gra
   const initial = type === 'boolean' ? text.toLowerCase() : text
   const remark = isHidden
     ? (value ?? usual) !== undefined && `leave it empty to keep ${value === undefined ? 'the default' : 'it as it is'}`
-    : usual && !offered && !typing && `${usual} by default`
+    : usual && !offered && !typing && `the default is ${usual}`
   return {
     path: pathOf(name),
     label: name,

@@ -16,7 +16,7 @@ interface Options {
 }
 
 /** The stack as the person last saw it, and whether the API has said since that it has moved on. */
-type Seen = Partial<Pick<StackView, 'id' | 'revision'>> & { isRefused?: true }
+type Seen = Partial<Pick<StackView, 'id' | 'revision' | 'expiresAt'>> & { isRefused?: true }
 
 /** A change that is planned first, and then sent as exactly that plan. */
 export interface Proposal {
@@ -34,17 +34,20 @@ export interface Proposal {
 }
 
 export function useProposal(change: object, { stack, path = REQUESTS, onlyPlans }: Options = {}): Proposal {
-  const [seen, setSeen] = useState<Seen>({ id: stack?.id, revision: stack?.revision })
+  const [seen, setSeen] = useState<Seen>({ ...stack })
   const [made, setMade] = useState<{ id: string; change: object }>()
   const [record, setRecord] = useState<RequestRecord>()
   // A plan may be of a later revision than the page has read yet.
-  const isOutdated = seen.isRefused || seen.id !== stack?.id || (stack?.revision ?? 0) > (seen.revision ?? 0)
+  const isRevised = seen.id !== stack?.id || (stack?.revision ?? 0) > (seen.revision ?? 0)
+  // An extension makes no revision, and someone else's must not be cut short.
+  const isExtended = 'ttl' in change && ![seen.expiresAt, change.ttl].includes(stack?.expiresAt)
+  const isOutdated = seen.isRefused || isRevised || isExtended
   const id = !isOutdated && sameJson(made?.change, change) ? made?.id : undefined
   const planned = record?.id === id ? record : undefined
 
   async function plan(): Promise<void> {
     setMade(undefined)
-    setSeen({ id: stack?.id, revision: stack?.revision })
+    setSeen({ ...stack })
     // With `planOf`, whatever would stop the change stops its plan.
     const planOf = path !== REQUESTS || onlyPlans ? undefined : 'action' in change ? change.action : 'apply'
     setMade({ id: (await post<RequestRecord>(path, { ...change, action: 'plan', planOf })).id, change })
