@@ -25,6 +25,7 @@ test.each([
   ['{ "encrypted_data": "AAAA" }', 'is encrypted'],
   ['{ "format_version": "1.0" }', 'output of "show -json"'],
   [stateOf(namespace('a', {}, { name: 'a\n}' })), 'resources[0].name: is not a name that Terraform allows'],
+  [stateOf(namespace('a', {}, { mode: 'Managed' })), 'resources[0].mode'],
   [stateOf(namespace('a', {}, { module: 'module.a }' })), "resources[0].module: is not a module's address"],
 ])('%j is refused with its cause', (text, cause) => expect(() => parseState(text)).toThrow(cause))
 

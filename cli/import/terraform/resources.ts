@@ -46,7 +46,8 @@ function namesOf(instances: StateInstance[]): Map<StateInstance, string> {
   const readable = ({ address }: StateInstance): string =>
     address
       .replace(/(^|\.)module\./g, '$1')
-      .replace(/\W+/g, '-')
+      .normalize()
+      .replace(/[^\p{L}\p{N}_]+/gu, '-')
       .replace(/^-|-$/g, '')
       .slice(0, LONGEST_NAME)
   const alike = Map.groupBy(instances, readable)

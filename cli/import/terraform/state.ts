@@ -28,7 +28,7 @@ const stateSchema = z.object({
     .array(
       z.object({
         module: moduleAddress.optional(),
-        mode: z.string(),
+        mode: z.enum(['managed', 'data', 'ephemeral']),
         type: identifier,
         name: identifier,
         provider: z.string(),
@@ -115,7 +115,8 @@ function parseJson(text: string): Properties {
   if ('encrypted_data' in value) throw badRequest(`this state is encrypted; ${pull}`)
   if ('format_version' in value) throw badRequest(`this is the output of "show -json"; ${pull}`)
   if ('backend' in value) throw badRequest(`this file only says where the state is kept; ${pull}`)
-  if (typeof value.version !== 'number') throw badRequest(`this is not a state, since it has no version; ${pull}`)
+  if (typeof value.version !== 'number')
+    throw badRequest(`this is not a state, since it has no version number; ${pull}`)
   if (value.version !== 4)
     throw badRequest(`this state has format ${value.version}, and only 4 is read, which Terraform writes since 0.12`)
   return value
