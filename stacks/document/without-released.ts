@@ -55,11 +55,10 @@ function writtenOut({ values, secrets }: WithSecrets, reveal: boolean): Properti
   return replaceSecrets(literal, (secret) => (reveal ? { 'fn::secret': secret } : HIDDEN_VALUE))
 }
 
-/** `dependsOn` takes a bare name only for a resource. */
 function withoutDependenciesOn(gone: string[], declaration: Properties): Properties {
   const options = (fieldOf(declaration, 'options') ?? {}) as Properties
   const all = [fieldOf(options, 'dependsOn') ?? []].flat()
-  const dependsOn = all.filter((one) => !gone.includes(String(one)))
+  const dependsOn = all.filter((one) => !gone.some((key) => one === key || one === `\${${key}}`))
   if (dependsOn.length === all.length) return declaration
   return {
     ...withoutFields(declaration, ['options']),

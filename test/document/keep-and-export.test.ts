@@ -2,7 +2,7 @@ import { writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, test } from 'vitest'
 import { HIDDEN_VALUE } from '../../core/model/request.ts'
-import { keys } from '../support/documents.ts'
+import { keys, token } from '../support/documents.ts'
 import { fresh, kv } from '../support/servers.ts'
 import { startStackhand } from '../support/stackhand.ts'
 import { keysTemplate } from '../support/templates.ts'
@@ -80,4 +80,20 @@ resources: ${resources}`)
   writeFileSync(path, revealed.stdout)
   expect(JSON.parse((await cli('apply', path, '--json')).stdout)).toMatchObject({ changes: [], notes: [], revision: 2 })
   expect((await app.get(`/v1/audit?stack=${s}&event=document.revealed`)).items).toHaveLength(1)
+})
+
+test('an export leaves out what has been released, and keeps the values that the rest reads from it', async () => {
+  const s = fresh()
+  const resources = {
+    t: token({ name: s }),
+    v: { type: 'nomad:Variable', name: 'renamed', properties: { path: s, items: { password: '${password}' } } },
+    k: keys({ [`${s}/id`]: '${t.id}', [`${s}/secret`]: '${t.secretId}' }, { dependsOn: ['t', '${v}'] }),
+    loop: { forEach: ['a', 'b', 'c'], ...keys({ [`${s}/\${each.key}`]: '1' }) },
+  }
+  await app.apply(s, resources, { variables: { password: 'hunter22' } })
+  await app.succeed({ stack: s, action: 'release', resources: ['t', 'renamed', 'loop["a"]', 'loop["b"]'] })
+  const { resources: left, variables } = await viewer.get(`/v1/stacks/${s}/document`)
+  expect(Object.keys(left)).toEqual(['k', 'loop'])
+  expect(variables).toEqual({ password: HIDDEN_VALUE, t: { id: await kv.get(`${s}/id`), secretId: HIDDEN_VALUE } })
+  expect((await app.succeed(await app.get(`/v1/stacks/${s}/document?reveal=true`))).changes).toEqual([])
 })
