@@ -10,6 +10,7 @@ import { apiClient, scratchFolder, spawnCli, startStackhand, target } from '../s
 import { keysTemplate } from '../support/templates.ts'
 import { providersNamed } from '../support/terraform.ts'
 
+const HOOK_SECRET = 'a-secret-that-is-long-enough-for-a-hook'
 const note = (text) => keysTemplate({ text: { type: 'text', default: text } })
 
 test('SIGHUP reloads the API and a worker, beside a running request, unless the config is bad', async () => {
@@ -37,12 +38,21 @@ test('SIGHUP reloads the API and a worker, beside a running request, unless the 
     targets: { test: target(), added: target() },
     templates: { note: note('new') },
     providers: await providersNamed('random'),
-    roles: { reader: { permissions: ['read'], stacks: ['*'] } },
+    roles: {
+      reader: { permissions: ['read'], stacks: ['*'] },
+      ci: { permissions: ['plan', 'set'], stacks: ['*'], set: ['text'] },
+    },
+    hooks: {
+      builds: { scheme: 'bearer', secret: HOOK_SECRET, role: 'ci', request: `{ "stack": "${s}", "set": payload }` },
+    },
     callbacks: { allow: [inbox.url] },
     notify: [{ events: ['stack.drifted'], url: inbox.url }],
   })
   const reader = apiClient(url, (await app.as('reader', 'reader')).token)
   expect((await reader.call('GET', '/v1/stacks')).status).toBe(403)
+  const build = () =>
+    apiClient(url, HOOK_SECRET).call('POST', '/hooks/builds', { text: 'built' }, { 'content-type': 'application/json' })
+  expect((await build()).status).toBe(404)
   await hangUp(worker, 'config reloaded')
   const { stdout } = await app.cli(['doctor'])
   expect(stdout).toMatch(/warn Processes: 1 of 2 disagree.*API \S+ differs in .*roles.*templates\.note/)
@@ -54,6 +64,8 @@ test('SIGHUP reloads the API and a worker, beside a running request, unless the 
   expect(await kv.get(slow)).toBe('1')
   await api.succeed({ stack: s, upgrade: true })
   expect(await kv.get(`${s}/text`)).toBe('new')
+  expect((await build()).status).toBe(202)
+  await expect.poll(() => kv.get(`${s}/text`)).toBe('built')
   await kv.set(`${s}/text`, 'by hand')
   await expect.poll(() => inbox.types(s)).toContain('drifted')
 
