@@ -19,7 +19,8 @@ const LOOK_EVERY_S = 1
 
 export function planLines(record: RolloutRecord): string[] {
   const groups = groupLines(record, (changes) => renderChanges(changes, paint), Number.POSITIVE_INFINITY)
-  return [...groups, '', ...intentLines(record), '']
+  const reason = record.reason ? [printable(`reason: ${record.reason.replace(/\s+/g, ' ')}`)] : []
+  return [...groups, '', ...intentLines(record), ...reason, '']
 }
 
 /** Prints a rollout's plan, each stack's result as it comes, and how the whole has ended or stands. */

@@ -72,6 +72,10 @@ describe.concurrent('a rollout', () => {
       'rollout.approved boss',
       'rollout.succeeded dev',
     ])
+
+    expect((await decide(approver, done, 'redeliver')).status).toBe(403)
+    expect((await cli(dev, 'redeliver', done.id)).code).toBe(0)
+    await expect.poll(() => typesAt('/own', done)).toEqual([...once, 'rollout.succeeded'])
   })
 
   test.for([
@@ -184,18 +188,46 @@ describe.concurrent('a rollout', () => {
     ])
   })
 
+  test('puts back the jobs of every wave after an unhealthy deployment, promoting what goes back', async ({
+    expect,
+  }) => {
+    const stem = fresh()
+    const names = [`${stem}-a`, `${stem}-b`]
+    const parts = [{ update: 'canary = 1' }, { script: '[ $V = one ] && exec sleep 600' }]
+    const jobOf = (name, at) => ({ j: job(jobFile(name, { ...parts[at], task: 'env { V = "${version}" }' })) })
+    const first = { target: 'test', variables: { version: 'one' } }
+    await Promise.all(names.map((name, at) => app.apply(name, jobOf(name, at), first)))
+    const sent = await rollOut(dev, { stacks: `${stem}-*`, set: { version: 'two' }, onFailure: 'rollback' })
+    await dev.call('POST', `/v1/requests/${sent.stacks[0].request}/promote`)
+    const ended = await settledRollout(dev, sent)
+    expect([statuses(ended), ended.error.code]).toEqual([['failed', 'succeeded', 'failed'], 'deployment_failed'])
+    expect(ended.stacks.map(({ rollback }) => rollback.status)).toEqual(['succeeded', 'succeeded'])
+    for (const name of names) {
+      const [live, deployment] = await Promise.all(['', '/deployment'].map((end) => nomad.get(`/v1/job/${name}${end}`)))
+      expect([live.TaskGroups[0].Tasks[0].Env.V, deployment.Status]).toEqual(['one', 'successful'])
+    }
+  })
+
   test('is planned, sent and decided with the client and the command', async ({ expect }) => {
-    const { stacks, shares } = await fleetOf(app, 2, 'prod')
+    const { names, stacks, shares } = await fleetOf(app, 2, 'prod')
     const client = new Client(app.url, dev.token)
     const rejected = await client.runRollout({ stacks, set: { share: 3 } })
     expect(statuses((await decide(approver, rejected, 'reject')).body)).toEqual(['rejected', 'skipped', 'skipped'])
     const { plan, status } = await client.runRollout({ stacks, set: { share: '2' }, action: 'plan' })
     expect([status, await shares()]).toEqual(['succeeded', ['0', '0']])
 
-    const sent = await cli(dev, 'rollout', '--stacks', stacks, 'share=2', '--if-plan', plan)
+    const sent = await cli(dev, 'rollout', '--stacks', stacks, 'share=2', '--if-plan', plan, '--reason', 'ramp up')
     expect([sent.code, sent.stdout.match(/"0" -> "2"/g)]).toEqual([3, ['"0" -> "2"']])
-    const approved = await cli(approver, ...sent.stdout.match(/stackhand (approve .*)/)[1].split(' '))
-    expect(approved).toMatchObject({ code: 0, stdout: expect.stringContaining('2 succeeded') })
+    const approved = await cli(
+      approver,
+      ...sent.stdout.match(/stackhand (approve .*)/)[1].split(' '),
+      '--reason',
+      'fine',
+    )
+    expect(approved.code).toBe(0)
+    expect(approved.stdout).toMatch(/reason: ramp up.*approved by approver: fine.*2 succeeded/s)
+    const [entry] = (await app.get(`/v1/audit?object=${names[1]}/share`)).items
+    expect(entry).toMatchObject({ by: 'dev', reason: 'ramp up', approvers: ['approver'] })
     expect(await shares()).toEqual(['2', '2'])
     expect((await dev.get('/v1/rollouts?status=rejected')).items.map(({ id }) => id)).toEqual([rejected.id])
   })

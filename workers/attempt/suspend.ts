@@ -29,11 +29,14 @@ export async function suspend(
   context: AttemptContext,
   outcome: Outcome,
 ): Promise<string | undefined> {
-  const { id, lease, target, waits, memo, promotions, redactor } = context
+  const { id, request, lease, target, waits, memo, promotions, redactor } = context
+  // An automatic rollback goes back to what has run before. Waiting for a person would leave the failed change running.
+  const toPromote = waits.filter(({ last, isPromoted }) => request.restores && last.awaitsPromotion && !isPromoted)
+  for (const wait of toPromote) wait.isPromoted = true
   const timed = waits.filter(({ last, isPromoted }) => isPromoted || !last.awaitsPromotion)
   const status = timed.length > 0 ? 'running' : 'awaiting_promotion'
   const timeouts = timed.map((wait) => timeoutOf(wait) - Date.now())
-  const timers = waits.flatMap(({ last }) => last.withinMs ?? [])
+  const timers = toPromote.length > 0 ? [0] : waits.flatMap(({ last }) => last.withinMs ?? [])
   const giveUps = timed.flatMap(({ last }) => (last.failsAt ? last.failsAt - Date.now() : []))
   const keys = waits.map(({ last: { watch } }) =>
     watch ? clusterKey(target.connection(watch.provider).cluster, watch.claim) : '',
