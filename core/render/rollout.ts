@@ -1,26 +1,11 @@
 import { describeNeed } from '../access/approvals.ts'
 import type { RolloutRecord } from '../model/rollout.ts'
 import { decisionLines } from './decision.ts'
+import { countStacks, MOST_NAMES, someNames } from './rollout-brief.ts'
 import { changeLines } from './summary.ts'
 import { describeSetting, destroys, printable, summarize } from './text.ts'
 
-const MOST_NAMES = 10
-
-/** Such as "a, b and 3 more". */
-export function someNames(names: string[], most = MOST_NAMES): string {
-  const more = names.length - most
-  return names.slice(0, most).join(', ') + (more > 0 ? ` and ${more} more` : '')
-}
-
-export const countStacks = ({ length }: unknown[]): string => `${length} ${length === 1 ? 'stack' : 'stacks'}`
-
-/** Such as "rollout over 3 stacks: failed", and "1 succeeded, 1 failed, 1 skipped". */
-export function describeRollout({ action, status, stacks }: RolloutRecord): [title: string, summary: string] {
-  const statuses = stacks.map((one) => (one.rollback?.status === 'succeeded' ? 'rolled back' : one.status))
-  const counts = [...Map.groupBy(statuses, (one) => one)].map(([status, all]) => `${all.length} ${status}`)
-  const title = `${action === 'plan' ? 'plan of a rollout' : 'rollout'} over ${countStacks(stacks)}: ${status}`
-  return [title.replaceAll('_', ' '), counts.join(', ').replaceAll('_', ' ')]
-}
+export { countStacks, describeRollout, someNames } from './rollout-brief.ts'
 
 /** Each diff once, after the stacks that share it. What destroys something comes first. */
 export function groupLines({ groups }: RolloutRecord, render = changeLines, most = MOST_NAMES): string[] {

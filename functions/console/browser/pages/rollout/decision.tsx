@@ -1,7 +1,7 @@
 import type { VNode } from 'preact'
 import { useState } from 'preact/hooks'
 import type { RolloutRecord } from '../../../../../core/model/rollout.ts'
-import { countStacks, describeRollout } from '../../../../../core/render/rollout.ts'
+import { countStacks, describeRollout } from '../../../../../core/render/rollout-brief.ts'
 import { summarize } from '../../../../../core/render/text.ts'
 import { post, route } from '../../lib/api.ts'
 import { useCan, useMe } from '../../lib/me.ts'

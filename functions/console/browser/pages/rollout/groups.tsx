@@ -1,6 +1,6 @@
 import type { VNode } from 'preact'
 import type { RolloutRecord } from '../../../../../core/model/rollout.ts'
-import { countStacks, someNames } from '../../../../../core/render/rollout.ts'
+import { countStacks, someNames } from '../../../../../core/render/rollout-brief.ts'
 import { describeSetting, destroys, summarize } from '../../../../../core/render/text.ts'
 import { Changes, Losses } from '../../parts/changes.tsx'
 import { Card, Facts } from '../../parts/page.tsx'

@@ -1,6 +1,6 @@
 import type { VNode } from 'preact'
 import type { RolloutRecord } from '../../../../../core/model/rollout.ts'
-import { countStacks, describeRollout } from '../../../../../core/render/rollout.ts'
+import { countStacks, describeRollout } from '../../../../../core/render/rollout-brief.ts'
 import { printable } from '../../../../../core/render/text.ts'
 import { PLAIN_WORDS } from '../../lib/api.ts'
 import { capital } from '../../lib/words.ts'

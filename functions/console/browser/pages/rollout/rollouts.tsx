@@ -1,6 +1,6 @@
 import type { VNode } from 'preact'
 import type { RolloutRecord } from '../../../../../core/model/rollout.ts'
-import { describeRollout } from '../../../../../core/render/rollout.ts'
+import { describeRollout } from '../../../../../core/render/rollout-brief.ts'
 import { useCan } from '../../lib/me.ts'
 import { STATUS_TONES, StatusBadge } from '../../parts/badge.tsx'
 import type { Filter } from '../../parts/filters.tsx'

@@ -1,7 +1,7 @@
 import type { VNode } from 'preact'
 import { useState } from 'preact/hooks'
 import type { RolloutRecord } from '../../../../../core/model/rollout.ts'
-import { countStacks } from '../../../../../core/render/rollout.ts'
+import { countStacks } from '../../../../../core/render/rollout-brief.ts'
 import { printable } from '../../../../../core/render/text.ts'
 import { capital, label } from '../../lib/words.ts'
 import { Badge, StatusBadge } from '../../parts/badge.tsx'

@@ -1,0 +1,21 @@
+import type { RolloutRecord } from '../model/rollout.ts'
+
+// The console's script holds these, so they import no schema.
+
+export const MOST_NAMES = 10
+
+/** Such as "a, b and 3 more". */
+export function someNames(names: string[], most = MOST_NAMES): string {
+  const more = names.length - most
+  return names.slice(0, most).join(', ') + (more > 0 ? ` and ${more} more` : '')
+}
+
+export const countStacks = ({ length }: unknown[]): string => `${length} ${length === 1 ? 'stack' : 'stacks'}`
+
+/** Such as "rollout over 3 stacks: failed", and "1 succeeded, 1 failed, 1 skipped". */
+export function describeRollout({ action, status, stacks }: RolloutRecord): [title: string, summary: string] {
+  const statuses = stacks.map((one) => (one.rollback?.status === 'succeeded' ? 'rolled back' : one.status))
+  const counts = [...Map.groupBy(statuses, (one) => one)].map(([status, all]) => `${all.length} ${status}`)
+  const title = `${action === 'plan' ? 'plan of a rollout' : 'rollout'} over ${countStacks(stacks)}: ${status}`
+  return [title.replaceAll('_', ' '), counts.join(', ').replaceAll('_', ' ')]
+}
