@@ -7,6 +7,7 @@ import { recovering } from './recovering.ts'
 import { requesting } from './requesting.ts'
 import { rollingOut } from './rolling-out.ts'
 import { startScene } from './scene.ts'
+import { serving } from './serving.ts'
 import { signingIn } from './signing-in.ts'
 import { tending } from './tending.ts'
 
@@ -19,6 +20,7 @@ describe('an approver', () => approving(scene))
 describe('after a failure', () => recovering(scene))
 describe('whoever changes a stack', () => changing(scene))
 describe('whoever follows a stack', () => following(scene))
+describe('however it is served', () => serving(scene))
 describe('rollouts', () => rollingOut(scene))
 describe('whoever is on call', () => tending(scene))
 describe('lists', () => listing(scene))

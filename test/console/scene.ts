@@ -4,6 +4,7 @@ import { listen, startProxy } from '../support/listeners.ts'
 import { consul, nomad } from '../support/servers.ts'
 import { startStackhand, target } from '../support/stackhand.ts'
 import { keysTemplate, shipped } from '../support/templates.ts'
+import { startTlsProxy } from '../support/tls-proxy.ts'
 import { SETTINGS } from './changing.ts'
 import { FRAGILE } from './recovering.ts'
 
@@ -54,7 +55,8 @@ export async function startScene() {
     }),
     startBrowser(),
   ])
-  await provider.admit(app.url)
+  const tlsUrl = await startTlsProxy(app.url)
+  await provider.admit(app.url, tlsUrl)
 
   const open = (context, path, options = {}) => visit(context, app.url + path, options)
   /** Opens a page, and signs in through the provider from there. */
@@ -76,5 +78,5 @@ export async function startScene() {
     await app.restartWorker(changes)
     app.reloadServer(changes)
   }
-  return { app, reconfigure, visit, open, openAs, provider, proxies, receiver }
+  return { app, reconfigure, visit, tlsUrl, open, openAs, provider, proxies, receiver }
 }

@@ -7,11 +7,12 @@ import { expect, test } from 'vitest'
 import { freePort } from '../../infra/sandbox/ports.ts'
 import { startRedis } from '../../infra/sandbox/redis.ts'
 import { OFFLINE_ENV } from '../../infra/toolchain/offline.js'
+import { destroyInConsole, openStack } from '../console/stack-life.ts'
 import { makeCertificates } from '../support/certificates.ts'
 import { startCollector } from '../support/collector.ts'
 import { asEnvFile } from '../support/deployment.ts'
 import { keys } from '../support/documents.ts'
-import { consul, fresh, nomad } from '../support/servers.ts'
+import { consul, fresh, kv, nomad } from '../support/servers.ts'
 import { afterFile, apiClient, scratchFolder, startStackhand, target } from '../support/stackhand.ts'
 import { providersNamed } from '../support/terraform.ts'
 import { projectIn, startWorkerd, WRANGLER } from '../support/workerd.ts'
@@ -69,7 +70,7 @@ test('a deployment is refused while a secret would be written into its code', as
   expect(bundled).not.toContain(secret)
 })
 
-test('on workerd, that bundle reaches Redis over TLS, serves the console, and gives traces and metrics', async () => {
+test('on workerd, that bundle reaches Redis over TLS, serves the console, and gives traces and metrics', async (context) => {
   const collector = await startCollector()
   const env = { ...app.env, STACKHAND_REDIS_URL: `rediss://:${redis.password}@localhost:${port}` }
   // Not among the secrets, which Wrangler takes for itself too: workerd would send traces of its own.
@@ -89,4 +90,9 @@ test('on workerd, that bundle reaches Redis over TLS, serves the console, and gi
   expect((await api.call('GET', '/metrics')).text).toContain(
     'requests_total{target="test",action="plan",status="succeeded"} 2',
   )
+
+  const s = fresh()
+  await api.apply(s, { k: keys({ [s]: '1' }) })
+  await destroyInConsole(await openStack(context, url, app.adminToken, s), s)
+  expect(await kv.get(s)).toBeUndefined()
 })

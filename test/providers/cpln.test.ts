@@ -1,6 +1,8 @@
 import { expect, test } from 'vitest'
+import { destroyInConsole, openStack } from '../console/stack-life.ts'
 import { controlPlane } from '../doubles/control-plane.ts'
 import { forward, serveDouble } from '../doubles/http.ts'
+import { card, shows } from '../support/browser.ts'
 import { ops } from '../support/documents.ts'
 import { fresh } from '../support/servers.ts'
 import { QUIET, startStackhand } from '../support/stackhand.ts'
@@ -42,6 +44,16 @@ test('the DNS records that it asks for are outputs of its first apply', async ()
     { type: 'CNAME', host: nameOf(s), value: expect.stringMatching(`^${alias}\\.`) },
   ])
   await app.destroy(s)
+})
+
+test("the console shows a domain's DNS records, and destroys it", async (context) => {
+  const s = fresh()
+  await app.apply(s, domain(s, { routes: [{ workloadLink: to('web') }] }), RECORDS)
+  const page = await openStack(context, app.url, app.adminToken, s)
+  await shows(card(page, 'Resources'), 'cpln:Domain')
+  await shows(card(page, 'Outputs'), 'CNAME')
+  await destroyInConsole(page, s)
+  expect(await live(s)).toBeUndefined()
 })
 
 test("a DNS record whose GVC's alias is not known has no value, and a note says why", async () => {

@@ -1,6 +1,8 @@
 import { X509Certificate } from 'node:crypto'
 import { readFileSync } from 'node:fs'
 import { describe, expect, test } from 'vitest'
+import { destroyInConsole, openStack } from '../console/stack-life.ts'
+import { card, shows } from '../support/browser.ts'
 import { ops } from '../support/documents.ts'
 import { startKubernetes } from '../support/kubernetes.ts'
 import { fresh } from '../support/servers.ts'
@@ -54,6 +56,16 @@ async function decide(name, type, reason = 'ByHand') {
   const conditions = [{ type, status: 'True', reason, message: 'by hand' }]
   await current.call('PUT', `${path(name)}/approval`, { ...(await live(name)), status: { conditions } })
 }
+
+test('the console shows a signed certificate, and destroys its request', async (context) => {
+  const s = fresh()
+  await apply(s, csr(item(s, {}, APPROVE)), { outputs: { pem: '${csr.certificatePem}' } })
+  const page = await openStack(context, app.url, app.adminToken, s)
+  await shows(card(page, 'Resources'), 'CertificateSigningRequest')
+  await shows(card(page, 'Outputs'), 'BEGIN CERTIFICATE')
+  await destroyInConsole(page, s)
+  expect(await live(s)).toBeUndefined()
+})
 
 describe.concurrent('approval', () => {
   test('shows whom it is for, and gives the certificate', async () => {
