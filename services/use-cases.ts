@@ -20,6 +20,7 @@ import { stackChoices } from './stacks/choices.ts'
 import * as documents from './stacks/document.ts'
 import * as freezes from './stacks/freezes.ts'
 import { overviewFor } from './stacks/overview.ts'
+import * as destroying from './stacks/preview-destroy.ts'
 import * as stacks from './stacks/queries.ts'
 import { offeredTemplate, offeredTemplates } from './stacks/templates.ts'
 import * as types from './stacks/types.ts'
@@ -59,6 +60,7 @@ export const getOutputs = guard('getOutputs', stacks.getOutputs, READ_STACK)
 export const getDocument = guard('getDocument', documents.getDocument, READ_STACK)
 export const listRevisions = guard('listRevisions', stacks.listRevisions, READ_STACK)
 export const compareRevisions = guard('compareRevisions', stacks.compareRevisions, READ_STACK)
+export const previewDestroy = guard('previewDestroy', destroying.previewDestroy, READ_STACK)
 export const findTypes = guard('findTypes', types.findTypes)
 export const listProviders = guard('listProviders', providers.listProviders)
 export const listTemplates = guard('listTemplates', offeredTemplates)

@@ -7,7 +7,7 @@ import type { Properties } from '../../core/util/json.ts'
 import type { Caller } from '../../services/access/caller.ts'
 import { listRequests } from '../../services/requests/list.ts'
 import { withdraw } from '../../services/requests/withdraw.ts'
-import { currentOf, isChanging } from '../../services/stacks/current.ts'
+import { currentOf, isChanging, stackExists } from '../../services/stacks/current.ts'
 import { submitRequest } from '../../services/use-cases.ts'
 import type { Delivery } from '../common/delivery.ts'
 import { verifySource } from '../common/verify.ts'
@@ -77,7 +77,7 @@ async function countRequests(call: Call, wanted: Wanted[]): Promise<number> {
   const [keys, stacks] = [new Set<string>(), new Set<string>()]
   for (const { request, key } of wanted) {
     const stack = String(request.stack)
-    if (mayEnd(call, request) && !stacks.has(stack) && !(await call.store.stacks.get(stack))) continue
+    if (mayEnd(call, request) && !stacks.has(stack) && !(await stackExists(call, stack))) continue
     keys.add(key)
     stacks.add(stack)
   }

@@ -12,6 +12,15 @@ export async function currentOf(caller: Caller, name?: string): Promise<{ values
   return { values, revision: stack?.revision ?? 0 }
 }
 
+export async function stackExists({ store }: Caller, name: string): Promise<boolean> {
+  return (await store.stacks.get(name)) !== undefined
+}
+
+export async function isReadableStack({ store, access }: Caller, name: string): Promise<boolean> {
+  const stack = await store.stacks.get(name)
+  return stack !== undefined && access.can('read', placeOf(stack))
+}
+
 /** Whether a stack has left a revision, or is about to. The queue is read first, as a change leaves it last. */
 export async function isChanging({ store }: Caller, stack: string, revision: number): Promise<boolean> {
   if ((await store.requests.pendingTarget(stack)) !== undefined) return true

@@ -1,8 +1,14 @@
 import { isRolloutId } from '../../../core/model/rollout.ts'
 import { StackhandError } from '../../../core/util/errors.ts'
-import { visibleStack } from '../../../services/access/visibility.ts'
-import { offeredTemplate } from '../../../services/stacks/templates.ts'
-import { cancelRequest, cancelRollout, promoteCanaries, repairStack, snoozeStack } from '../../../services/use-cases.ts'
+import {
+  cancelRequest,
+  cancelRollout,
+  getStack,
+  getTemplate,
+  promoteCanaries,
+  repairStack,
+  snoozeStack,
+} from '../../../services/use-cases.ts'
 import { type Click, say } from '../blocks.ts'
 import { SNOOZE_FOR } from '../messages.ts'
 import { approve, openDecisionForm, reject } from './decision-form.ts'
@@ -42,11 +48,11 @@ export const CLICKS: Record<Click, (interaction: Interaction, values: string[]) 
     return { request, message: say(`The destroy of ${stack} is queued as ${request}.`), replaces: true }
   },
   keep: async (_interaction, [stack]) => ({ message: say(`${stack} is kept.`), replaces: true }),
-  new: (interaction, [template = '']) => openForm(interaction, offeredTemplate(interaction, template)),
+  new: async (interaction, [template = '']) => openForm(interaction, await getTemplate(interaction, template)),
 }
 
 /** A button may be old, and the name someone else's by now. */
-async function requireSameStack({ store, access }: Interaction, name: string, id: string | undefined): Promise<void> {
-  if ((await visibleStack(store, access, name)).id === id) return
+async function requireSameStack(interaction: Interaction, name: string, id: string | undefined): Promise<void> {
+  if ((await getStack(interaction, name)).id === id) return
   throw new StackhandError('not_found', `this message is about an earlier stack that was named "${name}"`)
 }

@@ -1,4 +1,3 @@
-import { placeOf } from '../../../core/access/access.ts'
 import { didYouMean } from '../../../core/input/suggest.ts'
 import { checked } from '../../../core/input/validate.ts'
 import { describeFreeze } from '../../../core/model/freeze.ts'
@@ -6,16 +5,22 @@ import { type Change, isFinal } from '../../../core/model/record.ts'
 import { keptObjectsOf } from '../../../core/render/text.ts'
 import { badRequest, StackhandError } from '../../../core/util/errors.ts'
 import { own, type Properties } from '../../../core/util/json.ts'
-import { visibleRequest, visibleStack } from '../../../services/access/visibility.ts'
-import { listRequests } from '../../../services/requests/list.ts'
-import { freezing, visibleFreezes } from '../../../services/stacks/freezes.ts'
-import { offeredTemplate } from '../../../services/stacks/templates.ts'
-import { cancelRequest, liftFreeze, setFreeze } from '../../../services/use-cases.ts'
-import { compareDocuments } from '../../../stacks/document/compare-documents.ts'
+import { isReadableStack, stackExists } from '../../../services/stacks/current.ts'
+import { freezing } from '../../../services/stacks/freezes.ts'
+import {
+  cancelRequest,
+  getRequest,
+  getTemplate,
+  liftFreeze,
+  listFreezes,
+  listRequests,
+  previewDestroy,
+  setFreeze,
+} from '../../../services/use-cases.ts'
 import { button, buttons, code, say } from '../blocks.ts'
 import { openForm } from './form.ts'
 import { type Answer, ask, type Interaction } from './interaction.ts'
-import { listTemplates, showRecent, showRequest, showStack } from './views.ts'
+import { showRecent, showRequest, showStack, showTemplates } from './views.ts'
 import type { Option, Words } from './words.ts'
 
 interface Command {
@@ -29,7 +34,6 @@ interface Command {
 }
 
 const MANY = Number.POSITIVE_INFINITY
-const NOTHING = { variables: {}, resources: {}, outputs: {} }
 const REPLAY_WINDOW_MS = 600_000
 
 const COMMANDS: Record<string, Command> = {
@@ -49,7 +53,7 @@ const COMMANDS: Record<string, Command> = {
     usage: '[TEMPLATE]',
     does: "the templates that you may use, or one's parameters",
     args: [0, 1],
-    run: async (interaction, { args: [name] }) => ({ message: listTemplates(interaction, name) }),
+    run: async (interaction, { args: [name] }) => ({ message: await showTemplates(interaction, name) }),
   },
   new: {
     usage: 'TEMPLATE [STACK] [key=value …] [--target NAME] [--ttl 8h]',
@@ -58,8 +62,8 @@ const COMMANDS: Record<string, Command> = {
     takesValues: true,
     options: ['target', 'ttl', 'reason'],
     async run(interaction, { args: [name, stack], values, options }) {
-      if (name === undefined) return { message: listTemplates(interaction) }
-      const template = offeredTemplate(interaction, name)
+      if (name === undefined) return { message: await showTemplates(interaction) }
+      const template = await getTemplate(interaction, name)
       if (Object.keys(values).length === 0) return openForm(interaction, template, { stack, ...options })
       if (stack === undefined) throw badRequest('give the new stack a name, after the template')
       // A template is a whole state, so on a stack that exists it would put the other values back to their defaults.
@@ -140,17 +144,11 @@ const COMMANDS: Record<string, Command> = {
     does: 'deletes all its resources, once you confirm',
     args: [1, 1],
     options: ['reason'],
-    async run({ config, registry, store, access, key }, { args: [name = ''], options: { reason = '' } }) {
-      const stack = await visibleStack(store, access, name)
-      access.require('destroy', placeOf(stack))
-      const { id, revision, resources, target } = stack
-      const values = [name, id, revision, key, Buffer.from(reason.slice(0, 300)).toString('base64url')]
+    async run(interaction, { args: [name = ''], options: { reason = '' } }) {
+      const { id, revision, target, removals } = await previewDestroy(interaction, name)
+      const values = [name, id, revision, interaction.key, Buffer.from(reason.slice(0, 300)).toString('base64url')]
       const choices = buttons(button('destroy', 'Destroy it', values, 'danger'), button('keep', 'Keep it', [name]))
-      const { document = NOTHING } = (await store.stacks.revision(stack)) ?? {}
-      const changes = new Map(
-        compareDocuments(registry, name, document, NOTHING, config.limits).changes.map((one) => [one.name, one]),
-      )
-      const doomed = code(resources.map((one) => describeRemoval(one.name, changes.get(one.name))))
+      const doomed = code(removals.map((one) => describeRemoval(one.name, one.change)))
       return { message: say(`Destroy ${name} on ${target}?`, ...doomed, ...choices) }
     },
   },
@@ -159,9 +157,8 @@ const COMMANDS: Record<string, Command> = {
     does: "stops a request, or a stack's latest open one",
     args: [1, 1],
     async run(interaction, { args: [name = ''] }) {
-      const { store, access } = interaction
       const candidates = isRequest(name)
-        ? [(await visibleRequest(store, access, name)).record]
+        ? [await getRequest(interaction, name)]
         : (await listRequests(interaction, { stack: name, limit: 50, brief: true })).items
       const record = candidates.find(({ status }) => isRequest(name) || !isFinal(status))
       if (!record) throw new StackhandError('not_found', `"${name}" has no open request`)
@@ -175,9 +172,9 @@ const COMMANDS: Record<string, Command> = {
     args: [0, MANY],
     options: ['target', 'for', 'reason'],
     async run(interaction, { args, options }) {
-      if (args.length + Object.keys(options).length === 0) return listFreezes(interaction)
+      if (args.length + Object.keys(options).length === 0) return showFreezes(interaction)
       // It would be taken for the reason, and the whole target frozen.
-      if (options.target !== undefined && args[0] && (await isStack(interaction, args[0]))) {
+      if (options.target !== undefined && args[0] && (await isReadableStack(interaction, args[0]))) {
         throw badRequest('name a stack or a --target, not both; a reason that starts with a stack goes in --reason "…"')
       }
       const place = options.target === undefined ? await placeNamed(interaction, args.shift() ?? '') : {}
@@ -246,21 +243,14 @@ async function firstTime<Result>({ store, key }: Interaction, action: () => Prom
   throw badRequest('this very command has come before')
 }
 
-async function isStack({ store, access }: Interaction, name: string): Promise<boolean> {
-  const stack = await store.stacks.get(name)
-  return stack ? access.can('read', placeOf(stack)) : false
-}
-
 /** A stack's name wins over a target's, which --target can still name. */
-async function placeNamed(
-  { config, store }: Interaction,
-  name: string,
-): Promise<{ stack: string } | { target: string }> {
-  return own(config.targets, name) && !(await store.stacks.get(name)) ? { target: name } : { stack: name }
+async function placeNamed(interaction: Interaction, name: string): Promise<{ stack: string } | { target: string }> {
+  const isTarget = own(interaction.config.targets, name) && !(await stackExists(interaction, name))
+  return isTarget ? { target: name } : { stack: name }
 }
 
-async function listFreezes(interaction: Interaction): Promise<Answer> {
-  const lines = (await visibleFreezes(interaction)).map(
+async function showFreezes(interaction: Interaction): Promise<Answer> {
+  const lines = (await listFreezes(interaction)).map(
     (freeze) => `${freeze.id}  ${freeze.stacks} on ${freeze.targets}: ${describeFreeze(freeze)}`,
   )
   return { message: say(lines.length > 0 ? 'These freezes hold now:' : 'Nothing is frozen.', ...code(lines)) }

@@ -2,12 +2,15 @@ import { describeDriftStatus } from '../../../core/model/drift-status.ts'
 import { describeOverride } from '../../../core/model/operation.ts'
 import { isFinal, type RequestRecord } from '../../../core/model/record.ts'
 import { changeLines, pageOf } from '../../../core/render/summary.ts'
-import { visibleRequest } from '../../../services/access/visibility.ts'
-import { visibleDrift } from '../../../services/drift/queries.ts'
-import { readCoverage } from '../../../services/drift/watching.ts'
-import { listRequests } from '../../../services/requests/list.ts'
-import { offeredTemplate, offeredTemplates, type TemplateView } from '../../../services/stacks/templates.ts'
-import { viewOf } from '../../../services/stacks/views.ts'
+import type { TemplateView } from '../../../services/stacks/templates.ts'
+import {
+  getDrift,
+  getRequest,
+  getStack,
+  getTemplate,
+  listRequests,
+  listTemplates,
+} from '../../../services/use-cases.ts'
 import { describeParameter } from '../../../stacks/templates/parameter-text.ts'
 import { button, code, context, header, type Message, say, section } from '../blocks.ts'
 import { aboutRequest, driftButtons } from '../messages.ts'
@@ -18,17 +21,17 @@ import type { Interaction } from './interaction.ts'
 const MOST_TEMPLATES = 40
 const MOST_REQUESTS = 15
 
-export function listTemplates(interaction: Interaction, name?: string): Message {
+export async function showTemplates(interaction: Interaction, name?: string): Promise<Message> {
   const offer = ({ name, description }: TemplateView): Message['blocks'][number] =>
     section([name, description].filter(Boolean).join(': '), button('new', 'Use it', [name]))
   if (name !== undefined) {
-    const template = offeredTemplate(interaction, name)
+    const template = await getTemplate(interaction, name)
     const lines = Object.entries(template.parameters).map(([field, one]) =>
       [field, ...describeParameter(one)].join('  '),
     )
     return { text: name, blocks: [offer(template), ...code(lines)] }
   }
-  const all = offeredTemplates(interaction)
+  const all = await listTemplates(interaction)
   const title = all.length > 0 ? 'You may use these templates:' : 'There is no template that you may use.'
   return say(
     title,
@@ -37,15 +40,16 @@ export function listTemplates(interaction: Interaction, name?: string): Message 
   )
 }
 
-export async function showRequest({ config, store, access, origin }: Interaction, id: string): Promise<Message> {
-  return aboutRequest((await visibleRequest(store, access, id)).record, { publicUrl: config.publicUrl ?? origin })
+export async function showRequest(interaction: Interaction, id: string): Promise<Message> {
+  const { config, origin } = interaction
+  return aboutRequest(await getRequest(interaction, id), { publicUrl: config.publicUrl ?? origin })
 }
 
 export async function showStack(interaction: Interaction, name: string): Promise<Message> {
-  const { config, store, origin } = interaction
-  const { stack, state } = await visibleDrift(interaction, name)
-  const coverage = await readCoverage(store.fleet, config)
-  const { revision, target, owner, template, expiresAt, drift, outputs, resources, overrides } = viewOf(stack, coverage)
+  const { config, origin } = interaction
+  const stack = await getStack(interaction, name)
+  const { changes } = await getDrift(interaction, name)
+  const { revision, target, owner, template, expiresAt, drift, outputs, resources, overrides } = stack
   const facts = [
     `revision ${revision} on ${target}, owned by ${owner}, with ${resources.length} resources`,
     template && `from the template ${template.name}`,
@@ -56,7 +60,7 @@ export async function showStack(interaction: Interaction, name: string): Promise
   const values = (kind: string, named: object): string[] =>
     Object.entries(named).map(([field, value]) => `${kind} ${field} = ${JSON.stringify(value)}`)
   const lines = [
-    ...changeLines(state.changes),
+    ...changeLines(changes),
     ...values('value', template?.parameters ?? {}),
     ...values('output', outputs),
     ...(await latest(interaction, name)).slice(0, 5).map(lineOf),
@@ -68,7 +72,7 @@ export async function showStack(interaction: Interaction, name: string): Promise
       header(name),
       section(facts.filter(Boolean).join('\n')),
       ...code(lines, { url }),
-      ...(state.changes.length > 0 ? driftButtons(stack) : []),
+      ...(changes.length > 0 ? driftButtons(stack) : []),
       context(`last changed at ${stack.updatedAt}`, { url, label: 'Open' }),
     ],
   }
