@@ -14,14 +14,20 @@ export function webhookChannel(routes: NotifyRoute[]): Channel {
     const custom = routes.find((route) => isCustom(route) && addressIn(route) === address)
     return custom?.url ? { url: custom.url, route: placeOf(custom) } : { url: address }
   }
+  /** Only the messages of a route with its own format are kept in order. */
+  function seriesOf(stack: string, address: string): { series?: string } {
+    return receiverAt(address).route === undefined ? {} : { series: hashOf(`${stack} ${address}`) }
+  }
   return {
     key: 'urls',
     addressIn,
     aboutStack(address, { type, data }) {
-      const to = receiverAt(address)
-      const isOrdered = to.route !== undefined && STATES.includes(type)
-      return { ...to, type, data, ...(isOrdered && { series: hashOf(`${data.stack} ${address}`) }) }
+      return { ...receiverAt(address), type, data, ...(STATES.includes(type) && seriesOf(data.stack, address)) }
     },
-    aboutRequest: (address, type, data) => ({ ...receiverAt(address), type, data }),
+    aboutRequest(address, type, data) {
+      // A stack's end is also the end of its drift.
+      const isGone = type === 'request.succeeded' && 'stack' in data && data.action === 'destroy'
+      return { ...receiverAt(address), type, data, ...(isGone && seriesOf(data.stack, address)) }
+    },
   }
 }
