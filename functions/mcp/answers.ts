@@ -49,15 +49,23 @@ export function explain({ code, message, problems, retryAfter }: StackhandError)
 
 export function aboutRequest(record: RequestRecord, publicUrl: string | undefined, from?: number): Answer {
   const { id, status, action, plan, target, requester, reason, decision } = record
+  // The summary tells of a rejection that has a reason.
+  const isEnded = status === 'cancelled' || (status === 'rejected' && !decision?.reason)
   const lines = [
     describeResult(record).join(', '),
     `request ${id} on ${target}, asked by ${requester}${reason ? `: ${JSON.stringify(reason)}` : ''}`,
     action === 'plan' && status === 'succeeded' && `digest: ${plan}`,
-    decision && (status === 'rejected' || status === 'cancelled') && `${status} by ${decision.by}`,
+    decision && isEnded && `${status} by ${decision.by}`,
     nextStep(record, publicUrl),
-    ...summaryLines(record),
+    ...summaryLines(withoutDigest(record)),
   ]
   return paged(lines, from, 'call read_request')
+}
+
+/** The error names the current digest, with which an agent could apply a plan that it has never been shown. */
+function withoutDigest(record: RequestRecord): RequestRecord {
+  if (record.error?.code !== 'stale_plan') return record
+  return { ...record, error: { ...record.error, message: 'it would not do what the plan with that digest showed' } }
 }
 
 function nextStep({ id, status, error }: RequestRecord, publicUrl: string | undefined): Line {

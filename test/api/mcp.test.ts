@@ -83,7 +83,9 @@ describe.concurrent('an agent with the role admin', async () => {
     const digest = await digestOf({ ...document(stack), Action: 'apply' })
     expect(await refused('apply', { request: document(stack) })).toContain('call plan first')
     const other = { ...document(stack, '2'), IfPlan: null }
-    expect(await refused('apply', { request: other, digest })).toMatch(/Call plan again[\s\S]*stale_plan/)
+    const stale = await refused('apply', { request: other, digest })
+    expect(stale).toMatch(/Call plan again[\s\S]*stale_plan/)
+    expect(stale).not.toMatch(/[0-9a-f]{64}/)
     expect(await kv.get(stack)).toBeUndefined()
     const once = () => call('apply', { request: document(stack), digest, idempotencyKey: stack })
     expect(await once()).toBe(await once())
@@ -170,6 +172,18 @@ describe.concurrent('an agent with the role admin', async () => {
     expect(Math.max(...parts.map(({ length }) => length))).toBeLessThan(8100)
     expect(paths.filter((path) => !parts.join().includes(path))).toEqual([])
   })
+})
+
+test("the guide's rule holds the agent's token on the API too, even where only an output changes", async () => {
+  const stack = `shop.${fresh()}`
+  await app.apply(stack, {}, { variables: { port: '80' }, outputs: { port: '${port}' } })
+  const request = { stack, set: { port: '81' } }
+  expect((await limited.succeed({ ...request, action: 'plan' })).notes.join()).toContain('would need 1 approval')
+  const record = await limited.run(request)
+  expect(record).toMatchObject({ status: 'awaiting_approval', notes: ['the output "port" changes from "80" to "81"'] })
+  expect((await limited.approve(record)).status).toBe(403)
+  expect((await app.get(`/v1/stacks/${stack}`)).outputs).toEqual({ port: '80' })
+  expect((await app.approve(record)).body).toMatchObject({ status: 'succeeded', outputs: { port: '81' } })
 })
 
 test('a role holds an agent as it holds anyone', async () => {

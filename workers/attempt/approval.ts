@@ -58,7 +58,11 @@ export function mustWait(context: ActionContext, needs: Need[]): boolean {
 }
 
 /** Says whether a plan may run now, and if so gives the check for values that it could not know. */
-export async function decide(context: ActionContext, plan: Plan): Promise<Recheck | undefined> {
+export async function decide(
+  context: ActionContext,
+  plan: Plan,
+  changesOutputs: boolean,
+): Promise<Recheck | undefined> {
   const { attempt, approved, begun, hold } = context
   const policyCheck = policyCheckOf(context, plan)
   const changing = plan.steps.filter((step) => changeOf(step).length > 0)
@@ -70,7 +74,7 @@ export async function decide(context: ActionContext, plan: Plan): Promise<Rechec
   }
   const isResumed = begun !== undefined && changing.every((step) => isRemainderOf(begun, step))
   if (!isResumed) refuseOtherPlan(context)
-  if (changing.length === 0 && context.settings.length === 0) return hold ? undefined : recheck
+  if (changing.length === 0 && context.settings.length === 0 && !changesOutputs) return hold ? undefined : recheck
   if (context.isLate && !begun) throw new StackhandError(WINDOW_MISSED.code, WINDOW_MISSED.message)
   const needs = await needsOf(context, policyCheck)
   if (isResumed && approved && stillNeeded(context, [...(begun.needs ?? []), ...needs]).length === 0)

@@ -8,6 +8,7 @@ import type { Plan } from '../plan/planner.ts'
 import type { ActionContext } from './action-context.ts'
 import { undoesStoppedChange } from './admit.ts'
 import { decide } from './approval.ts'
+import { noteOutputChanges } from './output-changes.ts'
 import { adoptReady, joinChanges, overtake, stillToDo } from './passes.ts'
 import { planFor, plannedOutputs, warnOfPlan } from './planning.ts'
 
@@ -26,8 +27,8 @@ export async function planAndApply(context: ActionContext): Promise<Plan | undef
   const [earlier, hadBegun] = [{ ...outcome }, context.begun !== undefined]
   const plan = await planFor(context)
   // A mistake in the outputs is found now rather than after the change.
-  await plannedOutputs(context, plan)
-  const recheck = await decide(context, stillToDo(context, plan))
+  const changesOutputs = noteOutputChanges(context, plan, await plannedOutputs(context, plan))
+  const recheck = await decide(context, stillToDo(context, plan), changesOutputs)
   if (!recheck) {
     if (attempt.ready.length > 0) await stack.publish()
     await warnOfPlan(context, plan)

@@ -5,6 +5,7 @@ import { intendedAction } from '../../../core/model/request.ts'
 import { keepObservations } from '../../apply/observations.ts'
 import type { ActionContext, Ending } from '../action-context.ts'
 import { needsOf, policyCheckOf } from '../approval.ts'
+import { noteOutputChanges } from '../output-changes.ts'
 import { refuseOtherPlan } from '../plan-digest.ts'
 import { tryOperation } from '../plan-operation.ts'
 import { planFor, plannedOutputs, warnOfPlan } from '../planning.ts'
@@ -30,8 +31,8 @@ export async function plan(context: ActionContext): Promise<Ending> {
   const outputs = await plannedOutputs(context, planned)
   outcome.outputs = hideSecrets(outputs)
   outcome.revision = stack.record.revision || null
-  const needs =
-    planned.changes.length + outcome.settings.length > 0 ? await needsOf(context, policyCheckOf(context, planned)) : []
+  const isChange = noteOutputChanges(context, planned, outputs) || planned.changes.length + outcome.settings.length > 0
+  const needs = isChange ? await needsOf(context, policyCheckOf(context, planned)) : []
   attempt.forecast = { outputs, needs }
   // A rollout shows what all its stacks need, once.
   if (attempt.request.rollout) return 'succeeded'
