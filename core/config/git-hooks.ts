@@ -39,7 +39,7 @@ const shared = {
   pollInterval: duration
     .refine((text) => !(parseDuration(text) < 1000), 'must be at least 1s')
     .default('5m')
-    .describe('How often workers look at each branch and open preview, in case a webhook was lost'),
+    .describe('How often workers look at each branch and its pull requests, in case a webhook was lost'),
 }
 
 export const gitHubSchema = z.strictObject({

@@ -126,10 +126,13 @@ async function report(
   runs: StackRun[],
   pulls: number[],
 ): Promise<void> {
+  const event = `${name} at ${sha.slice(0, 7)}`
   if (runs.length === 0) {
-    const event = `${name} at ${sha.slice(0, 7)}`
     await store.receipts.add({ source: hook, outcome: 'ignored', event, reason: 'it changes no stack' })
   } else {
+    // There is no request to tell of these, and a commit status has no room for them.
+    const reason = runs.flatMap(({ problems = [] }) => problems).join('; ')
+    if (reason) await store.receipts.add({ source: hook, outcome: 'refused', event, reason })
     await store.syncTasks.post(commitTask(hook, state, sha, runs))
     for (const pull of pulls) await store.syncTasks.post(pullTask(hook, name, pull), { kind: 'merged', runs })
   }

@@ -86,6 +86,8 @@ export class RestClient {
         'user-agent': 'stackhand',
       },
       body: method === 'GET' ? undefined : JSON.stringify(fields),
+      // After a 301, which Gitea gives for a renamed repository, fetch would send a GET instead and seem to succeed.
+      redirect: method === 'GET' ? 'follow' : 'manual',
       signal: AbortSignal.timeout(timeoutMs),
     }).catch((error) => {
       throw new ServiceError(`${title} cannot be reached: ${messageOf(error.cause ?? error)}`)
@@ -93,7 +95,8 @@ export class RestClient {
     this.wasRefused = response.status === 401
     if (response.ok) return response
     const { message, error } = ((await response.json().catch(() => null)) ?? {}) as Fields
-    const why = message || error || response.statusText
+    const moved = response.status < 400 && "it has moved; correct the repository's name or the hook's apiUrl"
+    const why = moved || message || error || response.statusText
     const words = typeof why === 'string' ? why : JSON.stringify(why)
     throw refusal(`${title} answers ${response.status} to ${method} ${place}: ${words}`, response)
   }

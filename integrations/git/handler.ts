@@ -36,10 +36,10 @@ export function gitHandler(
   return async (task) => {
     const { config, state, inbox, save } = task
     const repo = { ...task, hook, settings, ...(connected.get(state.repository) ?? open(state.repository, config)) }
-    if (state.kind === 'poll') return poll(repo)
     if (state.kind === 'commit') return reportCommit(repo, state, save)
     if (state.kind === 'candidate') return checkCandidate(repo, state, save)
-    if (state.kind === 'branch') await followBranch(repo, { ...task, state, inbox: inbox as BranchEvent[] })
+    if (state.kind === 'poll') await poll(repo, state, save)
+    else if (state.kind === 'branch') await followBranch(repo, { ...task, state, inbox: inbox as BranchEvent[] })
     else await followPull(repo, { ...task, state, inbox: inbox as PullEvent[] })
     return undefined
   }

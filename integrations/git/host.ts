@@ -28,6 +28,8 @@ export interface GitHost {
   /** It may stop once it has more than `mostBytes`. */
   blob(sha: string, mostBytes: number): Promise<Buffer>
   pull(number: number): Promise<PullRequest>
+  /** One page of the open pull requests, with the one that was updated last first. */
+  openPulls(): Promise<ListedPull[]>
   /** Those that a commit belongs to; only the merged ones matter. Gives nothing if the host will not tell. */
   pullsOf(sha: string): Promise<PullRequest[] | undefined>
   /** Oldest first, without those that only comment. Gives nothing unless it can give them all. */
@@ -57,6 +59,8 @@ export interface Check extends Verdict {
   text: string
   /** The pull request that it is about. */
   pull?: number
+  /** The console's page of the request that matters most. */
+  url?: string
 }
 
 export interface TreePlace {
@@ -77,6 +81,8 @@ export interface PullRequest {
   base: string
   mergeCommit: string | null
 }
+
+export type ListedPull = Pick<PullRequest, 'number' | 'updatedAt' | 'branch' | 'head'>
 
 export interface GitCommit {
   sha: string

@@ -2,13 +2,15 @@ import { gitHooksOf } from '../../core/config/hooks.ts'
 import type { Config } from '../../core/config/schema.ts'
 import { milliseconds } from '../../core/util/duration.ts'
 import { unique } from '../../core/util/json.ts'
+import { unless } from '../../core/util/service-error.ts'
 import { listRequests } from '../../services/requests/list.ts'
 import { ownStackNames } from '../../services/stacks/own.ts'
 import type { Store } from '../../store/store.ts'
+import type { ListedPull } from './host.ts'
 import { requireSameRepository } from './identity.ts'
 import { callerOf, principalName, type RepoContext } from './repo-context.ts'
 import { pullsBehind } from './send.ts'
-import { branchTask, pollTask, pullTask } from './sync-tasks.ts'
+import { branchTask, type Poll, type Pull, pollTask, pullTask } from './sync-tasks.ts'
 
 // A host does not deliver a webhook again by itself, so one that comes during a restart is lost.
 
@@ -20,15 +22,30 @@ export async function schedulePolls({ syncTasks }: Store, { hooks }: Config): Pr
   }
 }
 
-/** Schedules the tasks of the branch, and of each pull request that has a preview or a request that waits. */
-export async function poll(repo: RepoContext): Promise<'over'> {
+/** Schedules the tasks of the branch, and of each pull request that has a preview, a request that waits or a new head. */
+export async function poll(repo: RepoContext, state: Poll, save: () => Promise<void>): Promise<void> {
   const { store, hook, name, repository } = repo
   await requireSameRepository(repo, await repo.host.id())
   await store.syncTasks.post(branchTask(hook, name, repository.branch))
-  for (const number of unique([...(await withPreviews(repo)), ...(await withWaitingRequests(repo))])) {
+  // A repository may have pull requests turned off.
+  const open = (await repo.host.openPulls().catch(unless(403, 404))) ?? []
+  const numbers = [await withPreviews(repo), await withWaitingRequests(repo), await withNewHeads(repo, open, state)]
+  for (const number of unique(numbers.flat())) {
     await store.syncTasks.post(pullTask(hook, name, number), { kind: 'review' })
   }
-  return 'over'
+  state.seenUntil = Math.max(state.seenUntil ?? 0, ...open.map(({ updatedAt }) => Date.parse(updatedAt)))
+  await save()
+}
+
+/** The first poll finds none, so that connecting a repository makes no preview for each pull request that lies about. */
+async function withNewHeads(repo: RepoContext, open: ListedPull[], { seenUntil }: Poll): Promise<number[]> {
+  const numbers: number[] = []
+  for (const { number, branch, head, updatedAt } of open) {
+    if (seenUntil === undefined || Date.parse(updatedAt) <= seenUntil || branch !== repo.repository.branch) continue
+    const { state } = await repo.store.syncTasks.peek<Pull, unknown>(pullTask(repo.hook, repo.name, number))
+    if (state.sha !== head || state.phase === 'closed') numbers.push(number)
+  }
+  return numbers
 }
 
 async function withPreviews(repo: RepoContext): Promise<number[]> {

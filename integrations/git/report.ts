@@ -1,4 +1,5 @@
 import { isFinal } from '../../core/model/record.ts'
+import { pageOf } from '../../core/render/summary.ts'
 import { printable } from '../../core/render/text.ts'
 import { FORK_DIGITS } from './commands.ts'
 import type { Verdict } from './host.ts'
@@ -40,10 +41,10 @@ export async function reportPull(repo: RepoContext, state: Pull, save: Save): Pr
       phase === 'unasked'
         ? { state: 'pending', title: 'Waiting for /stackhand plan' }
         : { state: 'failure', title: 'It was never planned' }
-    const verdict = plans.some(({ isUnasked }) => isUnasked)
-      ? unplanned
-      : verdictOn(counted.filter((run) => run.sha === sha))
-    state.check = await writeCheck(repo.host, { ...verdict, sha, text, pull: state.number }, state.check)
+    const atHead = counted.filter((run) => run.sha === sha)
+    const verdict = plans.some(({ isUnasked }) => isUnasked) ? unplanned : verdictOn(atHead)
+    const url = pageAbout(repo, atHead)
+    state.check = await writeCheck(repo.host, { ...verdict, sha, text, url, pull: state.number }, state.check)
   }
   const results = await Promise.allSettled([comment(), check()])
   await save()
@@ -57,7 +58,8 @@ export async function reportCommit(
 ): Promise<'over' | undefined> {
   const runs = await withRecords(repo, state.runs ?? [])
   const text = render([], [{ title: state.kind === 'commit' ? 'Changes' : 'Plan', runs }], repo.config.publicUrl)
-  state.check = await writeCheck(repo.host, { ...verdictOn(runs), sha: state.sha, text }, state.check)
+  const check = { ...verdictOn(runs), sha: state.sha, text, url: pageAbout(repo, runs) }
+  state.check = await writeCheck(repo.host, check, state.check)
   await save()
   return state.check.isComplete ? 'over' : undefined
 }
@@ -110,6 +112,11 @@ function verdictOn(runs: Shown[]): Verdict {
     state: 'success',
     title: runs.length > 0 ? `${runs.length} of ${runs.length} succeeded` : 'No stack is changed',
   }
+}
+
+function pageAbout({ config }: RepoContext, runs: Shown[]): string | undefined {
+  const { record } = runs.find(isOpen) ?? runs.find(hasFailed) ?? runs[0] ?? {}
+  return record && pageOf(config.publicUrl, 'requests', record.id)
 }
 
 function withRecords(repo: RepoContext, runs: StackRun[]): Promise<Shown[]> {

@@ -119,6 +119,8 @@ export interface Candidate extends Counted {
 export interface Poll {
   kind: 'poll'
   repository: string
+  /** The latest update of an open pull request that was seen, in ms by the host's clock. */
+  seenUntil?: number
 }
 
 export type GitTaskState = Branch | Pull | Commit | Candidate | Poll

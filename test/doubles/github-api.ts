@@ -51,6 +51,7 @@ export function gitHubApi(hub, { appId, publicKey, token }) {
     },
     'GET commits/(\\w+)/pulls': ({ repo }, sha) =>
       repo.pulls.filter((pull) => pull.merge_commit_sha === sha && !repo.unlinked.has(sha)),
+    'GET pulls': ({ repo, url }) => repo.pulls.filter(({ state }) => state === url.searchParams.get('state')),
     'GET pulls/(\\d+)/reviews': ({ repo, url }, number) =>
       paged(
         repo.reviews.filter((one) => one.number === Number(number)),

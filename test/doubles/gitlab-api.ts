@@ -47,6 +47,10 @@ export function gitLabApi({ projects, users, token, violations }) {
       const user = Object.values(users).find((one) => one.id === Number(id))
       return user && { ...user, access_level: ACCESS[user.username] }
     },
+    'GET merge_requests': ({ project, url }) =>
+      project.requests
+        .filter(({ state }) => state === url.searchParams.get('state'))
+        .map((one) => ({ ...view(one), diff_refs: undefined })),
     'GET merge_requests/\\d+': ({ request }) => view(request),
     'GET merge_requests/\\d+/approvals': ({ request }) => ({ approved_by: request.approvals }),
     'GET merge_requests/\\d+/versions': ({ request, url }) => paged(request.versions.toReversed(), url),

@@ -2,6 +2,7 @@ import { writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { describe, expect, test, vi } from 'vitest'
 import { stringify } from 'yaml'
+import { pollTask } from '../../integrations/git/sync-tasks.ts'
 import { KEYS } from '../../store/redis/keys.ts'
 import { prefix } from '../support/documents.ts'
 import { BRANCH, startGitHosts } from '../support/git-hosts.ts'
@@ -12,7 +13,7 @@ import { startStackhand, target } from '../support/stackhand.ts'
 
 const { hosts, relay } = await startGitHosts()
 const run = fresh('git')
-const SCENES = ['plan', 'review', 'merge', 'preview', 'fork', 'lost', 'agit']
+const SCENES = ['plan', 'review', 'merge', 'preview', 'fork', 'lost', 'agit', 'direct']
 const PERSONAL = 'author/personal'
 const perHook = (make) => Object.fromEntries(Object.entries(hosts).map(([hook, host]) => [hook, make(host, hook)]))
 const nameOf = (hook, scene) => `${run}-${hook}-${scene}`
@@ -30,6 +31,7 @@ const repositoryOf = (name) => ({
 const person = (login) => ({ roles: ['approver'], accounts: perHook((host) => host.idOf(login)) })
 const app = await startStackhand({
   targets: { test: target(), prod: target({ approval: 'always' }) },
+  publicUrl: 'https://stackhand.example.com',
   callbacks: { retry: ['200ms', '1s', '2s'] },
   // Their names are not their logins, so only `accounts` ties them to a change.
   people: { writes: person('author'), reads: person('reviewer'), pushes: person('helper') },
@@ -46,7 +48,7 @@ const [author, reviewer, helper] = await Promise.all(['writes', 'reads', 'pushes
 const file = (text) =>
   stringify({ variables: { text }, resources: { keys: prefix('${pulumi.stack}/', { text: '${text}' }) } })
 /** `expect.poll` loses track of its test where several run at once. */
-const eventually = (read, check) => vi.waitFor(async () => check(await read()), { timeout: 90_000, interval: 200 })
+const eventually = (read, check) => vi.waitFor(async () => check(await read()), { timeout: 90_000, interval: 400 })
 const requestsOf = async (stack) => (await app.get(`/v1/requests?stack=${stack}`)).items
 const becomes = (stack, text) =>
   eventually(
@@ -203,6 +205,23 @@ describe('on Gitea', () => {
     await shows(pull, 'it takes write permission')
   })
 
+  test.concurrent('a direct push links to its request, and a refused file or a renamed repository is explained', async () => {
+    const { repo, name } = await started('code', 'direct')
+    const isNoted = (text) =>
+      eventually(
+        () => app.call('GET', '/v1/hooks/deliveries?limit=200'),
+        (answer) => expect(answer.text).toContain(text),
+      )
+    const sha = await repo.push({ 'guarded.yaml': file('one'), 'stacks/direct.yaml': 'resorces: {}' })
+    const record = await waiting(`${name}.guarded`)
+    await isNoted('stacks/direct.yaml: line 1: resorces')
+    await concludes(repo, sha, 'pending')
+    expect((await repo.status(sha)).target_url).toBe(`https://stackhand.example.com/requests/${record.id}`)
+    await repo.rename(`${name}-renamed`)
+    await reviewer.approve(record)
+    await isNoted('it has moved')
+  })
+
   test.concurrent('a pull request that a reader pushes to refs/for/BRANCH counts as a fork', async () => {
     const { repo, name } = await started('code', 'agit')
     const { git, folder } = await repo.clone('outsider')
@@ -217,8 +236,14 @@ describe('on Gitea', () => {
 
 // It runs last, since the clock would make up for any webhook that the tests above fail to understand.
 describe.concurrent.each(HOSTS)('when the webhooks of %s are lost,', (_title, hook) => {
-  test('the clock finds a merge, a closed preview and a request for changes', async () => {
+  test('the clock finds a merge, a closed preview, a request for changes and a new pull request', async () => {
     const { repo, name, path, web } = await started(hook, 'lost')
+    // The poll at the start came before the repository was made.
+    await app.store.syncTasks.post(pollTask(hook, path))
+    await eventually(
+      () => app.store.syncTasks.peek(pollTask(hook, path)),
+      ({ state }) => expect(state.seenUntil).toBe(0),
+    )
     await repo.push({ 'stacks/web.yaml': file('one') })
     const merged = await repo.open({ 'stacks/web.yaml': file('two') })
     const closed = await repo.open({ 'preview.yaml': file('') })
@@ -230,10 +255,12 @@ describe.concurrent.each(HOSTS)('when the webhooks of %s are lost,', (_title, ho
     const { id } = await waiting(`${name}.guarded`)
 
     relay.lost.add(path)
+    const opened = await repo.open({ 'stacks/new.yaml': file('new') })
     await Promise.all([merged.merge(), closed.setOpen(false), objected.review(false, 'reviewer')])
     // As if the interval had passed.
     await app.store.db.redis.del(KEYS.rate(`poll:${hook}`))
     await Promise.all([becomes(web, 'two'), becomes(preview, undefined), shows(merged, 'After the merge')])
+    await isPlanned(opened)
     await eventually(
       async () => (await app.record(id)).status,
       (value) => expect(value).toBe('cancelled'),

@@ -1,4 +1,4 @@
-import { writeFileSync } from 'node:fs'
+import { mkdirSync, writeFileSync } from 'node:fs'
 import { dirname, join } from 'node:path'
 import { freePort } from '../../infra/sandbox/ports.ts'
 import { callJson, startServer } from '../../infra/sandbox/server-process.ts'
@@ -17,6 +17,7 @@ export async function startGiteaServer() {
     const port = await freePort()
     const address = `http://127.0.0.1:${port}`
     writeFileSync(join(folder, 'app.ini'), settings(folder, port))
+    writeHooks(join(folder, 'git-hooks'))
     const admin = `admin user create --admin --username ${ADMIN} --password ${passwordOf(ADMIN)} --email boss@example.com`
     const script = `"$0" -c "$1" migrate && "$0" -c "$1" ${admin}; exec "$0" -c "$1" web`
     return {
@@ -27,6 +28,15 @@ export async function startGiteaServer() {
   })
   afterFile(stop)
   return { address, PATH }
+}
+
+/** Each git hook starts the whole program, so only those run that tell Gitea of a user's push. No test protects a branch. */
+function writeHooks(folder) {
+  mkdirSync(folder, { recursive: true })
+  for (const name of ['post-receive', 'proc-receive']) {
+    const script = `#!/bin/sh\n[ "$GITEA_INTERNAL_PUSH" = true ] || exec hooks/${name}\n`
+    writeFileSync(join(folder, name), script, { mode: 0o755 })
+  }
 }
 
 const settings = (folder, port) => `
@@ -46,6 +56,8 @@ SQLITE_TIMEOUT = 30000
 [security]
 INSTALL_LOCK = true
 PASSWORD_HASH_ALGO = pbkdf2$1$16
+[git.config]
+core.hooksPath = ${folder}/git-hooks
 [webhook]
 ALLOWED_HOST_LIST = loopback
 DELIVER_TIMEOUT = 30

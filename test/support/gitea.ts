@@ -89,13 +89,16 @@ function repositoryOf(call, clone, name, branch) {
     (await call(ADMIN, 'GET', `${root}/issues/${number}/comments`)).flatMap(({ user, body }) =>
       user.login === 'stackhand' ? body : [],
     )
+  const status = async (sha) => (await call(ADMIN, 'GET', `${root}/commits/${sha}/status`)).statuses?.[0]
   let opened = 0
   return {
     clone,
     ours,
     push: (changes) => commit('author', name, changes, { branch }),
     rewind: async (sha) => (await clone('author')).git('push', '--force', 'origin', `${sha}:refs/heads/${branch}`),
-    verdict: async (sha) => (await call(ADMIN, 'GET', `${root}/commits/${sha}/status`)).statuses?.[0]?.status,
+    status,
+    verdict: async (sha) => (await status(sha))?.status,
+    rename: (to) => call(ADMIN, 'PATCH', root, { name: to }),
 
     async open(changes, { isFork = false } = {}) {
       const [author, source] = [isFork ? 'outsider' : 'author', `change-${++opened}`]

@@ -41,6 +41,8 @@ export const connectGitea: Connect = ({ settings: { host, apiUrl, token }, name,
     },
     tree: (sha) => api.all<TreeEntry>(`git/trees/${sha}`, {}, 'tree'),
     pull: async (number) => giteaPull(await api.get(`pulls/${number}`)),
+    openPulls: async () =>
+      (await api.get<PullReply[]>('pulls', { state: 'open', sort: 'recentupdate', limit: PAGE })).map(pullOf),
     pullsOf: (sha) =>
       api.get<GiteaPull>(`commits/${sha}/pull`).then(
         (reply) => [giteaPull(reply)],

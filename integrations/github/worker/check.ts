@@ -3,8 +3,8 @@ import type { Check } from '../../git/host.ts'
 import { CHECK_NAME } from '../../git/publish.ts'
 import type { SentCheck } from '../../git/sync-tasks.ts'
 
-export async function saveStatus(api: RestClient, { sha, state, title }: Check): Promise<undefined> {
-  await api.call('POST', `statuses/${sha}`, { state, context: CHECK_NAME, description: title })
+export async function saveStatus(api: RestClient, { sha, state, title, url }: Check): Promise<undefined> {
+  await api.call('POST', `statuses/${sha}`, { state, context: CHECK_NAME, description: title, target_url: url })
 }
 
 /** Only an App can make one. */

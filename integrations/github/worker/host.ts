@@ -1,5 +1,5 @@
 import { unless } from '../../../core/util/service-error.ts'
-import { RestClient } from '../../git/client.ts'
+import { PAGE, RestClient } from '../../git/client.ts'
 import type { Comment, Connect, GitCommit, GitHost, Review, TreeEntry } from '../../git/host.ts'
 import type { Account } from '../../git/sync-tasks.ts'
 import { appToken } from './app-token.ts'
@@ -37,6 +37,10 @@ export const connectGitHub: Connect = ({ settings: { apiUrl, app, token }, name,
       return truncated ? undefined : tree
     },
     pull: async (number) => pullOf(await api.get(`pulls/${number}`)),
+    openPulls: async () =>
+      (await api.get<PullReply[]>('pulls', { state: 'open', sort: 'updated', direction: 'desc', per_page: PAGE })).map(
+        pullOf,
+      ),
     pullsOf: async (sha) =>
       (await api.get<PullReply[]>(`commits/${sha}/pulls`).catch(unless(403, 404, 422)))?.map(pullOf),
     reviews: async (number) =>

@@ -1,5 +1,5 @@
 import { failedWith, unless } from '../../../core/util/service-error.ts'
-import { RestClient } from '../../git/client.ts'
+import { PAGE, RestClient } from '../../git/client.ts'
 import type { Check, Comment, Connect, PullRequest, TreeEntry } from '../../git/host.ts'
 import { CHECK_NAME } from '../../git/publish.ts'
 import { type CommitReply, commitOf, type MergeRequestReply, pullOf, type User } from './replies.ts'
@@ -33,6 +33,10 @@ export const connectGitLab: Connect = ({ hook, settings: { apiUrl, token }, name
     // The JSON form would convert text that is not UTF-8.
     blob: (sha, mostBytes) => api.bytes(`repository/blobs/${sha}/raw`, mostBytes),
     pull,
+    async openPulls() {
+      const query = { state: 'opened', order_by: 'updated_at', sort: 'desc', per_page: PAGE }
+      return (await api.get<MergeRequestReply[]>('merge_requests', query)).map(pullOf)
+    },
     async pullsOf(sha) {
       const listed = await api
         .all<MergeRequestReply>(`repository/commits/${sha}/merge_requests`)
@@ -65,9 +69,9 @@ export const connectGitLab: Connect = ({ hook, settings: { apiUrl, token }, name
   }
 }
 
-async function saveStatus(api: RestClient, { sha, state, title, pull }: Check): Promise<undefined> {
-  const post = (ref?: string): Promise<unknown> =>
-    api.call('POST', `statuses/${sha}`, { name: CHECK_NAME, state: STATES[state], description: title, ref })
+async function saveStatus(api: RestClient, { sha, state, title, url, pull }: Check): Promise<undefined> {
+  const status = { name: CHECK_NAME, state: STATES[state], description: title, target_url: url }
+  const post = (ref?: string): Promise<unknown> => api.call('POST', `statuses/${sha}`, { ...status, ref })
   try {
     // A status needs a ref. GitLab finds one itself, unless the commit is on none of the project's branches, as a fork's is.
     await post().catch((error) =>
