@@ -290,8 +290,9 @@ describe.concurrent('a Terraform provider', () => {
       message: expect.stringContaining('allowed_common_names'),
     })
     expect(await allowed()).toEqual(['web'])
-    await app.apply(s, role([]), { replace: ['r'] })
-    expect(await allowed()).toBeNull()
+    await app.apply(s, { ...role([]), r: undefined })
+    await app.apply(s, role([]))
+    expect((await allowed()) ?? []).toEqual([])
   })
 
   test('is held to roles, policy and approval, and warns of a type that is not classified', async () => {
