@@ -8,6 +8,8 @@ export interface Operand<Inputs = Properties, Raw = unknown> {
   instance: Instance<Inputs>
   live: Live<Inputs, Properties, Raw> | undefined
   overrides: Override[]
+  /** The inputs that a waiting request has written. The instance gets them only once they are ready. */
+  pendingInputs?: Inputs
 }
 
 export interface OperationPlan<Task = object> {

@@ -15,15 +15,13 @@ export interface Session {
   expiresAt: string
 }
 
-/** Longer than a request waits for an approval or a freeze. */
-const REVOKED_MS = 365 * 86_400_000
-
-// Leaves a mark in the place of the session, by which a worker tells that from a sign-out.
-// Keys: session. Arguments: hash, ms. Result: none.
+// Leaves a mark in the place of the session, by which a worker tells that from a sign-out. The mark stays, since
+// what the session has sent or approved may be scheduled for any time.
+// Keys: session. Arguments: hash. Result: none.
 const REVOKE = script<false>(`
 call('HSET', key.session(a.hash), 'revoked', 1)
 call('HDEL', key.session(a.hash), 'login')
-call('PEXPIRE', key.session(a.hash), whole(a.ms))
+call('PERSIST', key.session(a.hash))
 `)
 
 /** Sign-ins to the console. Each is sealed under the hash of its cookie, so Redis alone can neither reveal one nor make one. */
@@ -62,7 +60,7 @@ export class Sessions extends StorePart {
 
   /** Ends a session, and takes back what it sent or approved that has not begun. */
   async revoke(hash: string): Promise<void> {
-    await this.db.run(REVOKE, { hash, ms: REVOKED_MS })
+    await this.db.run(REVOKE, { hash })
   }
 
   async isRevoked(hash: string): Promise<boolean> {

@@ -1,6 +1,5 @@
 import { Access } from '../../core/access/access.ts'
 import { type Approval, describeNeed, mayAnswer, unmet } from '../../core/access/approvals.ts'
-import { WINDOW_MISSED } from '../../core/lifecycle/hold.ts'
 import type { Need } from '../../core/model/record.ts'
 import { traitsOf } from '../../core/model/request-kinds.ts'
 import { StackhandError } from '../../core/util/errors.ts'
@@ -15,6 +14,7 @@ import type { Admitted } from './admit.ts'
 import type { AttemptContext } from './context.ts'
 import { refuseOtherPlan } from './plan-digest.ts'
 import { PolicyCheck } from './policy-check.ts'
+import { refuseIfLate } from './window.ts'
 
 /** Leaves out the approvals that have lapsed since they were given, and notes why. */
 export async function stillApproved(
@@ -75,7 +75,7 @@ export async function decide(
   const isResumed = begun !== undefined && changing.every((step) => isRemainderOf(begun, step))
   if (!isResumed) refuseOtherPlan(context)
   if (changing.length === 0 && context.settings.length === 0 && !changesOutputs) return hold ? undefined : recheck
-  if (context.isLate && !begun) throw new StackhandError(WINDOW_MISSED.code, WINDOW_MISSED.message)
+  refuseIfLate(context)
   const needs = await needsOf(context, policyCheck)
   if (isResumed && approved && stillNeeded(context, [...(begun.needs ?? []), ...needs]).length === 0)
     return hold ? undefined : recheck

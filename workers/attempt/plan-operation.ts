@@ -6,7 +6,7 @@ import { intendedAction } from '../../core/model/request.ts'
 import { traitsOf } from '../../core/model/request-kinds.ts'
 import { milliseconds } from '../../core/util/duration.ts'
 import { StackhandError } from '../../core/util/errors.ts'
-import { canonicalJson } from '../../core/util/json.ts'
+import { canonicalJson, sameJson } from '../../core/util/json.ts'
 import { operandOf } from '../../services/requests/operation.ts'
 import { enforcePolicy } from '../../services/requests/policy.ts'
 import { factsOf } from '../../stacks/provider/facts.ts'
@@ -20,6 +20,7 @@ import { needsOf } from './approval.ts'
 import type { PlannedOperation } from './operation.ts'
 import { overrideDifferences, overridesOn, refuseIfOverriddenAgain } from './overrides.ts'
 import { refuseOtherPlan } from './plan-digest.ts'
+import type { Suspension } from './suspend.ts'
 
 /** Reads the job, and gives what is to be done to it, if anything, with the approvals that this needs. */
 export async function planOperation(context: ActionContext): Promise<Pick<Begun, 'operation' | 'needs'>> {
@@ -68,8 +69,24 @@ async function planOn(context: ActionContext, entry: ResourceState, op: Operatio
   const clash = await attempt.store.claims.findClash(stack.record, attempt.keysOf(entry, claims))
   if (clash) throw claimed(claims, clash)
   const [instance, reader] = [instanceOf(entry), attempt.readContext(resource)]
-  const operand = { instance, live: await resource.read(instance, reader), overrides: overridesOn(context, entry) }
+  const [live, pending] = await Promise.all([resource.read(instance, reader), pendingWriteTo(context, entry)])
+  const pendingInputs = pending && instanceOf(pending).inputs
+  const operand = { instance, live, overrides: overridesOn(context, entry), pendingInputs }
   return operator.plan(operand, attempt.request.operation ?? {}, reader)
+}
+
+/** What a request that this one has got past has written to the same object, and still waits for. */
+async function pendingWriteTo({ attempt }: ActionContext, entry: ResourceState): Promise<ResourceState | undefined> {
+  const { id, lease, store, claimsOf, redactor } = attempt
+  for (const earlier of await store.suspensions.ahead(id, lease.stack)) {
+    const { suspension } = await store.requests.load<Begun, Suspension>(earlier.id)
+    const written = suspension?.waits.flatMap(({ write }) => write?.note.entry ?? [])
+    const found = written?.find((one) => sameJson(claimsOf(one), claimsOf(entry)))
+    if (!found) continue
+    redactor.learnSecretsIn(found.inputs)
+    return found
+  }
+  return undefined
 }
 
 async function askPolicy(

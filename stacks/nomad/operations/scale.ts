@@ -1,4 +1,6 @@
 import type { Operation } from '../../../core/model/operation.ts'
+import { StackhandError } from '../../../core/util/errors.ts'
+import type { ReadApi } from '../../provider/api.ts'
 import type { OperationPlan, Operator } from '../../provider/operation.ts'
 import type { ReadContext } from '../../provider/resource.ts'
 import { hasUnpromoted, ofThisVersion } from '../job/deployment.ts'
@@ -48,13 +50,21 @@ export const scale: Operator<Scale, JobSettings, JobStatus> = {
     return task
   },
   async findSent(task, { api }) {
-    const [group] = groupsNamed(await readRunning(api, task.job), task.group)
-    return group?.Count === task.count ? task : undefined
+    return (await countOf(api, task)) === task.count ? task : undefined
   },
-  async requireDone({ job, waits }, context) {
-    if (waits) await requireOutcome(job, context.memo, context)
+  async requireDone({ job, group, count, waits }, context) {
+    if (!waits) return
+    await requireOutcome(job, context.memo, context)
+    // The job is followed through a change of its count, so it may be healthy at another one.
+    const now = await countOf(context.api, { job, group })
+    if (now === count) return
+    throw new StackhandError('superseded', `the count was changed to ${now} before ${count} were seen to be healthy`)
   },
   halt: async ({ count }) => `the count of ${count} is set, and stays; send another scale to change it`,
+}
+
+async function countOf(api: ReadApi, { job, group }: Pick<Scale, 'job' | 'group'>): Promise<number | undefined> {
+  return groupsNamed(await readRunning(api, job), group)[0]?.Count
 }
 
 function counted(group: NomadGroup, { group: name, count }: Pick<Scale, 'group' | 'count'>): NomadGroup {
@@ -92,7 +102,7 @@ async function planClearing(
   asked: Operation,
   context: ReadContext,
 ): Promise<OperationPlan<Scale>> {
-  const { instance, live } = operand
+  const { instance, live, pendingInputs: inputs = instance.inputs } = operand
   const overrides = operand.overrides.filter(({ group }) => group === (asked.group ?? group))
   const [override] = overrides
   if (overrides.length > 1) throw groupRequired(overrides.map(({ group }) => group))
@@ -104,8 +114,7 @@ async function planClearing(
     job?.TaskGroups?.find(({ Name }) => Name === override.group)
   const group = live?.raw.job.Type === 'service' && !live.raw.job.Stop && groupIn(live.raw.job)
   if (!group) return { diff: [], scaling: { group: override.group, from: override.count, to: override.before } }
-  const declared = groupIn(await parseJob(instance.inputs, context))
-  const isLeftToOthers =
-    !declared || instance.inputs.preserveCounts || (declared.Scaling && declared.Scaling.Enabled !== false)
+  const declared = groupIn(await parseJob(inputs, context))
+  const isLeftToOthers = !declared || inputs.preserveCounts || (declared.Scaling && declared.Scaling.Enabled !== false)
   return planCount(operand, group, withinBounds(group, isLeftToOthers ? override.before : (declared.Count ?? 1)))
 }

@@ -1,5 +1,4 @@
 import { describeNeed } from '../../../core/access/approvals.ts'
-import { WINDOW_MISSED } from '../../../core/lifecycle/hold.ts'
 import type { Move } from '../../../core/model/move.ts'
 import type { Change } from '../../../core/model/record.ts'
 import { StackhandError } from '../../../core/util/errors.ts'
@@ -11,6 +10,7 @@ import { type Destination, withDestination } from '../move/destination.ts'
 import { documentWith, receive } from '../move/receive.ts'
 import { type Review, reviewMove } from '../move/review.ts'
 import { digestOf, refuseOtherPlan } from '../plan-digest.ts'
+import { refuseIfLate } from '../window.ts'
 import { forget, noSuchResource } from './release.ts'
 
 /**
@@ -110,7 +110,7 @@ function digestFor(context: ActionContext, to: Destination, { id, inputs }: Reso
 function decide(context: ActionContext, to: Destination, { needs }: Review): Ending | undefined {
   const { request, notes } = context.attempt
   refuseOtherPlan(context)
-  if (context.isLate) throw new StackhandError(WINDOW_MISSED.code, WINDOW_MISSED.message)
+  refuseIfLate(context)
   if (!to.stack.exists) notes.push(`"${to.stack.record.name}" is a new stack`)
   if (request.action !== 'plan') return mustWait(context, needs) ? 'awaiting_approval' : undefined
   notes.push(...needs.map((need) => `a move would need ${describeNeed(need)}`))

@@ -1,5 +1,3 @@
-import { WINDOW_MISSED } from '../../../core/lifecycle/hold.ts'
-import { StackhandError } from '../../../core/util/errors.ts'
 import { asLostAnswer } from '../../apply/unclear-write.ts'
 import { look, Suspended } from '../../apply/wait.ts'
 import { objectsOf } from '../../plan/object-names.ts'
@@ -10,21 +8,24 @@ import { mustWait } from '../approval.ts'
 import { finishOperation, type PlannedOperation, reachOperand } from '../operation.ts'
 import { storeOverride } from '../overrides.ts'
 import { planOperation } from '../plan-operation.ts'
+import { refuseIfLate } from '../window.ts'
 
 /** A restart, a scale or a dispatch. None changes the document, so none needs the engine. */
 export async function operate(context: ActionContext): Promise<Ending> {
-  const { attempt, stack, asker, outcome, begun } = context
+  const { attempt, stack, asker, outcome, begun, hold } = context
   const { operation, needs = [] } = begun?.operation ? begun : await planOperation(context)
   outcome.revision = stack.record.revision || null
-  if (!operation) return 'succeeded'
+  // There may be something to do by the time that its hold ends.
+  if (!operation) return hold ? 'awaiting_approval' : 'succeeded'
   const { change, digest, isDestructive } = operation
   Object.assign(outcome, { plan: digest }, isDestructive && { destructive: true })
-  if (mustWait(context, needs)) {
+  refuseIfLate(context)
+  // What is sent cannot be held back any more, and a scale still has its override to store.
+  if (!operation.isSent && mustWait(context, needs)) {
     outcome.changes = [change]
     return 'awaiting_approval'
   }
   if (!begun) {
-    if (context.isLate) throw new StackhandError(WINDOW_MISSED.code, WINDOW_MISSED.message)
     const objects = stack.entries.flatMap((entry) => (entry.name === change.name ? objectsOf(attempt, entry) : []))
     await attempt.store.objects.note(attempt.id, attempt.lease, [[change.name, objects]])
     await note(context, { operation, needs })

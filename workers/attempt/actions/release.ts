@@ -10,6 +10,7 @@ import { mustWait, needsOf } from '../approval.ts'
 import { digestOf, refuseOtherPlan } from '../plan-digest.ts'
 import { PolicyCheck } from '../policy-check.ts'
 import { refuseIfRead } from '../readers.ts'
+import { noteBegunInWindow, refuseIfLate } from '../window.ts'
 
 /** Forgets a stack, or some of its resources. The whole stack can go even when its target is gone. */
 export async function release(context: ActionContext): Promise<Ending> {
@@ -25,6 +26,7 @@ export async function release(context: ActionContext): Promise<Ending> {
   const dropsProtection = going.some(({ protect }) => protect)
   outcome.plan = digestOf(context, [])
   refuseOtherPlan(context)
+  refuseIfLate(context)
   const isPlan = attempt.request.action === 'plan'
   const needs = await needsOf(context, new PolicyCheck(context, [], dropsProtection))
   const waits = isPlan || mustWait(context, needs)
@@ -32,6 +34,7 @@ export async function release(context: ActionContext): Promise<Ending> {
     ...going.map((entry) => `${entry.name}: ${waits ? 'to be released' : 'released'}; ${whatIsLeft(context, entry)}`),
   )
   if (waits) return isPlan ? 'succeeded' : 'awaiting_approval'
+  await noteBegunInWindow(context)
   if (!names) return stack.remove().then(() => 'succeeded')
   await forget(context, going)
   outcome.revision = stack.record.revision

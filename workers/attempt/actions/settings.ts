@@ -8,10 +8,11 @@ import { mustWait, needsOf } from '../approval.ts'
 import { digestOf, refuseOtherPlan } from '../plan-digest.ts'
 import { PolicyCheck } from '../policy-check.ts'
 import { refuseCycle } from '../readers.ts'
+import { noteBegunInWindow, refuseIfLate } from '../window.ts'
 
 /** A request that gives only a ttl, drift settings or a snooze. It asks no target, so it works while that is down. */
 export async function changeSettings(context: ActionContext): Promise<Ending> {
-  const { attempt, stack, outcome, lifetime } = context
+  const { attempt, stack, outcome, lifetime, hold } = context
   outcome.plan = digestOf(context, [])
   refuseOtherPlan(context)
   outcome.outputs = hideSecrets(stack.record.outputs)
@@ -20,11 +21,14 @@ export async function changeSettings(context: ActionContext): Promise<Ending> {
     ? settingsAfter(context)
     : { ...settingsAfter(context), callbackUrl: stack.record.settings.callbackUrl }
   const { snooze, drift, reason } = attempt.request
-  if (!snooze && !lifetime.change && sameJson(settings, stack.record.settings)) return 'succeeded'
+  if (!snooze && !lifetime.change && sameJson(settings, stack.record.settings))
+    return hold ? 'awaiting_approval' : 'succeeded'
+  refuseIfLate(context)
   if (isOn(drift, 'follow')) await refuseCycle(attempt, stack.record.reads ?? [])
   const needs = await needsOf(context, new PolicyCheck(context, [], false))
   if (attempt.request.action === 'plan') return 'succeeded'
   if (mustWait(context, needs)) return 'awaiting_approval'
+  await noteBegunInWindow(context)
   if (snooze) {
     const details = { ms: milliseconds(snooze), by: attempt.principal.name, reason, request: attempt.id }
     await storeSnooze(attempt.store, stack.record.name, details)
