@@ -172,6 +172,38 @@ describe.concurrent('scale', () => {
     expect((await app.check(stack)).changes).toEqual([])
   })
 
+  test('cleared during a deployment, it goes to the count that is being deployed', async ({ expect }) => {
+    const stack = fresh()
+    await app.apply(stack, web(stack, { count: 0 }))
+    await oncall.succeed({ stack, action: 'scale', count: 1 })
+    const resources = web(stack, { count: 2, update: 'canary = 1', task: 'env { V = "2" }' })
+    expect((await app.run({ stack, resources })).status).toBe('awaiting_promotion')
+    await oncall.succeed({ stack, action: 'scale', count: null })
+    expect({ count: await countOf(stack), overrides: await overridesOf(stack) }).toEqual({ count: 2, overrides: [] })
+  })
+
+  test('one that is stuck has not succeeded when another undoes it', async ({ expect }) => {
+    const stack = fresh()
+    await app.apply(stack, web(stack, { count: 0, group: 'constraint {\n attribute = "a"\n value = "b"\n }' }))
+    const stuck = await oncall.submit({ stack, action: 'scale', count: 3 })
+    await expect.poll(async () => (await app.record(stuck.id)).waiting?.message).toContain('cannot be placed')
+    await oncall.succeed({ stack, action: 'scale', count: null })
+    expect(await app.settled(stuck.id)).toMatchObject({ status: 'expired', error: { code: 'superseded' } })
+    expect(await countOf(stack)).toBe(0)
+  })
+
+  test('under a freeze, its clearing waits behind it, though there is nothing to clear yet', async ({ expect }) => {
+    const stack = fresh()
+    await app.apply(stack, web(stack, { count: 0 }, { detach: true }))
+    const freeze = (await app.call('POST', '/v1/freezes', { stack, reason: 'audit' })).body
+    await oncall.submit({ stack, action: 'scale', count: 1 })
+    const { id } = await oncall.submit({ stack, action: 'scale', count: null })
+    await expect.poll(async () => (await app.record(id)).waiting?.reason).toBe('frozen')
+    await app.call('POST', `/v1/freezes/${freeze.id}/lift`)
+    expect((await app.settled(id)).status).toBe('succeeded')
+    expect(await live(stack)).toMatchObject({ Version: 2, TaskGroups: [{ Count: 0 }] })
+  })
+
   test('it ends by itself, with the count from before where the document leaves that open', async ({ expect }) => {
     const stack = fresh()
     await app.apply(

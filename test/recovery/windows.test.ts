@@ -49,3 +49,24 @@ test.concurrent('workers scale to zero until the window, and a change that is cu
   const record = await app.settled(id)
   expect([record.status, ops(record), await kv.get(s)]).toEqual(['succeeded', ['create k'], '1'])
 })
+
+test.concurrent('a release or a setting whose worker died before it began does not run after its window', async ({
+  expect,
+}) => {
+  const [app, released, extended] = [await start(), fresh(), fresh()]
+  await app.restartWorker()
+  await Promise.all([released, extended].map((s) => app.succeed(change(s))))
+  await app.stopWorker()
+  const notAfter = fromNow(3000)
+  const sent = [
+    await app.submit({ stack: released, action: 'release', notAfter }),
+    await app.submit({ stack: extended, ttl: '1h', notAfter }),
+  ]
+  for (const { id } of sent)
+    expect(await app.store.lifecycle.begin(id, 'gone', { lease: '1s', run: '1h' })).toBeDefined()
+  await expect.poll(() => fromNow(0) > notAfter).toBe(true)
+  await app.restartWorker()
+  for (const { id } of sent)
+    expect(await app.settled(id)).toMatchObject({ status: 'expired', error: { code: 'window_missed' } })
+  for (const s of [released, extended]) expect(await app.get(`/v1/stacks/${s}`)).toMatchObject({ expiresAt: null })
+})
