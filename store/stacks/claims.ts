@@ -17,7 +17,11 @@ export interface LeftBehind {
   stack: Holder
   owner: string
   mark: string
+  at: string
 }
+
+/** By the key of the object's claim. */
+export type LeftObjects = Record<string, LeftBehind>
 
 /** A claim as `claimNames` has it: the last step of its key, which is the object's name, and then the key. */
 const BY_NAME = `
@@ -141,8 +145,14 @@ for _, claim in ipairs(a.keys) do
 end
 `)
 
-// Keys: leftBehind. Arguments: lease, left as [claim, note]. Result: none.
-const LEAVE = fencedScript<false>(`for _, left in ipairs(a.left) do call('HSET', key.leftBehind, left[1], left[2]) end`)
+// Stores each note, unless there is a later one for its object.
+// Keys: leftBehind. Arguments: lease, left as [claim, time, note]. Result: none.
+const LEAVE = fencedScript<false>(`
+for _, left in ipairs(a.left) do
+  local stored = call('HGET', key.leftBehind, left[1])
+  if not stored or (cjson.decode(stored).at or '') <= left[2] then call('HSET', key.leftBehind, left[1], left[3]) end
+end
+`)
 
 // Keys: journal. Arguments: lease, id, name. Result: none.
 const DROP_NOTE = fencedScript<false>(`call('HDEL', key.journal(a.id), a.name)`)
@@ -188,10 +198,16 @@ export class Claims extends StorePart {
     return (await this.db.redis.hvals(KEYS.journal(id))).map((sealed) => this.db.open(sealed, KEYS.journal(id)))
   }
 
-  async leave(lease: Lease, objects: [key: string, LeftBehind][]): Promise<void> {
-    if (objects.length === 0) return
-    const at = new Date().toISOString()
-    await this.db.run(LEAVE, { lease, left: objects.map(([key, left]) => [key, versioned({ ...left, at })]) })
+  async leave(lease: Lease, objects: LeftObjects = {}): Promise<void> {
+    const left = Object.entries(objects).map(([key, note]) => [key, note.at, versioned(note)])
+    if (left.length > 0) await this.db.run(LEAVE, { lease, left })
+  }
+
+  /** Those of `keys` that a stack of this name was the last to let go of, if there are any. */
+  async leftBy(stack: string, keys: string[]): Promise<LeftObjects | undefined> {
+    const notes = await Promise.all(keys.map(async (key) => [key, await this.leftBehind(key)] as const))
+    const own = notes.filter((one): one is [string, LeftBehind] => one[1]?.stack.name === stack)
+    return own.length > 0 ? Object.fromEntries(own) : undefined
   }
 
   async leftBehind(key: string): Promise<LeftBehind | undefined> {

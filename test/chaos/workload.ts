@@ -26,8 +26,7 @@ export function workloadOf(stack, count, random, hasJob) {
 /** A job whose updates have a canary, and a key that is written only once that is promoted. */
 function addJob(stack, number, resources, objects) {
   const [id, mark] = [`${stack}-web`, `request ${number}`]
-  // A job that is only stopped stays in Nomad, and a Redis that has gone back no longer knows that it was the stack's.
-  resources.web = job(jobFile(id, { update: 'canary = 1', task: `env { MARK = "${mark}" }` }), { purgeOnDestroy: true })
+  resources.web = job(jobFile(id, { update: 'canary = 1', task: `env { MARK = "${mark}" }` }))
   resources.route = keys({ [`${stack}/route`]: mark }, { dependsOn: ['web'] })
   objects.jobs = { [id]: [mark] }
   objects.keys[`${stack}/route`] = mark

@@ -2,7 +2,7 @@ import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, w
 import { join } from 'node:path'
 import { describe, expect, test, vi } from 'vitest'
 import { FileBackend } from '../../workers/state/file-backend.ts'
-import { keys, prefix, token } from '../support/documents.ts'
+import { job, jobFile, keys, prefix, token } from '../support/documents.ts'
 import { startProxy } from '../support/listeners.ts'
 import { copyOfRedis } from '../support/redis-copy.ts'
 import { consul, fresh, kv, nomad } from '../support/servers.ts'
@@ -102,6 +102,25 @@ test('the journal of a run that was under way in the copy brings nothing back', 
   expect(await ended(running)).toMatchObject({ status: 'expired', error: { code: 'superseded' } })
   expect((await app.apply(s, resources(2))).changes).toEqual([])
   expect((await nomad.get('/v1/acl/tokens')).filter(({ Name }) => Name === s)).toHaveLength(1)
+})
+
+test('a stack takes back what it left behind after the copy was made, and no other stack can', async () => {
+  const [shrunk, destroyed, unknown] = [fresh(), fresh(), fresh()]
+  const stopped = (s) => ({ j: job(jobFile(s, { count: 0 }), { detach: true }) })
+  await Promise.all([shrunk, destroyed].map((s) => app.apply(s, stopped(s))))
+  const putBack = await copyOfRedis(redis)
+  await Promise.all([
+    app.succeed(only(shrunk, 'a')).then(() => app.succeed(only(shrunk, 'b'))),
+    app.destroy(destroyed),
+    app.apply(unknown, stopped(unknown)).then(() => app.destroy(unknown)),
+  ])
+  await putBack()
+  const retakes = [shrunk, destroyed, unknown].map(async (s) => {
+    expect((await app.fail({ stack: fresh(), resources: stopped(s) })).code).toBe('already_exists')
+    await app.apply(s, stopped(s))
+    expect((await nomad.get(`/v1/job/${s}`)).Stop).toBe(false)
+  })
+  await Promise.all(retakes)
 })
 
 test('what Redis lacks is taken back before another stack can import or create it', async () => {

@@ -252,3 +252,20 @@ describe('a worker that gets SIGTERM', () => {
     expect(await app.settled(id)).toMatchObject({ status: 'succeeded', attempts: { length: 2 } })
   })
 })
+
+test('an object that is left behind just before its target goes down can still be taken back', async () => {
+  await app.restartWorker({ limits: { retry: ['500ms', '500ms', '500ms'] } })
+  const s = fresh()
+  const kept = { type: 'consul:Keys', properties: { keys: [{ path: `${s}/kept`, value: '1' }] } }
+  await app.apply(s, { ...change(s).resources, kept: { ...kept, options: { dependsOn: ['k'] } } })
+  const write = holdWrite('after')
+  const { id } = await app.submit({ stack: s, action: 'destroy' })
+  await write.reached
+  toConsul.fault = (response) => response.destroy()
+  write.release()
+  await expect.poll(async () => (await app.record(id)).waiting?.reason).toBe('retry')
+  toConsul.fault = undefined
+  const record = await app.settled(id)
+  expect([record.status, ops(record)]).toEqual(['succeeded', ['delete k', 'delete kept']])
+  expect(ops(await app.apply(s, { kept }))).toEqual(['create kept'])
+})

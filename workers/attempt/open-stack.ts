@@ -4,27 +4,28 @@ import { traitsOf } from '../../core/model/request-kinds.ts'
 import type { Revision, StackRecord } from '../../core/model/stack.ts'
 import { milliseconds } from '../../core/util/duration.ts'
 import { hasCode } from '../../core/util/errors.ts'
-import { sameJson } from '../../core/util/json.ts'
+import { sameJson, unique } from '../../core/util/json.ts'
 import { versioned } from '../../store/redis/database.ts'
-import type { LeftBehind } from '../../store/stacks/claims.ts'
+import type { LeftObjects } from '../../store/stacks/claims.ts'
 import type { Publisher } from '../../store/stacks/publications.ts'
 import type { WorkerContext } from '../context.ts'
 import { restoreAndReport } from '../maintenance/restore-stack.ts'
 import { aliasesOf } from '../plan/object-names.ts'
-import { Ownership } from '../plan/ownership.ts'
 import { StackView } from '../plan/stack-view.ts'
-import { GONE } from '../plan/step.ts'
 import type { StateWriter } from '../state/backend.ts'
-import { type Removal, supersededError } from '../state/backend-status.ts'
-import { addressOf, inDependencyOrder, instanceOf, type ResourceState } from '../state/entry.ts'
+import { leftObjectsOf, type Removal, supersededError } from '../state/backend-status.ts'
+import { addressOf, inDependencyOrder, type ResourceState } from '../state/entry.ts'
 import { encodePublished } from '../state/published.ts'
 import type { AttemptContext } from './context.ts'
+import { findLeftBehind } from './left-behind.ts'
 
 /** One stack, held under its lease for the length of one attempt. */
 export class OpenStack extends StackView<AttemptContext> {
   private writer: StateWriter | undefined
   private published: ResourceState[] = []
   private publisher: Publisher | undefined
+  /** The keys of the objects that it has let go of, at any time. */
+  private leftKeys: string[] = []
 
   static async open(context: AttemptContext, worker: WorkerContext, toChange: boolean): Promise<OpenStack> {
     const { id, request, lease, store } = context
@@ -40,6 +41,11 @@ export class OpenStack extends StackView<AttemptContext> {
         (error) => releasesAll && hasCode(error, 'state_unreadable', 'wrong_key'),
       )
       ;[stack.publisher, stack.published] = [publisher, stack.entries]
+      stack.leftKeys = Object.keys(leftObjectsOf(inBackend))
+      // A Redis that is older than a whole stack has no record by which to notice that.
+      const { removal } = inBackend
+      if (removal?.left && !(await store.publications.wasRemoved(removal.stackId)))
+        await store.claims.leave(lease, removal.left)
       // A move is not in the queue of the stack that it goes to, so later requests may have changed that one.
       const isOrdered = publisher && request.move?.to !== request.stack
       const superseded = isOrdered && (await supersededError(inBackend, { id, place: publisher.place }, store))
@@ -94,7 +100,8 @@ export class OpenStack extends StackView<AttemptContext> {
     }
     stack.revision = revision?.number ?? stack.revision
     this.revision = revision ?? this.revision
-    const sidecar = { stack, revision: this.revision, claims: this.claimKeys(), by: this.publisher }
+    const [claims, left] = [this.claimKeys(), await this.stillLeft()]
+    const sidecar = { stack, revision: this.revision, claims, left, by: this.publisher }
     const checkpoint = encodePublished(this.entries, sidecar, this.worker.cipher, store.db)
     await store.leases.confirm(lease)
     await this.context.stopwatch.time('publish', async () => this.writer?.publish(checkpoint))
@@ -107,22 +114,11 @@ export class OpenStack extends StackView<AttemptContext> {
     await this.context.store.claims.reconcile(this.context.lease, this.record, this.claimKeys())
   }
 
-  /** Notes what still exists of the objects that `before` had and `entries` has not, so that it can be retaken. */
-  async markLeftBehind(before: ResourceState[]): Promise<void> {
-    const { context, record } = this
-    const now = new Ownership(context, record, this.entries)
-    const dropped = before.filter((entry) => context.claimsOf(entry).some((claim) => !now.holds(entry, claim)))
-    const marks = dropped.map(async (entry): Promise<[string, LeftBehind][]> => {
-      const live = await context.registry.resourceOf(entry).read(instanceOf(entry), context.readContext(entry))
-      const gone = entry.importId === undefined ? [] : context.claimsOf(entry).map((claim) => ({ claim, mark: GONE }))
-      const stack = { id: record.id, name: record.name }
-      return [...gone, ...(live?.objects ?? [])]
-        .filter(({ claim }) => !now.holds(entry, claim))
-        .map(({ claim, mark }) => [context.keyOf(entry, claim), { stack, owner: record.owner, mark }])
-    })
-    // An object that cannot be read now only needs an import later.
-    const left = (await Promise.all(marks.map((mark) => mark.catch(() => [])))).flat()
-    await context.store.claims.leave(context.lease, left)
+  /** Notes what still exists of the objects that `entries` will no longer have, so that it can be retaken. */
+  async markLeftBehind(entries: ResourceState[], mayRetry: boolean): Promise<void> {
+    const left = await findLeftBehind(this.context, this.record, { before: this.entries, after: entries }, mayRetry)
+    await this.context.store.claims.leave(this.context.lease, left)
+    this.leftKeys = unique([...this.leftKeys, ...Object.keys(left)])
   }
 
   /** Forgets the stack. Its state is emptied first, so that a crash in between brings nothing back. */
@@ -131,7 +127,8 @@ export class OpenStack extends StackView<AttemptContext> {
     if (this.published.length > 0) await this.publish()
     await this.reconcile()
     const { store, lease } = this.context
-    const removal: Removal = { stackId: this.record.id, at: new Date().toISOString(), by: this.publisher }
+    const left = await this.stillLeft()
+    const removal: Removal = { stackId: this.record.id, at: new Date().toISOString(), by: this.publisher, left }
     await this.writer?.noteRemoval(versioned(removal))
     await store.publications.noteRemoved(this.record.id, milliseconds(this.worker.config.retention.requests))
     await store.stacks.remove(lease, this.record)
@@ -149,6 +146,13 @@ export class OpenStack extends StackView<AttemptContext> {
         !entry.condemned && this.context.claimsOf(entry).some(({ key }) => key === override.object)
       return this.entries.filter(isItsJob).map(({ name }) => ({ ...override, resource: name }))
     })
+  }
+
+  /** Redis drops a note when a stack takes its object, or when it is old, and the backend's copy follows that. */
+  private stillLeft(): Promise<LeftObjects | undefined> {
+    const held = new Set(this.claimKeys())
+    const keys = this.leftKeys.filter((key) => !held.has(key))
+    return this.context.store.claims.leftBy(this.record.name, keys)
   }
 
   private claimKeys(): string[] {

@@ -52,13 +52,12 @@ export async function planAndApply(context: ActionContext): Promise<Plan | undef
   const touched = touchedBy(attempt, plan.steps)
   await attempt.store.objects.note(attempt.id, attempt.lease, touched)
   await savingOnFailure(context, async () => {
-    const before = stack.entries
     const { entries, changes, settled, failure } = await execute(attempt, plan, context.pool, context.cipher, recheck)
-    ;[stack.entries, outcome.changes] = [
-      entries,
-      attempt.suspension ? joinChanges(context, earlier.changes, changes) : changes,
-    ]
-    if (!hasCode(failure, 'lease_lost')) await stack.markLeftBehind(before)
+    outcome.changes = attempt.suspension ? joinChanges(context, earlier.changes, changes) : changes
+    // If this throws, the state keeps what was deleted, as it does when a worker is killed, for the next attempt to mark.
+    const isTriedAgain = context.mayRetry && (!failure || hasCode(failure, 'target_unreachable', 'interrupted'))
+    if (!hasCode(failure, 'lease_lost')) await stack.markLeftBehind(entries, isTriedAgain)
+    stack.entries = entries
     const learnt = touchedBy(attempt, plan.steps, entries).filter((one, at) => !sameJson(one, touched[at]))
     await attempt.store.objects.note(attempt.id, attempt.lease, learnt)
     if (failure) throw failure

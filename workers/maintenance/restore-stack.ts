@@ -2,7 +2,13 @@ import type { StackRecord } from '../../core/model/stack.ts'
 import type { Log } from '../../core/telemetry/log.ts'
 import type { Lease } from '../../store/redis/database.ts'
 import type { Store } from '../../store/store.ts'
-import { type BackendStatus, isKnownToRedis, publisherOf, supersededError } from '../state/backend-status.ts'
+import {
+  type BackendStatus,
+  isKnownToRedis,
+  leftObjectsOf,
+  publisherOf,
+  supersededError,
+} from '../state/backend-status.ts'
 import { serialsAhead } from '../state/published.ts'
 
 /** What the state backend says of a stack, and Redis's record of it. */
@@ -13,14 +19,15 @@ export type Reporter = { store: Store; log: Log }
 const RECOVERY_ACTOR = '(recovery)'
 
 /**
- * Makes Redis say of one stack what the backend says: its record, its current revision and its claims. The record comes
- * last, so whatever is cut off here is found again.
+ * Makes Redis say of one stack what the backend says: its record, its current revision, its claims and what it has
+ * left behind. The record comes last, so whatever is cut off here is found again.
  */
 export async function restoreStack(store: Store, lease: Lease, { inBackend, record }: Copies): Promise<void> {
   const { claims, stacks } = store
   const sidecar = inBackend.state?.sidecar
   const isKnown = await isKnownToRedis(inBackend, store)
   if (!isKnown) await expireSuperseded(store, lease.stack, inBackend)
+  await claims.leave(lease, leftObjectsOf(inBackend))
   if (record && record.id !== sidecar?.stack.id) {
     await claims.reconcile(lease, record, [])
     await stacks.remove(lease, record)

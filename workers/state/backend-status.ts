@@ -1,6 +1,7 @@
 import type { StackRecord } from '../../core/model/stack.ts'
 import { StackhandError } from '../../core/util/errors.ts'
 import { readVersioned, timeOfId } from '../../store/redis/database.ts'
+import type { LeftObjects } from '../../store/stacks/claims.ts'
 import type { Publisher } from '../../store/stacks/publications.ts'
 import type { Store } from '../../store/store.ts'
 import { type Published, readPublished, type Storage, serialsAhead } from './published.ts'
@@ -10,6 +11,7 @@ export interface Removal {
   stackId: string
   at: string
   by?: Publisher
+  left?: LeftObjects
 }
 
 /** What the backend says about a stack: it has a state, or was removed, or neither. */
@@ -42,6 +44,10 @@ function readRemoval(name: string, text: string): Removal {
 
 export function publisherOf({ state, removal }: BackendStatus): Publisher | undefined {
   return state?.sidecar?.by ?? removal?.by
+}
+
+export function leftObjectsOf({ state, removal }: BackendStatus): LeftObjects {
+  return state?.sidecar?.left ?? removal?.left ?? {}
 }
 
 /** Whether Redis has the attempt that last changed the stack in the backend. */

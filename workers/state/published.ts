@@ -1,6 +1,7 @@
 import type { Revision, StackRecord } from '../../core/model/stack.ts'
 import type { Registry } from '../../stacks/provider/registry.ts'
 import type { Database } from '../../store/redis/database.ts'
+import type { LeftObjects } from '../../store/stacks/claims.ts'
 import type { Publisher } from '../../store/stacks/publications.ts'
 import type { StateBackend } from './backend.ts'
 import { decodeCheckpoint, encodeCheckpoint } from './checkpoint.ts'
@@ -19,6 +20,8 @@ export interface Sidecar {
   revision?: Revision
   /** The keys of its claims. */
   claims: string[]
+  /** What it may take back without an import. */
+  left?: LeftObjects
   /** Missing in format 1. */
   by?: Publisher
 }
