@@ -1,7 +1,7 @@
 import { z } from 'zod'
 import { StackhandError } from '../../core/util/errors.ts'
 import { child } from '../../core/util/paths.ts'
-import { waitInPlace } from '../provider/not-ready.ts'
+import { NotReady } from '../provider/not-ready.ts'
 import { defineResource, type Instance, type Resource, type WriteContext } from '../provider/resource.ts'
 import { type Csr, GROUP, KIND, type Requests, requestClaim, requestsIn, type Version } from './api.ts'
 import { lacksCertificate, requireCertificate } from './approval.ts'
@@ -27,6 +27,8 @@ const outputs = z.object({
 
 type Outputs = z.output<typeof outputs>
 type List = Instance<{ items: Request[] }, Outputs>
+/** The UIDs of the requests that leave the list, by name. */
+type Dropped = Record<string, string>
 
 const ID = 'list'
 
@@ -98,16 +100,10 @@ export function certificateSigningRequestList(version: Version): Resource {
         items.push({ metadata: { name: nameOf(item) }, ...(await writeRequest(requests, item, seen, asked, context)) })
       }
       const isPending = inputs.items.some((item, index) => lacksCertificate(item, items[index] ?? {}))
-      const dropped = unwanted(before, context)
-      if (dropped.length === 0) return { outputs: { items }, pending: isPending ? {} : undefined }
-      // The old requests go only once the new ones are issued, so this wait is part of the write.
-      const outputs = await waitInPlace(
-        'the certificates',
-        () => requireAll({ inputs, outputs: { items } }, context),
-        context,
-      )
-      for (const csr of dropped) await deleteRequest(requests, csr, context)
-      return { outputs }
+      // The old requests go only once the new ones are issued.
+      const dropped = unwanted(before, context).map(({ metadata }) => [metadata.name, metadata.uid])
+      const pending = isPending || dropped.length > 0 ? { dropped: Object.fromEntries(dropped) } : undefined
+      return { outputs: { items }, pending }
     },
 
     async remove({ live: { raw } }, context) {
@@ -128,7 +124,11 @@ export function certificateSigningRequestList(version: Version): Resource {
       garbageCollected: true,
       timeout: '2m',
       removesInPart: true,
-      awaitReady: (instance, _pending, context) => requireAll(instance, context),
+      async awaitReady(instance, { dropped }, context) {
+        const issued = await requireAll(instance, context)
+        await deleteDropped(await requestsIn(version, context), dropped as Dropped, context)
+        return issued
+      },
       erases: ({ items }, { raw }) =>
         raw.flatMap(({ inputs: live, csr }) => {
           const wanted = named(items, nameOf(live))
@@ -160,6 +160,16 @@ async function readAll(requests: Requests, { inputs, outputs, unfinished }: List
     readRequest(requests, item, named(outputs.items ?? [], nameOf(item)), unfinished),
   )
   return (await Promise.all(reads)).flatMap((seen) => seen ?? [])
+}
+
+async function deleteDropped(requests: Requests, dropped: Dropped, context: WriteContext): Promise<void> {
+  for (const [name, uid] of Object.entries(dropped)) {
+    const csr = await requests.find(name)
+    if (csr?.metadata.uid !== uid) continue
+    await deleteRequest(requests, csr, context)
+    if ((await requests.find(name))?.metadata.uid === uid)
+      throw new NotReady({ what: `${requestClaim(name).title} to go` })
+  }
 }
 
 function unwanted(seen: Seen[], { keeps }: WriteContext): Csr[] {

@@ -1,6 +1,5 @@
 import { StackhandError } from '../../core/util/errors.ts'
 import type { Claim } from './claim.ts'
-import type { ReadContext } from './resource.ts'
 
 /** What one look at an object has found, when that is not ready yet. */
 export interface Unready {
@@ -30,13 +29,4 @@ export class NotReady extends StackhandError {
     super('internal', `it is still waiting for ${found.what}`)
     this.found = found
   }
-}
-
-/** Waits in place, for a write that has to follow in the same step. */
-export function waitInPlace<Result>(
-  what: string,
-  look: () => Promise<Result>,
-  { waitFor }: ReadContext,
-): Promise<Result> {
-  return waitFor(what, () => look().catch((error) => (error instanceof NotReady ? undefined : Promise.reject(error))))
 }

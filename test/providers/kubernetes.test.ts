@@ -189,6 +189,24 @@ describe.concurrent('a request that others decide on', () => {
   })
 })
 
+test('a list waits for a new certificate outside its slot, and only then drops the old request', async () => {
+  const s = fresh()
+  const list = (last) => ({ list: { type: typeOf('List'), properties: { items: [item(s), last] } } })
+  const { outputs } = await apply(s, list(item(`${s}-old`, {}, APPROVE)), {
+    outputs: { pem: '${list.items[1].certificatePem}' },
+  })
+  const resources = list(item(`${s}-new`, { signerName: UNSERVED }, APPROVE))
+  const { id } = await app.submit({ stack: s, resources })
+  await expect.poll(async () => (await app.record(id)).waiting?.reason).toBe('not_ready')
+  expect(await live(`${s}-old`)).toBeDefined()
+  const filed = await live(`${s}-new`)
+  const status = { ...filed.status, certificate: btoa(outputs.pem) }
+  await current.call('PUT', `${path(`${s}-new`)}/status`, { ...filed, status })
+  const record = await app.settled(id)
+  expect([record.error, record.changes.length, await live(`${s}-old`)]).toEqual([null, 1, undefined])
+  expect([(await live(s)).metadata.name, (await app.plan(s, resources)).changes]).toEqual([s, []])
+})
+
 describe.concurrent('a request that has ended', () => {
   const list = (items, options?) => ({ list: { type: typeOf('List'), properties: { items }, options } })
   const theirs = async (name) =>

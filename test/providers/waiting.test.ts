@@ -143,6 +143,26 @@ describe.concurrent('a request that waits', () => {
       404,
     ])
   })
+
+  test('deletes a namespace ahead of its replacement, once its last task has ended', async ({ expect }) => {
+    const s = fresh()
+    const script = `trap '' INT TERM; until test -e ${folder}/${s}; do sleep 0.1; done`
+    const resources = (name) => ({
+      n: namespace({ name }, { deleteBeforeReplace: true }),
+      j: job(jobFile(s, { top: 'namespace = "${n.name}"', script, task: 'kill_timeout = "30s"' })),
+      k: keys({ [`${s}/space`]: '${n.name}' }),
+    })
+    await app.apply(s, resources(s), { target: 'test' })
+    const { j: _, ...rest } = resources(`${s}-new`)
+    const { id } = await app.submit({ stack: s, resources: rest })
+    await expect.poll(() => progressOf(id)).toContain(`the jobs in the Nomad namespace "${s}" to stop`)
+    expect([await nomad.get(`/v1/namespace/${s}-new`), await kv.get(`${s}/space`)]).toEqual([undefined, s])
+    writeFileSync(join(folder, s), '')
+    const record = await app.settled(id)
+    expect([record.error, ops(record)]).toEqual([null, ['delete j', 'replace n', 'update k']])
+    expect([await nomad.get(`/v1/namespace/${s}`), await kv.get(`${s}/space`)]).toEqual([undefined, `${s}-new`])
+    expect((await app.check(s)).changes).toEqual([])
+  })
 })
 
 test('nothing of a wait is left in Redis', async () => {

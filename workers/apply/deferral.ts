@@ -32,7 +32,7 @@ export class Deferral {
     return false
   }
 
-  /** Notes that the engine will delete this ahead of a replacement, which cannot go on without that. */
+  /** Notes that the engine will delete this ahead of a replacement, and so before what is new is ready. */
   goesFirst(step: Step): void {
     this.goingFirst.add(step)
   }
@@ -40,6 +40,11 @@ export class Deferral {
   /** Whether a delete is one of those that end a change. `isReplaced` if its successor has been written. */
   isLast(step: Step, isReplaced: boolean): boolean {
     return step.op === 'delete' ? !this.goingFirst.has(step) : isReplaced || this.held.has(step)
+  }
+
+  /** A delete ahead of a replacement may have to follow one that is waited for. */
+  defersEarlyDelete(step: Step): boolean {
+    return this.waits.some(({ removal }) => removal) && Boolean(this.held.add(step))
   }
 
   /** What is old goes only once all that is new is ready. */

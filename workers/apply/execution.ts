@@ -207,12 +207,12 @@ export class Execution {
 
   private async remove(step: Step): Promise<void> {
     const isLast = this.deferral.isLast(step, this.finished.has(step))
-    if (isLast && this.deferral.defersDelete(step)) return
+    if (isLast ? this.deferral.defersDelete(step) : this.deferral.defersEarlyDelete(step)) return
     const heir = this.declared.get(addressOf({ type: step.resource.type, name: step.name }))
     // What a failed run left behind was never replaced by anything.
     const abandoned = step.entry?.condemned && step.entry.unfinished
     const successor = abandoned ? undefined : heir && (this.resolved.get(heir) ?? heir.desired)?.instance
-    await this.reporting(step, 'delete', () => this.gate.remove(step, successor, isLast))
+    await this.reporting(step, 'delete', () => this.gate.remove(step, successor))
   }
 
   private settle(step: Step, desired: Desired, { id, outputs }: Pick<ResourceState, 'id' | 'outputs'>): void {

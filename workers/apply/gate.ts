@@ -66,10 +66,10 @@ export class Gate {
 
   /**
    * The engine can ask for both halves of a replacement at once, and the delete must not hit the new object.
-   * Says false if it has to be waited for, which only one that `maySuspend` does.
+   * Says false if it has to be waited for, and so has its replacement.
    */
-  remove(step: Step, successor: Instance | undefined, maySuspend: boolean): Promise<boolean> {
-    return this.inQueue(step, () => this.removeNow(step, successor, maySuspend))
+  remove(step: Step, successor: Instance | undefined): Promise<boolean> {
+    return this.inQueue(step, () => this.removeNow(step, successor))
   }
 
   private inQueue<Result>(key: Step | string, task: () => Promise<Result>): Promise<Result> {
@@ -78,7 +78,7 @@ export class Gate {
     return queued
   }
 
-  private async removeNow(step: Step, successor: Instance | undefined, maySuspend: boolean): Promise<boolean> {
+  private async removeNow(step: Step, successor: Instance | undefined): Promise<boolean> {
     const { entry, resource, name, op } = step
     if (!entry || (op !== 'delete' && op !== 'replace')) throw notPlanned('delete')
     // A replacement that has yet to be made is no reason to keep the object; that is what deleting first means.
@@ -100,7 +100,7 @@ export class Gate {
         const isWanted = (): boolean => !removesInPart && object !== undefined && keeps(object) && !hasMoved?.(removal)
         if (!isWanted()) {
           await this.context.store.leases.confirm(this.context.lease)
-          await resource.remove(removal, maySuspend && removalWaits ? suspending(stepContext) : stepContext)
+          await resource.remove(removal, removalWaits ? suspending(stepContext) : stepContext)
           this.seenSinceDelete.clear()
         }
         if (stepContext.mayHaveWritten()) await confirmRemoved(resource, removal, stepContext, isWanted)
@@ -132,6 +132,7 @@ export class Gate {
   ): Promise<ResourceState | undefined> {
     const { context, ownership } = this
     const { resource, name, entry } = step
+    if (entry && context.waits.some(({ removal }) => removal === entry)) return undefined
     const keeps = (claim: Claim): boolean => ownership.wantedBy(resource, claim).length > 0
     const stepContext = writeContext(context, ownership, step, {
       kind,
