@@ -9,6 +9,7 @@ import { stackhandSide } from './sides.ts'
 const DEPLOYMENTS = setting('DEPLOYMENTS', 200)
 const ROUNDS = setting('ROUNDS', 11)
 const QUIET_MS = 10_000
+const SAMPLED_EVERY_MS = 200
 
 /** No node has room for it, so its deployment stays under way and costs the machine no task. */
 const stuckJob = (id: string): string => `job "${id}" {
@@ -43,11 +44,14 @@ export async function benchWaiting(rig: Rig): Promise<void> {
       record = await client.request(id)
     }
     ids.push(id)
-    peakMb = Math.max(peakMb, await residentMb(worker))
   }
 
   async function measure(waiting: number) {
-    await inLanes(numbered(waiting, 'stuck-').slice(ids.length), 16, deploy)
+    const sampling = setInterval(async () => {
+      const mb = await residentMb(worker)
+      peakMb = Math.max(peakMb, mb)
+    }, SAMPLED_EVERY_MS)
+    await inLanes(numbered(waiting, 'stuck-').slice(ids.length), 16, deploy).finally(() => clearInterval(sampling))
     const { change: times } = await inRounds(ROUNDS, { change })
     const before = nomadRelay.traffic().calls
     await sleep(QUIET_MS)

@@ -10,6 +10,8 @@ const SILENCE_MS = 120_000
 // A runner's heap grows with every run.
 const MAX_RUNS = 100
 const MAX_RSS_BYTES = 400 * 1024 * 1024
+/** A runner only passes messages on, so V8's usual room for young objects would hold nothing but garbage. */
+const SMALL_NURSERY = '--max-semi-space-size=2'
 
 /** The worker's end of one runner process. */
 export class Runner {
@@ -28,7 +30,7 @@ export class Runner {
       cwd: folder,
       detached: true,
       // No flag of the worker's, such as a debugger's port, but the one that only makes Node start sooner.
-      execArgv: process.execArgv.filter((flag) => flag.startsWith('--snapshot-blob=')),
+      execArgv: [SMALL_NURSERY, ...process.execArgv.filter((flag) => flag.startsWith('--snapshot-blob='))],
       stdio: ['ignore', 'ignore', 'pipe', 'ipc'],
       env: {
         PATH: process.env.PATH,
