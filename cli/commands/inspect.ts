@@ -13,6 +13,7 @@ import { exitCodeOf, isAtRest, printResult, watch } from '../report.ts'
 import { decideOnRollout, showRollout } from '../rollout-report.ts'
 import { type Cell, paint, print, printAside, printJson, printList, printTable } from '../terminal.ts'
 
+const CANARIES = "a request's ID, or a stack for its request that awaits promotion"
 const SUBJECT = 'a request ID, or a stack for its latest request'
 const REASON = ['--reason <text>', 'why; the requester sees it, and the audit log keeps it'] as const
 const STACK_HEADINGS = ['STACK', 'TARGET', 'OWNER', 'REVISION', 'RESOURCES', 'DRIFT', 'UPDATED', 'TEMPLATE', 'EXPIRES']
@@ -113,31 +114,29 @@ export function addInspectCommands(program: Command): void {
       if (isRolloutId(id)) return decideOnRollout(id, verb, { json, reason })
       const client = connectClient()
       const record = await client.act(id, verb, { reason })
-      showRecord(record.status === 'running' ? await watch(client, id, 'none') : record, json)
+      showRecord(record.status === 'running' ? await followDecision(client, record) : record, json)
     })
   }
 }
 
 function addCanaryCommands(canary: Command): void {
   reporting(canary, 'promote', 'promote the canaries, and follow the rest of the change')
-    .argument('<request>', SUBJECT)
+    .argument('<request>', CANARIES)
     .action(async (subject, { json }) => {
       const client = connectClient()
-      const { id } = await findRequest(client, subject)
-      await client.act(id, 'promote')
-      const record = await watch(client, id, 'none')
+      const { id } = await findCanaries(client, subject)
+      const record = await followDecision(client, await client.act(id, 'promote'))
       showRecord(record, json)
       process.exitCode = exitCodeOf(record)
     })
   reporting(canary, 'fail', 'fail the deployment, and cancel the rest of the change')
-    .argument('<request>', SUBJECT)
+    .argument('<request>', CANARIES)
     .action(async (subject, { json }) => {
       const client = connectClient()
-      const { id, status } = await findRequest(client, subject)
+      const { id, status } = await findCanaries(client, subject)
       if (status !== 'awaiting_promotion')
         throw new StackhandError('wrong_status', `the request's status is ${status}, so it has no canaries to fail`)
-      await client.act(id, 'cancel')
-      showRecord(await watch(client, id, 'none'), json)
+      showRecord(await followDecision(client, await client.act(id, 'cancel')), json)
     })
 }
 
@@ -167,6 +166,21 @@ async function findRequest(client: Client, subject: string): Promise<RequestReco
   if (!latest)
     throw new StackhandError('not_found', `there is no request "${subject}", and none for a stack of that name`)
   return latest
+}
+
+/** A plan, a check or a queued change may have come after the request that has the canaries. */
+async function findCanaries(client: Client, subject: string): Promise<RequestRecord> {
+  const latest = await findRequest(client, subject)
+  if (latest.id === subject) return latest
+  const { items } = await client.requests({ stack: subject, status: 'awaiting_promotion', limit: '1' })
+  return items[0] ?? latest
+}
+
+/** Only a worker can carry a decision out, so the command says if there is none. */
+function followDecision(client: Client, { id, waiting, deadline }: RequestRecord): Promise<RequestRecord> {
+  if (waiting?.reason === 'no_worker')
+    printAside(`${waiting.message}; request ${id} waits for one until ${deadline}, even if you stop this command`)
+  return watch(client, id, 'none')
 }
 
 function showRecord(record: RequestRecord, json: boolean | undefined): void {

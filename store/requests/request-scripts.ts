@@ -371,6 +371,9 @@ export const ASK_TO_CANCEL = script<Changed | false>(`${REQUEST_FUNCTIONS}
 if call('HGET', request, 'status') ~= 'running' and call('HEXISTS', request, 'suspension') == 0 then return false end
 call('HSET', request, 'cancel', 1, 'decision', a.decision)
 call('ZADD', key.deadlines, 'LT', now(), a.id)
+if call('HEXISTS', request, 'suspension') == 1 then
+  call('HSET', request, 'deadline', whole(call('ZSCORE', key.deadlines, a.id) + ${STOP_WITHIN_MS}))
+end
 call('RPUSH', key.audit, a.audit)
 leavePromotion()
 return { runnable = wake(a.id, 0) and runnableHead(a.stack) }

@@ -86,17 +86,22 @@ export function approving({ app, open, openAs }) {
     expect([await card(page, 'Decision').count(), await kv.get(`${s}/a`)]).toEqual([0, 'edited'])
   })
 
-  test('promotes canaries', async (context) => {
+  test('promotes canaries, and fails others', async (context) => {
     const [s, { token }] = [fresh(), await app.as(fresh(), 'operator')]
     await app.succeed(canaryStack(s, '1', { target: 'test' }))
     const { id } = await app.run(canaryStack(s, '2'))
     const page = await open(context, `/stacks/${s}`, { token })
     await page.getByRole('status').filter({ hasText: 'Canaries await promotion' }).getByRole('link').click()
     expect(page.url()).toContain(id)
-    await button(page, 'Fail canaries').waitFor()
     await confirm(page, 'Promote')
     await shows(card(page, 'Timeline'), /Awaiting promotion.*Succeeded/s)
     expect([await versionsRunning(s), await kv.get(`${s}/version`)]).toEqual([[1], '2'])
+
+    const bad = await app.run(canaryStack(s, '3'))
+    await page.goto(page.url().replace(id, bad.id))
+    await confirm(page, 'Fail canaries', 'Fail')
+    await shows(page.getByRole('main'), 'version 1 runs in 1 allocation')
+    expect([(await app.record(bad.id)).status, await versionsRunning(s)]).toEqual(['cancelled', [1]])
   })
 
   test("sees no secret in a job's text, in a plan or between revisions", async () => {

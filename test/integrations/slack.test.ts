@@ -6,7 +6,7 @@ import { verifySlack } from '../../integrations/slack/webhook/receive.ts'
 import { wordsOf } from '../../integrations/slack/webhook/words.ts'
 import { KEYS } from '../../store/redis/keys.ts'
 import { buttonIn, liveParts, slackDouble, textOf } from '../doubles/slack.ts'
-import { canaryStack } from '../support/canaries.ts'
+import { canaryStack, versionsRunning } from '../support/canaries.ts'
 import { prefix } from '../support/documents.ts'
 import { fresh, kv } from '../support/servers.ts'
 import { startStackhand, target } from '../support/stackhand.ts'
@@ -196,16 +196,20 @@ test('a button counts only for the plan that it was shown with, and never for th
   expect([await kv.get(`${stack}/size`), slack.about(first.id).length]).toEqual(['1', 1])
 })
 
-test('canaries are promoted by a button, by someone who may', async () => {
+test('canaries are promoted or failed by a button, by someone who may', async () => {
   const stack = fresh('canary')
   await app.succeed(canaryStack(stack, '1', { target: 'test' }))
   const waiting = await run(oncall, `set ${stack} version=2`, 'awaiting promotion')
-  expect(buttonIn(waiting, 'Fail canaries')).toBeDefined()
-  await (await developer.click(waiting, 'Promote')).reply()
+  for (const label of ['Promote', 'Fail canaries']) await (await developer.click(waiting, label)).reply()
   expect((await app.record(waiting.id)).status).toBe('awaiting_promotion')
   await oncall.click(waiting, 'Promote')
   await slack.shows(waiting.id, 'succeeded')
   expect(await kv.get(`${stack}/version`)).toBe('2')
+
+  const bad = await run(oncall, `set ${stack} version=3`, 'awaiting promotion')
+  await oncall.click(bad, 'Fail canaries')
+  await slack.shows(bad.id, 'version 1 runs in 1 allocation')
+  expect([(await app.record(bad.id)).status, await versionsRunning(stack)]).toEqual(['cancelled', [1]])
 })
 
 test('a call for approval shows the window, and then that the request is scheduled', async () => {

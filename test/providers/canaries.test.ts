@@ -47,7 +47,10 @@ describe.concurrent('canaries', () => {
       stdout: expect.stringContaining('canary promote'),
     })
 
+    const env = { STACKHAND_URL: app.url, STACKHAND_TOKEN: viewer.token }
+    const following = app.cli(['wait', waiting.id], env)
     expect((await cli('canary', 'promote', waiting.id)).code).toBe(0)
+    expect(await following).toMatchObject({ code: 0, stdout: expect.stringContaining('promoted the canaries') })
     const record = await app.record(waiting.id)
     expect(record).toMatchObject({ status: 'succeeded', plan: waiting.plan, revision: 2, notes: [] })
     expect(ops(record)).toEqual(['update j', 'update k'])
@@ -89,7 +92,8 @@ describe.concurrent('canaries', () => {
 
   test('that are failed leave the old version running, and the record says so', async ({ expect }) => {
     const [s, waiting] = await withCanary()
-    const { code, stdout } = await cli('canary', 'fail', waiting.id)
+    await sender.succeed({ stack: s, action: 'plan', set: { other: 'b' } })
+    const { code, stdout } = await cli('canary', 'fail', s)
     expect([code, stdout]).toEqual([0, expect.stringContaining('version 0 runs in 1 allocation')])
     expect(await app.record(waiting.id)).toMatchObject({ status: 'cancelled', decision: { by: 'oncall' } })
     expect([(await deployment(s)).Status, await versionsRunning(s)]).toEqual(['failed', [0]])

@@ -65,7 +65,8 @@ test('workers scale to zero while canaries await promotion, and one is woken to 
 test('a cancel for which no worker comes says that nothing was stopped', async () => {
   const { id } = await app.submit(version('4'))
   await expect.poll(() => drain().then(() => statusOf(id))).toBe('awaiting_promotion')
-  await app.call('POST', `/v1/requests/${id}/cancel`)
+  const { body } = await app.call('POST', `/v1/requests/${id}/cancel`)
+  expect([body.waiting.reason, Math.round((Date.parse(body.deadline) - Date.now()) / 60_000)]).toEqual(['no_worker', 3])
   await app.store.db.redis.zadd(KEYS.deadlines, Date.now() - 600_000, id)
   await app.store.lifecycle.expire()
   expect(await app.record(id)).toMatchObject({

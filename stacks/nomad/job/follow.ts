@@ -35,10 +35,11 @@ export async function requireDeployed(name: JobName, rollout: Rollout, context: 
   const allocations = await listAllocations(api, job)
   const { unplaced } = await readWorkload(api, job, allocations)
   const trouble = explainTrouble(allocations.filter(({ JobVersion }) => JobVersion >= job.Version))
+  const pause = deployment.Status === 'paused' && 'the deployment is paused in Nomad'
   const deadlines = groups.map(([, one]) => Date.parse(one.RequireProgressBy ?? '')).filter((at) => at > Date.now())
   throw notReady(name, {
     what: `the deployment of job "${job.ID}"`,
-    progress: [explainPlacement(unplaced), trouble, counts.join(', ')].filter(Boolean).join('; '),
+    progress: [pause, explainPlacement(unplaced), trouble, counts.join(', ')].filter(Boolean).join('; '),
     failsAt: deadlines.length > 0 ? Math.min(...deadlines) : undefined,
   })
 }
