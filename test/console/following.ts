@@ -19,7 +19,7 @@ export function following({ app, open }) {
     await expectUsable(page)
 
     await link(page.getByRole('navigation'), 'Stacks').click()
-    await field(page, 'Object (full name)').fill(`${s}/${names[0]}`)
+    await field(page, 'Exact object').fill(`${s}/${names[0]}`)
     await expect.poll(() => page.locator('td.lead').allInnerTexts()).toEqual([s])
   })
 

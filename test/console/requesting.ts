@@ -62,7 +62,7 @@ export function requesting({ app, open, openAs, proxies }) {
     await button(page, 'Extend').click()
     await field(page, 'By').selectOption('A day')
     await button(page.getByRole('dialog'), 'Extend').click()
-    await shows(main, /^Requests\nApply \S+\nSucceeded/)
+    await shows(main, /^Requests\nSet the expiry of \S+\nSucceeded/)
     expect(Math.round(((await expiry()) - before) / 3_600_000)).toBe(24)
 
     await link(page, s).click()

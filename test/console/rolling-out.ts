@@ -73,6 +73,7 @@ export function rollingOut({ app, open, reconfigure }) {
     const rollout = await rollOut(sender, { stacks: fleet.stacks, set: { share: '90' } })
     await link(page.getByRole('navigation'), 'Rollouts').click()
     await field(page, 'Status').selectOption('Awaiting approval')
+    await expect.poll(() => page.locator('td.lead').count(), { interval: 50 }).toBe(1)
     await link(page, `Set share in ${fleet.stacks}`).click()
     await button(page, 'Reject').click()
     await field(page, 'Reason').fill('not today')

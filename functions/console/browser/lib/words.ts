@@ -33,5 +33,6 @@ export function relativeTime(at: string, now = Date.now()): string {
 export function gistOf(record: RequestRecord): string {
   const { status, decision } = record
   if (status === 'rejected' && decision) return [`by ${decision.by}`, decision.reason].filter(Boolean).join(': ')
-  return record.error?.message ?? record.waiting?.message ?? describeResult(record)[1] ?? ''
+  const isOnlySettings = record.changes.length === 0 && record.settings.length > 0
+  return record.error?.message ?? record.waiting?.message ?? (isOnlySettings ? '' : (describeResult(record)[1] ?? ''))
 }

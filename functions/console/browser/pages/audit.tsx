@@ -13,7 +13,7 @@ const FILTERS: Filter<AuditEntry>[] = [
   { name: 'q', title: 'Search the log', type: 'search' },
   { name: 'by', title: 'Who', of: ({ by }) => by },
   { name: 'stack', title: 'Stack', of: ({ stack }) => stack },
-  { name: 'object', title: 'Object (full name)' },
+  { name: 'object', title: 'Exact object' },
   { name: 'event', title: 'Event', of: ({ event }) => event },
   { name: 'since', title: 'From', type: 'date' },
   { name: 'until', title: 'Before', type: 'date' },

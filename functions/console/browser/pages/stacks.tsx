@@ -13,7 +13,7 @@ import { Time } from '../parts/time.tsx'
 
 const FILTERS: Filter<StackView>[] = [
   { name: 'q', title: 'Search by name', type: 'search' },
-  { name: 'object', title: 'Object (full name)' },
+  { name: 'object', title: 'Exact object' },
   { name: 'owner', title: 'Owner', of: ({ owner }) => owner },
   { name: 'target', title: 'Target', of: ({ target }) => target },
   { name: 'template', title: 'Template', of: ({ template }) => template?.name },

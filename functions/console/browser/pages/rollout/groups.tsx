@@ -27,7 +27,12 @@ export function Groups({ rollout: { groups, plan, finishedAt } }: { rollout: Rol
           <Card
             key={stacks[0]}
             title={`Plan for ${countStacks(stacks)}`}
-            aside={<span class="muted">{summarize(changes, false)}</span>}
+            aside={
+              <span class="muted">
+                {summarize(changes, false)}
+                {stacks.length > 1 && ' in each'}
+              </span>
+            }
           >
             <p class="body muted">{someNames(stacks)}</p>
             <Losses changes={changes} />
