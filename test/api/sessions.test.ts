@@ -34,6 +34,10 @@ test("an admin lists sessions, and ends one alone or all of a person's", async (
   expect((await cli('session', 'list')).stdout).toMatch(new RegExp(`${kims[1].id} +kim +kim@example.test`))
   expect((await cli('session', 'end', 'Kim@example.test')).stdout).toBe('ended 2 sessions\n')
   expect(await Promise.all(sessions.map(statusOf))).toEqual([401, 401, 401, 200])
+  // What it has sent may be scheduled for any time, so its mark does not expire.
+  const { redis } = app.store.db
+  const lives = await Promise.all((await redis.keys(KEYS.session('*'))).map((key) => redis.pttl(key)))
+  expect(lives.filter((ms) => ms === -1)).toHaveLength(3)
   expect((await app.call('POST', '/v1/sessions/kim/end')).status).toBe(404)
   const { items } = await app.get('/v1/audit?event=session.ended&by=admin')
   expect(items.map(({ detail }) => detail).sort()).toEqual(kims.map(({ id }) => `${id} of kim`).sort())

@@ -75,7 +75,11 @@ function groupRequired(names: string[]): Error {
   return refusal('group', `is required; the choices are ${names.join(', ')}`)
 }
 
-function planCount(operand: JobOperand, { Name: group, Count: from }: NomadGroup, count: number): OperationPlan<Scale> {
+function planCount(
+  operand: JobOperand,
+  { Name: group, Count: from, Update }: NomadGroup,
+  count: number,
+): OperationPlan<Scale> {
   const { job, latest } = runningJob(operand)
   const TaskGroups = (job.TaskGroups ?? []).map((one) => counted(one, { group, count }))
   const planned = { scaling: { group, from, to: count }, facts: { job: jobFacts({ ...job, TaskGroups }) } }
@@ -85,6 +89,9 @@ function planCount(operand: JobOperand, { Name: group, Count: from }: NomadGroup
   const notes = [
     isRolling &&
       'its latest deployment has not succeeded, so this sets the count and does not wait for the allocations',
+    operand.instance.unfinished === true &&
+      !Update?.Canary &&
+      'Nomad starts that deployment again, and may replace up to max_parallel more of the old allocations',
     count > from && progress && hasUnpromoted(progress) && 'Nomad adds no allocation until the canaries are promoted',
   ].flatMap((note) => note || [])
   return {
