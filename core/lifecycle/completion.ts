@@ -43,6 +43,7 @@ export const NOT_PROMOTED: Failure = {
 }
 
 const NOT_STOPPED = 'no worker was there to stop what it had begun, so a deployment may still go live'
+const CUT_OFF = 'its write was cut off before the cancel and cannot be stopped, so it may still take effect'
 
 export interface Overdue {
   id: string
@@ -155,13 +156,15 @@ export async function outcomeOf(
   const { changes, settings, notes, destructive } = record
   const soFar = wasSuspended && { changes, settings, notes, destructive }
   const latest = outcome ?? { ...NO_OUTCOME, ...soFar, plan, error: stopped ?? null }
-  const wasToStop = status === 'cancelled' || error?.code === 'not_promoted'
-  if (!outcome && wasToStop && (wasSuspended || record.status === 'running'))
-    latest.notes = [...latest.notes, NOT_STOPPED]
+  const isUnstopped = !outcome && (status === 'cancelled' || error?.code === 'not_promoted')
+  const wasUnderWay = wasSuspended || record.status === 'running'
+  if (isUnstopped && wasUnderWay) latest.notes = [...latest.notes, NOT_STOPPED]
   if (!outcome && record.status === 'awaiting_approval') return stopped && latest
   const simple = status === 'awaiting_approval' || (status === 'succeeded' && attempts.length === 1)
   if (simple || !['apply', 'destroy', 'rollback', ...OPERATIONS].includes(action)) return latest
-  return { ...latest, ...tally(await events(), latest.changes, status === 'succeeded') }
+  const tallied = tally(await events(), latest.changes, status === 'succeeded')
+  const cutOff = isUnstopped && !wasUnderWay ? tallied.unfinished.filter(({ state }) => state === 'failed') : []
+  return { ...latest, ...tallied, notes: [...latest.notes, ...cutOff.map(({ name }) => `${name}: ${CUT_OFF}`)] }
 }
 
 export function wrongStatus(status: Status, wanted: string): StackhandError {
