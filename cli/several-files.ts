@@ -78,7 +78,7 @@ function loadAll(files: string[], load: (file: string) => Sendable): (Sendable &
   const loaded = files.flatMap((file) => {
     try {
       const one = load(file)
-      return { ...one, stack: scalarText(field(one.request, 'stack')) ?? '', reads: readsOf(one.request) }
+      return { ...one, stack: scalarText(fieldOf(one.request, 'stack')) ?? '', reads: readsOf(one.request) }
     } catch (error) {
       if (!(error instanceof StackhandError)) throw error
       printError(error)
@@ -94,14 +94,10 @@ function loadAll(files: string[], load: (file: string) => Sendable): (Sendable &
 
 /** The stacks that a request's references name in plain text. */
 function readsOf(request: Properties): string[] {
-  const resources = field(request, 'resources')
+  const resources = fieldOf(request, 'resources')
   return Object.entries(isPlainObject(resources) ? resources : {}).flatMap(([key, resource]) => {
-    if (field(resource, 'type') !== stackReference.type) return []
-    const name = scalarText(field(field(resource, 'properties'), 'name')) ?? key
+    if (fieldOf(resource, 'type') !== stackReference.type) return []
+    const name = scalarText(fieldOf(fieldOf(resource, 'properties'), 'name')) ?? key
     return name.split('/').slice(-1)
   })
-}
-
-function field(map: unknown, name: string): unknown {
-  return isPlainObject(map) ? fieldOf(map, name) : undefined
 }

@@ -2,7 +2,6 @@ import { readTemplateFiles } from '../core/config/template-files.ts'
 import { LARGEST_DOCUMENT } from '../core/input/limits.ts'
 import { parseText } from '../core/input/parse.ts'
 import { Problems } from '../core/input/problems.ts'
-import { isPlainObject } from '../core/util/json.ts'
 import type { Path } from '../core/util/paths.ts'
 import type { Program } from '../stacks/document/language/program.ts'
 import { fieldOf } from '../stacks/document/request-file.ts'
@@ -30,7 +29,7 @@ export function validateFile(file: string, options: LoadOptions): { isTemplate: 
 /** A template names no stack and no other template, and has something that no request can. */
 function looksLikeTemplate(text: string): boolean {
   const { value } = parseText(text, 'invalid_document', LARGEST_DOCUMENT)
-  const has = (field: string): boolean => isPlainObject(value) && fieldOf(value, field) !== undefined
+  const has = (field: string): boolean => fieldOf(value, field) !== undefined
   if (['stack', 'template', 'promote'].some(has)) return false
   return has('parameters') || has('maxTtl') || /\$\{\s*(stackhand|parameters)\./.test(text)
 }

@@ -1,8 +1,8 @@
 import { createHash } from 'node:crypto'
 import { decodeText } from '../../core/input/decode.ts'
+import { escapeText } from '../../core/input/embed-files.ts'
 import { NAME } from '../../core/model/identity.ts'
 import { isPlainObject, type Json, mapTexts, mapValues, type Properties } from '../../core/util/json.ts'
-import { escapeText } from '../../stacks/document/language/interpolation.ts'
 
 export const PRIVATE_FOLDER = 'secrets'
 

@@ -1,6 +1,6 @@
 import { relative } from 'node:path'
+import { escapeText } from '../../core/input/embed-files.ts'
 import { mapValues, type Properties } from '../../core/util/json.ts'
-import { escapeText } from '../../stacks/document/language/interpolation.ts'
 import type { NomadJob } from '../../stacks/nomad/job/model.ts'
 import { jsonJob } from '../../stacks/nomad/job/source.ts'
 import type { SecretHandling, SideFiles } from './draft.ts'

@@ -1,7 +1,7 @@
 import { isUtf8 } from 'node:buffer'
+import { escapeText } from '../../core/input/embed-files.ts'
 import { badRequest, StackhandError } from '../../core/util/errors.ts'
 import { keyPath, PATH_RULE, readTree, type Stored, textOf } from '../../stacks/consul/kv.ts'
-import { escapeText } from '../../stacks/document/language/interpolation.ts'
 import type { ReadApi } from '../../stacks/provider/api.ts'
 import { type Discovery, type Draft, imported, type SecretHandling, type SideFiles, validName } from './draft.ts'
 import { looksSecret, someOf } from './secrets.ts'

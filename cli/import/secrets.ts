@@ -1,6 +1,7 @@
 import { StackhandError } from '../../core/util/errors.ts'
 import { isPlainObject } from '../../core/util/json.ts'
 import { formatPath, type Path } from '../../core/util/paths.ts'
+import { someNames } from '../../core/util/shorten.ts'
 
 // Neither Nomad nor Consul marks a secret, so all that there is to go by is names and shapes.
 const WORD =
@@ -39,5 +40,5 @@ export function secretRefusal(places: string[], choices = '--secrets private or 
 }
 
 export function someOf(names: string[]): string {
-  return names.slice(0, 3).join(', ') + (names.length > 3 ? ` and ${names.length - 3} more` : '')
+  return someNames(names, 3)
 }

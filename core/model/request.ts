@@ -112,6 +112,8 @@ export interface StackDocument {
   outputs: Record<string, Json>
 }
 
+export const EMPTY_DOCUMENT: StackDocument = { variables: {}, resources: {}, outputs: {} }
+
 export type RequestFields = z.output<typeof requestSchema>
 
 /** For a secret parameter, `{ secret: NAME }` stands for a secret in the config. */

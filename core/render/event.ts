@@ -1,6 +1,7 @@
 import type { Change, RequestRecord } from '../model/record.ts'
 import type { RolloutRecord } from '../model/rollout.ts'
-import { describeRollout, rolloutLines } from './rollout.ts'
+import { rolloutLines } from './rollout.ts'
+import { describeRollout } from './rollout-brief.ts'
 import { changeLines, pageOf, summaryLines } from './summary.ts'
 import { describeResult, printable } from './text.ts'
 

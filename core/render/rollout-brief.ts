@@ -2,14 +2,6 @@ import type { RolloutRecord } from '../model/rollout.ts'
 
 // The console's script holds these, so they import no schema.
 
-export const MOST_NAMES = 10
-
-/** Such as "a, b and 3 more". */
-export function someNames(names: string[], most = MOST_NAMES): string {
-  const more = names.length - most
-  return names.slice(0, most).join(', ') + (more > 0 ? ` and ${more} more` : '')
-}
-
 export const countStacks = ({ length }: unknown[]): string => `${length} ${length === 1 ? 'stack' : 'stacks'}`
 
 /** Such as "rollout over 3 stacks: failed", and "1 succeeded, 1 failed, 1 skipped". */

@@ -1,11 +1,10 @@
 import { describeNeed } from '../access/approvals.ts'
 import type { RolloutRecord } from '../model/rollout.ts'
+import { MOST_NAMES, someNames } from '../util/shorten.ts'
 import { decisionLines } from './decision.ts'
-import { countStacks, MOST_NAMES, someNames } from './rollout-brief.ts'
+import { countStacks } from './rollout-brief.ts'
 import { changeLines } from './summary.ts'
 import { describeSetting, destroys, printable, summarize } from './text.ts'
-
-export { countStacks, describeRollout, someNames } from './rollout-brief.ts'
 
 /** Each diff once, after the stacks that share it. What destroys something comes first. */
 export function groupLines({ groups }: RolloutRecord, render = changeLines, most = MOST_NAMES): string[] {

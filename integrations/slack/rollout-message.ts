@@ -1,5 +1,6 @@
 import type { RolloutRecord } from '../../core/model/rollout.ts'
-import { describeRollout, rolloutLines } from '../../core/render/rollout.ts'
+import { rolloutLines } from '../../core/render/rollout.ts'
+import { describeRollout } from '../../core/render/rollout-brief.ts'
 import { SIGNS } from '../../core/render/summary.ts'
 import { shorten } from '../../core/util/shorten.ts'
 import { buttons, code, context, header, type Message, section } from './blocks.ts'

@@ -1,11 +1,10 @@
 import { placeOf } from '../../core/access/access.ts'
 import type { Change } from '../../core/model/record.ts'
+import { EMPTY_DOCUMENT } from '../../core/model/request.ts'
 import type { StackRecord } from '../../core/model/stack.ts'
 import { compareDocuments } from '../../stacks/document/compare-documents.ts'
 import type { Caller } from '../access/caller.ts'
 import { visibleStack } from '../access/visibility.ts'
-
-const NOTHING = { variables: {}, resources: {}, outputs: {} }
 
 interface DestroyPreview extends Pick<StackRecord, 'id' | 'revision' | 'target'> {
   /** A resource that the current document does not name has no `change`. */
@@ -19,8 +18,8 @@ export async function previewDestroy(
 ): Promise<DestroyPreview> {
   const stack = await visibleStack(store, access, name)
   access.require('destroy', placeOf(stack))
-  const { document = NOTHING } = (await store.stacks.revision(stack)) ?? {}
-  const { changes } = compareDocuments(registry, name, document, NOTHING, config.limits)
+  const { document = EMPTY_DOCUMENT } = (await store.stacks.revision(stack)) ?? {}
+  const { changes } = compareDocuments(registry, name, document, EMPTY_DOCUMENT, config.limits)
   const removals = stack.resources.map(({ name }) => ({ name, change: changes.find((one) => one.name === name) }))
   return { id: stack.id, revision: stack.revision, target: stack.target, removals }
 }

@@ -27,7 +27,7 @@ export function withSecretsHidden(registry: Registry, document: StackDocument): 
 
   function hide(value: unknown, shape: Shape | undefined): unknown {
     if (isCall(value) && Object.keys(value as object).some((key) => DATA_SOURCE.test(key))) return walk(value)
-    if (isPlainObject(value) && fieldOf(value, 'fn::namedSecret') !== undefined) return value
+    if (fieldOf(value, 'fn::namedSecret') !== undefined) return value
     if (isPlainObject(value) && fieldOf(value, 'fn::secret') !== undefined)
       return mapValues(value, (item) => hide(item, SECRET))
     mapTexts(value, (text) => {
@@ -43,7 +43,7 @@ export function withSecretsHidden(registry: Registry, document: StackDocument): 
     if (shape?.secret && !isWrittenOut) return hide(value, shape)
     if (shape?.secret) return mapChildren(value, (item) => walk(item, shape))
     if (!isWrittenOut && hasSecret(shape)) return hide(value, shape)
-    if (isPlainObject(value) && fieldOf(value, 'fn::secret') !== undefined) return hide(value, shape)
+    if (fieldOf(value, 'fn::secret') !== undefined) return hide(value, shape)
     const inner = shape?.takesOne && isPlainObject(value) ? shape.items : shape
     return mapChildren(value, (item, step) => walk(item, callShape(String(step), item) ?? shapeAt(inner, step)))
   }
@@ -51,14 +51,14 @@ export function withSecretsHidden(registry: Registry, document: StackDocument): 
   /** For the argument of a call of a data source, in its long or its short form. */
   function callShape(key: string, argument: unknown): Shape | undefined {
     if (/^fn::invoke$/i.test(key))
-      return { properties: { arguments: inputsOf(registry.dataSource(String(field(argument, 'function')))) } }
+      return { properties: { arguments: inputsOf(registry.dataSource(String(fieldOf(argument, 'function')))) } }
     return DATA_SOURCE.test(key) ? inputsOf(registry.dataSource(key.slice('fn::'.length))) : undefined
   }
 
   function resourceShape(name: string, written: unknown): Shape {
-    const type = String(field(written, 'type'))
+    const type = String(fieldOf(written, 'type'))
     const inputs = /^pulumi:/i.test(type) ? {} : inputsOf(registry.resource(type))
-    const marked = [field(field(written, 'options'), 'additionalSecretOutputs') ?? []].flat()
+    const marked = [fieldOf(fieldOf(written, 'options'), 'additionalSecretOutputs') ?? []].flat()
     const more = Object.fromEntries(marked.map((one) => [String(one), SECRET]))
     const properties = inputs.secret ? inputs : { ...inputs, properties: { ...inputs.properties, ...more } }
     return { properties: { properties, ...(tainted.has(name) && { forEach: SUSPECT }) } }
@@ -91,14 +91,10 @@ function inputsOf(kind: Resource | DataSource | undefined): Shape {
   return !kind || kind.isStandIn ? SUSPECT : shapeOf(kind.inputs)
 }
 
-function field(value: unknown, name: string): unknown {
-  return isPlainObject(value) ? fieldOf(value, name) : undefined
-}
-
 /** A document may write a field's name in any case. */
 function shapeAt(shape: Shape | undefined, step: string | number): Shape | undefined {
   if (typeof step === 'number') return shape?.items
-  return (field(shape?.properties, step) as Shape | undefined) ?? restOf(shape)
+  return (fieldOf(shape?.properties, step) as Shape | undefined) ?? restOf(shape)
 }
 
 function restOf(shape: Shape | undefined): Shape | undefined {

@@ -1,6 +1,6 @@
 import { isAsTyped } from '../../core/input/as-typed.ts'
+import { escapeText } from '../../core/input/embed-files.ts'
 import { isPlainObject, type Json, mapTexts } from '../../core/util/json.ts'
-import { escapeText } from './language/interpolation.ts'
 
 export const MAX_TEXT_LENGTH = 16_384
 const ONE_WORD = /^[A-Za-z0-9][\w-]{0,62}$/

@@ -1,5 +1,6 @@
 import { HIDDEN } from '../../core/crypto/secrets.ts'
 import { isAsTyped } from '../../core/input/as-typed.ts'
+import { escapeText } from '../../core/input/embed-files.ts'
 import { childShape, type Shape, shapeOf } from '../../core/input/shape.ts'
 import type { Change, Difference, DriftPatch } from '../../core/model/record.ts'
 import type { Revision } from '../../core/model/stack.ts'
@@ -8,7 +9,6 @@ import { child, formatPath, type Path, parsePattern } from '../../core/util/path
 import type { Registry } from '../provider/registry.ts'
 import type { Resource } from '../provider/resource.ts'
 import { parseInstance } from './language/instances.ts'
-import { escapeText } from './language/interpolation.ts'
 import { isCall, isComputed } from './literal.ts'
 
 type Operation = DriftPatch['patch'][number]

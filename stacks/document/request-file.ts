@@ -6,9 +6,10 @@ import { literalOf } from './literal.ts'
 
 // What a sender does to a request's file before it sends it: the command line on a disk, a worker at a commit.
 
-/** A field of a request, in whichever case it is written. */
-export function fieldOf(request: Properties, name: string): unknown {
-  return Object.entries(request).find(([key]) => key.toLowerCase() === name.toLowerCase())?.[1]
+/** A field of a map in a request, in whichever case it is written. Anything but a map has none. */
+export function fieldOf(map: unknown, name: string): unknown {
+  if (!isPlainObject(map)) return undefined
+  return Object.entries(map).find(([key]) => key.toLowerCase() === name.toLowerCase())?.[1]
 }
 
 export function withoutFields(request: Properties, names: string[]): Properties {
@@ -65,5 +66,5 @@ function withValue(entry: Properties, value: string): Properties {
 
 /** What a variable has under `fn::secret`, if it is one. */
 export function secretIn(value: unknown): unknown {
-  return isPlainObject(value) ? fieldOf(value, 'fn::secret') : undefined
+  return fieldOf(value, 'fn::secret')
 }

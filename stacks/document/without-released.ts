@@ -25,7 +25,7 @@ export function withoutReleased(
 ): Sections {
   if (Object.keys(released).length === 0) return { variables: shown.variables, resources: shown.resources }
   const { levels, outputs } = compileProgram(registry, document, new Problems())
-  const nameOf = (key: string): string => String(fieldOf(document.resources[key] as Properties, 'name') ?? key)
+  const nameOf = (key: string): string => String(fieldOf(document.resources[key], 'name') ?? key)
   const gone = Object.keys(document.resources).filter((key) => own(released, nameOf(key)))
   const staying = levels
     .flat()

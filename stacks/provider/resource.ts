@@ -4,7 +4,7 @@ import type { OperationName, Override } from '../../core/model/operation.ts'
 import { isPluginType } from '../../core/model/pulumi.ts'
 import type { Difference } from '../../core/model/record.ts'
 import type { StackhandError } from '../../core/util/errors.ts'
-import type { Properties } from '../../core/util/json.ts'
+import { filterValues, type Properties } from '../../core/util/json.ts'
 import { type ReadApi, route, type WriteApi } from './api.ts'
 import type { Claim } from './claim.ts'
 import type { Mismatch } from './compare.ts'
@@ -386,7 +386,7 @@ export async function readToRemove(
 
 /** Outputs without those that only their resource reads. */
 export function readableIn({ outputs }: Resource, values: Properties): Properties {
-  return Object.fromEntries(Object.entries(values).filter(([field]) => !childShape(shapeOf(outputs), field)?.internal))
+  return filterValues(values, (_, field) => !childShape(shapeOf(outputs), field)?.internal)
 }
 
 /** A link for each name in an input that holds one or several. */

@@ -1,5 +1,5 @@
 import type { z } from 'zod'
-import { canonicalJson, mapValues, own, type Properties } from '../../core/util/json.ts'
+import { canonicalJson, filterValues, mapValues, own, type Properties } from '../../core/util/json.ts'
 import { type Claim, claimOn, claimUnder } from '../provider/claim.ts'
 import { attributesIn } from './pattern.ts'
 import type { ObjectState } from './plugin-api.ts'
@@ -48,7 +48,7 @@ export class PluginType {
     const settable = fields.id?.computed ? { ...fields, id: { ...fields.id, optional: false } } : fields
     this.schemas ??= {
       inputs: inputsSchema(settable, this.rules, this.naming),
-      outputs: attributesSchema(this.fieldsThat(isComputed), this.rules),
+      outputs: attributesSchema(filterValues(this.schema.fields, isComputed), this.rules),
       attributes: attributesSchema(fields, this.rules),
     }
     return this.schemas
@@ -62,7 +62,7 @@ export class PluginType {
 
   outputsOf(attributes: Properties, inputs: Properties): Properties {
     const plain = this.plain(attributes)
-    return mapValues(this.fieldsThat(isComputed), ({ nesting, type }, name) => {
+    return mapValues(filterValues(this.schema.fields, isComputed), ({ nesting, type }, name) => {
       // The provider has a set in an order of its own, so its items could not be matched with the document's.
       const isSet = (nesting ?? type?.[0]) === 'set'
       return (isSet ? own(inputs, name) : undefined) ?? own(plain, name) ?? null
@@ -96,10 +96,6 @@ export class PluginType {
   private placeKey(inputs: Properties): string[] {
     const where = (this.rules.place ?? []).map((attribute) => String(inputs[attribute] ?? ''))
     return ['object', ...where.map((name) => name.replace(/^default$|^\/+|\/+$/g, ''))]
-  }
-
-  private fieldsThat(test: (field: Field) => boolean): Fields {
-    return Object.fromEntries(Object.entries(this.schema.fields).filter(([, field]) => test(field)))
   }
 }
 

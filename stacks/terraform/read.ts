@@ -1,5 +1,5 @@
 import { StackhandError } from '../../core/util/errors.ts'
-import { canonicalJson, type Properties, unique } from '../../core/util/json.ts'
+import { canonicalJson, filterValues, type Properties, unique } from '../../core/util/json.ts'
 import { isRefusal } from '../provider/api.ts'
 import type { Claim } from '../provider/claim.ts'
 import type { Instance, Live } from '../provider/resource.ts'
@@ -156,5 +156,5 @@ async function imported(type: PluginType, { id, inputs }: Pick<Instance, 'id' | 
 }
 
 function pick(values: Properties, names: string[]): Properties {
-  return Object.fromEntries(Object.entries(values).filter(([name]) => names.includes(name)))
+  return filterValues(values, (_, name) => names.includes(name))
 }

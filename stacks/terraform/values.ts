@@ -1,4 +1,4 @@
-import { isPlainObject, mapValues, own, type Properties, sameJson } from '../../core/util/json.ts'
+import { filterValues, isPlainObject, mapValues, own, type Properties, sameJson } from '../../core/util/json.ts'
 import { settleScalars, Unknown } from '../provider/values.ts'
 import type { Field, Fields, ValueType } from './schema.ts'
 
@@ -51,7 +51,7 @@ export function toPlain(type: ValueType, value: unknown): unknown {
   if (type === 'dynamic' && isPlainObject(value)) return value.value
   const plain = mapInside(type, value, toPlain)
   const isObject = type[0] === 'object' && isPlainObject(plain)
-  return isObject ? Object.fromEntries(Object.entries(plain).filter(([, item]) => item !== null)) : plain
+  return isObject ? filterValues(plain, (item) => item !== null) : plain
 }
 
 /** What a provider's plan starts from: the configuration, with what the provider has computed for the rest. */

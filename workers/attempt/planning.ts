@@ -1,6 +1,6 @@
 import type { WithSecrets } from '../../core/crypto/secrets.ts'
 import { describeOverride } from '../../core/model/operation.ts'
-import { RESOURCES_REQUIRED, type StackDocument } from '../../core/model/request.ts'
+import { EMPTY_DOCUMENT, RESOURCES_REQUIRED } from '../../core/model/request.ts'
 import { isRemediation } from '../../core/model/request-kinds.ts'
 import type { Revision } from '../../core/model/stack.ts'
 import { StackhandError } from '../../core/util/errors.ts'
@@ -16,8 +16,6 @@ import { inputsOf } from './inputs.ts'
 import { digestOf } from './plan-digest.ts'
 import { refuseCycle, refuseIfReadersBreak } from './readers.ts'
 import { withPlannedUpstreams } from './rollout.ts'
-
-const EMPTY_DOCUMENT: StackDocument = { variables: {}, resources: {}, outputs: {} }
 
 export async function planFor(context: ActionContext): Promise<Plan> {
   const { attempt, stack, begun, intent } = context

@@ -3,7 +3,7 @@ import type { Config } from '../../core/config/schema.ts'
 import type { Difference } from '../../core/model/record.ts'
 import type { ChangeRequest, StackDocument } from '../../core/model/request.ts'
 import { traitsOf } from '../../core/model/request-kinds.ts'
-import { isPlainObject, own, sameJson } from '../../core/util/json.ts'
+import { own, sameJson } from '../../core/util/json.ts'
 import { isOptedIn } from '../../services/drift/watching.ts'
 import { fieldOf } from '../../stacks/document/request-file.ts'
 import type { OpenStack } from './open-stack.ts'
@@ -36,17 +36,13 @@ function newlyIgnored(before: StackDocument, after: StackDocument): string[] {
     const earlier = own(before.resources, name)
     if (earlier === undefined && optionOf(declaration, 'aliases').length === 0) return []
     const known = optionOf(earlier, 'ignorechanges')
-    const isSame = sameVariables && sameJson(field(earlier, 'foreach'), field(declaration, 'foreach'))
+    const isSame = sameVariables && sameJson(fieldOf(earlier, 'foreach'), fieldOf(declaration, 'foreach'))
     const isNew = (path: string): boolean => !known.includes(path) || (path.includes('${') && !isSame)
     return optionOf(declaration, 'ignorechanges').flatMap((path) => (isNew(path) ? `${name} ${path}` : []))
   })
 }
 
 function optionOf(declaration: unknown, lowerCaseName: string): string[] {
-  const written = field(field(declaration, 'options'), lowerCaseName)
+  const written = fieldOf(fieldOf(declaration, 'options'), lowerCaseName)
   return [written ?? []].flat().map((item) => (typeof item === 'string' ? item : JSON.stringify(item)))
-}
-
-function field(map: unknown, name: string): unknown {
-  return isPlainObject(map) ? fieldOf(map, name) : undefined
 }

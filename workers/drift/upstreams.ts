@@ -2,7 +2,7 @@ import { hideSecrets } from '../../core/crypto/secrets.ts'
 import { Problems } from '../../core/input/problems.ts'
 import type { Change } from '../../core/model/record.ts'
 import type { Revision } from '../../core/model/stack.ts'
-import { own, type Properties, sameJson, unique } from '../../core/util/json.ts'
+import { filterValues, own, type Properties, sameJson, unique } from '../../core/util/json.ts'
 import { child, formatPath, type Path, parsePattern } from '../../core/util/paths.ts'
 import { parseInstance } from '../../stacks/document/language/instances.ts'
 import { outputsUsed } from '../../stacks/document/language/outputs-used.ts'
@@ -78,7 +78,7 @@ export async function changedUpstreams(
 
 /** The revision's data, with these stacks left to be read again. */
 export function dataWithout({ data }: Revision, upstreams: Upstream[]): Revision['data'] {
-  return Object.fromEntries(Object.entries(data).filter(([place]) => !upstreams.some((one) => one.place === place)))
+  return filterValues(data, (_, place) => !upstreams.some((one) => one.place === place))
 }
 
 export function describeChanged(upstreams: ChangedUpstream[]): string {

@@ -2,7 +2,7 @@ import { type Access, type Place, placeOf } from '../../core/access/access.ts'
 import type { Config } from '../../core/config/schema.ts'
 import type { WithSecrets } from '../../core/crypto/secrets.ts'
 import { StackhandError } from '../../core/util/errors.ts'
-import { own, type Properties } from '../../core/util/json.ts'
+import { filterValues, own, type Properties } from '../../core/util/json.ts'
 import { parsePattern } from '../../core/util/paths.ts'
 import { requireSecret } from '../../services/requests/intent.ts'
 import type { Registry } from '../../stacks/provider/registry.ts'
@@ -82,7 +82,7 @@ export class Authorizer {
     const outputs = this.plannedOutputs.get(name) ?? stack.outputs
     if (may('reveal')) return { outputs, withheld: [] }
     const withheld = outputs.secrets.map((path) => String(parsePattern(path)?.[0]))
-    const values = Object.fromEntries(Object.entries(outputs.values).filter(([output]) => !withheld.includes(output)))
+    const values = filterValues(outputs.values, (_, output) => !withheld.includes(output))
     return { outputs: { values, secrets: [] }, withheld }
   }
 }

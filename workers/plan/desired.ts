@@ -1,7 +1,7 @@
 import { HIDDEN, hideSecrets, type WithSecrets } from '../../core/crypto/secrets.ts'
 import { childShape, fieldsOf, shapeOf } from '../../core/input/shape.ts'
 import { hasCode } from '../../core/util/errors.ts'
-import { type Properties, sameJson } from '../../core/util/json.ts'
+import { filterValues, type Properties, sameJson } from '../../core/util/json.ts'
 import { namesObject } from '../../stacks/document/language/resolve.ts'
 import type { Claim } from '../../stacks/provider/claim.ts'
 import { keepLive } from '../../stacks/provider/compare.ts'
@@ -81,9 +81,7 @@ async function complete(
 
   const patterns = now ? options.ignoreChanges : []
   const wanted = patterns.reduce<unknown>((result, pattern) => keepLive(shape, result, now, pattern), given)
-  const inputs = toMarked(
-    Object.fromEntries(Object.entries(wanted as Properties).filter(([, item]) => item !== undefined)),
-  )
+  const inputs = toMarked(filterValues(wanted as Properties, (item) => item !== undefined))
 
   context.authorizer.requireUse(resource, inputs.values)
   const known = locatable(resource, inputs.values)

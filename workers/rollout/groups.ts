@@ -1,7 +1,7 @@
 import type { Difference, RequestRecord } from '../../core/model/record.ts'
 import type { RolloutPlan } from '../../core/model/rollout.ts'
-import { someNames } from '../../core/render/rollout.ts'
 import { canonicalJson, mapTexts } from '../../core/util/json.ts'
+import { someNames } from '../../core/util/shorten.ts'
 import { slugOf } from '../../stacks/templates/template.ts'
 
 type Planned = Pick<RequestRecord, 'stack' | 'changes' | 'settings' | 'notes'>

@@ -1,7 +1,7 @@
+import { escapeText } from '../../../core/input/embed-files.ts'
 import { childShape, type Shape, shapeOf } from '../../../core/input/shape.ts'
 import { isPlainObject, type Properties } from '../../../core/util/json.ts'
 import { child, formatPath, type Path } from '../../../core/util/paths.ts'
-import { escapeText } from '../../../stacks/document/language/interpolation.ts'
 import { jsonJob } from '../../../stacks/nomad/job/source.ts'
 import { IMPORTED_STATE } from '../../../stacks/terraform/imported-state.ts'
 import { type SecretHandling, type SideFiles, validName } from '../draft.ts'

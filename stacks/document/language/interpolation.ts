@@ -1,8 +1,6 @@
 import { ANY, type Path, type Pattern, parsePattern } from '../../../core/util/paths.ts'
 import { ExpressionError } from '../../provider/values.ts'
 
-export { escapeText } from '../../../core/input/embed-files.ts'
-
 export interface Reference {
   name: string
   /** `ANY` stands for `[each.key]`. */

@@ -1,4 +1,5 @@
 import { StackhandError } from '../../../core/util/errors.ts'
+import { filterValues } from '../../../core/util/json.ts'
 import { type ReadApi, route } from '../../provider/api.ts'
 import type { OperationContext } from '../../provider/operation.ts'
 import { type Allocation, listAllocations } from '../job/allocations.ts'
@@ -95,7 +96,7 @@ function restartsOf({ TaskStates }: Allocation): number {
 }
 
 function withoutRunsOf(id: string, { firstSeen = {} }: Progress): Record<string, number> {
-  return Object.fromEntries(Object.entries(firstSeen).filter(([run]) => !run.startsWith(id)))
+  return filterValues(firstSeen, (_, run) => !run.startsWith(id))
 }
 
 function healthyDeadlineOf({ Update }: NomadGroup): number {

@@ -1,4 +1,4 @@
-import type { StackDocument } from '../../../core/model/request.ts'
+import { EMPTY_DOCUMENT, type StackDocument } from '../../../core/model/request.ts'
 import { StackhandError } from '../../../core/util/errors.ts'
 import { filterValues, unique } from '../../../core/util/json.ts'
 import { analyzeDocument } from '../../../stacks/document/analyze.ts'
@@ -19,7 +19,7 @@ export function documentWith(
   const { record, revision, entries } = to.stack
   if (to.stack.exists && !revision && entries.length > 0)
     throw new StackhandError('in_use', `"${record.name}" has no successful apply yet; finish that first`)
-  const document = revision?.document ?? { variables: {}, resources: {}, outputs: {} }
+  const document = revision?.document ?? EMPTY_DOCUMENT
   // A resource that has left it is still in its document, and may come back.
   const isFree = !Object.hasOwn(document.resources, as) || Object.hasOwn(revision?.released ?? {}, as)
   if (!isFree || entries.some(({ name }) => name === as))
