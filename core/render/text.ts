@@ -3,6 +3,7 @@ import type { OwnDrift } from '../model/drift-schedule.ts'
 import { shortType } from '../model/pulumi.ts'
 import type { AuditEntry, Change, Difference, Op, RequestRecord } from '../model/record.ts'
 import { unicodeEscape, unique } from '../util/json.ts'
+import { someNames } from '../util/shorten.ts'
 
 export type Tone = 'added' | 'removed' | 'changed' | 'quiet' | 'strong'
 /** Colours a piece of text, for whichever medium shows it. */
@@ -84,9 +85,8 @@ export function describeAudited(change: NonNullable<AuditEntry['changes']>[numbe
 
 /** The objects of an audit entry, why they were changed, and who approved it. */
 export function describeGrounds({ objects = [], reason, approvers }: AuditEntry): string[] {
-  const more = objects.length > FEW_OBJECTS ? ` and ${objects.length - FEW_OBJECTS} more` : ''
   return [
-    objects.length > 0 && `objects: ${objects.slice(0, FEW_OBJECTS).join(', ')}${more}`,
+    objects.length > 0 && `objects: ${someNames(objects, FEW_OBJECTS)}`,
     reason && `reason: ${reason.replace(/\s+/g, ' ')}`,
     approvers && `approved by ${approvers.join(', ')}`,
   ].flatMap((part) => part || [])

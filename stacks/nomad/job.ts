@@ -13,14 +13,14 @@ import { explainPlacement } from './job/failure.ts'
 import { fixedDifferences } from './job/fixed.ts'
 import { findJob, isBatch, isParent, type JobName, regionOf, taskGroups, taskGroupsOf } from './job/model.ts'
 import { planJob, withOverriddenCounts } from './job/plan.ts'
-import { jobClaim } from './job/rollout.ts'
+import { jobClaim } from './job/registration.ts'
 import { type JobStatus, shortfallOf } from './job/shortfall.ts'
 import { isSameJob, jsonJob, parseJob } from './job/source.ts'
 import { hasActiveChildren, stopJob } from './job/stop.ts'
 import { JOB_FIELDS } from './job/top-level.ts'
 import { readVarFile } from './job/var-files.ts'
 import { declaredVariables, unusedVariables, VARIABLE_NAME } from './job/variables.ts'
-import { abandonRollout, requireRolledOut, writeJob } from './job/write.ts'
+import { abandonRegistration, requireReady, writeJob } from './job/write.ts'
 import { splitNamespace } from './name.ts'
 import { dispatch } from './operations/dispatch.ts'
 import { restart } from './operations/restart.ts'
@@ -172,13 +172,13 @@ export const job = defineResource({
       const objects = [{ claim: jobClaim(name), mark: 'gone', importIds: [] }]
       return { inputs, outputs: instance.outputs, objects, raw: { job, latest: undefined } }
     },
-    async awaitReady(instance, rollout, context) {
-      await requireRolledOut(nameOf(instance), rollout, instance.inputs, context)
+    async awaitReady(instance, registration, context) {
+      await requireReady(nameOf(instance), registration, instance.inputs, context)
       return (await readJob(context.api, nameOf(instance), instance.inputs))?.outputs
     },
-    promote: (instance, rollout, context) => promoteCanaries(nameOf(instance), rollout, context),
-    abandon: (instance, rollout, ending, context) =>
-      abandonRollout(nameOf(instance), rollout, ending, instance.inputs, context),
+    promote: (instance, registration, context) => promoteCanaries(nameOf(instance), registration, context),
+    abandon: (instance, registration, ending, context) =>
+      abandonRegistration(nameOf(instance), registration, ending, instance.inputs, context),
     async foresee(inputs, live, context) {
       const job = live
         ? (await shortfallOf(inputs, live.raw, live.inputs, context)).register

@@ -1,7 +1,7 @@
 import type { RequestRecord, Waiting } from '../../core/model/record.ts'
 import { StorePart, script, versioned } from '../redis/database.ts'
 import { CHECK_DUE } from '../stacks/checks.ts'
-import { QUEUE_HEAD } from './request-scripts.ts'
+import { QUEUE_HEAD } from './queue-head.ts'
 
 export interface Member {
   /** Tells apart two workers in one process. */

@@ -1,11 +1,11 @@
 import type { Overdue } from '../../core/lifecycle/completion.ts'
 import type { Status } from '../../core/model/record.ts'
-import { POST_MESSAGES } from '../outbox/deliveries.ts'
-import { type Due, PROGRESS_MS } from '../outbox/sync-scripts.ts'
+import type { Due } from '../outbox/sync-scripts.ts'
 import { fencedScript, script } from '../redis/database.ts'
 import type { QueueHead } from '../redis/queues.ts'
-import { READY } from '../redis/turns.ts'
 import { RESERVATIONS } from '../stacks/reservations.ts'
+import { QUEUE_HEAD } from './queue-head.ts'
+import { REQUEST_FUNCTIONS } from './request-functions.ts'
 
 /** Why an attempt was requeued. `died` is one whose lease ran out. */
 export type RetryReason = 'died' | 'crashed' | 'unreachable' | 'unavailable' | 'interrupted'
@@ -13,137 +13,8 @@ export type RetryReason = 'died' | 'crashed' | 'unreachable' | 'unavailable' | '
 export type Changed = { runnable?: QueueHead | false; dueTasks?: Due[] | false; refused?: Status; successor?: string }
 type Submitted = Changed & { earlier?: string; full?: true; taken?: true; tooMany?: true }
 
-/** A suspended request gets no job until its look is this near, since an event usually comes first. */
-const JOB_AHEAD_MS = 2000
 /** How long an overdue request that is suspended waits for a worker to stop what it has begun. */
 const STOP_WITHIN_MS = 180_000
-
-// The head of a queue is the request to run next. That is the first, unless it is suspended: then it is a suspended one
-// that is due for a look, or else the first that gets past all those before it.
-export const QUEUE_HEAD = `${READY}
-local function onlyChecks(stack)
-  for place, id in ipairs(call('LRANGE', key.stackQueue(stack), 0, 20)) do
-    if place > 20 or call('HEXISTS', key.request(id), 'check') == 0 then return false end
-  end
-  return true
-end
-local function isSetAgain(earlier, later)
-  if not earlier then return false end
-  local names = {}
-  for _, name in ipairs(cjson.decode(later)) do names[name] = true end
-  for _, name in ipairs(cjson.decode(earlier)) do if not names[name] then return false end end
-  return true
-end
-local function getsPast(one, holders)
-  for _, holder in ipairs(holders) do
-    local supersedes = one.passes == 'promotion' and holder.status == 'awaiting_promotion' and (not one.sets or isSetAgain(holder.sets, one.sets))
-    if one.passes ~= 'always' and not supersedes then return false end
-  end
-  return true
-end
-local function queueHead(stack)
-  local soonest, holders = false, {}
-  for place = 0, call('LLEN', key.stackQueue(stack)) - 1 do
-    local id = call('LINDEX', key.stackQueue(stack), place)
-    local is = call('HMGET', key.request(id), 'target', 'attempts', 'retryAt', 'wakes', 'suspended', 'status', 'passes', 'sets')
-    local delay = math.max(0, (tonumber(is[3]) or 0) - now())
-    local one = { id = id, target = is[1], attempts = tonumber(is[2]), delay = delay, wakes = tonumber(is[4]), suspended = is[5], status = is[6], passes = is[7], sets = is[8] }
-    local mayRun = one.suspended or getsPast(one, holders)
-    if mayRun and (not soonest or delay < soonest.delay) then soonest = one end
-    if mayRun and (delay == 0 or not one.suspended) then break end
-    if one.suspended == 'holds' then table.insert(holders, one) end
-  end
-  if soonest then soonest.onlyChecks = onlyChecks(stack) end
-  return soonest
-end
-local function runnableHead(stack)
-  local head = call('EXISTS', key.lease(stack)) == 0 and queueHead(stack)
-  return head and not (head.suspended and head.delay > ${JOB_AHEAD_MS}) and head
-end
--- Makes a request that has been suspended due, at most so soon after its last look. Says whether it needs a new job.
-local function wake(id, gapMs)
-  local suspended, lookedAt, retryAt = unpack(call('HMGET', key.request(id), 'suspended', 'lookedAt', 'retryAt'))
-  if not lookedAt then return false end
-  if not suspended then call('HSET', key.request(id), 'woken', 1) end
-  local at = math.max(now(), tonumber(lookedAt) + gapMs)
-  if (not suspended and gapMs > 0) or at >= (tonumber(retryAt) or 0) then return false end
-  call('HSET', key.request(id), 'retryAt', whole(at))
-  return call('HINCRBY', key.request(id), 'wakes', 1)
-end
--- Whether a worker has the request now, given that it has this status.
-local function isHeld(id, stack, status)
-  local isBegun = status == 'running' or status == 'awaiting_promotion'
-  return isBegun and call('EXISTS', key.lease(stack)) == 1 and call('HEXISTS', key.request(id), 'suspended') == 0
-end
-`
-
-// Whatever changes a status also takes `id`, `event` and perhaps `audit`, and writes the keys request, events and audit,
-// and the sync tasks that watch the request. `runnable` in a result is the head of the queue, if it needs a job now.
-export const REQUEST_FUNCTIONS = `${QUEUE_HEAD}${POST_MESSAGES}
-local request = key.request(a.id)
-local function setDeadline(ms)
-  call('HSET', request, 'deadline', whole(now() + ms))
-  call('ZADD', key.deadlines, whole(now() + ms), a.id)
-end
-local function isOverdue() return (tonumber(call('ZSCORE', key.deadlines, a.id)) or math.huge) <= now() end
--- For a request that waits to begin. The end of its window cuts the wait short, unless it has begun to write.
-local function waitUntil(time)
-  local notAfter, begun = unpack(call('HMGET', request, 'notAfter', 'begun'))
-  setDeadline(math.min(time, not begun and tonumber(notAfter) or time) - now())
-end
-local function join(stack)
-  waitUntil(math.max(now(), tonumber(call('HGET', request, 'notBefore')) or 0) + a.queuedMs)
-  call('HSET', request, 'joinedAt', whole(now()))
-  call('SADD', key.stackQueues, stack)
-  -- A check that a change comes to wait for is given a job among the changes too.
-  local wasAside = onlyChecks(stack)
-  local length = call('RPUSH', key.stackQueue(stack), a.id)
-  local mayPass = call('HEXISTS', key.request(call('LINDEX', key.stackQueue(stack), 0)), 'suspended') == 1
-  return (length == 1 or mayPass or (wasAside and not onlyChecks(stack))) and runnableHead(stack)
-end
-local function leave(stack)
-  call('LREM', key.stackQueue(stack), 1, a.id)
-  if call('EXISTS', key.stackQueue(stack)) == 0 then call('SREM', key.stackQueues, stack) end
-end
-local function announce(status, event)
-  call('HSET', request, 'status', status)
-  call('RPUSH', key.events(a.id), event or a.event)
-  call('PUBLISH', key.events(a.id), '')
-  if a.audit and not event then call('RPUSH', key.audit, a.audit) end
-  scheduleWatchers(a.id, now() + (status == 'running' and ${PROGRESS_MS} or 0))
-end
-local function leavePromotion()
-  if call('HGET', request, 'status') ~= 'awaiting_promotion' then return end
-  if a.runMs then setDeadline(a.runMs) end
-  announce('running', a.runningEvent)
-end
-local function successor(stack)
-  local series = call('HGET', request, 'series')
-  local later = series and call('ZRANGEBYSCORE', key.requestsOf(stack), '(' .. call('ZSCORE', key.requests, a.id), '+inf')
-  for _, id in ipairs(later or {}) do
-    if call('HGET', key.request(id), 'series') == series then return id end
-  end
-end
-local function append(field, item)
-  local before = call('HGET', request, field)
-  call('HSET', request, field, before and before .. '\\n' .. item or item)
-end
-local function send(delivery, messages)
-  if delivery then
-    call('SET', key.delivery(delivery.id), delivery.sealed)
-    call('ZADD', key.outbox, delivery.due, delivery.id)
-    append('deliveries', delivery.id)
-  end
-  post(messages)
-end
--- 'setbacks' is the stored name of the counts of retries, by reason.
-local function retryCounts() return cjson.decode(call('HGET', request, 'setbacks') or '{}') end
-local function countRetry(kind)
-  local counts = retryCounts()
-  counts[kind] = (counts[kind] or 0) + 1
-  call('HSET', request, 'setbacks', cjson.encode(counts))
-end
-`
 
 // Stores a request with its place in the queue, unless its idempotency key was seen before, its caller has too many
 // requests or stacks, or someone else has reserved the name.
@@ -254,7 +125,7 @@ if a.lease then
 else
   local seen = call('HMGET', request, 'status', 'attempts')
   if a.from.unlessSuspended and call('HEXISTS', request, 'suspension') == 1 then return { refused = 'running' } end
-  if isHeld(a.id, a.stack, seen[1]) or seen[1] ~= a.from.status or tonumber(seen[2]) ~= a.from.attempts then return { refused = seen[1] } end
+  if hasWorker(a.id, a.stack, seen[1]) or seen[1] ~= a.from.status or tonumber(seen[2]) ~= a.from.attempts then return { refused = seen[1] } end
 end
 call('HDEL', request, 'deadline', 'started', 'setbacks', 'retryAt', 'cause', 'held', 'joinedAt')
 if call('HDEL', request, 'checkAfter') == 1 then call('ZADD', key.checksDue(call('HGET', request, 'target')), now(), a.stack) end
@@ -399,7 +270,7 @@ for _, index in ipairs({ key.deadlines, key.awaiting }) do
   for _, id in ipairs(call('ZRANGEBYSCORE', index, 0, now(), 'LIMIT', 0, 500)) do
     local is = call('HMGET', key.request(id), 'status', 'attempts', 'cancel', 'started', 'stack', 'notAfter', 'begun', 'lookedAt')
     if is[8] and tonumber(call('ZSCORE', index, id)) > now() - ${STOP_WITHIN_MS} then wake(id, 0)
-    elseif is[1] and not isHeld(id, is[5], is[1]) then
+    elseif is[1] and not hasWorker(id, is[5], is[1]) then
       local isLate = not is[7] and (tonumber(is[6]) or math.huge) <= now()
       table.insert(found, { id = id, isLate = isLate, status = is[1], attempts = tonumber(is[2]), cancelled = is[3] ~= false, started = is[4] ~= false })
     end

@@ -1,7 +1,9 @@
 import type { Status } from '../../core/model/record.ts'
 import { fencedScript, script } from '../redis/database.ts'
 import type { QueueHead } from '../redis/queues.ts'
-import { type Changed, QUEUE_HEAD, REQUEST_FUNCTIONS } from './request-scripts.ts'
+import { QUEUE_HEAD } from './queue-head.ts'
+import { REQUEST_FUNCTIONS } from './request-functions.ts'
+import type { Changed } from './request-scripts.ts'
 
 /** How soon after one look the next may come, however many events there are. */
 const LOOK_GAP_MS = 100

@@ -36,8 +36,8 @@ export async function execute(
     const done = plan.steps.filter((step) => step.desired && (finished.has(step) || !deferral.held.has(step)))
     return { entries, changes: execution.changes(entries), settled: done.map(({ name }) => name), failure }
   }
-  const isHeld = (step: Step): boolean => (step.desired ? deferral.defersWrite(step) : deferral.defersDelete(step))
-  if ([...layout.active.values()].every(isHeld)) return result(layout.join([], finished, deferral.held))
+  const isDeferred = (step: Step): boolean => (step.desired ? deferral.defersWrite(step) : deferral.defersDelete(step))
+  if ([...layout.active.values()].every(isDeferred)) return result(layout.join([], finished, deferral.held))
   // The engine may need some of those deletes ahead of a replacement.
   for (const step of deferral.held) if (!step.desired) deferral.held.delete(step)
   const seed = layout.seed()

@@ -4,6 +4,7 @@ import { hasCode, StackhandError } from '../../core/util/errors.ts'
 import { sameJson, unique } from '../../core/util/json.ts'
 import { type Path, parsePattern } from '../../core/util/paths.ts'
 import { withRetries } from '../../core/util/retry.ts'
+import { someNames } from '../../core/util/shorten.ts'
 import type { Claim } from '../../stacks/provider/claim.ts'
 import type { Found, Live, Removal, Resource, WriteContext } from '../../stacks/provider/resource.ts'
 import { instanceOf, type ResourceState } from '../state/entry.ts'
@@ -98,8 +99,7 @@ export function retryingForLag<Result>(look: () => Promise<Result>): Promise<Res
 
 function named(diff: Difference[]): string {
   const places = unique(diff.map(({ path }) => path))
-  const more = places.length - MAX_NAMED
-  return places.slice(0, MAX_NAMED).join(', ') + (more > 0 ? ` and ${more} more` : '')
+  return someNames(places, MAX_NAMED)
 }
 
 function stillThere({ claim }: Found): StackhandError {

@@ -50,7 +50,7 @@ export class Pass {
       const { status, isHeld } = statuses[at] ?? {}
       if (status && !isHeld && !isSettled(status)) return Object.assign(sent, { status, waiting: undefined })
       const record = (await requests.unlessPruned(sent.id))?.record
-      return Object.assign(sent, record ? digestRecord(record) : { status: 'failed', error: PRUNED, wrote: true })
+      return Object.assign(sent, record ? summaryOf(record) : { status: 'failed', error: PRUNED, wrote: true })
     })
     return new Set((await Promise.all(updates)).filter(({ status }) => isFinal(status)))
   }
@@ -88,7 +88,7 @@ export class Pass {
   }
 }
 
-function digestRecord(record: RequestRecord): Omit<Sent, 'id'> {
+function summaryOf(record: RequestRecord): Omit<Sent, 'id'> {
   const { action, status, waiting, plan, revision, error, destructive, changes, unfinished, decision } = record
   const wrote = action !== 'plan' && (changes.length > 0 || unfinished.some(({ state }) => state === 'failed'))
   const isSkipped = status === 'cancelled' && !decision && !wrote

@@ -14,7 +14,7 @@ export interface Item {
 
 export const NOT_KNOWN_YET =
   'must be known when the plan is made, but depends on something that this change has yet to make; apply that first'
-export const NO_SECRET = 'cannot be secret, because plans show what it decides'
+const NO_SECRET = 'cannot be secret, because plans show what it decides'
 
 const INSTANCE = /^(.+?)\["((?:[^"\\]|\\.)*)"\]$/s
 

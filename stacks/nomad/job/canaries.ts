@@ -10,27 +10,35 @@ import {
   ofThisVersion,
 } from './deployment.ts'
 import { findJob, isBatch, type JobName, jobQuery, type NomadJob } from './model.ts'
-import { following, type Rollout } from './rollout.ts'
+import { following, type Registration } from './registration.ts'
 
 /** Promotes the canaries that were shown, if they still await that. */
-export async function promoteCanaries(name: JobName, rollout: Rollout, { api, log }: WriteContext): Promise<void> {
-  const { canaries: id } = rollout
+export async function promoteCanaries(
+  name: JobName,
+  registration: Registration,
+  { api, log }: WriteContext,
+): Promise<void> {
+  const { canaries: id } = registration
   const deployment = id && (await api.find<Deployment>(route`/v1/deployment/${id}`, jobQuery(name)))
   if (deployment && awaitsPromotion(deployment)) {
     await api.put(route`/v1/deployment/promote/${id}`, { DeploymentID: id, All: true }, jobQuery(name))
     log('promoted the canaries')
   }
-  rollout.canaries = undefined
+  registration.canaries = undefined
 }
 
 /** Fails the deployment of a registration, where there is one to fail, and says what runs then. */
-export async function haltRollout(name: JobName, rollout: Rollout, context: WriteContext): Promise<string> {
+export async function haltDeployment(
+  name: JobName,
+  registration: Registration,
+  context: WriteContext,
+): Promise<string> {
   const { api } = context
   // Until it is scheduled, there is no deployment to fail.
-  if (rollout.evaluation) await awaitEvaluation(name, rollout.evaluation, context)
+  if (registration.evaluation) await awaitEvaluation(name, registration.evaluation, context)
   const job = await findJob(api, name)
   if (!job || job.Stop) return `job "${name.ID}" is stopped`
-  const isOurs = [undefined, following(job).spec].includes(rollout.followed?.spec)
+  const isOurs = [undefined, following(job).spec].includes(registration.followed?.spec)
   const deployment = ofThisVersion(job, await latestDeployment(api, job))
   const version = `version ${job.Version} of job "${job.ID}"`
   if (!isOurs) return `${version} has taken its place; ${await whatRuns(job, context)}`

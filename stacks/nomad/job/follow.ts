@@ -3,10 +3,10 @@ import { type ReadApi, route } from '../../provider/api.ts'
 import type { WriteContext } from '../../provider/resource.ts'
 import { type Allocation, type Evaluation, listAllocations, readWorkload } from './allocations.ts'
 import { awaitsPromotion, type Deployment, isIdle, isUnderWay, listDeployments, refuseIfFailed } from './deployment.ts'
-import { driveRollout } from './evaluate.ts'
+import { driveDeployment } from './evaluate.ts'
 import { explainFailure, explainPlacement, explainTrouble } from './failure.ts'
 import { findJob, getJob, isPerNode, type JobName, jobQuery, type NomadJob } from './model.ts'
-import { following, notReady, type Rollout } from './rollout.ts'
+import { following, notReady, type Registration } from './registration.ts'
 
 /** A registered job, with its deployment if it has one. */
 export interface Deployed {
@@ -15,20 +15,25 @@ export interface Deployed {
 }
 
 /** Throws `NotReady` until the job is scheduled and its deployment, if it has one, has succeeded or needs a person. */
-export async function requireDeployed(name: JobName, rollout: Rollout, context: WriteContext): Promise<Deployed> {
+export async function requireDeployed(
+  name: JobName,
+  registration: Registration,
+  context: WriteContext,
+): Promise<Deployed> {
   const { api } = context
-  const first = rollout.followed ? undefined : await getJob(api, name)
-  if (first) rollout.followed = following(first)
+  const first = registration.followed ? undefined : await getJob(api, name)
+  if (first) registration.followed = following(first)
   if (first?.Stop) return { job: first, deployment: undefined }
-  if (rollout.evaluation) {
-    const evaluation = await api.find<Evaluation>(route`/v1/evaluation/${rollout.evaluation}`, jobQuery(name))
+  if (registration.evaluation) {
+    const evaluation = await api.find<Evaluation>(route`/v1/evaluation/${registration.evaluation}`, jobQuery(name))
     if (evaluation?.Status === 'pending') throw notReady(name, { what: `Nomad to schedule job "${name.ID}"` })
     refuseIfFailed(name, evaluation)
-    rollout.evaluation = undefined
+    registration.evaluation = undefined
   }
-  const { job, deployment } = await follow(api, name, rollout)
+  const { job, deployment } = await follow(api, name, registration)
   if (!deployment || !isUnderWay(job, deployment) || awaitsPromotion(deployment)) return { job, deployment }
-  if (isPerNode(job) && isIdle(deployment) && (await driveRollout(job, rollout, context))) return { job, deployment }
+  if (isPerNode(job) && isIdle(deployment) && (await driveDeployment(job, registration, context)))
+    return { job, deployment }
 
   const groups = Object.entries(deployment.TaskGroups)
   const counts = groups.map(([group, one]) => `${group}: ${one.HealthyAllocs} of ${one.DesiredTotal} healthy`)
@@ -45,11 +50,11 @@ export async function requireDeployed(name: JobName, rollout: Rollout, context: 
 }
 
 /** The job as it is now, unless its deployment has failed or it is no longer ours. A version that is only scaled still is. */
-async function follow(api: ReadApi, name: JobName, rollout: Rollout): Promise<Deployed> {
+async function follow(api: ReadApi, name: JobName, registration: Registration): Promise<Deployed> {
   const failed = (reason: string): StackhandError =>
     new StackhandError('deployment_failed', `job "${name.ID}" failed: ${reason}`)
   const job = await findJob(api, name)
-  const { followed } = rollout
+  const { followed } = registration
   if (!job || job.CreateIndex !== followed?.created) throw failed('someone has stopped it')
   const deployments = await listDeployments(api, job)
   const of = (version: number): Deployment | undefined => deployments.findLast((one) => one.JobVersion === version)
@@ -57,12 +62,12 @@ async function follow(api: ReadApi, name: JobName, rollout: Rollout): Promise<De
   if (own?.Status === 'failed') throw await deploymentFailure(api, job, own)
   if (job.Stop) throw failed('someone has stopped it')
   if (now.spec !== followed.spec) throw failed(`someone has registered another version, ${job.Version}`)
-  rollout.followed = now
+  registration.followed = now
   const deployment = of(job.Version)
   if (deployment?.Status === 'failed') throw await deploymentFailure(api, job, deployment)
   // A new version is what cancels a deployment, and the job was read before that one came.
   if (deployment?.Status === 'cancelled') {
-    if ((await findJob(api, name))?.Version !== job.Version) return follow(api, name, rollout)
+    if ((await findJob(api, name))?.Version !== job.Version) return follow(api, name, registration)
     throw await deploymentFailure(api, job, deployment)
   }
   return { job, deployment }

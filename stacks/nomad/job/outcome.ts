@@ -5,7 +5,7 @@ import { awaitsPromotion, type Deployment, hasUnpromoted } from './deployment.ts
 import { explainFailure, explainPlacement } from './failure.ts'
 import { requireDeployed } from './follow.ts'
 import { isBatch, isParent, isPerNode, type JobName, type NomadGroup, type NomadJob } from './model.ts'
-import { notReady, type Rollout } from './rollout.ts'
+import { notReady, type Registration } from './registration.ts'
 
 /** How long a task has to stay up where nothing says how long, and Nomad does not judge its health. */
 const STEADY_MS = 3000
@@ -78,14 +78,14 @@ export function outcomeOf(
  */
 export async function requireOutcome(
   name: JobName,
-  rollout: Rollout,
+  registration: Registration,
   context: WriteContext,
 ): Promise<Deployment | undefined> {
-  const { job, deployment } = await requireDeployed(name, rollout, context)
+  const { job, deployment } = await requireDeployed(name, registration, context)
   if (isParent(job) || job.Stop) return undefined
   const waits: number[] = []
   const isSteady: Steadiness = (allocation, group) => {
-    const left = timeToSteady(allocation, group, rollout)
+    const left = timeToSteady(allocation, group, registration)
     if (left > 0) waits.push(left)
     return left <= 0
   }
@@ -112,9 +112,13 @@ export function hasStarted({ TaskStates }: Allocation, { Tasks }: NomadGroup): b
   return Tasks.every(({ Name, Lifecycle }) => Lifecycle?.Hook === 'poststop' || TaskStates?.[Name]?.State !== 'pending')
 }
 
-export function timeToSteady({ ID, TaskStates }: Allocation, { Update }: NomadGroup, rollout: Rollout): number {
+export function timeToSteady(
+  { ID, TaskStates }: Allocation,
+  { Update }: NomadGroup,
+  registration: Registration,
+): number {
   const run = [ID, ...Object.values(TaskStates ?? {}).map(({ Restarts }) => Restarts)].join()
-  const since = rollout.firstSeen?.[run] ?? Date.now()
-  rollout.firstSeen = { ...rollout.firstSeen, [run]: since }
+  const since = registration.firstSeen?.[run] ?? Date.now()
+  registration.firstSeen = { ...registration.firstSeen, [run]: since }
   return since + (Update ? Update.MinHealthyTime / 1e6 : STEADY_MS) - Date.now()
 }

@@ -3,7 +3,7 @@ import { type ReadApi, route } from '../../provider/api.ts'
 import type { ReadContext } from '../../provider/resource.ts'
 import type { PlacementFailures } from './failure.ts'
 import { isBatch, isPerNode, jobQuery, type NomadGroup, type NomadJob } from './model.ts'
-import { jobClaim } from './rollout.ts'
+import { jobClaim } from './registration.ts'
 
 interface NomadDiff {
   Type: 'None' | 'Added' | 'Deleted' | 'Edited'

@@ -5,16 +5,16 @@ import { awaitEvaluation } from './deployment.ts'
 import { fixedDifferences } from './fixed.ts'
 import { findJob, type NomadJob } from './model.ts'
 import { type JobSettings, registerJob } from './register.ts'
-import type { Rollout } from './rollout.ts'
+import type { Registration } from './registration.ts'
 import { stopJob } from './stop.ts'
 
 /** Purges a job so that `start` can register another kind under its ID. If that does not come up, the old one is put back. */
 export async function recreate(
   old: NomadJob,
-  start: () => Promise<Rollout>,
+  start: () => Promise<Registration>,
   settings: JobSettings,
   context: WriteContext,
-): Promise<Rollout> {
+): Promise<Registration> {
   const replaces = old.Status === 'dead' || old.Stop ? undefined : old
   try {
     await purge(old, context)

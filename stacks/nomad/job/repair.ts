@@ -44,7 +44,7 @@ export function repairOf(
     return revives ? { revives } : { retry: asRetry(wanted, live), revives }
   }
   const isHealthy = ({ DeploymentStatus }: Allocation): boolean => DeploymentStatus?.Healthy !== false
-  // A rollout that stopped half-way has to go on one at a time, beginning with those that failed.
+  // A deployment that stopped half-way has to go on one at a time, beginning with those that failed.
   const isHalfWay = (state: GroupState): boolean =>
     isBehind(state) && state.alive.some(({ JobVersion }) => JobVersion < live.Version)
   const anew = troubled

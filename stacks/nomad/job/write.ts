@@ -1,13 +1,13 @@
 import type { WriteContext } from '../../provider/resource.ts'
-import { haltRollout } from './canaries.ts'
+import { haltDeployment } from './canaries.ts'
 import { awaitsPromotion } from './deployment.ts'
 import { requireDeployed } from './follow.ts'
 import type { JobName, NomadJob } from './model.ts'
 import { requireOutcome } from './outcome.ts'
 import { recreate, restore } from './recreate.ts'
 import { type JobSettings, registerJob } from './register.ts'
+import { notReady, type Registration } from './registration.ts'
 import { revive } from './repair.ts'
-import { notReady, type Rollout } from './rollout.ts'
 import type { Shortfall } from './shortfall.ts'
 
 /** Makes up a shortfall of `live`, or registers a new job. Gives what is still to be seen through. */
@@ -16,8 +16,8 @@ export async function writeJob(
   live: NomadJob | undefined,
   settings: JobSettings,
   context: WriteContext,
-): Promise<Rollout> {
-  const start = async (index: number): Promise<Rollout> => {
+): Promise<Registration> {
+  const start = async (index: number): Promise<Registration> => {
     const { register, revive: failed } = shortfall
     // The new version goes first, since it may replace the failed allocations by itself.
     if (register) return { evaluation: await registerJob(register, index, settings, context), revive: failed }
@@ -28,37 +28,38 @@ export async function writeJob(
 }
 
 /** Throws `NotReady` until what `writeJob` began is through, and its canaries are promoted. */
-export async function requireRolledOut(
+export async function requireReady(
   name: JobName,
-  rollout: Rollout,
+  registration: Registration,
   settings: JobSettings,
   context: WriteContext,
 ): Promise<void> {
-  if (rollout.revive) {
-    const { deployment } = await requireDeployed(name, rollout, context)
+  if (registration.revive) {
+    const { deployment } = await requireDeployed(name, registration, context)
     if (!deployment || !awaitsPromotion(deployment)) {
-      rollout.evaluation = await revive(rollout.revive, settings, context)
-      rollout.followed = undefined
+      registration.evaluation = await revive(registration.revive, settings, context)
+      registration.followed = undefined
     }
-    rollout.revive = undefined
+    registration.revive = undefined
   }
-  const canaries = await requireOutcome(name, rollout, context)
+  const canaries = await requireOutcome(name, registration, context)
   if (!canaries) {
-    if (rollout.canaries) context.note(`the canaries of job "${name.ID}" were promoted in Nomad`)
+    if (registration.canaries) context.note(`the canaries of job "${name.ID}" were promoted in Nomad`)
     return
   }
-  rollout.canaries = canaries.ID
+  registration.canaries = canaries.ID
   const what = `the promotion of job "${name.ID}"`
   throw notReady(name, { what, progress: 'the canaries are healthy, and await promotion', awaitsPromotion: true })
 }
 
-export async function abandonRollout(
+export async function abandonRegistration(
   name: JobName,
-  rollout: Rollout,
+  registration: Registration,
   { stops, hasFailed }: { stops: boolean; hasFailed: boolean },
   settings: JobSettings,
   context: WriteContext,
 ): Promise<string | undefined> {
-  const restored = rollout.replaces && (await restore(rollout.replaces, hasFailed || stops, settings, context))
-  return restored ?? (stops ? haltRollout(name, rollout, context) : undefined)
+  const restored =
+    registration.replaces && (await restore(registration.replaces, hasFailed || stops, settings, context))
+  return restored ?? (stops ? haltDeployment(name, registration, context) : undefined)
 }

@@ -7,7 +7,7 @@ import { explainFailure } from '../job/failure.ts'
 import { field, listOf } from '../job/field.ts'
 import { type JobName, jobQuery, type NomadGroup, type NomadJob } from '../job/model.ts'
 import { hasStarted, timeToSteady } from '../job/outcome.ts'
-import { notReady, type Rollout } from '../job/rollout.ts'
+import { notReady, type Registration } from '../job/registration.ts'
 import { readRunning } from './operand.ts'
 
 /** Nomad's own default for `healthy_deadline`. */
@@ -21,7 +21,7 @@ export interface Running {
   restarts: number
 }
 
-type Progress = Rollout & {
+type Progress = Registration & {
   /** When each allocation was told to restart. */
   signalled?: Record<string, number>
   healthy?: string[]

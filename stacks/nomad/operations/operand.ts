@@ -38,7 +38,7 @@ export function taskOn({ ID, Namespace, Region }: NomadJob, { instance }: JobOpe
 }
 
 /** Whether the job is half-way between two versions, so that a new deployment would be one of the newer too. */
-export function isMidRollout(operand: JobOperand): boolean {
+export function isMidDeployment(operand: JobOperand): boolean {
   const { job, latest } = runningJob(operand)
   return operand.instance.unfinished === true || (ofThisVersion(job, latest)?.Status ?? 'successful') !== 'successful'
 }

@@ -1,5 +1,5 @@
 import type { Operator } from '../../provider/operation.ts'
-import { haltRollout } from '../job/canaries.ts'
+import { haltDeployment } from '../job/canaries.ts'
 import { jobFacts } from '../job/facts.ts'
 import { isBatch, type NomadGroup } from '../job/model.ts'
 import { requireOutcome } from '../job/outcome.ts'
@@ -10,7 +10,7 @@ import { hasChecks, listRunning, type Running, requireRestarted } from './in-pla
 import {
   editGroups,
   groupsNamed,
-  isMidRollout,
+  isMidDeployment,
   type JobTask,
   readRunning,
   refusal,
@@ -25,7 +25,7 @@ interface Restart extends JobTask {
 }
 
 /**
- * A deployment is best, since Nomad then judges health by every check. But it would also carry on a rollout that is
+ * A deployment is best, since Nomad then judges health by every check. But it would also carry on one that is
  * stuck, stop at canaries, or replace a whole group at once where there is no `update` block to pace it.
  */
 export const restart: Operator<Restart, JobSettings, JobStatus> = {
@@ -35,7 +35,7 @@ export const restart: Operator<Restart, JobSettings, JobStatus> = {
       throw refusal('resource', `job "${job.ID}" is a ${job.Type} job, which runs to its end and is not restarted`)
     const chosen = groupsNamed(job, asked.group).filter(({ Count }) => Count > 0)
     const groups = chosen.map(({ Name }) => Name)
-    const deploys = job.Type === 'service' && !isMidRollout(operand) && chosen.every(rollsByItself)
+    const deploys = job.Type === 'service' && !isMidDeployment(operand) && chosen.every(rollsByItself)
     const inPlace = deploys ? undefined : await listRunning(api, job, groups)
     if ((inPlace ?? groups).length === 0)
       throw refusal(
@@ -68,7 +68,7 @@ export const restart: Operator<Restart, JobSettings, JobStatus> = {
     await (inPlace ? requireRestarted(job, inPlace, context) : requireOutcome(job, context.memo, context))
   },
   halt: async ({ job, inPlace }, context) =>
-    inPlace ? 'no more allocations are restarted' : haltRollout(job, context.memo, context),
+    inPlace ? 'no more allocations are restarted' : haltDeployment(job, context.memo, context),
 }
 
 function rollsByItself({ Update }: NomadGroup): boolean {

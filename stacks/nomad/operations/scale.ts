@@ -14,7 +14,7 @@ import { parseJob } from '../job/source.ts'
 import {
   editGroups,
   groupsNamed,
-  isMidRollout,
+  isMidDeployment,
   type JobOperand,
   type JobTask,
   readRunning,
@@ -84,7 +84,7 @@ function planCount(
   const TaskGroups = (job.TaskGroups ?? []).map((one) => counted(one, { group, count }))
   const planned = { scaling: { group, from, to: count }, facts: { job: jobFacts({ ...job, TaskGroups }) } }
   if (from === count) return { ...planned, diff: [] }
-  const isRolling = isMidRollout(operand)
+  const isRolling = isMidDeployment(operand)
   const progress = ofThisVersion(job, latest)?.TaskGroups[group]
   const notes = [
     isRolling &&

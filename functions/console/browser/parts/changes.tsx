@@ -3,6 +3,7 @@ import { useState } from 'preact/hooks'
 import { shortType } from '../../../../core/model/pulumi.ts'
 import type { Change } from '../../../../core/model/record.ts'
 import { destroys, type Effect, effectOf, printable } from '../../../../core/render/text.ts'
+import { someNames } from '../../../../core/util/shorten.ts'
 import type { Step, StepState } from '../lib/progress.ts'
 import { capital, count } from '../lib/words.ts'
 import { Badge, type Tone } from './badge.tsx'
@@ -83,9 +84,7 @@ function Row({ step, startsOpen }: { step: Step; startsOpen: boolean }): VNode {
 export function Losses({ changes }: { changes: Change[] }): VNode | null {
   const phrase = (verb: string, some: Change[]): string | [] => {
     const names = some.map(({ name }) => printable(name))
-    const rest = names.length > MOST_NAMED ? ` and ${names.length - MOST_NAMED} more` : ''
-    const list = `${names.slice(0, MOST_NAMED).join(', ')}${rest}`
-    return names.length > 0 ? `${verb} ${count(names.length, 'resource')} (${list})` : []
+    return names.length > 0 ? `${verb} ${count(names.length, 'resource')} (${someNames(names, MOST_NAMED)})` : []
   }
   const parts = [
     ...(['delete', 'replace'] as const).map((op) =>

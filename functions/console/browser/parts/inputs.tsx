@@ -6,7 +6,7 @@ import { Facts } from './page.tsx'
 
 type Inputs = NonNullable<RequestRecord['inputs']>
 
-export function valueText(value: unknown): string {
+function valueText(value: unknown): string {
   return printable(typeof value === 'string' ? value || '""' : JSON.stringify(value))
 }
 

@@ -1,11 +1,11 @@
 import { createHash } from 'node:crypto'
-import { canonicalJson } from '../../../core/util/json.ts'
+import { canonicalJson, filterValues } from '../../../core/util/json.ts'
 import { type Claim, claimOn } from '../../provider/claim.ts'
 import { NotReady, type Unready } from '../../provider/not-ready.ts'
 import { type JobName, type NomadJob, regionOf } from './model.ts'
 
 /** What is remembered from one look at a registration to the next. It is stored, so it is plain data. */
-export type Rollout = {
+export type Registration = {
   /** The evaluation that has yet to be seen through. */
   evaluation?: string
   /** The registration that is followed, from the first look on. */
@@ -34,7 +34,7 @@ export function notReady(job: JobName, found: Unready): NotReady {
   return new NotReady({ watch: { provider: 'nomad', claim }, ...found })
 }
 
-export function following(job: NomadJob): NonNullable<Rollout['followed']> {
+export function following(job: NomadJob): NonNullable<Registration['followed']> {
   return { created: job.CreateIndex, version: job.Version, spec: specOf(job) }
 }
 
@@ -44,8 +44,7 @@ const INCIDENTAL = /^(Count|Scaling|ReschedulePolicy|Update)$/
 
 /** The same for two versions that run the same tasks. */
 function specOf(job: NomadJob): string {
-  const without = (object: object, names: RegExp): object =>
-    Object.fromEntries(Object.entries(object).filter(([name]) => !names.test(name)))
+  const without = (object: object, names: RegExp): object => filterValues({ ...object }, (_, name) => !names.test(name))
   const TaskGroups = job.TaskGroups?.map((group) => without(group, INCIDENTAL))
   return createHash('sha256')
     .update(canonicalJson({ ...without(job, BOOKKEEPING), TaskGroups }))
