@@ -72,7 +72,7 @@ export function changing({ app, open, reconfigure }) {
     await app.apply(s, resources, { target: 'test', variables, outputs: { level: '${level}', key: '${password}' } })
     const page = await open(context, `/stacks/${s}`, { token: app.adminToken })
     await button(page, 'Show the document').click()
-    await shows(card(page, 'Document'), /level: info.*type: consul:Keys/s)
+    await shows(card(page, 'Document'), /type: consul:Keys.*level: info/s)
     await button(page, 'Copy all but the secrets as JSON').click()
     await expect.poll(() => page.evaluate(() => navigator.clipboard.readText())).toMatch(/^{\s+"level": "info"\s+}$/)
     expect((await app.call('GET', `/v1/stacks/${s}/choices`)).text + (await page.content())).not.toContain('s3cret')
