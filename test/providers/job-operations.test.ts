@@ -182,6 +182,24 @@ describe.concurrent('scale', () => {
     expect({ count: await countOf(stack), overrides: await overridesOf(stack) }).toEqual({ count: 2, overrides: [] })
   })
 
+  test.for(['cancelled', 'failed'])(
+    'it outlasts the auto_revert of a deployment that is %s',
+    async (how, { expect }) => {
+      const stack = fresh()
+      const update = 'auto_revert = true\n canary = 1'
+      await app.apply(stack, web(stack, { update }))
+      const deploy = await app.run({ stack, resources: web(stack, { update, task: 'env { V = "2" }' }) })
+      await oncall.succeed({ stack, action: 'scale', count: 2 })
+      const latest = () => nomad.get(`/v1/job/${stack}/deployment`)
+      await expect.poll(latest).toMatchObject({ JobVersion: 2 })
+      const { ID } = await latest()
+      if (how === 'failed') await nomad.put(`/v1/deployment/fail/${ID}`, { DeploymentID: ID })
+      else await app.call('POST', `/v1/requests/${deploy.id}/cancel`)
+      await expect.poll(() => statusOf(deploy)).toBe(how)
+      expect(await live(stack)).toMatchObject({ Version: 4, TaskGroups: [{ Count: 2, Tasks: [{ Env: null }] }] })
+    },
+  )
+
   test('one that is stuck has not succeeded when another undoes it', async ({ expect }) => {
     const stack = fresh()
     await app.apply(stack, web(stack, { count: 0, group: 'constraint {\n attribute = "a"\n value = "b"\n }' }))

@@ -188,10 +188,11 @@ async function perform(worker: WorkerContext, attempt: Started, keeper: LeaseKee
     return outcome.error.code === 'cancelled' ? 'cancelled' : 'failed'
   })
   if (context && outcome.error && outcome.error.code !== 'lease_lost') {
+    // This comes first, since it loads the overrides that ending a wait has to keep.
+    if (context.suspension) stack ??= await OpenStack.open(context, worker, false).catch(() => undefined)
     // A stored wait outlasts a failure that is tried again.
     if (!context.suspension || !retryAfter(outcome.error, attempt, config.limits))
       await abandonWaits(context, outcome.error)
-    if (context.suspension) stack ??= await OpenStack.open(context, worker, false).catch(() => undefined)
     if (status === 'cancelled' && outcome.changes.length > 0 && !context.operation) context.notes.push(WRITTEN_STAYS)
   }
   // What closing fails to tidy up, the stack's next holder does.

@@ -1,9 +1,11 @@
+import { messageOf } from '../../../core/util/errors.ts'
 import type { WriteContext } from '../../provider/resource.ts'
 import { haltDeployment } from './canaries.ts'
 import { awaitsPromotion } from './deployment.ts'
 import { requireDeployed } from './follow.ts'
-import type { JobName, NomadJob } from './model.ts'
+import { findJob, type JobName, type NomadJob } from './model.ts'
 import { requireOutcome } from './outcome.ts'
+import { withOverriddenCounts } from './plan.ts'
 import { recreate, restore } from './recreate.ts'
 import { type JobSettings, registerJob } from './register.ts'
 import { notReady, type Registration } from './registration.ts'
@@ -61,5 +63,22 @@ export async function abandonRegistration(
 ): Promise<string | undefined> {
   const restored =
     registration.replaces && (await restore(registration.replaces, hasFailed || stops, settings, context))
-  return restored ?? (stops ? haltDeployment(name, registration, context) : undefined)
+  const said = restored ?? (stops ? await haltDeployment(name, registration, context) : undefined)
+  if (hasFailed || stops)
+    await keepOverrides(name, settings, context).catch((error) =>
+      context.note(`its override may no longer be in force: ${messageOf(error)}`),
+    )
+  return said
+}
+
+/** `auto_revert` goes back to a whole version, with the counts from before any scale since. */
+async function keepOverrides(name: JobName, settings: JobSettings, context: WriteContext): Promise<void> {
+  const live = context.overrides?.length ? await findJob(context.api, name) : undefined
+  if (!live || live.Stop) return
+  // A tag names one version, and Nomad would give it to the next too.
+  const wanted = { ...withOverriddenCounts(live, context), VersionTag: undefined }
+  const counts = ({ TaskGroups }: NomadJob): string | undefined => TaskGroups?.map(({ Count }) => Count).join()
+  if (counts(wanted) === counts(live)) return
+  await registerJob(wanted, live.JobModifyIndex, settings, context, false)
+  context.note('Nomad went back to an earlier count, so the count of its override is set again')
 }
