@@ -20,6 +20,11 @@ export function isPluginType(type: string): boolean {
   return !type.includes(':')
 }
 
+/** The provider's name with which such a type begins. */
+export function pluginNameOf(type: string): string {
+  return type.split('_')[0] ?? ''
+}
+
 /** A type as Pulumi has it, which needs a package and a module. */
 export function tokenOf(type: string): string {
   return isPluginType(type) ? PLUGIN_TOKEN + type : type

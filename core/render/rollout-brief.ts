@@ -1,4 +1,5 @@
 import type { RolloutRecord } from '../model/rollout.ts'
+import { destroys } from './text.ts'
 
 // The console's script holds these, so they import no schema.
 
@@ -10,4 +11,8 @@ export function describeRollout({ action, status, stacks }: RolloutRecord): [tit
   const counts = [...Map.groupBy(statuses, (one) => one)].map(([status, all]) => `${all.length} ${status}`)
   const title = `${action === 'plan' ? 'plan of a rollout' : 'rollout'} over ${countStacks(stacks)}: ${status}`
   return [title.replaceAll('_', ' '), counts.join(', ').replaceAll('_', ' ')]
+}
+
+export function destructiveFirst(groups: RolloutRecord['groups']): RolloutRecord['groups'] {
+  return groups.toSorted((a, b) => Number(b.changes.some(destroys)) - Number(a.changes.some(destroys)))
 }

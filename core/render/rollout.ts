@@ -2,20 +2,17 @@ import { describeNeed } from '../access/approvals.ts'
 import type { RolloutRecord } from '../model/rollout.ts'
 import { MOST_NAMES, someNames } from '../util/shorten.ts'
 import { decisionLines } from './decision.ts'
-import { countStacks } from './rollout-brief.ts'
+import { countStacks, destructiveFirst } from './rollout-brief.ts'
 import { changeLines } from './summary.ts'
-import { describeSetting, destroys, printable, summarize } from './text.ts'
+import { describeSetting, printable, summarize } from './text.ts'
 
 /** Each diff once, after the stacks that share it. What destroys something comes first. */
 export function groupLines({ groups }: RolloutRecord, render = changeLines, most = MOST_NAMES): string[] {
-  const harms = ({ changes }: RolloutRecord['groups'][number]): number => Number(changes.some(destroys))
-  return groups
-    .toSorted((a, b) => harms(b) - harms(a))
-    .flatMap(({ stacks, changes, settings }) => [
-      `${countStacks(stacks)} (${someNames(stacks, most)}): ${summarize(changes, false)}`,
-      ...settings.map((setting) => printable(`  ${setting.path}: ${describeSetting(setting)}`)),
-      ...render(changes).map((line) => `  ${line}`),
-    ])
+  return destructiveFirst(groups).flatMap(({ stacks, changes, settings }) => [
+    `${countStacks(stacks)} (${someNames(stacks, most)}): ${summarize(changes, false)}`,
+    ...settings.map((setting) => printable(`  ${setting.path}: ${describeSetting(setting)}`)),
+    ...render(changes).map((line) => `  ${line}`),
+  ])
 }
 
 /** What it does, and in which order. */

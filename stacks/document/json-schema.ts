@@ -1,5 +1,5 @@
 import { type Shape, shapeOf } from '../../core/input/shape.ts'
-import { isPluginType, shortType } from '../../core/model/pulumi.ts'
+import { isPluginType, pluginNameOf, shortType } from '../../core/model/pulumi.ts'
 import { requestSchema } from '../../core/model/request.ts'
 import { unique } from '../../core/util/json.ts'
 import { type Registry, spellings } from '../provider/registry.ts'
@@ -57,7 +57,7 @@ function declarationOf({ type, description, inputs }: Resource | DataSource, nam
 
 /** A type of a Terraform provider whose schema is not at hand. */
 function unlisted(field: string, { resources, dataSources }: Registry): object {
-  const listed = [...resources, ...dataSources].flatMap(({ type }) => (isPluginType(type) ? type.split('_')[0] : []))
+  const listed = [...resources, ...dataSources].flatMap(({ type }) => (isPluginType(type) ? pluginNameOf(type) : []))
   const pattern = `^${unique(listed)
     .map((name) => `(?!${name}_)`)
     .join('')}[a-z][a-z0-9]*_\\w+$`

@@ -1,7 +1,7 @@
 import { z } from 'zod'
 import { childShape, shapeOf } from '../../core/input/shape.ts'
 import type { OperationName, Override } from '../../core/model/operation.ts'
-import { isPluginType } from '../../core/model/pulumi.ts'
+import { isPluginType, pluginNameOf } from '../../core/model/pulumi.ts'
 import type { Difference } from '../../core/model/record.ts'
 import type { StackhandError } from '../../core/util/errors.ts'
 import { filterValues, type Properties } from '../../core/util/json.ts'
@@ -398,5 +398,5 @@ export function linksTo(types: string[], names: unknown, cascades = false): Link
 export const PLUGIN_PACKAGE = 'providers.'
 
 export function packageOf({ type }: { type: string }): string {
-  return isPluginType(type) ? PLUGIN_PACKAGE + type.split('_')[0] : type.slice(0, type.indexOf(':'))
+  return isPluginType(type) ? PLUGIN_PACKAGE + pluginNameOf(type) : type.slice(0, type.indexOf(':'))
 }

@@ -1,5 +1,6 @@
 import { z } from 'zod'
 import type { ProviderConfig, ProviderConfigs } from '../../core/config/providers.ts'
+import { pluginNameOf } from '../../core/model/pulumi.ts'
 import { StackhandError } from '../../core/util/errors.ts'
 import { own } from '../../core/util/json.ts'
 import { BUILT_IN } from '../built-in.ts'
@@ -62,7 +63,7 @@ function refusalIn(rules: Rules | undefined, type: string, kind: 'resource' | 'd
 }
 
 function knownRulesOf(type: string): Rules | undefined {
-  return own<Rules>(KNOWN_RULES, type.split('_')[0] ?? '')
+  return own<Rules>(KNOWN_RULES, pluginNameOf(type))
 }
 
 function notConfigured(type: string): string | undefined {

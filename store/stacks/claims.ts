@@ -136,7 +136,7 @@ for _, claim in ipairs(a.keys) do if not other(claim) then take(claim) end end
 `)
 
 // Gives a stack those of `a.keys` that the stack `a.from` holds, or nobody, so that none is free in between.
-// Keys: claims, claimOrder, claimsOf, compared. Arguments: lease, from, id, holder, keys. Result: none.
+// Keys: claims, claimOrder, claimNames, claimsOf, compared. Arguments: lease, from, id, holder, keys. Result: none.
 const TRANSFER = fencedScript<false>(`${SHARED}
 for _, claim in ipairs(a.keys) do
   local holder = other(claim)

@@ -69,7 +69,7 @@ export class Layout {
     })
   }
 
-  /** The whole state, given the engine's part of it the steps whose new inputs it has stored, and those that are held back. */
+  /** The whole state, given the engine's part of it, the steps whose new inputs it has stored, and those that are held back. */
   join(fromEngine: ResourceState[], finished: Set<Step>, held: Set<Step>): ResourceState[] {
     const stored = Map.groupBy(fromEngine, addressOf)
     return this.steps.flatMap((step) => {

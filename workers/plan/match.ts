@@ -16,14 +16,14 @@ export class Matcher {
   private readonly orphans = new Set<ResourceState>()
   /** Entries whose name only a resource with `forEach` or `when` can have. */
   private readonly conditional: Set<ResourceState>
-  private readonly program: Expansion
+  private readonly expansion: Expansion
   private readonly orphanByClaim = new Map<string, ResourceState>()
 
-  constructor(context: PlanContext, entries: ResourceState[], program: Expansion) {
-    this.program = program
+  constructor(context: PlanContext, entries: ResourceState[], expansion: Expansion) {
+    this.expansion = expansion
     this.context = context
     const declared = new Set(
-      program.plainResources().map(({ name, resource }) => addressOf({ type: resource.type, name })),
+      expansion.plainResources().map(({ name, resource }) => addressOf({ type: resource.type, name })),
     )
     const current = entries.filter((entry) => !entry.condemned)
     for (const entry of current) this.named.set(addressOf(entry), entry)
@@ -33,7 +33,7 @@ export class Matcher {
   /** Call it before each level. An entry becomes an orphan once no loop can turn out to have its name. */
   update(): void {
     for (const entry of this.conditional) {
-      if (this.program.mayHave(entry.name)) continue
+      if (this.expansion.mayHave(entry.name)) continue
       this.conditional.delete(entry)
       this.orphans.add(entry)
       for (const { key } of this.context.claimsOf(entry)) this.orphanByClaim.set(key, entry)

@@ -1,4 +1,5 @@
 import type { Config } from '../../../core/config/schema.ts'
+import { pluginNameOf } from '../../../core/model/pulumi.ts'
 import { StackhandError } from '../../../core/util/errors.ts'
 import { filterValues, own } from '../../../core/util/json.ts'
 import { packageOf } from '../../../stacks/provider/resource.ts'
@@ -30,7 +31,7 @@ export async function openConverter(config: Config, folder: string, target: stri
     if (own(COVERED, instance.type)) return convertToBuiltIn(instance)
     const resource = registry.resource(instance.type)
     if (!resource) throw new StackhandError('unsupported', registry.whyNot(instance.type, 'resource'))
-    const [name = ''] = instance.type.split('_')
+    const name = pluginNameOf(instance.type)
     const [provider, schema] = [own(config.providers, name), own(plugins.schemas, name)]
     const api = connections.get(packageOf(resource))?.client
     if (!provider || !schema || !api)

@@ -2,6 +2,7 @@ import { existsSync, readdirSync } from 'node:fs'
 import { join, resolve } from 'node:path'
 import type { ProviderConfig } from '../../../core/config/providers.ts'
 import { suggest } from '../../../core/input/suggest.ts'
+import { pluginNameOf } from '../../../core/model/pulumi.ts'
 import { messageOf, StackhandError } from '../../../core/util/errors.ts'
 import { own } from '../../../core/util/json.ts'
 import { rulesFor } from '../../../stacks/terraform/known-rules.ts'
@@ -52,7 +53,7 @@ function findProgram({ source, version, dir }: ProviderConfig, folder: string): 
 function checkTypes(name: string, { types = [], identities }: ProviderConfig, known: string[]): void {
   const unknown = [...types, ...Object.keys(identities)].find((type) => !known.includes(type))
   if (unknown) throw new Error(`the provider has no type "${unknown}"${suggest(unknown, known)}`)
-  const prefix = types.map((type) => type.split('_')[0]).find((one) => one !== name)
+  const prefix = types.map(pluginNameOf).find((one) => one !== name)
   if (prefix) throw new Error(`it must be named ${prefix}, as its types are`)
 }
 

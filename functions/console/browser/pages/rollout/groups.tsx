@@ -1,15 +1,11 @@
 import type { VNode } from 'preact'
 import type { RolloutRecord } from '../../../../../core/model/rollout.ts'
-import { countStacks } from '../../../../../core/render/rollout-brief.ts'
-import { describeSetting, destroys, summarize } from '../../../../../core/render/text.ts'
+import { countStacks, destructiveFirst } from '../../../../../core/render/rollout-brief.ts'
+import { describeSetting, summarize } from '../../../../../core/render/text.ts'
 import { someNames } from '../../../../../core/util/shorten.ts'
 import { Changes, Losses } from '../../parts/changes.tsx'
 import { Card, Facts } from '../../parts/page.tsx'
 import { Empty } from '../../parts/states.tsx'
-
-type Group = RolloutRecord['groups'][number]
-
-const harms = ({ changes }: Group): number => Number(changes.some(destroys))
 
 /** A rollout's plan: each diff once, with the stacks that share it. What destroys something comes first. */
 export function Groups({ rollout: { groups, plan, finishedAt } }: { rollout: RolloutRecord }): VNode {
@@ -22,27 +18,25 @@ export function Groups({ rollout: { groups, plan, finishedAt } }: { rollout: Rol
   }
   return (
     <>
-      {groups
-        .toSorted((a, b) => harms(b) - harms(a))
-        .map(({ stacks, changes, settings }) => (
-          <Card
-            key={stacks[0]}
-            title={`Plan for ${countStacks(stacks)}`}
-            aside={
-              <span class="muted">
-                {summarize(changes, false)}
-                {stacks.length > 1 && ' in each'}
-              </span>
-            }
-          >
-            <p class="body muted">{someNames(stacks)}</p>
-            <Losses changes={changes} />
-            {changes.length > 0 && <Changes steps={changes} opensAll />}
-            {settings.length > 0 && (
-              <Facts of={Object.fromEntries(settings.map((one) => [one.path, describeSetting(one)]))} />
-            )}
-          </Card>
-        ))}
+      {destructiveFirst(groups).map(({ stacks, changes, settings }) => (
+        <Card
+          key={stacks[0]}
+          title={`Plan for ${countStacks(stacks)}`}
+          aside={
+            <span class="muted">
+              {summarize(changes, false)}
+              {stacks.length > 1 && ' in each'}
+            </span>
+          }
+        >
+          <p class="body muted">{someNames(stacks)}</p>
+          <Losses changes={changes} />
+          {changes.length > 0 && <Changes steps={changes} opensAll />}
+          {settings.length > 0 && (
+            <Facts of={Object.fromEntries(settings.map((one) => [one.path, describeSetting(one)]))} />
+          )}
+        </Card>
+      ))}
     </>
   )
 }
