@@ -49,7 +49,6 @@ export function detailsOf({ type, data }: CallbackEvent): string {
 }
 
 export function linkOf({ type, data }: CallbackEvent, publicUrl: string | undefined): string {
-  if (isAboutRollout(type)) return ''
-  const [kind, name] = isAboutRequest(type) ? (['requests', data.id] as const) : (['stacks', data.stack] as const)
-  return pageOf(publicUrl, kind, name ?? '') ?? ''
+  const kind = isAboutRollout(type) ? 'rollouts' : isAboutRequest(type) ? 'requests' : 'stacks'
+  return pageOf(publicUrl, kind, kind === 'stacks' ? data.stack : (data.id ?? '')) ?? ''
 }

@@ -52,6 +52,10 @@ export function changeLines(changes: Change[]): string[] {
 }
 
 /** Where the console shows something, if stackhand knows its own address. */
-export function pageOf(publicUrl: string | undefined, kind: 'requests' | 'stacks', name: string): string | undefined {
+export function pageOf(
+  publicUrl: string | undefined,
+  kind: 'requests' | 'rollouts' | 'stacks',
+  name: string,
+): string | undefined {
   return publicUrl && `${new URL(publicUrl).origin}/${kind}/${encodeURIComponent(name)}`
 }

@@ -3,6 +3,7 @@ import { describe, expect, test } from 'vitest'
 import { z } from 'zod'
 import { resolveConfig } from '../../core/config/resolve.ts'
 import { parseText } from '../../core/input/parse.ts'
+import { linkOf } from '../../core/render/event.ts'
 import { renderBody } from '../../integrations/webhook/message.ts'
 
 const read = (name) => readFileSync(`examples/messages/${name}`, 'utf8')
@@ -134,4 +135,14 @@ test.each([
   const targets = { prod: { consul: { address: 'https://consul.example.com' } } }
   const value = { targets, callbacks: { allow: [url] }, notify: [{ events: ['*'], url, ...fields }] }
   expect(() => resolveConfig({ value }, { readFile: read, credentials: true })).toThrow(message)
+})
+
+test.each([
+  ['request.failed', 'requests/one'],
+  ['rollout.failed', 'rollouts/one'],
+  ['stack.drifted', 'stacks/shop'],
+])('the link of %s leads to its page', (type, page) => {
+  const event = { type, data: { id: 'one', stack: 'shop', target: 'prod' } }
+  expect(linkOf(event, 'https://stackhand.example')).toBe(`https://stackhand.example/${page}`)
+  expect(linkOf(event, undefined)).toBe('')
 })
