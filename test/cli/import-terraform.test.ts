@@ -76,11 +76,14 @@ test('a state that OpenTofu wrote is taken over unchanged, and OpenTofu lets go 
   const files = globSync('**', { cwd }).filter((path) => statSync(join(cwd, path)).isFile())
   const withSecrets = files.filter((path) => isSecret(read(path)))
   expect(withSecrets.map((path) => [path.split('/', 2).join('/'), statSync(join(cwd, path)).mode & 0o777])).toEqual(
-    Array(4).fill(['whole/secrets', 0o600]),
+    Array(3).fill(['whole/secrets', 0o600]),
   )
   expect(read(files.find((path) => /^careful.*removed\.tf$/.test(path)))).not.toContain('random_password')
 
   const { resources } = parse(read(`whole/${name}.yaml`))
+  expect(resources['consul_keys-database'].properties.keys[0].value).toEqual({
+    'fn::secret': '${random_password-database.result}',
+  })
   expect(resources['consul_keys-settings'].type).toBe('consul:Keys')
   expect(resources['app-shop-vault_approle_auth_backend_role-app'].options).toEqual({
     import: 'auth/approle/role/shop',
@@ -174,6 +177,23 @@ test("a state in the form of Nomad's provider is taken over with the built-in ty
   expect(existsSync(join(cwd, 'nomad/secrets'))).toBe(false)
   await adoptAndPlan('nomad')
   expect(await indexes()).toEqual(before)
+})
+
+test('a prepared query and a resource from Terraform 0.12 are taken over', async () => {
+  const name = fresh()
+  const Service = { Service: 'web', OnlyPassing: true, Tags: ['!standby'], Failover: { NearestN: 3 } }
+  const { ID } = await consul.post('/v1/query', { Name: name, Service, DNS: { TTL: '30s' } })
+  const before = await consul.get(`/v1/query/${ID}`)
+  const state = stateOf(
+    instance('consul_prepared_query.web', {
+      ...{ id: ID, name, service: 'web', only_passing: true, connect: false, near: '', tags: ['!standby'] },
+      ...{ failover: [{ nearest_n: 3, datacenters: [], targets: [] }], dns: [{ ttl: '30s' }], template: [] },
+    }),
+    instance('random_pet.demo', { id: 'calm-otter', length: 2, separator: '-' }, {}, { provider: 'provider.random' }),
+  )
+  expect((await cli(['import', 'query', '--tfstate', '-', '--stack', name], state)).stdout).toContain('2 of 2')
+  await adoptAndPlan('query')
+  expect(await consul.get(`/v1/query/${ID}`)).toEqual(before)
 })
 
 test('an edit by hand since the state was written is named, and never undone', async () => {

@@ -63,6 +63,36 @@ test("one import takes the resources of one of a provider's configurations", asy
   expect(Object.keys((await importOf(both, { alias: 'eu' })).left)).toEqual(['nomad_namespace.a'])
 })
 
+test.each([
+  [{ provider: 'provider.nomad.eu' }, {}, 'eu'],
+  [{ provider: 'module.a.provider.nomad.eu' }, {}, 'eu'],
+  [
+    { provider: undefined },
+    { provider: 'provider["registry.opentofu.org/hashicorp/nomad"].region["eu"]' },
+    'region["eu"]',
+  ],
+])('the alias is found in %j %j', async (outer, more, alias) => {
+  const resources = [namespace('a', more, outer)]
+  expect((await importOf(resources)).left).toEqual({ 'nomad_namespace.a': expect.stringContaining(alias) })
+  expect((await importOf(resources, { alias })).left).toEqual({})
+})
+
+test('a generated secret stays secret where a state does not mark it', () => {
+  const marked = { sensitive_attributes: [[{ type: 'get_attr', value: 'data_json' }]] }
+  const { instances } = parseState(
+    stateOf(
+      instance('random_password.a', { result: 'tea-for-two' }),
+      instance('consul_keys.b', { key: [{ path: 'dsn', value: 'user tea-for-two' }] }),
+      instance('random_string.c', { result: 'milk-and-sugar' }),
+      instance('vault_kv_secret_v2.d', { data_json: '{"a":"milk-and-sugar"}' }, marked),
+      instance('random_id.gossip', { byte_length: 32, hex: 'c0ffee00' }),
+      instance('random_id.suffix', { byte_length: 4, hex: 'decaf000' }),
+    ),
+  )
+  expect(instances.slice(4).map(({ sensitive }) => sensitive)).toEqual([['c0ffee00'], []])
+  expect(instances.slice(1, 3).map(({ sensitive }) => sensitive)).toEqual([['user tea-for-two'], ['milk-and-sugar']])
+})
+
 test('keys that look alike give different names', async () => {
   const keys = ['a.b', 'a/b', 'A b', 'ü', 'ö']
   const { written } = await importOf(keys.map((index_key) => namespace('n', { index_key })))

@@ -6,6 +6,7 @@ import { packageOf } from '../../../stacks/provider/resource.ts'
 import { COVERED, rulesFor } from '../../../stacks/terraform/known-rules.ts'
 import { PluginType } from '../../../stacks/terraform/plugin-type.ts'
 import { registryFor } from '../../../stacks/terraform/provider.ts'
+import { rulesOfType } from '../../../stacks/terraform/rules.ts'
 import { openPlugins } from '../../../workers/providers/terraform/plugins.ts'
 import { convertToBuiltIn } from './built-in.ts'
 import type { Conversion } from './conversion.ts'
@@ -36,11 +37,12 @@ export async function openConverter(config: Config, folder: string, target: stri
     const api = connections.get(packageOf(resource))?.client
     if (!provider || !schema || !api)
       throw new StackhandError('unsupported', `the target "${target}" has no settings under providers.${name}`)
-    if (withoutHost(provider.source) !== withoutHost(instance.provider.source))
-      throw new StackhandError('unsupported', `its provider is ${instance.provider.source}, not ${provider.source}`)
+    const { source } = instance.provider
+    if (source && withoutHost(provider.source) !== withoutHost(source))
+      throw new StackhandError('unsupported', `its provider is ${source}, not ${provider.source}`)
     return convertWithPlugin(instance, {
       resource,
-      type: new PluginType(resource.type, schema, rulesFor(provider)),
+      type: new PluginType(resource.type, schema, rulesOfType(rulesFor(provider), resource.type)),
       api,
     })
   }

@@ -12,17 +12,22 @@ export interface Writing {
   name: string
   /** The texts that Terraform hides in this resource. */
   sensitive: string[]
+  /** What to write for a text that another resource has generated. */
+  references?: Map<string, string>
   files: SideFiles
   secrets: SecretHandling
 }
 
 /** Properties as a document says them, with secrets and job files apart. Throws if it may not write a secret. */
-export function writtenProperties(conversion: Conversion, { name, sensitive, files, secrets }: Writing): Properties {
+export function writtenProperties(conversion: Conversion, writing: Writing): Properties {
+  const { name, sensitive, references, files, secrets } = writing
   const refused: string[] = []
 
   function writeText(text: string, shape: Shape | undefined, path: Path, label: string, inSecret: boolean): unknown {
     const isState = path[0] === IMPORTED_STATE
     const isMarked = isState ? conversion.hasSecretState : inSecret || (sensitive.includes(text) && !shape?.naming)
+    const reference = !shape?.naming && references?.get(text)
+    if (reference) return isMarked ? { 'fn::secret': reference } : reference
     const mayBeSecret = secrets !== 'plain' && !isState && !shape?.naming && looksSecret(label, text)
     if (text === '' || !(isMarked || mayBeSecret)) {
       if (path[0] !== 'jobspec') return escapeText(text)

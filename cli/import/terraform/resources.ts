@@ -3,6 +3,7 @@ import type { Properties } from '../../../core/util/json.ts'
 import { imported, type SecretHandling, type SideFiles, validName } from '../draft.ts'
 import type { Conversion } from './conversion.ts'
 import { writtenProperties } from './properties.ts'
+import { referencesTo } from './references.ts'
 import { type StateInstance, withoutKeys } from './state.ts'
 
 const LONGEST_NAME = 150
@@ -18,12 +19,24 @@ export function resourcesOf(
   const blocks = Map.groupBy(names.keys(), ({ block }) => block)
   const resources = [...names].map(([instance, name]) => {
     const conversion = taken.get(instance) as Conversion
-    const properties = writtenProperties(conversion, { name, sensitive: instance.sensitive, files, secrets })
-    const declared = imported(shortType(conversion.resource.type), conversion.importId, properties)
-    const dependsOn = instance.dependencies
+    const dependencies = instance.dependencies
       .flatMap((block) => (block === instance.block ? [] : (blocks.get(block) ?? [])))
       .filter((other) => !isInOtherInstance(instance.module, other.module))
-      .map((other) => `\${${names.get(other)}}`)
+      .map((other) => ({
+        name: names.get(other) as string,
+        instance: other,
+        conversion: taken.get(other) as Conversion,
+      }))
+    const references = referencesTo(dependencies)
+    const properties = writtenProperties(conversion, {
+      name,
+      sensitive: instance.sensitive,
+      references,
+      files,
+      secrets,
+    })
+    const declared = imported(shortType(conversion.resource.type), conversion.importId, properties)
+    const dependsOn = dependencies.map((other) => `\${${other.name}}`)
     return [
       name,
       dependsOn.length > 0 ? { ...declared, options: { ...(declared.options as object), dependsOn } } : declared,

@@ -1,6 +1,6 @@
 import { z } from 'zod'
 import { badRequest } from '../../../core/util/errors.ts'
-import { isPlainObject, mapTexts, type Properties, parseExactly } from '../../../core/util/json.ts'
+import { isPlainObject, mapTexts, own, type Properties, parseExactly } from '../../../core/util/json.ts'
 import { child, formatPath, type Path } from '../../../core/util/paths.ts'
 
 const IDENTIFIER = String.raw`[\p{L}_][\p{L}\p{N}_-]*`
@@ -9,10 +9,29 @@ const KEY = String.raw`\[(?:\d+|"(?:[^"\\]|\\.)*")\]`
 // These go into the `removed` blocks as they are, so nothing else may pass.
 const identifier = z.string().regex(new RegExp(`^${IDENTIFIER}$`, 'u'), 'is not a name that Terraform allows')
 const MODULE = String.raw`module\.${IDENTIFIER}(?:${KEY})?`
+const PROVIDER = new RegExp(String.raw`^(?:${MODULE}\.)*provider(?:\["([^"]+)"\]|\.[\w-]+)(?:\.(.+))?$`, 'u')
 const moduleAddress = z.string().regex(new RegExp(`^${MODULE}(?:\\.${MODULE})*$`, 'u'), "is not a module's address")
+
+/** A shorter text may turn up elsewhere by chance. */
+export const SHORTEST_GENERATED = 8
+
+/** The secrets that resources generate. Older states do not mark them, nor the places to which they were passed. */
+const GENERATED_SECRETS: Record<string, string[]> = {
+  consul_acl_token: ['secret_id'],
+  nomad_acl_token: ['secret_id'],
+  random_bytes: ['base64', 'hex'],
+  random_password: ['result'],
+  vault_approle_auth_backend_role_secret_id: ['secret_id'],
+  vault_token: ['client_token'],
+}
+
+/** Keys and passwords are often made with `random_id` or `random_string`, and are at least this long. */
+const SHORTEST_KEY = 16
 
 const instanceSchema = z.object({
   index_key: z.union([z.string(), z.number()]).optional(),
+  // OpenTofu names the provider here if its configuration has `for_each`.
+  provider: z.string().optional(),
   status: z.string().optional(),
   deposed: z.string().optional(),
   schema_version: z.int().default(0),
@@ -31,7 +50,7 @@ const stateSchema = z.object({
         mode: z.enum(['managed', 'data', 'ephemeral']),
         type: identifier,
         name: identifier,
-        provider: z.string(),
+        provider: z.string().default(''),
         instances: z.array(instanceSchema),
       }),
     )
@@ -46,7 +65,8 @@ export interface StateInstance {
   block: string
   module: string
   type: string
-  provider: { source: string; alias: string | undefined }
+  /** Terraform 0.12 stores no source. */
+  provider: { source: string | undefined; alias: string | undefined }
   version: number
   attributes: Properties
   /** The texts in it that Terraform hides. */
@@ -75,7 +95,7 @@ export function parseState(text: string): TerraformState {
     instances.map((instance): StateInstance => {
       const { index_key: key, attributes = {} } = instance
       const local = [module, type, name].filter(Boolean).join('.')
-      const [, source = provider, alias] = /provider\["([^"]+)"\](?:\.(.+))?$/.exec(provider) ?? []
+      const [, source, alias] = PROVIDER.exec(instance.provider ?? provider) ?? []
       return {
         address: key === undefined ? local : `${local}[${JSON.stringify(key)}]`,
         block: withoutKeys(local),
@@ -90,7 +110,30 @@ export function parseState(text: string): TerraformState {
       }
     }),
   )
+  markPassedSecrets(instances, Object.values(outputs ?? {}))
   return { lineage, outputs: Object.keys(outputs ?? {}), instances }
+}
+
+/** What is secret in one place of a state is so in every text that holds it. */
+function markPassedSecrets(instances: StateInstance[], outputs: unknown[]): void {
+  const secrets = [
+    ...instances.flatMap(({ type, attributes }) =>
+      (own(GENERATED_SECRETS, type) ?? []).map((name) => attributes[name]),
+    ),
+    ...outputs.map((output) => child(output, 'sensitive') === true && child(output, 'value')),
+  ].filter((text): text is string => typeof text === 'string' && text.length >= SHORTEST_GENERATED)
+  const hidden = instances.flatMap(({ sensitive }) => sensitive)
+  for (const { type, attributes, sensitive } of instances) {
+    // A random text that went into a secret may be that secret's only unknown part.
+    const isInSecret = (text: string): boolean =>
+      /^random_(string|id|uuid\d?)$/.test(type) &&
+      text.length >= SHORTEST_GENERATED &&
+      (Number(attributes.byte_length ?? attributes.length) >= SHORTEST_KEY ||
+        hidden.some((secret) => secret.includes(text)))
+    sensitive.push(
+      ...textsIn(attributes).filter((text) => isInSecret(text) || secrets.some((one) => text.includes(one))),
+    )
+  }
 }
 
 export function withoutKeys(address: string): string {
