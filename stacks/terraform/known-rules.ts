@@ -65,8 +65,11 @@ const CONSUL: Rules = {
     token: NO_CREDENTIAL,
     pgp_key: 'is refused, since it can name an address to call; use consul:getAclTokenSecretId',
   },
-  // They hold a service account's token, or a client's secret.
-  secretAttributesIn: { consul_acl_auth_method: ['config', 'config_json'] },
+  // They hold a service account's token, a client's secret or a private key.
+  secretAttributesIn: {
+    consul_acl_auth_method: ['config', 'config_json'],
+    consul_certificate_authority: ['config', 'config_json'],
+  },
   faultIn: (attribute, text) =>
     /^(kind|name)$/.test(attribute) && /\/|^\.\.?$/.test(text) ? 'cannot hold "/", nor be "." or ".."' : undefined,
   place: ['partition', 'namespace'],
@@ -99,5 +102,9 @@ export function rulesFor(config: Pick<ProviderConfig, 'source' | 'identities'>):
     (id): Identity => (id === 'assigned' || id === 'local' ? { kind: id } : { kind: 'named', id }),
   )
   const shipped = known && KNOWN_RULES[known]
-  return { ...shipped, identities: { ...added, ...shipped?.identities } }
+  const identities = { ...added, ...shipped?.identities }
+  // The config may classify a type of which we know only other things.
+  for (const [type, identity] of Object.entries(added))
+    if (identities[type]?.kind === 'unclassified') identities[type] = { ...identities[type], ...identity }
+  return { ...shipped, identities }
 }

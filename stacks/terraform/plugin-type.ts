@@ -80,13 +80,23 @@ export class PluginType {
 
   /** Case is ignored, as servers do for many names. Where they do not, that only refuses a little more. */
   claimFor(id: string, inputs: Properties): Claim {
-    const prefix = (this.identity.kind === 'named' ? this.identity.claimPrefix : undefined) ?? `${this.name} `
-    return claimOn(`the ${this.name} "${id}"`, ...this.placeKey(inputs), (prefix + id).toLowerCase())
+    const { claimPrefix } = this.identity
+    const path = id.replace(/^[\s/]+|[\s/]+$/g, '')
+    const isInMount = this.rules.mountAttributes?.some((attribute) => attribute in this.schema.fields)
+    const byType = isInMount ? `${path}/ ${this.name}` : `${this.name} ${id}`
+    const key = claimPrefix === undefined ? byType : claimPrefix + path
+    return claimOn(`the ${this.name} "${id}"`, ...this.placeKey(inputs), key.toLowerCase())
+  }
+
+  /** The ID of an object that no pattern names. */
+  idOf(attributes: Properties): string {
+    const { idSuffix } = this.identity
+    return [attributes.id, idSuffix && attributes[idSuffix]].filter(Boolean).join('/')
   }
 
   /** The objects that go when this one does. */
   contentsOf(id: string, inputs: Properties): Claim[] {
-    const prefix = this.identity.kind === 'named' ? this.identity.holdsPrefix : undefined
+    const prefix = this.identity.holdsPrefix
     if (prefix === undefined) return []
     return [
       claimUnder(`an object in the ${this.name} "${id}"`, ...this.placeKey(inputs), `${prefix}${id}/`.toLowerCase()),
@@ -95,7 +105,7 @@ export class PluginType {
 
   private placeKey(inputs: Properties): string[] {
     const where = (this.rules.place ?? []).map((attribute) => String(inputs[attribute] ?? ''))
-    return ['object', ...where.map((name) => name.replace(/^default$|^\/+|\/+$/g, ''))]
+    return ['object', ...where.map((name) => name.replace(/^(default|root)\/?$|^\/+|\/+$/g, ''))]
   }
 }
 

@@ -31,7 +31,7 @@ export async function readLive(type: PluginType, instance: Instance, api: Plugin
   return {
     inputs: live,
     outputs: { ...type.outputsOf(object.attributes, inputs), ...type.stored(object) },
-    objects: identity.kind === 'local' && importId === undefined ? [] : [found],
+    objects: (identity.kind === 'local' || identity.isShared?.(inputs)) && importId === undefined ? [] : [found],
     raw: object,
   }
 }
@@ -41,7 +41,7 @@ export async function resolveImport(type: PluginType, importId: string, inputs: 
   const object = await refresh(type, await imported(type, { id: importId, inputs }, api), api)
   if (!object) return { id: importId }
   // IDs are shown, and that of a local object may be its value.
-  const id = type.identity.kind === 'local' ? importId : String(object.attributes.id ?? importId)
+  const id = type.identity.kind === 'local' ? importId : type.idOf(object.attributes) || importId
   return { id, outputs: type.stored(object, importId) }
 }
 
@@ -91,10 +91,15 @@ async function withRaw(
   const { identity, rules } = type
   const names = identity.kind === 'named' ? identity.readRaw?.filter((name) => inputs[name] !== undefined) : undefined
   if (!names?.length || !rules.rawSource) return object
-  const { data_json: json } = await readData(type, rules.rawSource, { ...pick(inputs, type.place), path: id }, api)
-  const raw: Properties = JSON.parse(String(json))
+  const raw = await readRaw(type, { ...pick(inputs, type.place), path: id }, api)
   const read = names.map((name) => [name, raw[name] ?? emptyLike(inputs[name])])
   return { ...object, attributes: { ...object.attributes, ...Object.fromEntries(read) } }
+}
+
+/** The server's own answer for a `path`. */
+export async function readRaw(type: PluginType, where: Properties, api: PluginApi): Promise<Properties> {
+  const { data_json: json } = await readData(type, type.rules.rawSource ?? '', where, api)
+  return JSON.parse(String(json))
 }
 
 function emptyLike(value: unknown): unknown {

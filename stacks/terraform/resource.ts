@@ -17,7 +17,7 @@ import { fillPattern } from './pattern.ts'
 import { mismatchesOf, planChange } from './plan.ts'
 import { type ObjectState, type PluginApi, pluginOf } from './plugin-api.ts'
 import { type PluginType, STATE } from './plugin-type.ts'
-import { findByName, readLive, resolveImport } from './read.ts'
+import { findByName, readLive, readRaw, resolveImport } from './read.ts'
 
 const LAG_PAUSES_MS = [200, 1000]
 const MAY_OVERWRITE = 'may overwrite an object that exists already, since nothing says which one this type creates'
@@ -43,7 +43,8 @@ export function pluginResource(type: PluginType): Resource {
       return outputsOf(type)
     },
     identity: identityOf(type),
-    claims: ({ id, inputs }) => (identity.kind === 'local' ? [] : [type.claimFor(id, inputs)]),
+    claims: ({ id, inputs }) =>
+      identity.kind === 'local' || identity.isShared?.(inputs) ? [] : [type.claimFor(id, inputs)],
     read: (instance, context) => readLive(type, instance, pluginOf(context)),
     write: (asked, context) => write(type, asked as Write<Properties, Properties, ObjectState>, context),
 
@@ -77,6 +78,8 @@ export function pluginResource(type: PluginType): Resource {
       createWarning: isUnclassified ? MAY_OVERWRITE : undefined,
       deleteWarning: takesAlong && `deleting it deletes ${takesAlong}, whoever has made them`,
       async review(inputs, live, context) {
+        const fault = await type.rules.faultOnServer?.(inputs, (path) => readRaw(type, { path }, pluginOf(context)))
+        if (fault) throw new StackhandError('invalid_document', fault)
         // Whatever the provider has against a create is found before anything is written.
         if (!live) await planChange(type, inputs, undefined, pluginOf(context))
         return []
@@ -125,7 +128,7 @@ async function write(
   if (!object) throw new StackhandError('verification_failed', 'its provider reported no error, but no object either')
   const outputs = { ...type.outputsOf(object.attributes, inputs), ...type.stored(object) }
   // IDs are shown, and that of a local object may be its value.
-  const picked = type.identity.kind !== 'local' && object.attributes.id
+  const picked = type.identity.kind !== 'local' && type.idOf(object.attributes)
   if (!id) return { id: String(picked || crypto.randomUUID()), outputs, failure }
   if (failure || prior) return { outputs, failure }
   return {

@@ -7,6 +7,14 @@ interface Common {
   parent?: { attribute: string; types: string[] }
   /** What the server deletes along with it. That may be other people's, so it is protected by default. */
   takesAlong?: string
+  /** What goes before the ID in a claim. Types that can reach the same object have the same. By default, the type. */
+  claimPrefix?: string
+  /** The same for the objects inside it, whose claims go on with its ID and a slash. */
+  holdsPrefix?: string
+  /** Where the provider gives several objects one ID, the attribute that tells them apart. */
+  idSuffix?: string
+  /** Whether it only adds items to an object's list, as others may do too. */
+  isShared?(inputs: Properties): boolean
 }
 
 /** The properties say which object it is. */
@@ -14,10 +22,6 @@ export interface Named extends Common {
   kind: 'named'
   /** Its import ID. `{a}` is a property, `{a|b}` the first of two that is given, and `{a=text}` has a default. */
   id: string
-  /** What goes before the ID in a claim. Types that can reach the same object have the same. By default, the type. */
-  claimPrefix?: string
-  /** The same for the objects inside it, whose claims go on with its ID and a slash. */
-  holdsPrefix?: string
   /** Where the provider reads a missing object as if it were there, whether these are the attributes of one. */
   isGone?(attributes: Properties): boolean
   /** Where it fails to read a missing object, the error. */
@@ -66,7 +70,11 @@ export interface Rules {
   /** Attributes that hold a program, into which a template must put no free text. */
   codeAttributes?: string[]
   /** Why a property's text is refused, if it is. */
-  faultIn?(attribute: string, text: string): string | undefined
+  faultIn?(attribute: string, text: string, type?: string): string | undefined
+  /** Why the server cannot take these properties, if it cannot. `read` gives its answer for a path. */
+  faultOnServer?(inputs: Properties, read: (path: string) => Promise<Properties>): Promise<string | undefined>
+  /** A type with one of these attributes is inside that mount, and its ID begins with the mount's path. */
+  mountAttributes?: string[]
   /** The attributes that say where an ID holds, such as a namespace. */
   place?: string[]
   /** The settings that tell its server from another. The first is required. */
@@ -81,8 +89,12 @@ export interface Rules {
 
 /** The rules as they hold for one resource or data source. */
 export function rulesOfType(rules: Rules, type: string): Rules {
-  const more = own(rules.secretAttributesIn, type)
-  return more ? { ...rules, secretAttributes: [...(rules.secretAttributes ?? []), ...more] } : rules
+  const { faultIn, secretAttributes = [] } = rules
+  return {
+    ...rules,
+    secretAttributes: [...secretAttributes, ...(own(rules.secretAttributesIn, type) ?? [])],
+    faultIn: faultIn && ((attribute, text) => faultIn(attribute, text, type)),
+  }
 }
 
 export const NO_CREDENTIAL = "a request carries no credentials; they belong in the target's config"

@@ -1,6 +1,7 @@
 import { mapValues, type Properties } from '../../core/util/json.ts'
 import { child } from '../../core/util/paths.ts'
 import type { Identity, Named, Rules } from './rules.ts'
+import { faultIn, faultOnServer } from './vault-faults.ts'
 
 // An object is claimed by its path in Vault's API, which several types can reach.
 
@@ -20,6 +21,13 @@ const AUTH_METHODS: Record<string, string> = {
   vault_ldap_auth_backend: '{path=ldap}',
 }
 
+/** Mounts that the provider cannot be trusted to look for. Vault itself refuses a path that is in use. */
+const OTHER_ENGINES = ['ad', 'azure', 'gcp', 'kmip', 'ldap', 'rabbitmq', 'terraform_cloud']
+const OTHER_METHODS = ['gcp', 'oci', 'okta', 'saml']
+
+const ENGINE = { claimPrefix: 'sys/mounts/', holdsPrefix: '', takesAlong: 'all its secrets, keys, roles and leases' }
+const METHOD = { claimPrefix: 'sys/auth/', holdsPrefix: 'auth/', takesAlong: 'all its roles, users and tokens' }
+
 const BARE: Record<string, Named['bare']> = {
   vault_kubernetes_secret_backend: { resource: 'vault_mount', types: ['kubernetes'] },
   vault_github_auth_backend: { resource: 'vault_auth_backend', types: ['github'] },
@@ -38,8 +46,11 @@ const inAuth = (method: string, rest: string): Named => ({
   parent: { attribute: 'backend', types: Object.keys(AUTH_METHODS) },
 })
 
-const mounts = (ids: Record<string, string>, claimPrefix: string, more: Partial<Named>): Record<string, Named> =>
-  mapValues(ids, (id, type) => ({ ...under(claimPrefix, id), bare: BARE[type], ...more }))
+const mounts = (ids: Record<string, string>, kind: typeof ENGINE): Record<string, Named> =>
+  mapValues(ids, (id, type) => ({ kind: 'named', id, bare: BARE[type], ...kind }))
+
+const unclassified = (types: string[], more: Omit<Identity, 'kind'>): Record<string, Identity> =>
+  Object.fromEntries(types.map((type) => [`vault_${type}`, { kind: 'unclassified', mayOutlast: true, ...more }]))
 
 /** Vault takes the create of a name that exists for an update of that object. */
 const byName = (what: string): Identity => ({
@@ -61,15 +72,28 @@ const REACHES_HOST = "it names a file or a program on Vault's host"
 const LOGS_IN = 'it logs in, and a request carries no credentials'
 const NAMES_TARGET = "it takes a cluster's address and token, which a request does not carry"
 
-const IN_PATHS = /^(backend|mount|path|namespace|name|key|role|team|user|(user|group)name|\w+_(name|ref|id))$/
-
 export const VAULT: Rules = {
   identities: {
-    ...mounts(SECRETS_ENGINES, 'sys/mounts/', {
-      holdsPrefix: '',
-      takesAlong: 'all its secrets, keys, roles and leases',
+    ...mounts(SECRETS_ENGINES, ENGINE),
+    ...mounts(AUTH_METHODS, METHOD),
+    ...unclassified(
+      OTHER_ENGINES.map((name) => `${name}_secret_backend`),
+      ENGINE,
+    ),
+    ...unclassified(
+      OTHER_METHODS.map((name) => `${name}_auth_backend`),
+      METHOD,
+    ),
+    ...unclassified(
+      ['entity_policies', 'group_policies', 'group_member_entity_ids', 'group_member_group_ids'].map(
+        (name) => `identity_${name}`,
+      ),
+      { isShared: ({ exclusive }) => exclusive === false },
+    ),
+    ...unclassified(['pki_secret_backend_root_cert', 'pki_secret_backend_root_sign_intermediate'], {
+      idSuffix: 'serial_number',
     }),
-    ...mounts(AUTH_METHODS, 'sys/auth/', { holdsPrefix: 'auth/', takesAlong: 'all its roles, users and tokens' }),
+    ...unclassified(['pki_secret_backend_intermediate_cert_request'], { idSuffix: 'key_id' }),
     vault_policy: { ...under('sys/policies/acl/'), isGone: ({ policy }) => !policy },
     vault_password_policy: { ...under('sys/policies/password/'), missing: /Vault response was nil/ },
     vault_quota_rate_limit: under('sys/quotas/rate-limit/'),
@@ -119,8 +143,8 @@ export const VAULT: Rules = {
     vault_identity_entity_alias: { kind: 'assigned' },
     vault_approle_auth_backend_role_secret_id: { kind: 'assigned' },
     vault_token: { kind: 'assigned' },
-    vault_pki_secret_backend_cert: { kind: 'assigned', mayOutlast: true },
-    vault_pki_secret_backend_sign: { kind: 'assigned', mayOutlast: true },
+    vault_pki_secret_backend_cert: { kind: 'assigned', mayOutlast: true, idSuffix: 'serial_number' },
+    vault_pki_secret_backend_sign: { kind: 'assigned', mayOutlast: true, idSuffix: 'serial_number' },
   },
   refusedResources: {
     vault_generic_endpoint: WRITES_ANYWHERE,
@@ -145,15 +169,16 @@ export const VAULT: Rules = {
     ca_path: `is refused: ${REACHES_HOST}`,
     disable_read: 'is refused: stackhand has to read what it manages',
   },
-  secretAttributes: ['client_key', 'secret_id', 'plaintext'],
-  codeAttributes: ['policy'],
-  faultIn(attribute, text) {
-    // The provider joins these into a path, which Vault's client then resolves.
-    if (IN_PATHS.test(attribute) && /(^|\/)\.\.?(\/|$)|.\/\/./.test(text))
-      return 'cannot hold "//", or a "." or ".." step'
-    const isReserved = /^(backend|mount)$/.test(attribute) && /^\/*(sys|auth|identity|cubbyhole)(\/|$)/.test(text)
-    return isReserved ? "must be the path of a mount, and not one of Vault's own" : undefined
+  secretAttributes: ['client_key', 'secret_id', 'plaintext', 'decoded_value', 'tag_value'],
+  // The provider's own examples put a password in these.
+  secretAttributesIn: {
+    vault_database_secret_backend_connection: ['connection_url', 'data'],
+    vault_database_secrets_mount: ['connection_url', 'data'],
   },
+  codeAttributes: ['policy'],
+  faultIn,
+  faultOnServer,
+  mountAttributes: ['backend', 'mount'],
   place: ['namespace'],
   server: ['address', 'namespace'],
   witness: { source: 'vault_generic_secret', arguments: { path: 'auth/token/lookup-self' } },

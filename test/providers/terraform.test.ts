@@ -290,9 +290,67 @@ describe.concurrent('a Terraform provider', () => {
       message: expect.stringContaining('allowed_common_names'),
     })
     expect(await allowed()).toEqual(['web'])
+    expect((await app.fail({ stack: s, resources: role([]), replace: ['r'] })).message).toContain('cannot be replaced')
     await app.apply(s, { ...role([]), r: undefined })
     await app.apply(s, role([]))
     expect((await allowed()) ?? []).toEqual([])
+  })
+
+  test("takes no other spelling of an object's name for another object", async () => {
+    const s = fresh()
+    await app.apply(s, { p: policy(s) }, on)
+    const failureOf = (more, id) =>
+      app.fail({
+        ...on,
+        stack: fresh(),
+        resources: { p: resource('vault_policy', { name: s, policy: rules('list'), ...more }, { import: id }) },
+      })
+    expect((await failureOf({ name: `${s} ` }, `${s} `)).code).toBe('claimed')
+    expect((await failureOf({ namespace: 'root' }, s)).code).toBe('claimed')
+    expect((await failureOf({ namespace: 'team' }, s)).message).toContain('has no namespaces')
+    expect(await livePolicy(s)).toBe(rules('read'))
+  })
+
+  test('tells apart objects to which the provider gives one ID, and sees an unclassified one in its mount', async () => {
+    const [s, tenant] = [fresh(), fresh()]
+    const grant = (name) =>
+      resource('vault_identity_group_policies', { group_id: '${group.id}', policies: [name], exclusive: false })
+    const ca = { backend: '${m.path}', type: 'internal', common_name: 'root', key_type: 'ec', key_bits: 256 }
+    const resources = {
+      group: resource('vault_identity_group', { name: s, external_policies: true }),
+      a: grant('a'),
+      b: { ...grant('b'), options: { dependsOn: ['${a}'] } },
+      m: resource('vault_mount', { path: s, type: 'pki' }, { protect: false }),
+      old: resource('vault_pki_secret_backend_root_cert', ca),
+      next: resource('vault_pki_secret_backend_root_cert', ca, { dependsOn: ['${old}'] }),
+    }
+    await app.apply(s, resources, on)
+    expect((await vault.get(`identity/group/name/${s}`)).policies.sort()).toEqual(['a', 'b'])
+    expect((await app.fail({ stack: s, resources, replace: ['old'] })).message).toContain('cannot be replaced')
+    await app.apply(tenant, { c: resource('vault_pki_secret_backend_crl_config', { backend: s, expiry: '48h' }) }, on)
+    expect(await app.fail({ stack: s, action: 'destroy' })).toMatchObject({
+      code: 'claimed',
+      message: expect.stringContaining(tenant),
+    })
+    expect(await vault.list(`${s}/issuers`)).toHaveLength(2)
+    await app.succeed({ stack: s, action: 'release' })
+  })
+
+  test('hides the secrets that a schema does not mark', async () => {
+    const { changes } = await app.plan(
+      fresh(),
+      {
+        ca: resource('consul_certificate_authority', { connect_provider: 'consul', config_json: '{"a":"hunter2"}' }),
+        db: resource('vault_database_secret_backend_connection', {
+          backend: 'database',
+          name: 'main',
+          data: { password: 'hunter2' },
+          postgresql: { connection_url: 'postgres://vault:hunter2@localhost/main' },
+        }),
+      },
+      on,
+    )
+    expect([changes.length, JSON.stringify(changes).includes('hunter2')]).toEqual([2, false])
   })
 
   test('is held to roles, policy and approval, and warns of a type that is not classified', async () => {
@@ -363,6 +421,8 @@ describe('the schemas', async () => {
     ['type: vault_policy\n    properties:\n      name: a\n      policy: b\n      polcy: c', 9, 'did you mean "policy"'],
     ['type: vault_policy\n    properties:\n      policy: b\n      name: ../../mounts/a', 8, '".." step'],
     ['type: vault_policy\n    properties:\n      policy: b\n      name: { fn::secret: a }', 8, 'cannot be secret'],
+    ['type: vault_approle_auth_backend_role\n    properties:\n      role_name: web/policies', 7, 'cannot hold "/"'],
+    ['type: vault_transform_role\n    properties:\n      name: web\n      path: auth/approle', 8, "Vault's own"],
     ['type: random_pet\n    properties:\n      id: a', 7, 'is set by the provider'],
     [
       'type: consul_network_area\n    properties:\n      peer_datacenter: b\n      token: a',

@@ -3,13 +3,7 @@ import { hasCode, StackhandError } from '../../core/util/errors.ts'
 import { sameJson } from '../../core/util/json.ts'
 import type { Claim } from '../../stacks/provider/claim.ts'
 import { NotReady } from '../../stacks/provider/not-ready.ts'
-import {
-  candidatesOf,
-  type Instance,
-  type Resource,
-  readToRemove,
-  type Written,
-} from '../../stacks/provider/resource.ts'
+import { candidatesOf, type Instance, readToRemove, type Written } from '../../stacks/provider/resource.ts'
 import { type Desired, unknownOutputs } from '../plan/desired.ts'
 import { diffResource } from '../plan/diff.ts'
 import type { Note } from '../plan/journal.ts'
@@ -90,7 +84,7 @@ export class Gate {
     try {
       if (live) {
         const contents = resource.lifecycle.contents?.(instance) ?? []
-        await this.refuseIfShared(resource, [...this.context.claimsOf(entry), ...contents])
+        await this.ownership.refuseIfShared(resource, [...this.context.claimsOf(entry), ...contents])
         // An engine that takes a failed program for a finished one asks to delete all that it did not hear of.
         const failure = this.failure()
         if (failure) throw failure
@@ -165,7 +159,7 @@ export class Gate {
       : []
     // A replacement may rename the object, which takes along whatever other stacks have in it.
     const moved = (earlier && !previous && resource.lifecycle.contents?.(earlier)) || []
-    await this.refuseIfShared(resource, [...erased, ...moved])
+    await ownership.refuseIfShared(resource, [...erased, ...moved])
     const secrets = outputsOf(context, desired, unknownOutputs(resource)).secrets
     const note: Note = {
       entry: { ...draft, id: instance.id, inputs: desired.inputs, outputs: { values: instance.outputs, secrets } },
@@ -261,15 +255,6 @@ export class Gate {
   private async doubt(note: Note, error: unknown): Promise<never> {
     if (hasCode(error, 'verification_failed')) await this.claim(note, [])
     throw error
-  }
-
-  /** The state alone is no right to delete: after a restore, another stack may hold the object too. */
-  private async refuseIfShared(resource: Resource, claims: Claim[]): Promise<void> {
-    if (claims.length === 0) return
-    const clash = await this.context.store.claims.findClash(this.ownership.stack, this.context.keysOf(resource, claims))
-    if (!clash) return
-    const message = `${claims[clash.index]?.title} is managed by the stack "${clash.holder.name}", so it is not deleted`
-    throw new StackhandError('claimed', `${message}; release it from this stack`)
   }
 
   private handedOver(entry: ResourceState, staying: Claim[]): ResourceState | undefined {

@@ -61,6 +61,15 @@ export class Ownership {
     if (clash) throw claimed(fresh, clash)
   }
 
+  /** The state alone is no right to delete: after a restore, another stack may hold the object too. */
+  async refuseIfShared(resource: Resource, claims: Claim[]): Promise<void> {
+    if (claims.length === 0) return
+    const clash = await this.context.store.claims.findClash(this.stack, this.context.keysOf(resource, claims))
+    if (!clash) return
+    const message = `${claims[clash.index]?.title} is managed by the stack "${clash.holder.name}", so it is not deleted`
+    throw new StackhandError('claimed', `${message}; release it from this stack`)
+  }
+
   /** Throws unless each object that was found is the stack's, or is named by `import`. Says whether any is imported. */
   async admit({ node: { resource }, options }: Desired, found: Live | undefined): Promise<boolean> {
     const unheld = (found?.objects ?? []).filter(({ claim, isShared }) => !isShared && !this.holds(resource, claim))

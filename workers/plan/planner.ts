@@ -18,7 +18,15 @@ import { markOutputs } from './marking.ts'
 import { Matcher } from './match.ts'
 import { Ownership } from './ownership.ts'
 import type { StackView } from './stack-view.ts'
-import { changeOf, deleteWarningsOf, planDeclared, planRemoval, type Step, unmanagedPartsOf } from './step.ts'
+import {
+  changeOf,
+  contentsLostBy,
+  deleteWarningsOf,
+  planDeclared,
+  planRemoval,
+  type Step,
+  unmanagedPartsOf,
+} from './step.ts'
 
 export interface Plan {
   program: Expansion
@@ -104,6 +112,8 @@ export async function makePlan(
     step.kept = keptBy(step, ownership)
     const meaning = step.op === 'delete' ? unmanagedPartsOf(planning, step) : (step.meaning ?? [])
     step.meaning = [...meaning, ...deleteWarningsOf(step)]
+    // The gate would refuse too, but only after the stack's own objects in there are gone.
+    if (!context.isCheck) await attributedTo(step.name, ownership.refuseIfShared(step.resource, contentsLostBy(step)))
   }
   noteLikelyRenames(context, all)
   return { program, evaluation, ownership, steps: all, changes: all.flatMap(changeOf) }

@@ -79,8 +79,18 @@ export async function planDeclared(context: Planning, declared: Declared, entry?
 }
 
 /** What the plan has to say of a step that deletes its object. */
-export function deleteWarningsOf({ op, resource, kept }: Step): Difference[] {
-  return warned((op === 'delete' || op === 'replace') && !kept?.isWhole && resource.policy.deleteWarning)
+export function deleteWarningsOf(step: Step): Difference[] {
+  return warned(deletesObject(step) && step.resource.policy.deleteWarning)
+}
+
+/** The objects inside the one that a step deletes. */
+export function contentsLostBy(step: Step): Claim[] {
+  const { resource, entry, live } = step
+  return (deletesObject(step) && entry && live && resource.lifecycle.contents?.(instanceOf(entry))) || []
+}
+
+function deletesObject({ op, kept }: Step): boolean {
+  return (op === 'delete' || op === 'replace') && !kept?.isWhole
 }
 
 function warned(warning: string | false | undefined): Difference[] {
@@ -142,7 +152,7 @@ async function chooseStep(context: Planning, declared: Declared, entry?: Resourc
   const step: Step = { ...base, op, diff, source, outputs, deleteFirst, overwrites, erases: erases ?? [] }
   if (!isRequested) return step
   const staysPut = resource.identity.kind === 'named' && (!replace || claims.some(({ key }) => held.has(key)))
-  return asRequested(step, keepsName || staysPut)
+  return asRequested(step, keepsName || staysPut || resource.lifecycle.deletesFirst === true)
 }
 
 /** Stands in for an object that has done its work and been forgotten by the server, while nothing new is asked of it. */
