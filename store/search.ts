@@ -37,6 +37,10 @@ export interface RequestPrefilter {
   status?: Status
   action?: Action
   requester?: string
+  /** Only those that have not ended. */
+  open?: boolean
+  /** With false, no plans. */
+  plans?: boolean
   mayMatch?(stack: string, owner: string, requester: string): boolean
   /** Ends the search at the first request that was sent before this time, in ms. */
   since?: number
@@ -53,8 +57,10 @@ local function passes(wanted, value) return not wanted or not value or wanted ==
 for at = 1, #flat, 2 do
   local id = flat[at]
   if a.since and tonumber(id:sub(5, -17), 36) < a.since then next = false break end
-  local status, stack, caller, action, owner = unpack(call('HMGET', key.request(id), 'status', 'stack', 'caller', 'action', 'owner'))
+  local status, stack, caller, action, owner, finishedAt =
+    unpack(call('HMGET', key.request(id), 'status', 'stack', 'caller', 'action', 'owner', 'finishedAt'))
   if passes(a.status, status) and passes(a.requester, caller) and passes(a.action, action)
+    and not (a.open and finishedAt) and not (a.plans == false and action == 'plan')
     and (not a.text or table.concat({ id, stack or '', caller or '' }, '\\n'):lower():find(a.text:lower(), 1, true)) then
     table.insert(found, { id, flat[at + 1], stack, owner, caller })
     if #found == a.most then next = flat[at + 1] break end
@@ -65,12 +71,12 @@ return { found = #found > 0 and found, next = next }
 
 /** Newest first. */
 export function scanRequests(db: Database, prefilter: RequestPrefilter): Scan {
-  const { stack, text, status, action, requester, since, mayMatch } = prefilter
+  const { stack, text, status, action, requester, open, plans, since, mayMatch } = prefilter
   const index = stack === undefined ? KEYS.requests : KEYS.requestsOf(stack)
   const passes = ([, , name, owner, sender]: Scanned): boolean => !mayMatch || !owner || mayMatch(name, owner, sender)
   return async (after, most) => {
     const from = after === undefined ? '+inf' : `(${after}`
-    const wanted = { text, status, action, requester, since }
+    const wanted = { text, status, action, requester, open, plans, since }
     const batch = await db.run(SCAN_REQUESTS, { index, from, most: mayMatch ? BATCH : most, ...wanted })
     const found = (batch.found || []).filter(passes).slice(0, most)
     const next = found.length === most ? found.at(-1)?.[1] : batch.next || undefined

@@ -150,12 +150,12 @@ export async function outcomeOf(
   events: () => Promise<RequestEvent[]>,
   wasSuspended: boolean,
 ): Promise<Outcome | undefined> {
-  const { action, plan, attempts, waiting } = record
+  const { action, plan, inputs, attempts, waiting } = record
   const why = (error?.code === 'timed_out' || error?.code === 'window_missed') && waiting ? `; ${waiting.message}` : ''
   const stopped = error && { ...error, message: error.message + why }
   const { changes, settings, notes, destructive } = record
   const soFar = wasSuspended && { changes, settings, notes, destructive }
-  const latest = outcome ?? { ...NO_OUTCOME, ...soFar, plan, error: stopped ?? null }
+  const latest = outcome ?? { ...NO_OUTCOME, ...soFar, ...(inputs && { inputs }), plan, error: stopped ?? null }
   const isUnstopped = !outcome && (status === 'cancelled' || error?.code === 'not_promoted')
   const wasUnderWay = wasSuspended || record.status === 'running'
   if (isUnstopped && wasUnderWay) latest.notes = [...latest.notes, NOT_STOPPED]

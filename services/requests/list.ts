@@ -12,6 +12,8 @@ export const requestQuery = z.strictObject({
   status: z.enum(STATUSES).optional(),
   action: z.enum(ACTIONS).optional(),
   requester: z.string().optional(),
+  open: z.boolean().optional().describe('Only those that have not ended'),
+  plans: z.boolean().optional().describe('With false, leaves out those whose action is `plan`'),
   partial: partialQuery('`stack` and `requester`'),
   brief: z.boolean().default(false).describe('Leaves out outputs and the diff of each change'),
   ...pageQuery,

@@ -154,6 +154,8 @@ export class Requests extends StorePart<{ deliveries: Deliveries; fleet: Fleet }
     sees: (head: RequestHead) => boolean | Promise<boolean> = () => true,
   ): Promise<Page<RequestRecord>> {
     const matches = (record: RequestRecord): boolean =>
+      !(wanted.open && record.finishedAt) &&
+      !(wanted.plans === false && record.action === 'plan') &&
       (['status', 'action', 'requester'] as const).every((field) => [undefined, record[field]].includes(wanted[field]))
     return search(scanRequests(this.db, wanted), wanted, async (id) => {
       const found = await this.unlessPruned(id)

@@ -12,6 +12,7 @@ export const SETTINGS = {
   zones: { type: 'list', of: 'name', default: ['east'] },
   labels: { type: 'map', of: 'text', default: {} },
   password: { type: 'text', secret: true },
+  tokens: { type: 'map', of: { type: 'text', secret: true }, default: {} },
 }
 
 export function changing({ app, open, reconfigure }) {
@@ -29,6 +30,9 @@ export function changing({ app, open, reconfigure }) {
     expect(await describing(page, 'labels')).toContain('Must be a map')
     await field(page, 'port').fill('80')
     await field(page, 'labels').fill('tier=db\nteam=shop')
+    await field(page, 'tokens').fill('ci=first-token\ncd=second-token')
+    expect(await field(page, 'tokens').evaluate((input) => getComputedStyle(input).webkitTextSecurity)).toBe('disc')
+    expect(await page.evaluate(() => JSON.stringify(sessionStorage))).not.toContain('first-token')
     await button(page, 'Show the plan').click()
     await shows(card(page, 'Plan'), /"hello" ""/)
     await expectUsable(page)
@@ -41,9 +45,10 @@ export function changing({ app, open, reconfigure }) {
     await button(page, 'Apply').click()
     await shows(card(page, 'Changes'), '1 updated')
     await shows(card(page, 'What is asked'), /greeting\s+hello → ""/)
-    const { labels, ...rest } = await kv.under(`${s}/`)
-    expect([JSON.parse(labels), rest]).toEqual([
+    const { labels, tokens, ...rest } = await kv.under(`${s}/`)
+    expect([JSON.parse(labels), JSON.parse(tokens), rest]).toEqual([
       { tier: 'db', team: 'shop' },
+      { ci: 'first-token', cd: 'second-token' },
       { greeting: '', port: '81', zones: '[]', password: 'the-first-password' },
     ])
 
@@ -96,6 +101,7 @@ export function changing({ app, open, reconfigure }) {
     await field(page, 'Not before').fill('2999-06-15T10:00')
     await button(page, 'Apply').click()
     await shows(page.getByRole('main'), /It is scheduled.*2999/s)
+    await Promise.all(Array.from({ length: 20 }, () => app.submit({ stack: s, action: 'check' })))
     await link(page, s).click()
     await shows(page.getByRole('main'), /The apply by admin is scheduled for .*2999/)
     expect(await kv.get(`${s}/a`)).toBe('info')
@@ -104,6 +110,24 @@ export function changing({ app, open, reconfigure }) {
     await button(page, 'Compare revision 1').click()
     await shows(card(page, 'Revisions'), /Outputs\s+level\s+"info" "warn"/)
     await expectUsable(page)
+  })
+
+  test('keeps the line breaks and the types of variables, and edits a change that was cancelled', async (context) => {
+    const s = fresh()
+    const variables = { motd: 'one\n', key: { 'fn::secret': 'old-key' }, count: 2, isOn: true, version: '1' }
+    const all = { 'fn::toJSON': Object.keys(variables).map((name) => `\${${name}}`) }
+    await app.apply(s, { k: keys({ [`${s}/all`]: all }) }, { target: 'test', variables })
+    const { id } = await app.submit({ stack: s, set: { version: '2' }, notBefore: '2999-06-15T12:00:00Z' })
+    const page = await open(context, `/requests/${id}`, { token: app.adminToken })
+    await shows(card(page, 'Timeline'), /Planned.*Queued/s)
+    await confirm(page, 'Cancel request')
+    await link(page, 'Edit and try again').click()
+    const typed = { motd: 'one\ntwo\n', key: 'BEGIN\nEND\n', count: '3', isOn: 'false' }
+    for (const [name, text] of Object.entries(typed)) await field(page, name).fill(text)
+    await button(page, 'Show the plan').click()
+    await button(page, 'Apply').click()
+    await shows(card(page, 'Changes'), '1 updated')
+    expect(JSON.parse(await kv.get(`${s}/all`))).toEqual([typed.motd, typed.key, 3, false, '2'])
   })
 
   test('is shown a hotfix, readers and a freeze before a rollback, and cannot undo a colleague', async (context) => {
@@ -226,6 +250,7 @@ export function changing({ app, open, reconfigure }) {
     expect(await count()).toBe(0)
 
     await button(page, 'Dispatch report').click()
+    await expect.poll(() => describing(page, 'Meta')).toContain('requires day')
     await field(page, 'Meta').fill('day=monday')
     await button(dialog, 'Show the plan').click()
     await finish('Dispatch', '1 dispatched')

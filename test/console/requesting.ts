@@ -90,7 +90,7 @@ export function requesting({ app, open, openAs, proxies }) {
     await field(page, 'Reason').fill(`--help ${MARKUP}`)
     await field(page, 'zones').fill('east\nnot one')
     await button(page, 'Show the plan').click()
-    await expect.poll(() => describing(page, 'zones')).toContain('Item 2: must be one word')
+    await expect.poll(() => describing(page, 'zones')).toContain('In item 2: must be one word')
     await field(page, 'zones').fill('east\nwest')
     await button(page, 'Show the plan').click()
     await shows(card(page, 'Plan'), 'An apply would need 1 approval')

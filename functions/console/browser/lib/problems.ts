@@ -37,9 +37,11 @@ const SLIPS: [mend: (text: string) => string, advice: string][] = [
 /** `values` has an entry for each field, as it was sent. */
 export function errorsOf(error: ApiError | undefined, values: Values): Errors {
   // Whether they go into `set` or `parameters`, they are the same fields.
-  const problems = (error?.problems ?? []).map(({ path, message }) =>
-    onField({ path: path.replace(/^set\b/, 'parameters').replace(/^(\w+)\[\d+\]$/, '$1'), message }),
-  )
+  const problems = (error?.problems ?? []).map(({ path, message }) => {
+    const problem = onField({ path: path.replace(/^set\b/, 'parameters').replace(/^(\w+)\[\d+\]$/, '$1'), message })
+    // A member's name must not begin the sentence, where it would get a capital.
+    return problem.message === message ? problem : { ...problem, message: `in ${problem.message}` }
+  })
   const isOnField = ({ path }: Problem): boolean => Object.hasOwn(values, path)
   const byField = new Map<string, string>()
   for (const [path, own] of Map.groupBy(problems.filter(isOnField), (problem) => problem.path)) {

@@ -67,7 +67,7 @@ export function SignIn({ next, hasEnded, onSignedIn }: SignInProps): VNode {
         )}
         <Field
           label="API token"
-          kind="password"
+          isSecret
           value={token}
           onChange={setToken}
           error={action.error && (action.error.status === 400 ? 'Paste a token here' : capital(action.error.message))}

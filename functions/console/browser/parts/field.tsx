@@ -6,7 +6,9 @@ export interface FieldProps {
   label: string
   value: string
   onChange(value: string): void
-  kind?: 'text' | 'password' | 'integer' | 'lines' | 'time'
+  kind?: 'text' | 'integer' | 'lines' | 'time'
+  /** What is typed is masked. */
+  isSecret?: boolean
   /** Makes it a list to pick from. */
   choices?: (string | [value: string, title: string])[]
   hint?: string
@@ -16,7 +18,7 @@ export interface FieldProps {
 }
 
 export function Field(props: FieldProps): VNode {
-  const { label, value, onChange, kind = 'text', choices, hint, error, placeholder, isOptional } = props
+  const { label, value, onChange, kind = 'text', isSecret, choices, hint, error, placeholder, isOptional } = props
   const id = useId()
   const common = {
     id,
@@ -45,10 +47,10 @@ export function Field(props: FieldProps): VNode {
           })}
         </select>
       ) : kind === 'lines' ? (
-        <textarea {...typed} rows={4} />
+        <textarea {...typed} rows={4} class={isSecret ? 'masked' : undefined} />
       ) : kind === 'time' ? (
         <input {...common} type="datetime-local" />
-      ) : kind === 'password' ? (
+      ) : isSecret ? (
         <input {...typed} type="password" />
       ) : (
         <input {...typed} type="text" inputMode={kind === 'integer' ? 'numeric' : undefined} />

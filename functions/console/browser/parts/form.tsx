@@ -41,7 +41,7 @@ export function useForm(fields: FormField[], draft?: Values): Form {
 
   function change(path: string, value: string): void {
     setTyped((before) => ({ ...before, [path]: value }))
-    if (!draft || fields.some((field) => field.path === path && field.kind === 'password')) return
+    if (!draft || fields.some((field) => field.path === path && field.isSecret)) return
     writeDraft(name, { ...(readDraft(name) ?? draft), [path]: value })
   }
   async function attempt(work: () => Promise<unknown>): Promise<boolean> {

@@ -3,6 +3,7 @@ import { useContext, useEffect, useState } from 'preact/hooks'
 import type { RequestRecord, StackView } from '../../../../../core/model/record.ts'
 import { destroys } from '../../../../../core/render/text.ts'
 import type { Values } from '../../lib/problems.ts'
+import { capital } from '../../lib/words.ts'
 import { Dialog } from '../../parts/dialog.tsx'
 import { Fields, type FormField, useForm } from '../../parts/form.tsx'
 import { Failure } from '../../parts/states.tsx'
@@ -52,7 +53,7 @@ function ChangeDialog({ question, stack, onClose }: ChangeDialogProps): VNode {
   const form = useForm([...fields, ...confirmation, ...SENDING])
   const change = question.change(form.values)
   const proposal = useProposal(change, { stack, path })
-  const { id, planned, isOutdated } = proposal
+  const { id, planned, failure, isOutdated } = proposal
 
   // Every plan is a request, so one is made unasked at the start and for a choice, but not for each key that is typed.
   const picked = JSON.stringify(fields.map((field) => field.choices && form.values[field.path]))
@@ -63,7 +64,11 @@ function ChangeDialog({ question, stack, onClose }: ChangeDialogProps): VNode {
     if (fields.every((field) => field.isOptional || form.values[field.path])) void form.attempt(proposal.plan)
   }, [picked, plannedFor, form.isBusy, isOutdated])
 
-  const needsPlan = id === undefined && plannedFor !== undefined && !form.isBusy
+  // What only the live job can tell, such as a group that it lacks, comes from the worker, after the field's name.
+  const refused = fields.find((field) => failure?.startsWith(`${field.path}: `))
+  const refusal = refused && new Map([[refused.path, capital(failure?.slice(refused.path.length + 2) ?? '')]])
+
+  const needsPlan = (id === undefined || failure !== undefined) && plannedFor !== undefined && !form.isBusy
   const isConfirmed = !confirmsWith || form.values.confirmation?.trim() === confirmsWith
   const confirm = (): Promise<boolean> =>
     needsPlan
@@ -72,7 +77,7 @@ function ChangeDialog({ question, stack, onClose }: ChangeDialogProps): VNode {
   return (
     <Dialog
       title={title}
-      verb={isOutdated ? 'Plan again' : needsPlan ? 'Show the plan' : verb}
+      verb={isOutdated || failure ? 'Plan again' : needsPlan ? 'Show the plan' : verb}
       kind={!needsPlan && (confirmsWith || planned?.changes.some(destroys)) ? 'danger' : 'primary'}
       isReady={needsPlan || (planned !== undefined && isConfirmed)}
       isWide
@@ -80,8 +85,8 @@ function ChangeDialog({ question, stack, onClose }: ChangeDialogProps): VNode {
       onClose={onClose}
     >
       <p>{about}</p>
-      <Fields form={form} fields={fields} />
-      {id && (
+      <Fields form={refusal ? { ...form, errors: { byField: refusal } } : form} fields={fields} />
+      {id && !refused && (
         <ProposedPlan key={id} id={id} onPlanned={proposal.onPlanned}>
           {planned && explain?.(planned)}
         </ProposedPlan>

@@ -29,13 +29,8 @@ export function parameterField(name: string, parameter: Parameter, { groups, gra
     path: pathOf(name),
     label: name,
     hint: capital([description, typing ?? range, remark].filter(Boolean).join(', ')),
-    kind: isHidden
-      ? 'password'
-      : type === 'integer'
-        ? 'integer'
-        : type === 'certificateRequest' || typing
-          ? 'lines'
-          : 'text',
+    kind: type === 'certificateRequest' || typing ? 'lines' : type === 'integer' ? 'integer' : 'text',
+    isSecret: isHidden,
     isOptional: value === undefined && usual !== undefined,
     // A stack may have a team that is not this person's.
     ...(offered && !isHidden
@@ -47,12 +42,17 @@ export function parameterField(name: string, parameter: Parameter, { groups, gra
 /** For one of a document's variables or config, of which only the value is known. */
 export function variableField(name: string, value: unknown): FormField {
   const field = { path: pathOf(name), label: name }
-  if (value === HIDDEN) return { ...field, kind: 'password', hint: 'Leave it empty to keep it as it is' }
-  return {
-    ...field,
-    initial: textOf(value),
-    ...(typeof value === 'object' && { kind: 'lines', hint: 'As YAML or JSON' }),
-  }
+  // It may be a key or a certificate, of several lines.
+  if (value === HIDDEN) return { ...field, kind: 'lines', isSecret: true, hint: 'Leave it empty to keep it as it is' }
+  const initial = textOf(value)
+  if (typeof value === 'object') return { ...field, initial, kind: 'lines', hint: 'As YAML or JSON' }
+  return { ...field, initial, kind: initial.includes('\n') ? 'lines' : 'text' }
+}
+
+/** What to send for a variable's text. A number or a boolean stays one, if the text is just that. */
+export function variableFrom(text: string, before: unknown): string | number | boolean {
+  const typed = typeof before === 'boolean' ? text === 'true' : Number(text)
+  return typeof typed === typeof before && String(typed) === text && Number.isFinite(Number(typed)) ? typed : text
 }
 
 /** Nothing is picked for someone unless it is the default, or the only choice. */

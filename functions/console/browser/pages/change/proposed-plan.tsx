@@ -8,6 +8,7 @@ import { Failure, Loaded, Notice, Warnings } from '../../parts/states.tsx'
 
 interface ProposedPlanProps {
   id: string
+  /** Called once the plan has ended, in whatever way. */
   onPlanned(record: RequestRecord): void
   /** Shown once the plan has succeeded. */
   children?: ComponentChildren
@@ -17,14 +18,14 @@ interface ProposedPlanProps {
 export function ProposedPlan({ id, onPlanned, children }: ProposedPlanProps): VNode {
   const { record, events } = useRequest(id)
   const isPlanned = record.data?.status === 'succeeded'
-  useLayoutEffect(() => void (record.data && isPlanned && onPlanned(record.data)), [isPlanned])
+  useLayoutEffect(() => void (record.data?.finishedAt && onPlanned(record.data)), [record.data?.finishedAt])
   return (
     <Loaded of={record}>
       {(data) => (
         <Plan record={data} events={events}>
           {data.finishedAt && (
             <div class="body flow">
-              <Failure error={data.error ?? undefined} />
+              <Failure error={data.error ? { message: data.error.message.replace(/^resource: /, '') } : undefined} />
               {!isOnlySettings(data) && <FreezesOn stack={data.stack} target={data.target} />}
               <Warnings texts={data.notes} />
               {isPlanned && children}

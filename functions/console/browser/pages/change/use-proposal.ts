@@ -24,6 +24,8 @@ export interface Proposal {
   id: string | undefined
   /** Its record, once it has succeeded. */
   planned: RequestRecord | undefined
+  /** Why it did not succeed. */
+  failure: string | undefined
   hadPlan: boolean
   /** Whether someone has changed the stack since this person first saw it, or last planned. */
   isOutdated: boolean
@@ -43,7 +45,9 @@ export function useProposal(change: object, { stack, path = REQUESTS, onlyPlans 
   const isExtended = 'ttl' in change && ![seen.expiresAt, change.ttl].includes(stack?.expiresAt)
   const isOutdated = seen.isRefused || isRevised || isExtended
   const id = !isOutdated && sameJson(made?.change, change) ? made?.id : undefined
-  const planned = record?.id === id ? record : undefined
+  const finished = record?.id === id ? record : undefined
+  const planned = finished?.status === 'succeeded' ? finished : undefined
+  const failure = finished && !planned ? (finished.error?.message ?? finished.status) : undefined
 
   async function plan(): Promise<void> {
     setMade(undefined)
@@ -52,9 +56,9 @@ export function useProposal(change: object, { stack, path = REQUESTS, onlyPlans 
     const planOf = path !== REQUESTS || onlyPlans ? undefined : 'action' in change ? change.action : 'apply'
     setMade({ id: (await post<RequestRecord>(path, { ...change, action: 'plan', planOf })).id, change })
   }
-  function onPlanned(finished: RequestRecord): void {
-    setRecord(finished)
-    setSeen((before) => ({ ...before, revision: finished.revision ?? before.revision }))
+  function onPlanned(ended: RequestRecord): void {
+    setRecord(ended)
+    setSeen((before) => ({ ...before, revision: ended.revision ?? before.revision }))
   }
   async function submit(rest = {}, onSent?: (id: string) => void): Promise<void> {
     if (!planned) return
@@ -67,5 +71,5 @@ export function useProposal(change: object, { stack, path = REQUESTS, onlyPlans 
     onSent?.(sent.id)
     navigate(route`/requests/${sent.id}`)
   }
-  return { id, planned, hadPlan: made !== undefined, isOutdated, plan, onPlanned, submit }
+  return { id, planned, failure, hadPlan: made !== undefined, isOutdated, plan, onPlanned, submit }
 }

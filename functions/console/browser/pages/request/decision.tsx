@@ -72,7 +72,7 @@ interface ConfirmProps {
 
 function Confirm({
   verb,
-  seen: { id, action, stack, target, plan, changes, notes, notBefore },
+  seen: { id, status, action, stack, target, plan, changes, notes, notBefore },
   reload,
   onClose,
 }: ConfirmProps): VNode {
@@ -106,11 +106,12 @@ function Confirm({
         </>
       )}
       {verb === 'reject' && <p>The request ends, and nothing is changed.</p>}
+      {verb === 'cancel' && status !== 'running' && <p>The request ends, and goes no further.</p>}
       {verb === 'promote' && <p>The new version replaces the old one, and then the rest of the change goes on.</p>}
       {verb === 'fail' && (
         <p>The canaries are stopped and the request is cancelled. The old version goes on running.</p>
       )}
-      {verb === 'cancel' && (
+      {verb === 'cancel' && status === 'running' && (
         <p>It stops at its next step, and a deployment that is under way is failed. What it has done so far stays.</p>
       )}
       <Fields form={form} fields={fields} />

@@ -7,8 +7,8 @@ import { Card } from '../../parts/page.tsx'
 
 type Result = [tone: Tone, verdict: string, text: string]
 
-/** A plan waits for nobody, so it says in a note what an apply would need. */
-export const isNeed = (note: string): boolean => note.startsWith('an apply would need')
+/** A plan waits for nobody, so it says in a note what the change would need. */
+export const isNeed = (note: string): boolean => /^an? \w+ would need /.test(note)
 
 export function describeNeed({ count: number, role, reason }: Need): string {
   return `${capital(reason)}: ${count(number, 'approval')}${role ? ` from the role ${role}` : ''}`

@@ -9,7 +9,7 @@ import { Notice } from '../../parts/states.tsx'
 import { Time } from '../../parts/time.tsx'
 import { Recovery } from '../change/recovery.tsx'
 
-/** What someone should know before they change a stack. `requests` are its latest. */
+/** What someone should know before they change a stack. `requests` are those that have not ended. */
 export function Attention({ stack, requests }: { stack: StackView; requests: RequestRecord[] }): VNode {
   return (
     <>

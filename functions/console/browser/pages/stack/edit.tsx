@@ -7,7 +7,7 @@ import { useMe } from '../../lib/me.ts'
 import type { Values } from '../../lib/problems.ts'
 import { useForm } from '../../parts/form.tsx'
 import { Notice } from '../../parts/states.tsx'
-import { givenFor, parameterField, variableField } from '../change/parameter-fields.ts'
+import { givenFor, parameterField, variableField, variableFrom } from '../change/parameter-fields.ts'
 import { Preview, Settings } from '../change/preview.tsx'
 import { Retried } from '../change/retried.tsx'
 import { SENDING, Sending, sendingOf } from '../change/sending.tsx'
@@ -44,7 +44,10 @@ function EditForm(props: EditProps & { typed: Values }): VNode {
   const had = version?.values ?? choices.variables
   const set = fields
     .filter(({ path, label, initial }) => form.values[path] !== (Object.hasOwn(had, label) ? (initial ?? '') : ''))
-    .map(({ path, label }) => [label, givenFor(own(parameters, label), form.values[path] ?? '')])
+    .map(({ path, label }) => {
+      const text = form.values[path] ?? ''
+      return [label, version ? givenFor(own(parameters, label), text) : variableFrom(text, own(had, label))]
+    })
   const isUpgrade = version !== null && version === choices.upgrade
   const change = { stack: stack.name, set: Object.fromEntries(set), upgrade: isUpgrade || undefined }
   const proposal = useProposal(change, { stack })

@@ -83,11 +83,12 @@ function Actions({ stack, choices }: StackProps): VNode {
 
 function Stack({ stack, choices, reload }: StackProps & { reload(): Promise<void> }): VNode {
   const { name, owner, target, revision, template, reads, createdAt } = stack
-  const requests = useResource<Items<RequestRecord>>(route`/v1/requests?stack=${name}&brief=true&limit=20`, {
-    live: true,
-  })
   // Each dialog makes a plan, and those would crowd out the rest.
-  const latest = requests.data?.items.filter(({ action }) => action !== 'plan') ?? []
+  const list = route`/v1/requests?stack=${name}&brief=true&plans=false&limit=20`
+  const requests = useResource<Items<RequestRecord>>(list, { live: true })
+  const latest = requests.data?.items ?? []
+  // One that waits for days is no longer among the latest.
+  const open = useResource<Items<RequestRecord>>(`${list}&open=true`, { live: true }).data?.items ?? []
   const drift = useResource<DriftView>(route`/v1/stacks/${name}/drift`, { reloadsOn: stack.drift.checkedAt })
   const changes = drift.data?.changes ?? []
   const isDrifted = stack.drift.status === 'drifted'
@@ -95,7 +96,7 @@ function Stack({ stack, choices, reload }: StackProps & { reload(): Promise<void
   const values = Object.entries(template?.parameters ?? {}).map(([field, value]) => ({ name: field, value }))
   return (
     <>
-      <Attention stack={stack} requests={latest} />
+      <Attention stack={stack} requests={open} />
       <div class="columns">
         <div class="flow">
           {isDrifted && driftCard}
