@@ -77,7 +77,7 @@ export function changing({ app, open, reconfigure }) {
     await app.apply(s, resources, { target: 'test', variables, outputs: { level: '${level}', key: '${password}' } })
     const page = await open(context, `/stacks/${s}`, { token: app.adminToken })
     await button(page, 'Show the document').click()
-    await shows(card(page, 'Document'), /type: consul:Keys.*level: info/s)
+    for (const line of ['level: info', 'type: consul:Keys']) await shows(card(page, 'Document'), line)
     await button(page, 'Copy all but the secrets as JSON').click()
     await expect.poll(() => page.evaluate(() => navigator.clipboard.readText())).toMatch(/^{\s+"level": "info"\s+}$/)
     expect((await app.call('GET', `/v1/stacks/${s}/choices`)).text + (await page.content())).not.toContain('s3cret')
@@ -112,7 +112,7 @@ export function changing({ app, open, reconfigure }) {
     await expectUsable(page)
   })
 
-  test('keeps the line breaks and the types of variables, and edits a change that was cancelled', async (context) => {
+  test('joins no lines of variables, keeps their types, and edits a change that was cancelled', async (context) => {
     const s = fresh()
     const variables = { motd: 'one\n', key: { 'fn::secret': 'old-key' }, count: 2, isOn: true, version: '1' }
     const all = { 'fn::toJSON': Object.keys(variables).map((name) => `\${${name}}`) }
@@ -125,9 +125,13 @@ export function changing({ app, open, reconfigure }) {
     const typed = { motd: 'one\ntwo\n', key: 'BEGIN\nEND\n', count: '3', isOn: 'false' }
     for (const [name, text] of Object.entries(typed)) await field(page, name).fill(text)
     await button(page, 'Show the plan').click()
+    for (const name of ['motd', 'key']) await expect.poll(() => describing(page, name)).toContain('line break')
+    await field(page, 'motd').fill('one\n')
+    await field(page, 'key').fill('new-key')
+    await button(page, 'Show the plan').click()
     await button(page, 'Apply').click()
     await shows(card(page, 'Changes'), '1 updated')
-    expect(JSON.parse(await kv.get(`${s}/all`))).toEqual([typed.motd, typed.key, 3, false, '2'])
+    expect(JSON.parse(await kv.get(`${s}/all`))).toEqual(['one\n', 'new-key', 3, false, '2'])
   })
 
   test('is shown a hotfix, readers and a freeze before a rollback, and cannot undo a colleague', async (context) => {
@@ -251,6 +255,9 @@ export function changing({ app, open, reconfigure }) {
 
     await button(page, 'Dispatch report').click()
     await expect.poll(() => describing(page, 'Meta')).toContain('requires day')
+    await field(page, 'Meta').fill('day=sunday\nday=monday')
+    await button(dialog, 'Show the plan').click()
+    await expect.poll(() => describing(page, 'Meta')).toContain('each name once')
     await field(page, 'Meta').fill('day=monday')
     await button(dialog, 'Show the plan').click()
     await finish('Dispatch', '1 dispatched')

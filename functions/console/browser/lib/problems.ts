@@ -19,7 +19,7 @@ const REWORDINGS: [RegExp, string][] = [
   [/^Too big: expected \w+ to be <=(\d+)/, 'must be at most $1'],
   [/^Too small: expected \w+ to be >=(\d+)/, 'must be at least $1'],
   [/^(must be a whole number), not .*/, '$1'],
-  [/^must be a map, not text.*/, 'write NAME=VALUE on each line'],
+  [/^must be a map, not text.*/, 'write NAME=VALUE on each line, and each name once'],
   [/^is in the past.*/, 'that time has passed'],
   [/later than notBefore/, 'later than the start'],
   [/allows a ttl of/, 'allows a lifetime of'],

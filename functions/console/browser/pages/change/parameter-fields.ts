@@ -42,7 +42,7 @@ export function parameterField(name: string, parameter: Parameter, { groups, gra
 /** For one of a document's variables or config, of which only the value is known. */
 export function variableField(name: string, value: unknown): FormField {
   const field = { path: pathOf(name), label: name }
-  // It may be a key or a certificate, of several lines.
+  // A pasted key of several lines has to be refused, and a field of one line would join them.
   if (value === HIDDEN) return { ...field, kind: 'lines', isSecret: true, hint: 'Leave it empty to keep it as it is' }
   const initial = textOf(value)
   if (typeof value === 'object') return { ...field, initial, kind: 'lines', hint: 'As YAML or JSON' }

@@ -10,8 +10,9 @@ type Result = [tone: Tone, verdict: string, text: string]
 /** A plan waits for nobody, so it says in a note what the change would need. */
 export const isNeed = (note: string): boolean => /^an? \w+ would need /.test(note)
 
-export function describeNeed({ count: number, role, reason }: Need): string {
-  return `${capital(reason)}: ${count(number, 'approval')}${role ? ` from the role ${role}` : ''}`
+export function describeNeed({ count: number, role, reason, on }: Need): string {
+  const where = on ? ` for the stack ${on.stack}` : ''
+  return `${capital(reason)}: ${count(number, 'approval')}${role ? ` from the role ${role}` : ''}${where}`
 }
 
 export function Policy({ record }: { record: RequestRecord }): VNode | null {

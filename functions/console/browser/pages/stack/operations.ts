@@ -76,9 +76,10 @@ export function replace(stack: string, resource: string): Question {
   }
 }
 
-/** Text that is not a list of pairs stays as it is, for the API to refuse. */
+/** Text that is not a list of pairs, each with its own name, stays as it is, for the API to refuse. */
 function metaIn(text: string): Record<string, string> | string | undefined {
   const pairs = text.split('\n').flatMap((line) => (line.trim() ? [/^\s*([^=\s]+)\s*=(.*)$/.exec(line)?.slice(1)] : []))
   if (pairs.length === 0) return undefined
-  return pairs.every((pair) => pair !== undefined) ? Object.fromEntries(pairs) : text
+  const meta = Object.fromEntries(pairs.filter((pair) => pair !== undefined))
+  return Object.keys(meta).length === pairs.length ? meta : text
 }
