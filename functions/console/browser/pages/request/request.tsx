@@ -49,12 +49,13 @@ export function RequestPage({ name: id }: { name: string }): VNode {
 function Request({ record, events, reload }: Omit<DecisionProps, 'choices'> & { events: RequestEvent[] }): VNode {
   const { id, stack, target, status, channel, revision, outputs, notBefore, notAfter, deadline } = record
   const { data: choices } = useResource<Choices>(route`/v1/requests/${id}/choices`, { reloadsOn: record })
+  const isRetriable = isChanging(record) || record.action === 'move'
   const showsOutputs = status === 'succeeded' && isChanging(record) && Object.keys(outputs).length > 0
   return (
     <>
       <Verdicts record={record} />
       <Remarks record={record} />
-      {record.finishedAt && status !== 'succeeded' && isChanging(record) && <WaysOn record={record} />}
+      {record.finishedAt && status !== 'succeeded' && isRetriable && <WaysOn record={record} />}
       <div class="columns">
         <div class="flow">
           {showsOutputs && (
