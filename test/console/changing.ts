@@ -169,7 +169,8 @@ export function changing({ app, open, reconfigure }) {
     await button(page, 'Destroy…').click()
     await field(page, `Type ${s} to confirm`).fill(s)
     await shows(dialog, '"k" is protected')
-    expect(await button(dialog, 'Destroy').isDisabled()).toBe(true)
+    await button(dialog, 'Plan again').waitFor()
+    expect(await button(dialog, 'Destroy').count()).toBe(0)
   })
 
   test('extends once though the reply is lost, and no further than the limit', async (context) => {
