@@ -4,8 +4,9 @@ import { scratchFolder } from '../support/stackhand.ts'
 import { violationsOf } from './check.ts'
 import { runChaos } from './run.ts'
 
-test('a short chaos run breaks no promise', { timeout: 300_000 }, async () => {
-  const size = { workers: 3, stacks: 6, requests: 60, minutes: 4 }
+test('a short chaos run breaks no promise', { timeout: 660_000 }, async () => {
+  // The minutes only end a run that hangs.
+  const size = { workers: 3, stacks: 6, requests: 60, minutes: 10 }
   const seed = Number(process.env.SEED ?? 1)
   const report = await runChaos({ ...size, seed, prefix: fresh(), folder: scratchFolder(), nomad, consul })
   expect(report.violations).toEqual([])

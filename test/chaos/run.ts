@@ -222,6 +222,8 @@ export async function runChaos(settings) {
       violations.push(...violationsOf(name, sent, writes, await objectsOf(name, { nomad, consul })))
     }
 
+    if (!inTime()) violations.unshift(`not finished within ${minutes} minutes`)
+
     const results = operated.sent.map((request) => ({ ...request, record: resultOf(request.id) }))
     violations.push(...(await operationViolationsOf(operated.name, results, nomad)))
 

@@ -196,7 +196,11 @@ describe.concurrent('an upstream', () => {
     await publish(upstream, { db: { host: 'h', port: 1 }, spare: 'x' })
     await app.apply(reader, { up: reference(upstream) }, { target: 'plain', outputs: { it: '${up.outputs.db.host}' } })
     const { notes } = await app.plan(upstream, {}, { outputs: { db: { host: 'other' } } })
-    expect(notes).toEqual([`its outputs are read by ${reader}`])
+    expect(notes).toEqual([
+      `its outputs are read by ${reader}`,
+      'the output "db" changes from {"host":"h","port":1} to {"host":"other"}',
+      'the output "spare" changes from "x" to nothing',
+    ])
     const resources = { k: keys({ [upstream]: '1' }) }
     for (const request of [
       { action: 'plan', resources },

@@ -54,12 +54,12 @@ client {
   const ready = async () => (await nomad.get('/v1/nodes')).find((node) => node.Name === name && node.Status === 'ready')
   const node = await startServer('Nomad client', folder, async () => ({ command, ready }))
   afterFile(node.stop)
-  // Unlike a development agent, a client leaves its tasks and their mounts behind.
+  // A client leaves its tasks and their mounts behind, and so does a development agent that stops while it collects them.
   afterFile(async () => {
     const isCleared = async () => {
       await nomad.put('/v1/system/gc')
-      await nomad.put(`/v1/client/gc?node_id=${node.ID}`)
-      return readdirSync(join(folder, 'data/alloc')).length === 0
+      for (const { ID } of await nomad.get('/v1/nodes')) await nomad.put(`/v1/client/gc?node_id=${ID}`)
+      return [folder, nomad.folder].every((root) => readdirSync(join(root, 'data/alloc')).length === 0)
     }
     for (const { ID } of await nomad.get('/v1/jobs')) await nomad.delete(`/v1/job/${ID}?purge=true`)
     await vi.waitUntil(isCleared, { timeout: 90_000, interval: 300 })

@@ -28,7 +28,7 @@ test('the shipped policy is enough to evaluate a job again, to replace it and to
 })
 
 test('without list-jobs, a parent is destroyed only if it has no children that run', async () => {
-  await workWith(shipped.replace(', "list-jobs"]', ']'))
+  await workWith(shipped.replace(', "list-jobs"', ''))
   const [idle, busy] = [fresh(), fresh()]
   for (const s of [idle, busy]) await app.apply(s, { j: job(file(s, 'batch', 'parameterized {}')) })
   const child = await dispatch(busy)

@@ -27,7 +27,8 @@ consul {
   service_identity { aud = ["consul.io"] }
   task_identity { aud = ["consul.io"] }
 }`
-  const server = await startNomad(join(scratchFolder(), 'nomad'), address, config)
+  const folder = join(scratchFolder(), 'nomad')
+  const server = await startNomad(folder, address, config)
   afterFile(server.stop)
-  return direct(server, 'x-nomad-token')
+  return { ...direct(server, 'x-nomad-token'), folder }
 }
