@@ -1,3 +1,4 @@
+import { HIDDEN } from '../../core/crypto/secrets.ts'
 import { scalarText } from '../../core/input/as-typed.ts'
 import type { Problems } from '../../core/input/problems.ts'
 import { suggest } from '../../core/input/suggest.ts'
@@ -7,6 +8,7 @@ import type { Registry } from '../provider/registry.ts'
 import { isComputed } from './literal.ts'
 import { secretIn } from './request-file.ts'
 import { withVariables } from './set-variables.ts'
+import { shownValues } from './shown-values.ts'
 
 /** What a document gives a variable or an entry of its config, if that is a value which `set` could change. */
 export function settableValue(
@@ -40,11 +42,16 @@ export function withKeptValues(
 ): StackDocument {
   if (!keep || !before) return document
   const values: Properties = {}
+  const shown = shownValues(registry, before)
   for (const name of keep) {
     const [kept, written] = [settableValue(before, name), settableValue(document, name)]
     if (!kept || sameJson(kept.value, written?.value)) continue
-    if (kept.isSecret && !written?.isSecret)
-      problems.add(['keep', name], 'is secret in the stack, so it must be secret here too')
+    // A value that is only used as a secret counts too, or a plan could show it in an output.
+    if ((kept.isSecret || own(shown, name) === HIDDEN) && !written?.isSecret)
+      problems.add(
+        ['keep', name],
+        'is secret in the stack, or is used as a secret there, so it must be marked secret here',
+      )
     else values[name] = kept.value
   }
   return Object.keys(values).length > 0 ? withVariables(registry, document, values, problems, 'keep') : document

@@ -49,7 +49,7 @@ export function bindParameters(
     try {
       if (value === undefined && parameter.default === undefined)
         throw new ValueError([], `is required${parameter.description && `: ${parameter.description}`}`)
-      if (isKept && value !== undefined && earlier !== name && before?.secrets.includes(earlier) && !parameter.secret)
+      if (isKept && value !== undefined && before?.secrets.includes(earlier) && !parameter.secret)
         throw new ValueError([], `is not secret, so it cannot take the secret value of "${earlier}"; give it a value`)
       if (value !== undefined) given[name] = bindValue(parameter, value)
       parameters[name] = bindWhole(parameter, value ?? parameter.default)

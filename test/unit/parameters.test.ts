@@ -240,6 +240,24 @@ describe('an upgrade', () => {
       'set.logLevel: has been renamed to "level"',
     ])
   })
+
+  test('or a promotion never carries a secret into the open under the same name', () => {
+    const made = create(template('{ password: { type: text, secret: true } }'), { password: 'hunter2' })
+    const open = template('{ password: { type: text } }')
+    const promotion = { template: { name: 't', parameters: {}, pinned: { source: open, fixed: {} } } }
+    expect(problemsOf(() => upgrade(made, open))[0]).toContain('cannot take the secret value')
+    expect(problemsOf(() => send(open, promotion, made))[0]).toContain('cannot take the secret value')
+    expect(upgrade(made, open, { password: 'none' }).template.parameters).toEqual({ password: 'none' })
+  })
+})
+
+test('a variable that is used as a secret is kept only by a document that marks it', () => {
+  const documentOf = (password, output) => ({ variables: { password }, resources: {}, outputs: { output } })
+  const base = { document: documentOf('hunter2', { 'fn::secret': '${password}' }) }
+  const keeping = (password) =>
+    send(template('{}'), { document: documentOf(password, '${password}'), keep: ['password'] }, base)
+  expect(problemsOf(() => keeping('x'))[0]).toContain('must be marked secret')
+  expect(keeping({ 'fn::secret': 'x' }).document.variables).toEqual({ password: { 'fn::secret': 'hunter2' } })
 })
 
 test("a template's files are read with the config, belong to its version, and stay with the stack", () => {
