@@ -7,7 +7,7 @@ export interface Due {
 }
 
 /** A sync task is forgotten this long after it was last asked for. */
-const KEPT_MS = 30 * 86_400_000
+export const KEPT_MS = 30 * 86_400_000
 
 /** A request's progress is gathered for this long, so that a burst of events makes one run of each task that watches it. */
 export const PROGRESS_MS = 1500

@@ -4,7 +4,7 @@ import { newId, StorePart } from '../redis/database.ts'
 import { KEYS } from '../redis/keys.ts'
 import type { SyncLease } from '../redis/leases.ts'
 import type { Deliveries, SyncTask } from './deliveries.ts'
-import { PAUSE, POST, RELEASE, SAVE, TAKE } from './sync-scripts.ts'
+import { KEPT_MS, PAUSE, POST, RELEASE, SAVE, TAKE } from './sync-scripts.ts'
 
 export interface Taken<State, Event> {
   lease: SyncLease
@@ -72,6 +72,11 @@ export class SyncTasks extends StorePart<{ deliveries: Deliveries }> {
   ): Promise<void> {
     const { id } = lease
     await this.db.run(SAVE, { id, lease, state: this.db.seal(state, KEYS.syncTask(id)), handled, watches })
+  }
+
+  /** Keeps a task from being forgotten, though nothing has asked for it. */
+  async keep({ id }: SyncLease): Promise<void> {
+    await this.db.redis.pexpire(KEYS.syncTask(id), KEPT_MS)
   }
 
   /** Tells every worker to leave an API's method alone for a while. It never shortens a pause. */

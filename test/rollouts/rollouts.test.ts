@@ -3,6 +3,8 @@ import { join } from 'node:path'
 import { describe, expect, test } from 'vitest'
 import { stringify } from 'yaml'
 import { Client } from '../../client/client.ts'
+import { syncTaskId } from '../../store/outbox/sync-tasks.ts'
+import { KEYS } from '../../store/redis/keys.ts'
 import { slackDouble, textOf } from '../doubles/slack.ts'
 import { job, jobFile, keys, token } from '../support/documents.ts'
 import { listen } from '../support/listeners.ts'
@@ -160,6 +162,12 @@ describe.concurrent('a rollout', () => {
     const held = await rollOut(dev, rollout, { 'idempotency-key': stacks })
     expect((await rollOut(dev, rollout, { 'idempotency-key': stacks })).id).toBe(held.id)
     await expect.poll(async () => (await dev.get(`/v1/rollouts/${held.id}`)).stacks[1].waiting).toMatch(/an audit/)
+    // Its task comes back by itself and renews its time, however long the freeze lasts.
+    const [{ redis }, task, due] = [app.store.db, syncTaskId('rollout', held.id), Date.now()]
+    await expect.poll(async () => Number(await redis.zscore(KEYS.outbox, task))).toBeGreaterThan(due + 3_600_000)
+    await redis.multi().pexpire(KEYS.syncTask(task), 600_000).zadd(KEYS.outbox, due, task).exec()
+    await app.store.deliveries.dispatch([{ id: task, due }])
+    await expect.poll(() => redis.pttl(KEYS.syncTask(task))).toBeGreaterThan(86_400_000)
     expect((await decide(approver, held, 'cancel')).status).toBe(403)
     expect(statuses((await decide(dev, held, 'cancel')).body)).toEqual(['cancelled', 'succeeded', 'skipped'])
     expect(await shares()).toEqual(['1', '0'])

@@ -10,6 +10,7 @@ import { planStacks } from './planning.ts'
 import { applyWave } from './waves.ts'
 
 const RETRY_MS = 2000
+const WHILE_HELD_MS = 86_400_000
 
 /** A pass reads the whole rollout, so the more requests it has open, the longer it lets their results gather. */
 const PAUSE_MS = { perPlan: 3, perChange: 25, longest: 1000 }
@@ -40,7 +41,10 @@ const runPass: Handler<{ id: string }> = async (task) => {
   if (pass.isThrottled) throw new Postponed(RETRY_MS)
   const queued = pass.openRequests().filter(({ status, waiting }) => status === 'queued' && !waiting).length
   await sleep(Math.min(queued * (rollout.plan ? PAUSE_MS.perChange : PAUSE_MS.perPlan), PAUSE_MS.longest))
-  return undefined
+  if (!pass.openRequests().some(({ waiting }) => waiting)) return undefined
+  // A freeze can outlast an idle task, and nothing would then take the rollout on.
+  await task.store.syncTasks.keep(task.lease)
+  throw new Postponed(WHILE_HELD_MS)
 }
 
 const isInWaves = ({ status, plan, ending }: Rollout): boolean => status === 'running' && !!plan && !ending
