@@ -77,8 +77,10 @@ export class Audit extends StorePart {
       const { lines, isOldest } = await this.db.run(page, { limit: size, after: next, object })
       for (const [position, line] of lines || []) {
         const { sealedReason, ...plain } = readVersioned<StoredEntry>(line, KEYS.audit)
+        // Alerts on breaking the glass read its reason from `detail`.
+        const field = plain.event === 'request.break_glass' ? 'detail' : 'reason'
         const entry: AuditEntry = sealedReason
-          ? { ...plain, reason: this.db.keyring.open(sealedReason, KEYS.audit) }
+          ? { ...plain, [field]: this.db.keyring.open(sealedReason, KEYS.audit) }
           : plain
         if (wanted(entry) && items.length === limit) return { items, next: next ?? null }
         if (wanted(entry)) items.push(entry)

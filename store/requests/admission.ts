@@ -8,7 +8,7 @@ import type { Log } from '../../core/telemetry/log.ts'
 import { currentTraceparent, describeSpan } from '../../core/telemetry/trace.ts'
 import { milliseconds } from '../../core/util/duration.ts'
 import { StackhandError } from '../../core/util/errors.ts'
-import { auditLine, auditLineWithReason } from '../audit.ts'
+import { auditLineWithReason } from '../audit.ts'
 import { newId, readVersioned, StorePart, script, versioned } from '../redis/database.ts'
 import { FORMAT, KEYS } from '../redis/keys.ts'
 import type { SyncLease } from '../redis/leases.ts'
@@ -117,7 +117,7 @@ export class Admission extends StorePart<{ events: Events; queues: Queues; log: 
       body: db.seal(request, `${KEYS.request(id)} body`),
       event: this.uses.events.seal(id, { type: 'status', status: 'queued' }),
       audit: auditLineWithReason(db, { event: `request.${action}`, ...about, reason, detail: summary }),
-      alarm: breakGlass ? auditLine({ event: 'request.break_glass', ...about, detail: reason }) : undefined,
+      alarm: breakGlass ? auditLineWithReason(db, { event: 'request.break_glass', ...about, reason }) : undefined,
       idempotency: idempotency && this.entryFor(principal, idempotency, id, retention),
       approved: approved && {
         approved: approved.plan,

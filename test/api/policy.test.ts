@@ -168,6 +168,9 @@ describe.concurrent('approval', () => {
     expect((await app.get(`/v1/audit?stack=${s}&event=request.break_glass`)).items).toMatchObject([
       { by: 'admin', detail: 'it leaks' },
     ])
+    const stored = (await app.store.db.redis.lrange('stackhand:audit', 0, -1)).join('\n')
+    expect(stored).toContain('request.break_glass')
+    expect(stored).not.toContain('it leaks')
   })
 })
 
