@@ -64,9 +64,13 @@ export function routesFor(
   const { action } = about
   const subjects = 'stack' in about ? [about] : about.stacks
   return routes.filter(
-    ({ events, stacks, targets, actions }) =>
-      fitsAny(events, type) &&
-      subjects.some(({ stack, target }) => fitsAny(stacks, stack) && fitsAny(targets, target)) &&
-      (action === undefined || actions.some((one) => one === action)),
+    (route) =>
+      fitsAny(route.events, type) &&
+      subjects.some((subject) => fitsStack(route, subject)) &&
+      (action === undefined || route.actions.some((one) => one === action)),
   )
+}
+
+export function fitsStack({ stacks, targets }: NotifyRoute, { stack, target }: Subject): boolean {
+  return fitsAny(stacks, stack) && fitsAny(targets, target)
 }

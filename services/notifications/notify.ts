@@ -6,6 +6,7 @@ import type { Prepared } from '../../store/outbox/deliveries.ts'
 import type { Notifier } from '../../store/outbox/notifier.ts'
 import type { Store } from '../../store/store.ts'
 import type { Channel } from './channel.ts'
+import { routedRollout } from './routed-rollout.ts'
 
 export function createNotifier(routes: NotifyRoute[], channels: Channel[]): Notifier {
   const addresses = (channel: Channel, type: string, about: Parameters<typeof routesFor>[2], among = routes) =>
@@ -28,7 +29,10 @@ export function createNotifier(routes: NotifyRoute[], channels: Channel[]): Noti
         const types = channel.isForPeople ? [type, `request.${record.status}`] : [type]
         return unique(types.flatMap((one) => addresses(channel, one, record)))
           .filter((to) => to !== callbackUrl)
-          .map((to) => channel.aboutRequest(to, type, record))
+          .map((to) => {
+            const own = routes.filter((route) => channel.addressIn(route) === to)
+            return channel.aboutRequest(to, type, routedRollout(record, own))
+          })
       })
     },
   }

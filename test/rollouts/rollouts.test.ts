@@ -30,6 +30,8 @@ const app = await startStackhand({
     { events: ['request.*'], targets: ['prod'], slack: 'C0OPS' },
     { events: ['request.*', 'rollout.*'], url: `${url}/whole` },
     { events: ['request.*'], url: `${url}/each` },
+    { events: ['rollout.*'], stacks: ['*.ours'], url: `${url}/part` },
+    { events: ['rollout.*'], stacks: ['*.ours'], slack: 'C0PART' },
   ],
 })
 const [dev, approver] = await Promise.all([app.as('dev', 'operator'), app.as('approver', 'approver')])
@@ -39,6 +41,22 @@ const typesAt = (path, { id }) =>
 const reference = (name) => ({ type: 'pulumi:pulumi:StackReference', properties: { name } })
 
 describe.concurrent('a rollout', () => {
+  test('tells a notify route only of the stacks that it fits', async ({ expect }) => {
+    const stem = fresh()
+    const [ours, theirs] = [`${stem}.ours`, `${stem}.theirs`]
+    await app.succeed({ stack: ours, target: 'test', template: 'flag' })
+    await app.succeed({ stack: theirs, target: 'test', template: 'flag', parameters: { share: 'their-share' } })
+    const { id, groups } = await rollOut(dev, { stacks: `${stem}.*`, set: { share: 50 } })
+    expect(groups.map(({ stacks }) => stacks)).toEqual([[ours], [theirs]])
+
+    await expect.poll(() => typesAt('/part', { id })).toEqual(['rollout.succeeded'])
+    const { data } = heard.find((one) => one.path === '/part' && one.data.id === id)
+    expect(data).toMatchObject({ stacks: [{ stack: ours }], groups: [{ stacks: [ours] }] })
+    const message = textOf(await slack.shows(id, 'it also takes 1 stack outside this notify route'))
+    expect(message).toContain(ours)
+    expect(message + JSON.stringify(data)).not.toContain('their')
+  })
+
   test('has one plan and one approval, goes in waves, and is reported once', async ({ expect }) => {
     const { names, stacks, shares } = await fleetOf(app, 4, 'prod')
     const waiting = await rollOut(dev, { stacks, set: { share: 50 }, waves: [1, 2], callback: { url: `${url}/own` } })

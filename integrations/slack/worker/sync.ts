@@ -4,6 +4,7 @@ import { isRolloutId } from '../../../core/model/rollout.ts'
 import { milliseconds } from '../../../core/util/duration.ts'
 import { retryAfter } from '../../../core/util/retry-after.ts'
 import { failedWith, ServiceError, unless } from '../../../core/util/service-error.ts'
+import { routedRollout } from '../../../services/notifications/routed-rollout.ts'
 import type { SyncTasks } from '../../../store/outbox/sync-tasks.ts'
 import { type Handler, Postponed, type SyncContext } from '../../common/sync-context.ts'
 import { hashOf } from '../../webhook/payload.ts'
@@ -72,10 +73,11 @@ async function requestNow({ config, store, state }: SyncContext<RequestMessage>)
   return { record, message: aboutRequest(record, { events, drifted, publicUrl: config.publicUrl ?? state.origin }) }
 }
 
-async function rolloutNow({ store, state }: SyncContext<RequestMessage>): Promise<Shown | undefined> {
+async function rolloutNow({ config, store, state }: SyncContext<RequestMessage>): Promise<Shown | undefined> {
   const loaded = await store.rollouts.load(state.request)
   const record = loaded && (await store.rollouts.record(loaded.rollout))
-  return record && { record: { ...record, waiting: null }, message: aboutRollout(record) }
+  const routes = config.notify.filter(({ slack }) => slack === state.channel)
+  return record && { record: { ...record, waiting: null }, message: aboutRollout(routedRollout(record, routes)) }
 }
 
 function urgencyOf({ status, waiting }: Shown['record'], { posted }: RequestMessage): Urgency {
