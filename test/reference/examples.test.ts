@@ -22,7 +22,7 @@ test.each([
   ['cpln.yaml', ['--var', `domain=shop.${cpln.apex}`], { dnsRecords: [{ type: 'CNAME' }] }],
 ])('examples/%s applies, stays in sync and is destroyed', async (name, args, outputs) => {
   const { stdout, stderr } = await spawnCli(['apply', `examples/${name}`, '--json', ...args], { env }).ended
-  expect(JSON.parse(stdout), stderr).toMatchObject({ status: 'succeeded', outputs })
+  expect(JSON.parse(stdout), stderr).toMatchObject({ status: 'succeeded', error: null, outputs })
   const { stack } = documentIn(name)
   expect((await app.check(stack)).changes).toEqual([])
   await app.destroy(stack)
