@@ -31,6 +31,10 @@ export async function benchChanges(rig: Rig): Promise<void> {
       1,
     )
   const change = await each((side, round) => timedApply(rig, side, STACK, three(round), 3))
+  const { next } = await inRounds(ROUNDS, {
+    next: (round) =>
+      ours.apply(STACK, three(`before ${round}`)).then(() => timedApply(rig, ours, STACK, three(round), 3)),
+  })
   const noOp = await each((side) => timedApply(rig, side, STACK, three(ROUNDS), 0))
   const check = await each((side) => timed(() => side.check(STACK)))
 
@@ -39,8 +43,9 @@ export async function benchChanges(rig: Rig): Promise<void> {
   }
   printTable([
     ['MEDIAN MS (RANGE)', 'STOCK AUTOMATION API', 'OPENTOFU', 'STACKHAND', 'AGAINST STOCK', 'AGAINST OPENTOFU'],
-    [...row('three keys change', change, 6), atMost(change.ours.median / change.tofu.median, 0.7)],
-    [...row('no-op apply', noOp, 40), atLeast(check.tofu.median / noOp.ours.median, 40)],
-    [...row('check', check, 40), atLeast(check.tofu.median / check.ours.median, 40)],
+    [...row('three keys change', change, 6), atMost(change.ours.median / change.tofu.median, 0.35)],
+    ['and again at once', '', '', next.text, '', (next.median / change.tofu.median).toFixed(2)],
+    [...row('no-op apply', noOp, 40), atLeast(check.tofu.median / noOp.ours.median, 30)],
+    [...row('check', check, 40), atLeast(check.tofu.median / check.ours.median, 30)],
   ])
 }

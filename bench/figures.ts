@@ -1,3 +1,6 @@
+import { cpus } from 'node:os'
+import { setTimeout as sleep } from 'node:timers/promises'
+
 export interface Spread {
   median: number
   /** Such as `25 (18 to 46)`. */
@@ -19,6 +22,18 @@ export function spread(values: number[], digits = 0): Spread {
   return { median, text: `${middle} (${least} to ${most})` }
 }
 
+const QUIET = { lookMs: 50, looks: 8, busyMs: 10 }
+
+/** A worker starts its next engine after a change, which must not slow down whatever is timed next. */
+async function untilMachineIsQuiet(): Promise<void> {
+  const busyMs = (): number => cpus().reduce((sum, { times }) => sum + times.user + times.nice + times.sys, 0)
+  for (let look = 0; look < QUIET.looks; look++) {
+    const before = busyMs()
+    await sleep(QUIET.lookMs)
+    if (busyMs() - before <= QUIET.busyMs) return
+  }
+}
+
 /** Takes the measures in turn, so that a slow spell of the machine hits them all. Round 0 only warms up. */
 export async function inRounds<Name extends string>(
   rounds: number,
@@ -28,7 +43,9 @@ export async function inRounds<Name extends string>(
   const all = Object.entries<(round: number) => Promise<number>>(measures).map(([name, measure]) => {
     return { name, measure, values: [] as number[] }
   })
-  for (let round = 0; round <= rounds; round++) for (const { measure, values } of all) values.push(await measure(round))
+  for (let round = 0; round <= rounds; round++) {
+    for (const { measure, values } of all) values.push(await untilMachineIsQuiet().then(() => measure(round)))
+  }
   return Object.fromEntries(all.map(({ name, values }) => [name, spread(values.slice(1), digits)])) as Record<
     Name,
     Spread

@@ -13,7 +13,9 @@ export function shortType(type: string): string {
   return type.replace(/:index(\/[^:]*)?:/i, ':')
 }
 
-const PLUGIN_TOKEN = 'terraform:index:'
+/** The Pulumi package of every Terraform provider's types. */
+export const PLUGIN_PACKAGE = 'terraform'
+const PLUGIN_TOKEN = `${PLUGIN_PACKAGE}:index:`
 
 /** A Terraform provider's types keep their names, such as `vault_policy`. */
 export function isPluginType(type: string): boolean {

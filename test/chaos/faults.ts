@@ -1,6 +1,6 @@
 import { spawn } from 'node:child_process'
 import { once } from 'node:events'
-import { mkdirSync, openSync, readdirSync, renameSync, rmSync } from 'node:fs'
+import { globSync, mkdirSync, openSync, readdirSync, renameSync, rmSync } from 'node:fs'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { COMMAND } from '../../infra/toolchain/build.js'
 import { INSTRUMENTED } from '../support/build.ts'
@@ -25,6 +25,8 @@ export function superviseWorker(env, logFile) {
   })()
   return {
     pid: () => child.pid,
+    /** A parked engine has not locked its scratch state yet. */
+    isBusy: () => globSync(`*-${child.pid}-*/run/.pulumi/locks`, { cwd: env.TMPDIR }).length > 0,
     signal: (name) => child.kill(name),
     stop(signal) {
       wanted = false
@@ -47,7 +49,7 @@ export function faultsOn(
       const worker = workers[(start + look) % workers.length]
       const family = familyOf(worker.pid())
       for (const pid of [...family.runners, ...family.engines]) seen.add(pid)
-      if (family.engines.length > 0) return { worker, ...family }
+      if (worker.isBusy()) return { worker, ...family }
     }
     return undefined
   }

@@ -1,8 +1,9 @@
-import { readFileSync, writeFileSync } from 'node:fs'
+import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs'
 import { dirname, join } from 'node:path'
 import { describe, expect, test } from 'vitest'
 import { ensureProgram } from '../../infra/toolchain/ensure.js'
 import { keys, token } from '../support/documents.ts'
+import { familyOf, stillAlive } from '../support/processes.ts'
 import { fresh, kv } from '../support/servers.ts'
 import { scratchFolder, startStackhand } from '../support/stackhand.ts'
 
@@ -62,4 +63,40 @@ test('STACKHAND_PULUMI names an engine of any name and version, which is tried w
   expect(await app.fail({ stack: s, action: 'destroy' })).toMatchObject(refusal)
   expect(await kv.under(`${s}/`)).toEqual({ a: '1', b: '2' })
   await worker.stop()
+})
+
+describe('a parked engine', () => {
+  const setTo = (s, value) => ({ k: keys({ [`${s}/a`]: { 'fn::secret': value } }) })
+  async function parkedBy({ child }) {
+    await expect.poll(() => familyOf(child.pid).engines).toHaveLength(1)
+    return familyOf(child.pid).engines[0]
+  }
+
+  test('makes the next change from the state of whichever stack that is, and one that has died costs no attempt', async () => {
+    const engine = script('pulumi', `[ "$1" = up ] && echo $$ >> "$0.started"\nexec '${pulumi}' "$@"`)
+    const started = () => readFileSync(`${engine}.started`, 'utf8').trim().split('\n').map(Number)
+    const scratch = scratchFolder()
+    const worker = await app.spawnWorker({ PATH: `${dirname(engine)}:${process.env.PATH}`, TMPDIR: scratch })
+    const [s, other] = [fresh(), fresh()]
+    for (const [stack, value, op] of [
+      [s, '1', 'create'],
+      [other, '2', 'create'],
+      [s, '3', 'update'],
+    ]) {
+      const parked = await parkedBy(worker)
+      expect(await app.apply(stack, setTo(stack, value))).toMatchObject({ changes: [{ op }] })
+      const next = await parkedBy(worker)
+      await expect.poll(() => started().slice(-2)).toEqual([parked, next])
+    }
+
+    const killed = await parkedBy(worker)
+    process.kill(killed, 'SIGKILL')
+    await expect.poll(() => readdirSync(scratch).filter((name) => existsSync(join(scratch, name, 'run')))).toEqual([])
+    expect(await app.apply(s, setTo(s, '4'))).toMatchObject({ changes: [{ op: 'update' }], attempts: [{ number: 1 }] })
+    expect([await kv.get(`${s}/a`), await kv.get(`${other}/a`)]).toEqual(['4', '2'])
+
+    const last = await parkedBy(worker)
+    await worker.stop('SIGKILL')
+    await expect.poll(() => stillAlive([last])).toEqual([])
+  })
 })

@@ -86,6 +86,8 @@ test('fifty runs, half of them failing, leave no file, handle or process behind'
     // Only Linux lists them here.
     handles: process.platform === 'linux' ? readdirSync(`/proc/${pid}/fd`).length : 0,
   })
+  // The runner and its parked engine.
+  await expect.poll(counts).toMatchObject({ processes: 2 })
   const before = counts()
   const failing = [
     { ...change(s).resources, p: { type: 'nomad:AclPolicy', properties: { rulesHcl: '{' } } },

@@ -14,18 +14,25 @@ class DeclaredResource extends pulumi.CustomResource {}
 
 export interface Engine {
   command: automation.PulumiCommand
-  /** Private to this runner. */
-  folder: string
+  /** Private to this runner. Each run makes it and removes it. */
+  workDir: string
   env: Record<string, string>
 }
 
+export const stateFileOf = ({ workDir }: Engine): string =>
+  join(workDir, '.pulumi/stacks', PROJECT, `${SCRATCH_STACK}.json`)
+
 /** One `pulumi up` of an inline program, on a private copy of the state, through the Automation API. */
-export async function runInlineStack(engine: Engine, job: EngineJob, host: Host): Promise<EngineResult> {
-  const workDir = join(engine.folder, 'run')
-  const stateFile = join(workDir, '.pulumi/stacks', PROJECT, `${SCRATCH_STACK}.json`)
+export async function runInlineStack(
+  engine: Engine,
+  seed: string,
+  job: EngineJob | Promise<EngineJob>,
+  host: Host,
+): Promise<EngineResult> {
+  const [{ workDir }, stateFile] = [engine, stateFileOf(engine)]
   const settings = { secretsprovider: SCRATCH_SECRETS.url, encryptedkey: SCRATCH_SECRETS.encryptedkey }
   mkdirSync(dirname(stateFile), { recursive: true })
-  writeFileSync(stateFile, job.checkpoint)
+  writeFileSync(stateFile, seed)
   writeFileSync(join(workDir, '.pulumi/meta.yaml'), 'version: 1\n')
   writeFileSync(join(workDir, 'Pulumi.yaml'), JSON.stringify({ name: PROJECT, runtime: 'nodejs' }))
   writeFileSync(join(workDir, `Pulumi.${SCRATCH_STACK}.yaml`), JSON.stringify(settings))
@@ -35,7 +42,7 @@ export async function runInlineStack(engine: Engine, job: EngineJob, host: Host)
     const workspace = await automation.LocalWorkspace.create({
       workDir,
       pulumiCommand: engine.command,
-      program: async () => register(job.registrations, host),
+      program: async () => register((await job).registrations, host),
       envVars: { ...engine.env, PULUMI_BACKEND_URL: `file://${workDir}` },
     })
     // Each of these three would start another engine process, to learn what we know or can read from the state file.

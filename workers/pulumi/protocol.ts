@@ -35,8 +35,6 @@ export interface EngineJob {
   checkpoint: string
   /** The key of the secrets in it, in base64. */
   key: string
-  /** Those of its resources, for which the engine attaches to the runner. */
-  packages: string[]
   registrations: Registration[]
 }
 
@@ -46,7 +44,8 @@ export interface EngineResult {
   error?: string
 }
 
-export type ToRunner = ({ type: 'run' } & EngineJob) | { type: 'reply'; id: number; result?: unknown; failed?: true }
+export type ToRunner =
+  { type: 'park' } | ({ type: 'run' } & EngineJob) | { type: 'reply'; id: number; result?: unknown; failed?: true }
 
 export type FromRunner =
   | { type: 'ready'; version: string }

@@ -3,11 +3,13 @@
 import { execFileSync } from 'node:child_process'
 import { rmSync } from 'node:fs'
 import { flushCompileCache } from 'node:module'
+import { join } from 'node:path'
 import automation from '@pulumi/pulumi/automation/index.js'
 import { SemVer } from 'semver'
 import { runInlineStack } from './inline-stack.ts'
 import { serveKey } from './key-server.ts'
-import type { FromRunner, Host, ResourceCall, ToRunner } from './protocol.ts'
+import { ParkedEngine } from './parked-engine.ts'
+import type { EngineJob, EngineResult, FromRunner, Host, ResourceCall, ToRunner } from './protocol.ts'
 import { serveProvider } from './provider-server.ts'
 
 const folder = process.cwd()
@@ -15,6 +17,7 @@ const waiting = new Map<number, PromiseWithResolvers<unknown>>()
 const knownInputs = new Map<string, ReturnType<Host['inputs']>>()
 let calls = 0
 let key: string | undefined
+let parked: ParkedEngine | undefined
 
 process.on('disconnect', () => {
   try {
@@ -54,32 +57,40 @@ const host: Host = {
   delete: forward('delete'),
 }
 
-const [pulumi = '', knownVersion] = process.argv.slice(2)
+const [pulumi = '', knownVersion, ...packages] = process.argv.slice(2)
 const version = new SemVer(knownVersion || execFileSync(pulumi, ['version'], { encoding: 'utf8' }))
 // `PulumiCommand.get` starts an engine each time to learn its version, and finds it only under the name `pulumi`.
 const command: automation.PulumiCommand = Reflect.construct(automation.PulumiCommand, [pulumi, version])
 
 const [provider, keyEnv] = await Promise.all([
   serveProvider({ ...host, check: inputs }, (request) => ({ urn: request.getUrn() })),
-  serveKey(() => key),
+  serveKey(() => parked?.key() ?? key),
 ])
+const providers = packages.map((name) => `${name}:${provider.port}`).join(',')
+// An engine works for a moment, and would spend a fifth of that collecting garbage.
+const env = { ...keyEnv, GOGC: '400', PULUMI_DEBUG_PROVIDERS: providers }
+const engine = { command, workDir: join(folder, 'run'), env }
+
+async function run(job: EngineJob): Promise<EngineResult> {
+  key = job.key
+  const result = (await parked?.run(job)) ?? (await runInlineStack(engine, job.checkpoint, job, host))
+  key = undefined
+  parked = undefined
+  knownInputs.clear()
+  return result
+}
 
 process.on('message', async (message: ToRunner) => {
-  if (message.type === 'run') {
-    key = message.key
-    const providers = message.packages.map((name) => `${name}:${provider.port}`).join(',')
-    // An engine lives for a moment, and would spend a fifth of that collecting garbage.
-    const env = { ...keyEnv, GOGC: '400', PULUMI_DEBUG_PROVIDERS: providers }
-    const result = await runInlineStack({ command, folder, env }, message, host)
-    key = undefined
-    knownInputs.clear()
-    send({ type: 'done', rss: process.memoryUsage.rss(), ...result })
-    return
+  if (message.type === 'park') {
+    parked ??= new ParkedEngine(engine, host)
+  } else if (message.type === 'run') {
+    send({ type: 'done', ...(await run(message)), rss: process.memoryUsage.rss() })
+  } else {
+    const answer = waiting.get(message.id)
+    waiting.delete(message.id)
+    if (message.failed) answer?.reject(new Error('the worker has the reason'))
+    else answer?.resolve(message.result)
   }
-  const answer = waiting.get(message.id)
-  waiting.delete(message.id)
-  if (message.failed) answer?.reject(new Error('the worker has the reason'))
-  else answer?.resolve(message.result)
 })
 send({ type: 'ready', version: version.format() })
 // Node would write it at exit, and a runner is always killed.

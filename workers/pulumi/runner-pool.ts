@@ -6,8 +6,11 @@ const IDLE_MS = 60_000
 /** With a runner for each core, another only helps if they are waiting for a target, and so none has come free this long. */
 const STALL_MS = 1500
 
+/** The operator has chosen an engine, which need not be the version that we test. */
+export const isNamed = (): boolean => Boolean(process.env.STACKHAND_PULUMI)
+
 /**
- * Keeps one runner warm, adds more while runs have to wait, and lets those go again when it is quiet.
+ * Keeps one runner warm with a parked engine, adds more while runs have to wait, and lets those go again when it is quiet.
  * Starting one takes longer than most runs, so they start one at a time, and a run takes whichever is free first.
  */
 export class RunnerPool {
@@ -17,7 +20,9 @@ export class RunnerPool {
   private readonly all = new Set<Runner>()
   private readonly waiting: PromiseWithResolvers<Runner>[] = []
   private readonly trimming: NodeJS.Timeout
+  /** The last is the next to be used, and the only one that may have a parked engine. */
   private idle: Runner[] = []
+  private parks = false
   private stall: NodeJS.Timeout | undefined
   private starting = false
   private closed = false
@@ -39,20 +44,34 @@ export class RunnerPool {
     try {
       return await runner.run(job, host)
     } finally {
-      if (runner.isReusable()) this.idle.push(runner)
-      else await runner.stop()
-      this.assignRunners()
+      if (!runner.isReusable()) await runner.stop()
+      this.takeBack(runner)
     }
   }
 
+  /** For a pool that expects more runs. */
   warmUp(): void {
+    this.parks = !isNamed()
     this.assignRunners()
+    this.parkNext()
   }
 
   async close(): Promise<void> {
     this.closed = true
     clearInterval(this.trimming)
     await Promise.all([...this.all].map((runner) => runner.stop()))
+  }
+
+  private takeBack(runner: Runner): void {
+    if (this.idle.at(-1)?.isParked) this.idle.unshift(runner)
+    else this.idle.push(runner)
+    this.assignRunners()
+    this.parkNext()
+  }
+
+  private parkNext(): void {
+    const next = this.idle.at(-1)
+    if (this.parks && next && !next.isParked) next.park()
   }
 
   private assignRunners(): void {
@@ -79,9 +98,8 @@ export class RunnerPool {
       this.all.add(runner)
       void runner.exited.then(() => this.all.delete(runner))
       this.version = await runner.ready
-      this.idle.push(runner)
       this.starting = false
-      this.assignRunners()
+      this.takeBack(runner)
     } catch (error) {
       this.starting = false
       for (const waiter of this.waiting.splice(0)) waiter.reject(error)

@@ -1,7 +1,11 @@
 import { type ChildProcess, fork } from 'node:child_process'
 import { createRequire } from 'node:module'
 import { join } from 'node:path'
+import { PLUGIN_PACKAGE } from '../../core/model/pulumi.ts'
 import { StackhandError } from '../../core/util/errors.ts'
+import { unique } from '../../core/util/json.ts'
+import { BUILT_IN } from '../../stacks/built-in.ts'
+import { pulumiPackageOf } from '../state/checkpoint.ts'
 import type { EngineJob, EngineResult, FromRunner, Host, ToRunner } from './protocol.ts'
 import { makeScratch, removeScratch } from './scratch.ts'
 
@@ -12,12 +16,16 @@ const MAX_RUNS = 100
 const MAX_RSS_BYTES = 400 * 1024 * 1024
 /** A runner only passes messages on, so V8's usual room for young objects would hold nothing but garbage. */
 const SMALL_NURSERY = '--max-semi-space-size=2'
+/** For these the engine attaches to the runner. It is told at its start, when its work may not be known yet. */
+const PACKAGES = [...unique(BUILT_IN.resources.map(pulumiPackageOf)), PLUGIN_PACKAGE]
 
 /** The worker's end of one runner process. */
 export class Runner {
   /** Gives the version of Pulumi. */
   readonly ready: Promise<string>
   readonly exited: Promise<void>
+  /** Whether it has started an engine for its next run. */
+  isParked = false
   private readonly child: ChildProcess
   private lastWords = ''
   private runs = 0
@@ -26,7 +34,7 @@ export class Runner {
   /** With the `version` of Pulumi empty, the runner asks for it. */
   constructor(pulumi: string, version: string) {
     const folder = makeScratch()
-    this.child = fork(createRequire(import.meta.url).resolve('#runner'), [pulumi, version], {
+    this.child = fork(createRequire(import.meta.url).resolve('#runner'), [pulumi, version, ...PACKAGES], {
       cwd: folder,
       detached: true,
       // No flag of the worker's, such as a debugger's port, but the one that only makes Node start sooner.
@@ -67,13 +75,18 @@ export class Runner {
     return !this.worn && this.runs < MAX_RUNS && this.child.connected
   }
 
+  park(): void {
+    this.isParked = true
+    this.send({ type: 'park' })
+  }
+
   /** Never rejects, and returns only when no call to `host` is still running. */
   async run(job: EngineJob, host: Host): Promise<EngineResult> {
     this.runs++
+    this.isParked = false
     const done = Promise.withResolvers<EngineResult>()
     const calls = new Set<Promise<unknown>>()
     const watchdog = setInterval(() => calls.size === 0 && this.kill(), SILENCE_MS)
-    const send = (message: ToRunner): void => void this.child.send(message, () => {})
     const listen = (message: FromRunner): void => {
       if (message.type === 'done') {
         // A failed program can leave promises behind that would fail the next one.
@@ -83,8 +96,8 @@ export class Runner {
         const { id, method } = message
         const call = host[method](message.call)
           .then(
-            (result) => send({ type: 'reply', id, result }),
-            () => send({ type: 'reply', id, failed: true }),
+            (result) => this.send({ type: 'reply', id, result }),
+            () => this.send({ type: 'reply', id, failed: true }),
           )
           .finally(() => calls.delete(call) && watchdog.refresh())
         calls.add(call)
@@ -92,7 +105,7 @@ export class Runner {
     }
     const died = (): void => done.resolve({ error: `the Pulumi runner died or hung. ${this.lastWords}`.trim() })
     this.child.on('message', listen).once('exit', died)
-    if (this.child.connected) send({ type: 'run', ...job })
+    if (this.child.connected) this.send({ type: 'run', ...job })
     else died()
     const result = await done.promise
     this.child.off('message', listen).off('exit', died)
@@ -104,6 +117,10 @@ export class Runner {
   async stop(): Promise<void> {
     this.kill()
     await this.exited
+  }
+
+  private send(message: ToRunner): void {
+    this.child.send(message, () => {})
   }
 
   private kill(): void {

@@ -8,7 +8,7 @@ import type { StateCipher } from '../state/cipher.ts'
 import { addressOf, type ResourceState } from '../state/entry.ts'
 import { SCRATCH_STACK } from '../state/scratch-stack.ts'
 import type { Host } from './protocol.ts'
-import { RunnerPool } from './runner-pool.ts'
+import { isNamed, RunnerPool } from './runner-pool.ts'
 import { engineJob, toWire } from './wire.ts'
 
 const PROBE = { type: BUILT_IN.resources[0]?.type ?? '', name: 'probe' }
@@ -23,9 +23,6 @@ const REGISTRATION = {
 
 const refuse = (): Promise<never> => Promise.reject(new Error('refused by the test'))
 const REFUSING: Host = { inputs: refuse, create: refuse, diff: refuse, update: refuse, delete: refuse }
-
-/** The operator has chosen an engine, which need not be the version that we test. */
-const isNamed = (): boolean => Boolean(process.env.STACKHAND_PULUMI)
 
 /** A pool for a Pulumi that has passed the test, now or when a worker last started with this very program. */
 export async function testedPool(pulumi: string, cipher: StateCipher, cache: Cache): Promise<RunnerPool> {

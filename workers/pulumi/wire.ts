@@ -1,7 +1,7 @@
 import { replaceSecrets, type WithSecrets } from '../../core/crypto/secrets.ts'
 import { SECRET_SIGNATURE, SIGNATURE_KEY } from '../../core/model/pulumi.ts'
-import { mapChildren, mapValues, type Properties, unique } from '../../core/util/json.ts'
-import { encodeCheckpoint, pulumiPackageOf } from '../state/checkpoint.ts'
+import { mapChildren, mapValues, type Properties } from '../../core/util/json.ts'
+import { encodeCheckpoint } from '../state/checkpoint.ts'
 import type { StateCipher } from '../state/cipher.ts'
 import type { ResourceState } from '../state/entry.ts'
 import type { EngineJob, Registration } from './protocol.ts'
@@ -18,6 +18,5 @@ function wellFormed(value: unknown): unknown {
 
 export function engineJob(entries: ResourceState[], registrations: Registration[], cipher: StateCipher): EngineJob {
   const checkpoint = encodeCheckpoint(undefined, { entries }, cipher)
-  const packages = unique([...entries, ...registrations].map(pulumiPackageOf))
-  return { checkpoint, key: cipher.key.toString('base64'), packages, registrations }
+  return { checkpoint, key: cipher.key.toString('base64'), registrations }
 }
