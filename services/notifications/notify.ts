@@ -29,10 +29,7 @@ export function createNotifier(routes: NotifyRoute[], channels: Channel[]): Noti
         const types = channel.isForPeople ? [type, `request.${record.status}`] : [type]
         return unique(types.flatMap((one) => addresses(channel, one, record)))
           .filter((to) => to !== callbackUrl)
-          .map((to) => {
-            const own = routes.filter((route) => channel.addressIn(route) === to)
-            return channel.aboutRequest(to, type, routedRollout(record, own))
-          })
+          .map((to) => channel.aboutRequest(to, type, routedRollout(record, routes, channel, to)))
       })
     },
   }

@@ -1,11 +1,18 @@
 import { fitsStack, type NotifyRoute } from '../../core/config/notify.ts'
 import type { RolloutRecord } from '../../core/model/rollout.ts'
 import { countStacks } from '../../core/render/rollout-brief.ts'
+import type { Channel } from './channel.ts'
 
 /** A rollout as one receiver hears of it: without the stacks that none of its routes reports on. */
-export function routedRollout(record: RolloutRecord, routes: NotifyRoute[]): RolloutRecord {
+export function routedRollout(
+  record: RolloutRecord,
+  routes: NotifyRoute[],
+  channel: Channel,
+  address: string,
+): RolloutRecord {
+  const own = routes.filter((route) => channel.addressIn(route) === address)
   const { shown: stacks = [], hidden } = Object.groupBy(record.stacks, (member) =>
-    routes.some((route) => fitsStack(route, member)) ? 'shown' : 'hidden',
+    own.some((route) => fitsStack(route, member)) ? 'shown' : 'hidden',
   )
   if (!hidden) return record
   const names = new Set(stacks.map(({ stack }) => stack))

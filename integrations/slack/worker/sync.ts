@@ -9,6 +9,7 @@ import type { SyncTasks } from '../../../store/outbox/sync-tasks.ts'
 import { type Handler, Postponed, type SyncContext } from '../../common/sync-context.ts'
 import { hashOf } from '../../webhook/payload.ts'
 import { type Message, section } from '../blocks.ts'
+import { slackChannel } from '../channel.ts'
 import { callSlack } from '../client.ts'
 import { aboutRequest, aboutStack } from '../messages.ts'
 import { aboutRollout } from '../rollout-message.ts'
@@ -76,8 +77,9 @@ async function requestNow({ config, store, state }: SyncContext<RequestMessage>)
 async function rolloutNow({ config, store, state }: SyncContext<RequestMessage>): Promise<Shown | undefined> {
   const loaded = await store.rollouts.load(state.request)
   const record = loaded && (await store.rollouts.record(loaded.rollout))
-  const routes = config.notify.filter(({ slack }) => slack === state.channel)
-  return record && { record: { ...record, waiting: null }, message: aboutRollout(routedRollout(record, routes)) }
+  if (!record) return undefined
+  const message = aboutRollout(routedRollout(record, config.notify, slackChannel, state.channel))
+  return { record: { ...record, waiting: null }, message }
 }
 
 function urgencyOf({ status, waiting }: Shown['record'], { posted }: RequestMessage): Urgency {
