@@ -47,9 +47,14 @@ const nodeRoute = (name: string): string => route`/v1/catalog/node-services/${na
 
 export async function readNode(context: ReadContext, place: Place, name: string): Promise<CatalogNode | undefined> {
   const reply = await context.api.get<NodeReply>(nodeRoute(name), placeQuery(place))
-  if (reply?.Node) return { Node: reply.Node, Services: reply.Services ?? [] }
+  if (reply?.Node && isNamed(reply.Node, name)) return { Node: reply.Node, Services: reply.Services ?? [] }
   await confirmReadable(context, place, 'node', [name])
   return undefined
+}
+
+/** For a name that no node has, Consul answers with a node whose ID begins like it: `db1` finds the ID `db47…`. */
+function isNamed({ Node }: CatalogNode['Node'], name: string): boolean {
+  return Node.toLowerCase() === name.toLowerCase()
 }
 
 async function readChecks(api: ReadApi, place: Place, node: string): Promise<CatalogCheck[]> {

@@ -261,3 +261,20 @@ test('getKeys reads values, defaults, and what the same request has just written
     resource: 'strict',
   })
 })
+
+test("a node whose name is the start of another node's ID is not taken for that one", async () => {
+  const [s, other, ID] = [fresh(), fresh(), crypto.randomUUID()]
+  const name = ID.slice(0, 7)
+  await consul.put('/v1/catalog/register', { ID, Node: other, Address: '192.0.2.1', Service: { Service: s } })
+  const before = await consul.get(`/v1/catalog/node/${other}`)
+  expect(await consul.get(`/v1/catalog/node/${name}`)).toEqual(before)
+
+  const node = { type: 'consul:Node', properties: { name, address: '192.0.2.2' } }
+  const service = { type: 'consul:Service', properties: { name: s, node: '${node.name}' } }
+  const imported = { node: { ...node, options: { import: name } } }
+  expect((await app.fail({ stack: s, resources: imported })).code).toBe('not_found')
+  expect(ops(await app.apply(s, { node, service }))).toEqual(['create node', 'create service'])
+  expect((await consul.get(`/v1/catalog/node/${name}`)).Node).toMatchObject({ Node: name, Address: '192.0.2.2' })
+  await app.destroy(s)
+  expect(await consul.get(`/v1/catalog/node/${name}`)).toEqual(before)
+})
