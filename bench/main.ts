@@ -2,6 +2,7 @@ import { availableParallelism, cpus } from 'node:os'
 import { print } from '../cli/terminal.ts'
 import { suggest } from '../core/input/suggest.ts'
 import { benchChanges } from './changes.ts'
+import { benchChecks } from './checks.ts'
 import { benchDrift } from './drift.ts'
 import { benchIntake } from './intake.ts'
 import { benchLists } from './lists.ts'
@@ -15,6 +16,7 @@ import { benchWaiting } from './waiting.ts'
 
 const PARTS: Record<string, (rig: Rig) => Promise<void>> = {
   changes: benchChanges,
+  checks: benchChecks,
   providers: benchProviders,
   sizes: benchSizes,
   throughput: benchThroughput,
