@@ -17,6 +17,7 @@ import { consumeChanges, consumeChecks, consumeDeliveries } from './consumers.ts
 import { DriftScheduler } from './drift/scheduler.ts'
 import { CatchUp } from './maintenance/catch-up.ts'
 import { tryKeyOnState } from './maintenance/rebuild.ts'
+import { DirectSender } from './outbox/direct-sender.ts'
 import { WebhookSender } from './outbox/webhook-sender.ts'
 import { loadProviders } from './providers/load.ts'
 import { pacer } from './providers/retry.ts'
@@ -96,6 +97,7 @@ export async function startWorker(settings: WorkerSettings): Promise<RunningWork
       openStore(connect(redisUrl, { maxRetriesPerRequest: null }), keyring, undefined, notifierFor(config), log),
     )
     const sender = owned(new WebhookSender({ config, store, log }, settings.callbackSecret))
+    const callbacks = owned(new DirectSender({ config, store, log }, sender))
     const { plugins, registry } = await loadProviders(config, folder, keyring)
     if (plugins) owned(plugins)
     const targets = Object.entries(config.targets).map(([name, target]) =>
@@ -126,6 +128,7 @@ export async function startWorker(settings: WorkerSettings): Promise<RunningWork
       store,
       pool,
       catchUp,
+      callbacks,
       log,
       shutdown: shutdown.signal,
       drains: settings.drains === true,
@@ -164,6 +167,7 @@ export async function startWorker(settings: WorkerSettings): Promise<RunningWork
       stop,
       async retire() {
         // Unlike a stop, this leaves them to a successor, whose config may allow other receivers.
+        callbacks.retire()
         watcher.close()
         await Promise.all([deliveries.close(), close()])
       },

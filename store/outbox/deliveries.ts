@@ -120,6 +120,25 @@ export class Deliveries extends StorePart<{ queues: Queues }> {
     return sealed ? this.db.open(sealed, KEYS.delivery(id)) : undefined
   }
 
+  contentOf({ id, sealed }: Prepared): Delivery {
+    return this.db.open(sealed, KEYS.delivery(id))
+  }
+
+  /** Keeps sweeps away for so long from one that a worker is sending without a job, unless it has changed. */
+  async hold({ id, sealed }: Prepared, ms: number): Promise<void> {
+    await this.db.run(REPLACE, { id, before: sealed, after: sealed, due: Date.now() + ms })
+  }
+
+  /** Gives one that is held to the queue. */
+  async release({ id, sealed }: Prepared): Promise<void> {
+    await this.update(id, (unchanged) => unchanged, sealed)
+  }
+
+  /** Whether it was held until this time, and its worker has not been heard of since. */
+  async wasHeldUntil(id: string, time: number): Promise<boolean> {
+    return Number(await this.db.redis.zscore(KEYS.outbox, id)) === time
+  }
+
   /** The messages before this one in its series, and whether any comes after it. */
   async neighbours({ id, series }: Delivery): Promise<{ earlier: Delivery[]; hasLater: boolean }> {
     const ids = series ? await this.db.redis.lrange(KEYS.messageSeries(series), 0, -1) : []
@@ -134,9 +153,10 @@ export class Deliveries extends StorePart<{ queues: Queues }> {
     })
   }
 
-  async update(id: string, change: (delivery: Delivery) => Delivery): Promise<void> {
+  /** `likely` is what it was stored as, which saves reading it unless it has changed. */
+  async update(id: string, change: (delivery: Delivery) => Delivery, likely?: string): Promise<void> {
     const key = KEYS.delivery(id)
-    const before = await this.db.redis.get(key)
+    const before = likely ?? (await this.db.redis.get(key))
     if (!before) return
     const changed = change(this.db.open(before, key))
     const due = changed.due ?? undefined

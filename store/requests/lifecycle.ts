@@ -18,7 +18,7 @@ import type { Log } from '../../core/telemetry/log.ts'
 import { milliseconds } from '../../core/util/duration.ts'
 import { StackhandError } from '../../core/util/errors.ts'
 import { auditLine, auditLineWithReason } from '../audit.ts'
-import type { Deliveries } from '../outbox/deliveries.ts'
+import type { Deliveries, Prepared } from '../outbox/deliveries.ts'
 import type { Notifier } from '../outbox/notifier.ts'
 import { type Lease, StorePart, versioned } from '../redis/database.ts'
 import { KEYS } from '../redis/keys.ts'
@@ -27,7 +27,7 @@ import type { Events } from './events.ts'
 import type { TouchedObjects } from './objects.ts'
 import type { Parked, RetryReason, Started } from './request-scripts.ts'
 import * as scripts from './request-scripts.ts'
-import type { Requests } from './requests.ts'
+import type { Found, Requests } from './requests.ts'
 
 export interface Attempt extends Pick<Started, 'attempt' | 'retryCounts' | 'waitedMs' | 'isWake' | 'hasPassed'> {
   lease: Lease
@@ -56,6 +56,19 @@ interface Holding {
 
 /** A worker proves its right to complete a request with its lease. Anyone else says what they saw. */
 type Right = { lease: Lease } | { from: Status; attempts?: number; unlessSuspended?: boolean }
+
+interface Finishing {
+  /** The request as it was read once its run was over. */
+  found?: Found
+  /** The worker sends the callback itself, and has so long before a sweep gives that to another. */
+  holdMs?: number
+}
+
+interface Completed {
+  /** The status that the request turned out to have, if it was not the one expected. */
+  refused?: Status
+  held?: Prepared
+}
 
 interface Uses {
   requests: Requests
@@ -96,9 +109,9 @@ export class Lifecycle extends StorePart<Uses> {
     })
   }
 
-  /** Ends an attempt and gives up its lease. */
-  async finish(id: string, lease: Lease, completion: Completion): Promise<void> {
-    await this.complete(id, { lease }, completion)
+  /** Ends an attempt and gives up its lease. Gives the callback, if that is held for the worker to send. */
+  async finish(id: string, lease: Lease, completion: Completion, finishing?: Finishing): Promise<Prepared | undefined> {
+    return (await this.complete(id, { lease }, completion, finishing)).held
   }
 
   /** Ends an attempt without a result, for another to follow. */
@@ -192,7 +205,7 @@ export class Lifecycle extends StorePart<Uses> {
   /** With `attempts`, only if it has not been planned again since it had that many. */
   async reject(id: string, by: string, channel?: string, attempts?: number, reason?: string): Promise<void> {
     const seen = { from: 'awaiting_approval', attempts } as const
-    const refused = await this.complete(id, seen, { status: 'rejected', by, reason, channel })
+    const { refused } = await this.complete(id, seen, { status: 'rejected', by, reason, channel })
     if (refused) throw wrongStatus(refused, 'rejected')
   }
 
@@ -201,7 +214,8 @@ export class Lifecycle extends StorePart<Uses> {
     let now: Status | undefined = status
     while (now !== undefined && now !== 'cancelled') {
       if (isFinal(now)) throw wrongStatus(now, 'cancelled')
-      now = await this.complete(id, { from: now, unlessSuspended: true }, { status: 'cancelled', by, channel })
+      now = (await this.complete(id, { from: now, unlessSuspended: true }, { status: 'cancelled', by, channel }))
+        .refused
       if (now !== 'running') continue
       const decision = this.sealDecision(id, { by, at: new Date().toISOString() })
       const audit = auditLine({ event: 'request.cancel', by, channel, stack, target, request: id })
@@ -248,15 +262,20 @@ export class Lifecycle extends StorePart<Uses> {
     }
   }
 
-  /** Gives the status that the request turned out to have, if it was not the one expected. */
-  private async complete(id: string, right: Right, completion: Completion): Promise<Status | undefined> {
+  private async complete(
+    id: string,
+    right: Right,
+    completion: Completion,
+    { found, holdMs = 0 }: Finishing = {},
+  ): Promise<Completed> {
     const { requests, events, deliveries, queues, notifier, log } = this.uses
     const { status, by, expiresAt } = completion
-    const { record, head, wasSuspended } = await requests.read(id, 'from' in right)
+    const { record, head, wasSuspended } = found ?? (await requests.read(id, 'from' in right))
     const outcome = await outcomeOf(record, completion, () => events.all(id), wasSuspended)
     const { needs: _, approvals, ...shown }: Partial<Outcome> = outcome ?? {}
     const data = recordAfter(record, { ...completion, outcome })
     const delivery = head.callbackUrl && deliveries.prepare(head.callbackUrl, `request.${status}`, data, head.trace)
+    const held = delivery && holdMs ? delivery : undefined
     const attempts = record.attempts.length
     const messages = deliveries.prepareAll(notifier.aboutRequest(data, head.callbackUrl))
     const { refused, runnable, dueTasks } = await this.db.run(scripts.COMPLETE, {
@@ -265,7 +284,7 @@ export class Lifecycle extends StorePart<Uses> {
       stack: head.stack,
       status,
       expiresAt,
-      delivery,
+      delivery: delivery && { ...delivery, due: delivery.due + holdMs },
       messages,
       counted: countersOf(data),
       fields: {
@@ -277,16 +296,16 @@ export class Lifecycle extends StorePart<Uses> {
       event: events.seal(id, { type: 'status', status }),
       audit: auditLineWithReason(this.db, auditOf(data, completion, await this.uses.objects.of(id, writtenBy(data)))),
     })
-    if (refused) return refused
+    if (refused) return { refused }
     // A worker logs the end of its own attempt, of which it knows more.
     if ('from' in right)
       log('info', `request ${status}`, { request: id, stack: head.stack, by, code: data.error?.code })
     await Promise.all([
-      delivery && queues.deliver(delivery.id, delivery.due),
+      delivery && !held && queues.deliver(delivery.id, delivery.due),
       deliveries.dispatch([...messages.filter(({ watches }) => !watches), ...(dueTasks || [])]),
       queues.dispatch(runnable),
       'from' in right && queues.withdraw({ id, target: head.target, attempts }),
     ])
-    return undefined
+    return { held }
   }
 }

@@ -1,7 +1,6 @@
 // A worker that loads this file signals itself at one named step of a run. The product has no hooks for it.
 import { writeSync } from 'node:fs'
 import { Deliveries } from '../../store/outbox/deliveries.ts'
-import { Queues } from '../../store/redis/queues.ts'
 import { Lifecycle } from '../../store/requests/lifecycle.ts'
 import { Suspensions } from '../../store/requests/suspensions.ts'
 import { Rollouts } from '../../store/rollouts/rollouts.ts'
@@ -32,7 +31,7 @@ export const STEPS = {
   'state published': { before: method(Stacks, 'save') },
   'record stored': { before: claims('reconcile') },
   'claims reconciled': { before: lifecycle('finish') },
-  'status stored': { before: method(Queues, 'deliver') },
+  'status stored': { after: lifecycle('finish') },
   'callback sent': { before: method(Deliveries, 'update') },
 }
 

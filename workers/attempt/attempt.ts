@@ -4,6 +4,7 @@ import { approvalDeadline, type Hold, holdOn } from '../../core/lifecycle/hold.t
 import type { Lifetime } from '../../core/model/lifetime.ts'
 import type { Failure, Status } from '../../core/model/record.ts'
 import { traitsOf } from '../../core/model/request-kinds.ts'
+import type { StackRecord } from '../../core/model/stack.ts'
 import { series } from '../../core/telemetry/metrics.ts'
 import { describeSpan, failSpan, inTrace, isTracing, pastSpan } from '../../core/telemetry/trace.ts'
 import { milliseconds } from '../../core/util/duration.ts'
@@ -60,7 +61,7 @@ export async function attemptRequest(worker: WorkerContext, target: Target, id: 
 
 /** Performs an attempt, and stores what follows from how it went. */
 async function runAttempt(worker: WorkerContext, attempt: Started): Promise<void> {
-  const { store, config, log, shutdown } = worker
+  const { store, config, callbacks, log, shutdown } = worker
   const { limits } = config
   const start = performance.now()
   const { id, target, lease, stopwatch } = attempt
@@ -69,7 +70,9 @@ async function runAttempt(worker: WorkerContext, attempt: Started): Promise<void
   const keeper = keepLease(store, id, lease, limits, shutdown)
   try {
     const performed = await perform(worker, attempt, keeper)
-    const { context, stack, status, outcome, hold } = performed
+    const { context, stack, status, outcome, hold, closed } = performed
+    // Only a request that has simply succeeded goes on meanwhile.
+    if (status !== 'succeeded' || hold) await closed
     stopwatch.add('attempt', performance.now() - start)
     describeSpan({ 'stackhand.status': status, 'stackhand.changes': outcome.changes.length })
     if (outcome.error) failSpan(outcome.error.code)
@@ -91,13 +94,19 @@ async function runAttempt(worker: WorkerContext, attempt: Started): Promise<void
       log('warn', `handed a request back: ${retry.cause}`, { ...fields, code: outcome.error?.code })
       return
     }
-    if (context) await postRun(context, performed, config)
+    const [found] = await Promise.all([
+      store.requests.read(id, false),
+      context && postRun(context, performed, config),
+      closed,
+    ])
     const error = outcome.error && finalFailure(outcome.error, attempt)
     const expiresAt =
       status === 'awaiting_approval'
         ? approvalDeadline(context?.request.notAfter, hold, milliseconds(limits.approval))
         : undefined
-    await store.lifecycle.finish(id, lease, { status, outcome: { ...outcome, error }, expiresAt })
+    const completion = { status, outcome: { ...outcome, error }, expiresAt }
+    const callback = await store.lifecycle.finish(id, lease, completion, { found, holdMs: callbacks.holdMs })
+    if (callback) callbacks.send(callback)
     log('info', `request ${status}`, { ...fields, stackId: stack?.record.id, code: error?.code, ms: stopwatch.ms })
   } catch (error) {
     if (!hasCode(error, 'lease_lost')) throw error
@@ -130,6 +139,7 @@ async function perform(worker: WorkerContext, attempt: Started, keeper: LeaseKee
       for (const { name } of outcome.changes) context.writtenEarlier.add(name)
     }
     refuseIfCrashLooping(attempt)
+    let stored: Promise<StackRecord | undefined> | undefined
     if (suspension) {
       // What has begun finishes, whatever has become of its sender and whatever is frozen since.
       await lookAgain(context, suspension)
@@ -138,15 +148,18 @@ async function perform(worker: WorkerContext, attempt: Started, keeper: LeaseKee
     } else {
       if (attempt.attempt > 1) await confirm()
       if (!begun) await refuseIfHalted(context)
+      stored = store.stacks.get(request.stack)
       const [sender, freezes] = await Promise.all([
         recheckPrincipal(principal, worker),
         traitsOf(request).heldByFreeze && !request.breakGlass ? store.freezes.current(config.freezes) : [],
+        // It shares their round trip, but a refusal of the sender comes before its error.
+        stored.catch(() => {}),
       ])
       context.principal = sender
       hold = holdOn(request, freezes)
     }
     const isLate = !suspension && Date.parse(request.notAfter ?? '') < Date.now()
-    stack = await OpenStack.open(context, worker, traitsOf(request).writes)
+    stack = await OpenStack.open(context, worker, traitsOf(request).writes, stored)
     const mayRetry = nextRetryDelay(attempt, config.limits) !== undefined
     // The first pass has decided on the stack's settings, and stored its expiry.
     const admitted = {
@@ -196,7 +209,7 @@ async function perform(worker: WorkerContext, attempt: Started, keeper: LeaseKee
     if (status === 'cancelled' && outcome.changes.length > 0 && !context.operation) context.notes.push(WRITTEN_STAYS)
   }
   // What closing fails to tidy up, the stack's next holder does.
-  await Promise.allSettled([stack?.close(), context?.reported()])
+  const closed = Promise.allSettled([stack?.close(), context?.reported()])
   const notes = unique(context?.notes.map(clean) ?? [])
-  return { context, stack, status, hold, isSuspended: status === 'running', outcome: { ...outcome, notes } }
+  return { context, stack, status, hold, closed, isSuspended: status === 'running', outcome: { ...outcome, notes } }
 }

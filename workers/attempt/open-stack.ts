@@ -27,12 +27,21 @@ export class OpenStack extends StackView<AttemptContext> {
   /** The keys of the objects that it has let go of, at any time. */
   private leftKeys: string[] = []
 
-  static async open(context: AttemptContext, worker: WorkerContext, toChange: boolean): Promise<OpenStack> {
+  /** `stored` must have been asked for under the lease. */
+  static async open(
+    context: AttemptContext,
+    worker: WorkerContext,
+    toChange: boolean,
+    stored = context.store.stacks.get(context.request.stack),
+  ): Promise<OpenStack> {
     const { id, request, lease, store } = context
-    const stack = new OpenStack(context, worker, await store.stacks.get(request.stack))
+    const stack = new OpenStack(context, worker, await stored)
+    const asked = toChange ? store.publications.publisherFor(id) : undefined
+    // It is answered during the take-over. If it fails, the writer still has to be closed.
+    asked?.catch(() => {})
     if (toChange) stack.writer = await worker.backend.takeOver(lease, context.confirm)
     try {
-      const publisher = stack.writer && (await store.publications.publisherFor(id))
+      const publisher = await asked
       if (publisher && traitsOf(request).passes === 'always') publisher.passes = true
       // Releasing the whole stack is the way out when its state is lost or damaged.
       const releasesAll = intendedAction(request) === 'release' && !request.release

@@ -17,7 +17,7 @@ export async function planAndApply(context: ActionContext): Promise<Plan | undef
   const { attempt, stack, outcome, lifetime, intent } = context
   const [known, { recovery }] = [attempt.notes.length, stack.record]
   if (recovery?.request === attempt.id) attempt.notes.push(...recovery.notes)
-  if (await stack.recover()) {
+  if (await stack.recover(stack.notesAtStart)) {
     const notes = attempt.notes.slice(known)
     // This run will overwrite the notes, so what they told us is published first.
     await stack.publish({ recovery: notes.length > 0 ? { request: attempt.id, notes } : undefined })

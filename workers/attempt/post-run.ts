@@ -20,6 +20,8 @@ export interface Performed {
   status: Status
   outcome: Outcome
   hold?: Hold
+  /** Resolves when the stack is closed and all progress is stored. */
+  closed: Promise<unknown>
   /** It has not ended, but waits for its target. */
   isSuspended: boolean
 }
@@ -36,10 +38,11 @@ export async function postRun(context: AttemptContext, performed: Performed, con
   const outdates = supersedes === 'always' || (supersedes === 'ifRevised' && stack?.revision?.request === id)
   if (status === 'succeeded' && outdates) await store.lifecycle.supersede(request.stack, id)
   const finding = findingOf(context, performed)
-  if (finding?.kind === 'applied') await checkReaders(context)
-  if (finding?.kind === 'applied' && (await isBehind(context, stack)))
-    await store.checks.add(request.target, [request.stack], 'event')
-  else if (finding) await observeUnder(context.lease, store, config, finding)
+  if (finding)
+    await Promise.all([
+      finding.kind === 'applied' && checkReaders(context),
+      noteFinding(context, stack, finding, config),
+    ])
   if (status !== 'failed' || !writes || request.onFailure !== 'rollback' || !stack?.revision) return
 
   const hasBegun = (await store.events.all(id)).some(({ type }) => type === 'step')
@@ -63,6 +66,18 @@ export async function postRun(context: AttemptContext, performed: Performed, con
     (error) => (hasCode(error, 'queue_full') ? `it is not rolled back: ${error.message}` : Promise.reject(error)),
   )
   outcome.notes = [...outcome.notes, note]
+}
+
+async function noteFinding(
+  context: AttemptContext,
+  stack: OpenStack | undefined,
+  finding: Finding,
+  config: Config,
+): Promise<void> {
+  const { request, lease, store } = context
+  if (finding.kind === 'applied' && (await isBehind(context, stack)))
+    await store.checks.add(request.target, [request.stack], 'event')
+  else await observeUnder(lease, store, config, finding)
 }
 
 /** Whether a stack that it reads has moved on, before a remediation or during any apply. It is then not in sync. */

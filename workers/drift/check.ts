@@ -32,7 +32,7 @@ export async function compareWithRevision(context: PlanContext, stack: StackView
   const { revision, record } = stack
   if (!revision)
     throw new StackhandError('not_found', `stack "${record.name}" has no successful apply to check against`)
-  await stack.recover()
+  await stack.recover(stack.notesAtStart)
   const access = new Access(revision.authority ?? revision.author, config)
   const authority = { access, place: placeOf(record), isTemplate: !!revision.template }
   const planWith = (on: PlanContext, data: Revision['data']): Promise<Plan> =>

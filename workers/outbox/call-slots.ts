@@ -10,6 +10,7 @@ const RESERVE = 64
  */
 export class CallSlots {
   private readonly open = new Map<string, number>()
+  private readonly waiting = new Set<() => void>()
 
   /** Gives what frees the slot again, or nothing if this receiver has its share. */
   take(entry: string, url: string): (() => void) | undefined {
@@ -26,7 +27,30 @@ export class CallSlots {
       if (own >= share) return undefined
     }
     this.add(branches, 1)
-    return () => this.add(branches, -1)
+    return () => {
+      this.add(branches, -1)
+      for (const tryAgain of this.waiting) tryAgain()
+    }
+  }
+
+  /** The same, but it waits so long for a slot. */
+  async takeWithin(entry: string, url: string, ms: number): Promise<(() => void) | undefined> {
+    return (
+      this.take(entry, url) ??
+      new Promise((resolve) => {
+        const end = (free?: () => void): void => {
+          clearTimeout(timer)
+          this.waiting.delete(tryAgain)
+          resolve(free)
+        }
+        const tryAgain = (): void => {
+          const free = this.take(entry, url)
+          if (free) end(free)
+        }
+        const timer = setTimeout(end, ms)
+        this.waiting.add(tryAgain)
+      })
+    )
   }
 
   private count(branch: string): number {

@@ -10,11 +10,13 @@ import { milliseconds, parseDuration } from '../../core/util/duration.ts'
 import { messageOf, StackhandError } from '../../core/util/errors.ts'
 import { retryAfter } from '../../core/util/retry-after.ts'
 import { customRoutesTo, renderBody } from '../../integrations/webhook/message.ts'
-import type { Delivery } from '../../store/outbox/deliveries.ts'
+import type { Delivery, Prepared } from '../../store/outbox/deliveries.ts'
 import { CallSlots, MOST_CALLS } from './call-slots.ts'
 import type { OutboxContext } from './sync-runner.ts'
 
 const KEPT_ATTEMPTS = 50
+/** A receiver that keeps up frees a slot much sooner than the queue would try again. */
+const SLOT_WAIT_MS = 100
 
 interface Result {
   status: number | null
@@ -57,7 +59,7 @@ export class WebhookSender {
     const delivery = await deliveries.get(id)
     if (!delivery) await deliveries.drop(id)
     // It has been delivered or asked for again since this attempt was scheduled.
-    if (delivery?.due !== due) return 'done'
+    if (!delivery || (delivery.due !== due && !(await deliveries.wasHeldUntil(id, due)))) return 'done'
     const { earlier, hasLater } = await deliveries.neighbours(delivery)
     if (hasLater && delivery.failures > 0) {
       this.context.log('info', 'callback superseded', { delivery: id, type: delivery.type })
@@ -69,16 +71,31 @@ export class WebhookSender {
     const entry = allowedBy(this.settings.allow, delivery.url)
     const free = entry === undefined ? () => {} : this.slots.take(entry, delivery.url)
     if (!free) return 'busy'
-    const at = new Date().toISOString()
-    const result = await inTrace('callback', delivery.trace, { kind: SpanKind.CLIENT }, async () =>
-      this.noted(delivery, await this.send(delivery, entry !== undefined)),
-    ).finally(free)
-    await deliveries.update(id, (now) => this.after(now, at, result, now.due !== delivery.due))
+    await this.attempt(delivery, entry !== undefined, free)
+    return 'done'
+  }
+
+  /** The same for a request's own callback, which this worker has just stored and which belongs to no series. */
+  async deliverHeld(held: Prepared): Promise<'done' | 'busy'> {
+    const delivery = this.context.store.deliveries.contentOf(held)
+    const entry = allowedBy(this.settings.allow, delivery.url)
+    const free = entry === undefined ? () => {} : await this.slots.takeWithin(entry, delivery.url, SLOT_WAIT_MS)
+    if (!free) return 'busy'
+    await this.attempt(delivery, entry !== undefined, free, held.sealed)
     return 'done'
   }
 
   async close(): Promise<void> {
     await this.agent.destroy()
+  }
+
+  private async attempt(delivery: Delivery, allowed: boolean, free: () => void, sealed?: string): Promise<void> {
+    const at = new Date().toISOString()
+    const result = await inTrace('callback', delivery.trace, { kind: SpanKind.CLIENT }, async () =>
+      this.noted(delivery, await this.send(delivery, allowed)),
+    ).finally(free)
+    const after = (now: Delivery): Delivery => this.after(now, at, result, now.due !== delivery.due)
+    await this.context.store.deliveries.update(delivery.id, after, sealed)
   }
 
   private noted({ id, type, url, body, failures }: Delivery, result: Result): Result {

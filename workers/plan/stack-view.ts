@@ -18,6 +18,8 @@ export class StackView<Context extends PlanContext = PlanContext> {
   isStored: boolean
   /** Whether it was there before this request, in Redis or in the state. */
   exists: boolean
+  /** The journal as it was when the stack was read, which holds until the run writes. */
+  notesAtStart: Note[] | undefined
   protected readonly context: Context
   protected readonly worker: WorkerContext
 
@@ -36,8 +38,8 @@ export class StackView<Context extends PlanContext = PlanContext> {
   }
 
   /** Adds to `entries` what the journal says was made, and tells whether it said anything. */
-  async recover(): Promise<boolean> {
-    const notes = await this.context.store.claims.journal<Note>(this.record)
+  async recover(known?: Note[]): Promise<boolean> {
+    const notes = known ?? (await this.context.store.claims.journal<Note>(this.record))
     for (const { entry } of notes) this.learnSecrets(entry)
     this.entries = await applyJournal(this.context, this.entries, notes)
     return notes.length > 0
@@ -50,11 +52,13 @@ export class StackView<Context extends PlanContext = PlanContext> {
   ): Promise<BackendStatus> {
     const { context, worker } = this
     const stored = this.isStored ? this.record : undefined
-    const [inBackend, revision] = await Promise.all([
+    const [inBackend, revision, notes] = await Promise.all([
       readBackendStatus(context.stackName, worker, worker.store).catch((error): BackendStatus | Promise<never> =>
         tolerates?.(error) ? {} : Promise.reject(error),
       ),
       stored && worker.store.stacks.revision(stored),
+      // Only a run that needs the journal fails for it, when it reads it again.
+      stored && worker.store.claims.journal<Note>(stored).catch(() => undefined),
     ])
     this.revision = revision
     let { state } = inBackend
@@ -69,6 +73,7 @@ export class StackView<Context extends PlanContext = PlanContext> {
       const refusal = whyNotCurrent(state, stored)
       if (refusal && !tolerates?.(refusal)) throw refusal
       if (refusal) state = undefined
+      this.notesAtStart = notes
     }
     this.revision ??= state?.sidecar?.stack.id === this.record.id ? state.sidecar.revision : undefined
     this.entries = state?.entries ?? []

@@ -30,7 +30,7 @@ export class FileBackend extends StateBackend {
     try {
       for (const folder of [this.stacks, this.staging]) await mkdir(folder, { recursive: true, mode: 0o700 })
       await writeFile(join(this.root, LAYOUT.meta), META)
-      await this.fenceOff((_stack, fence) => fence < Date.now() - ABANDONED_MS)
+      await this.fenceOff(await readdir(this.staging), (_stack, fence) => fence < Date.now() - ABANDONED_MS)
       this.prepared = (await this.identify()).trim()
       return this.prepared
     } catch (error) {
@@ -80,13 +80,17 @@ export class FileBackend extends StateBackend {
   async takeOver({ stack, fence }: Lease, confirm: () => Promise<unknown>): Promise<StateWriter> {
     const mine = join(this.staging, `${stack}@${fence}`)
     const close = (): Promise<void> => removeFolder(mine)
-    await this.confirm()
-    await mkdir(mine, { recursive: true, mode: 0o700 }).catch(unusable)
-    try {
-      await confirm()
-      await this.fenceOff((otherStack, otherFence) => otherStack === stack && otherFence < fence).catch(unusable)
-      // Had the folder gone just before, this holder's would be on the bare mount point.
+    await mkdir(mine, { mode: 0o700 }).catch(async () => {
+      // Nothing is made on a bare mount point.
       await this.confirm()
+      await mkdir(mine, { recursive: true, mode: 0o700 }).catch(unusable)
+    })
+    try {
+      // A later holder sees this one's folder, since the lease is confirmed after it was made. An earlier holder's was
+      // there before the lease was taken. So these three need no order.
+      const [names] = await Promise.all([readdir(this.staging).catch(unusable), this.confirm(), confirm()])
+      if (await this.fenceOff(names, (other, its) => other === stack && its < fence).catch(unusable))
+        await this.confirm()
     } catch (error) {
       await close()
       throw error
@@ -126,11 +130,14 @@ export class FileBackend extends StateBackend {
     return readFile(file, 'utf8')
   }
 
-  private async fenceOff(isStale: (stack: string, fence: number) => boolean): Promise<void> {
-    for (const name of await readdir(this.staging)) {
+  /** Says whether any of these staging folders was stale. */
+  private async fenceOff(names: string[], isStale: (stack: string, fence: number) => boolean): Promise<boolean> {
+    const stale = names.filter((name) => {
       const [stack = '', fence] = name.split('@')
-      if (isStale(stack, Number(fence))) await removeFolder(join(this.staging, name))
-    }
+      return isStale(stack, Number(fence))
+    })
+    for (const name of stale) await removeFolder(join(this.staging, name))
+    return stale.length > 0
   }
 
   private fileOf(stack: string): string {
