@@ -79,7 +79,7 @@ export async function startServer(
 ): Promise<Pick<Api, 'reload'> & { url: string; stop(): Promise<void> }> {
   const { host, port } = settings
   const { fetch, reload, close } = await openApi(settings)
-  const server = createAdaptorServer({ fetch, overrideGlobalObjects: false }) as Server
+  const server = createAdaptorServer({ fetch }) as Server
   try {
     await once(server.listen(port, host), 'listening')
   } catch (error) {

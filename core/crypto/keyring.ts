@@ -1,5 +1,6 @@
 import { createCipheriv, createDecipheriv, createHmac, hkdfSync, randomBytes } from 'node:crypto'
 import { StackhandError } from '../util/errors.ts'
+import { pooledRandomBytes } from './random.ts'
 
 const SEAL_VERSION = '1'
 const NONCE_BYTES = 12
@@ -87,19 +88,9 @@ export class Keyring {
   }
 }
 
-let unusedRandom = Buffer.alloc(0)
-
-/** Asking for random bytes costs as much as the encryption, so they are fetched for many nonces at once. */
-function newNonce(): Buffer {
-  if (unusedRandom.length === 0) unusedRandom = randomBytes(128 * NONCE_BYTES)
-  const nonce = unusedRandom.subarray(0, NONCE_BYTES)
-  unusedRandom = unusedRandom.subarray(NONCE_BYTES)
-  return nonce
-}
-
 /** AES-256-GCM, with the tag at the end of `data`. */
 export function encrypt(key: Buffer, text: string, context?: string): { nonce: Buffer; data: Buffer } {
-  const nonce = newNonce()
+  const nonce = pooledRandomBytes(NONCE_BYTES)
   const cipher = createCipheriv('aes-256-gcm', key, nonce)
   if (context) cipher.setAAD(Buffer.from(context))
   return { nonce, data: Buffer.concat([cipher.update(text, 'utf8'), cipher.final(), cipher.getAuthTag()]) }

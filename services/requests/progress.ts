@@ -7,27 +7,34 @@ import { visibleRequest } from '../access/visibility.ts'
 
 const RETRY_MS = 250
 
+export interface Wait {
+  seconds: number
+  signal: AbortSignal
+  until?(status: Status): boolean
+}
+
 /** A request's record. With `wait`, once it is settled, the time is up, or the caller has gone. */
-export async function getRequest(
-  { store, access, reauthenticate }: Caller,
-  id: string,
-  wait?: { seconds: number; signal: AbortSignal; until?(status: Status): boolean },
+export async function getRequest(caller: Caller, id: string, wait?: Wait): Promise<RequestRecord> {
+  const { record } = await visibleRequest(caller.store, caller.access, id)
+  return wait ? awaitRecord(caller, record, wait) : record
+}
+
+/** The wait alone, from a record that the caller may see. */
+export async function awaitRecord(
+  { store, reauthenticate }: Caller,
+  known: RequestRecord,
+  { seconds, signal: gone, until = isSettled }: Wait,
 ): Promise<RequestRecord> {
-  let { record } = await visibleRequest(store, access, id)
-  if (!wait?.seconds) return record
-  const { until = isSettled } = wait
+  if (!seconds) return known
   const timeout = new AbortController()
-  const timer = setTimeout(() => timeout.abort(), wait.seconds * 1000)
-  const signal = AbortSignal.any([timeout.signal, wait.signal])
-  for (let seen = 0; !until(record.status) && !signal.aborted; ) {
+  const timer = setTimeout(() => timeout.abort(), seconds * 1000)
+  const signal = AbortSignal.any([timeout.signal, gone])
+  let record = known
+  // It may have moved on again by the time it is read, so it is the record that decides.
+  while (!until(record.status) && !signal.aborted) {
     try {
-      for await (const [number, event] of store.events.follow(id, seen, signal, reauthenticate)) {
-        // The event may be an old one, from before an approval, so it is the record that decides.
-        if (event.type === 'status' && until(event.status)) record = await store.requests.get(id)
-        if (until(record.status)) break
-        seen = number
-      }
-      if (!until(record.status)) record = await store.requests.get(id)
+      await store.events.awaitStatus(known.id, until, signal, reauthenticate)
+      ;[record] = await Promise.all([store.requests.get(known.id), reauthenticate?.()])
     } catch (error) {
       // The request is stored, so an error now would wrongly tell its sender to try again.
       if (!isOutage(error) && !hasCode(error, 'unavailable')) break

@@ -1,5 +1,5 @@
 import { isIP } from 'node:net'
-import { Redis, type RedisOptions } from 'ioredis'
+import { type Command, Redis, type RedisOptions } from 'ioredis'
 import { messageOf, StackhandError } from '../../core/util/errors.ts'
 
 const SENTINEL_URL = /^redis(s?)\+sentinel:\/\/(?:([^/]*)@)?([^/@]+)\/([^/?]+)(?:\/(\d+))?(?:\?(.*))?$/
@@ -29,7 +29,7 @@ export function connect(url: string | undefined, options: Options = {}): Redis {
 
 /** A client for the functions, whose callers are better served by a quick 503 than by a long wait. */
 export function connectImpatiently(url: string | undefined, options: Options = {}): Redis {
-  return open(ImpatientRedis, url, { commandTimeout: 10_000, ...options })
+  return open(ImpatientRedis, url, options)
 }
 
 /** A write to a socket costs more than most commands, so all those of one turn of the event loop share one. */
@@ -44,17 +44,28 @@ class BatchingRedis extends Redis {
   }
 }
 
+/** Counts ticks, because a plain timeout would blame Redis for the time that this process spent on a large body. */
 class ImpatientRedis extends BatchingRedis {
-  /** Counts ticks, because a plain timeout would blame Redis for the time that this process spent on a large body. */
+  /** Each with the tick at which it is given up. One timer serves them all, and runs only while there are any. */
+  private readonly unanswered = new Map<Command, number>()
+  private ticks = 0
+  private timer: ReturnType<typeof setInterval> | undefined
+
   override sendCommand(...[command, stream]: Parameters<Redis['sendCommand']>): unknown {
-    let ticks = 0
-    const timer = setInterval(
-      () => ++ticks === TICKS_TO_ANSWER && command.reject(new Error('Command timed out')),
-      TICK_MS,
-    )
-    const stop = (): void => clearInterval(timer)
-    command.promise.then(stop, stop)
+    if (this.unanswered.size === 0) this.timer = setInterval(() => this.tick(), TICK_MS)
+    // One that had to wait for the connection comes here twice.
+    if (!this.unanswered.has(command)) this.unanswered.set(command, this.ticks + TICKS_TO_ANSWER)
+    const forget = (): void => {
+      if (this.unanswered.delete(command) && this.unanswered.size === 0) clearInterval(this.timer)
+    }
+    command.promise.then(forget, forget)
     return super.sendCommand(command, stream)
+  }
+
+  private tick(): void {
+    this.ticks++
+    for (const [command, last] of this.unanswered)
+      if (last <= this.ticks) command.reject(new Error('Command timed out'))
   }
 }
 

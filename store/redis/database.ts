@@ -1,6 +1,7 @@
-import { createHash, randomBytes } from 'node:crypto'
+import { createHash } from 'node:crypto'
 import type { Redis } from 'ioredis'
 import type { Keyring } from '../../core/crypto/keyring.ts'
+import { pooledRandomBytes } from '../../core/crypto/random.ts'
 import { messageOf, StackhandError } from '../../core/util/errors.ts'
 import { isOutage } from './connection.ts'
 import { FORMAT, KEYS, READABLE_FORMATS } from './keys.ts'
@@ -19,14 +20,19 @@ export interface Script<Reply> {
   reply?: Reply
 }
 
-const LUA_KEYS = Object.entries(KEYS).map(([name, key]) =>
-  typeof key === 'string' ? `${name} = '${key}'` : `${name} = function(id) return '${key('')}' .. id end`,
-)
+/** Redis builds the table anew for each call, so it holds only the keys that the script names. */
+function luaKeys(code: string): string {
+  const words = new Set(code.match(/\bkey(\[|\.\w+)/g))
+  const named = Object.entries(KEYS).filter(([name]) => words.has(`key.${name}`) || words.has('key['))
+  const entries = named.map(([name, key]) =>
+    typeof key === 'string' ? `${name} = '${key}'` : `${name} = function(id) return '${key('')}' .. id end`,
+  )
+  return `local key = { ${entries.join(', ')} }`
+}
 
 const PRELUDE = `
 local a = cjson.decode(ARGV[1])
 local call = redis.call
-local key = { ${LUA_KEYS.join(', ')} }
 local function whole(number) return string.format('%.0f', number) end
 local time
 local function now()
@@ -36,13 +42,21 @@ end
 ${LEASE_FUNCTIONS}`
 
 export function script<Reply>(body: string): Script<Reply> {
-  const source = `${PRELUDE}local function run()\n${body}\nend\nreturn cjson.encode(run() or false)`
+  const code = `${PRELUDE}local function run()\n${body}\nend\nreturn cjson.encode(run() or false)`
+  const source = luaKeys(code) + code
   return { source, sha: createHash('sha1').update(source).digest('hex') }
 }
 
 /** A script that does nothing unless `a.lease` is still held; otherwise `Database.run` throws `lease_lost`. */
 export function fencedScript<Reply>(body: string): Script<Reply> {
   return script(`if not holds(a.lease) then return 'lease_lost' end\n${body}`)
+}
+
+/** Lua refuses half a surrogate pair. A replacer is slow, and few arguments have one. */
+function jsonForLua(args: object): string {
+  const json = JSON.stringify(args)
+  if (!json.includes('\\ud')) return json
+  return JSON.stringify(args, (_key, value) => (typeof value === 'string' ? value.toWellFormed() : value))
 }
 
 export function leaseLost(): StackhandError {
@@ -55,7 +69,7 @@ export function redisUnavailable(error: unknown): StackhandError {
 
 /** Sorts by time of making, and holds nothing that a URL, a file name or a BullMQ job ID minds. */
 export function newId(kind: string): string {
-  return `${kind}_${Date.now().toString(36)}${randomBytes(8).toString('hex')}`
+  return `${kind}_${Date.now().toString(36)}${pooledRandomBytes(8).toString('hex')}`
 }
 
 export function timeOfId(id: string): number {
@@ -73,7 +87,7 @@ export class Database {
   }
 
   async run<Reply>({ source, sha }: Script<Reply>, args: object): Promise<Reply> {
-    const json = JSON.stringify(args, (_key, value) => (typeof value === 'string' ? value.toWellFormed() : value))
+    const json = jsonForLua(args)
     const text = await this.redis
       .evalsha(sha, 0, json)
       .catch((error) =>

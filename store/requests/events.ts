@@ -1,5 +1,5 @@
 import type { Redis } from 'ioredis'
-import { isFinal, type Progress, type RequestEvent } from '../../core/model/record.ts'
+import { isFinal, type Progress, type RequestEvent, type Status } from '../../core/model/record.ts'
 import { PROGRESS_MS, SCHEDULE_SYNC } from '../outbox/sync-scripts.ts'
 import { fencedScript, type Lease, StorePart } from '../redis/database.ts'
 import { KEYS } from '../redis/keys.ts'
@@ -13,10 +13,15 @@ scheduleWatchers(a.id, now() + ${PROGRESS_MS})
 
 /** A notice is lost while the subscriber reconnects, so followers also look this often. */
 const POLL_MS = 1000
+const SUBSCRIBE_MS = 10_000
+
+/** What is published about a request: its new status, or nothing for any other event. */
+type Notice = Status | ''
+type Follower = (notice: Notice) => void
 
 /** The progress of each request, numbered from 1. */
 export class Events extends StorePart {
-  private readonly followers = new Map<string, Set<() => void>>()
+  private readonly followers = new Map<string, Set<Follower>>()
   private subscriber: Redis | undefined
 
   seal(id: string, progress: Progress): string {
@@ -43,31 +48,30 @@ export class Events extends StorePart {
     guard?: () => Promise<unknown>,
   ): AsyncGenerator<[number, RequestEvent]> {
     const key = KEYS.events(id)
-    let woken = Promise.withResolvers<void>()
-    const wake = (): void => woken.resolve()
-    const poll = setInterval(wake, POLL_MS)
-    signal.addEventListener('abort', wake)
-    try {
-      await this.listen(key, wake)
-      for (let number = after; !signal.aborted; await woken.promise) {
-        woken = Promise.withResolvers()
-        const [status, sealed] = await Promise.all([
-          this.db.redis.hget(KEYS.request(id), 'status'),
-          this.db.redis.lrange(key, number, -1),
-          guard?.(),
-        ])
-        let ended = isFinal(status as 'failed')
-        for (const item of sealed) {
-          const event = this.db.open<RequestEvent>(item, key)
-          ended ||= event.type === 'status' && isFinal(event.status)
-          yield [++number, event]
-        }
-        if (ended) return
+    let number = after
+    for await (const _ of this.notices(id, signal, () => true)) {
+      const [status, sealed] = await Promise.all([this.statusOf(id), this.db.redis.lrange(key, number, -1), guard?.()])
+      let ended = isFinal(status)
+      for (const item of sealed) {
+        const event = this.db.open<RequestEvent>(item, key)
+        ended ||= event.type === 'status' && isFinal(event.status)
+        yield [++number, event]
       }
-    } finally {
-      clearInterval(poll)
-      signal.removeEventListener('abort', wake)
-      this.stopListening(key, wake)
+      if (ended) return
+    }
+  }
+
+  /** Waits until the request gets a status that is wanted, or `signal` fires. It reads no event. `guard` is as above. */
+  async awaitStatus(
+    id: string,
+    isWanted: (status: Status) => boolean,
+    signal: AbortSignal,
+    guard?: () => Promise<unknown>,
+  ): Promise<void> {
+    for await (const wasHeard of this.notices(id, signal, (status) => status !== '' && isWanted(status))) {
+      if (wasHeard) return
+      const [status] = await Promise.all([this.statusOf(id), guard?.()])
+      if (isWanted(status)) return
     }
   }
 
@@ -75,20 +79,49 @@ export class Events extends StorePart {
     this.subscriber?.disconnect()
   }
 
-  private async listen(channel: string, wake: () => void): Promise<void> {
-    this.followers.set(channel, (this.followers.get(channel) ?? new Set<() => void>()).add(wake))
+  private statusOf(id: string): Promise<Status> {
+    return this.db.redis.hget(KEYS.request(id), 'status') as Promise<Status>
+  }
+
+  /** Yields once it listens, after each notice that matters, and once a second. It says whether there was a notice. */
+  private async *notices(
+    id: string,
+    signal: AbortSignal,
+    matters: (notice: Notice) => boolean,
+  ): AsyncGenerator<boolean> {
+    const channel = KEYS.events(id)
+    let woken = Promise.withResolvers<boolean>()
+    const wake = (): void => woken.resolve(false)
+    const hear = (notice: Notice): void => void (matters(notice) && woken.resolve(true))
+    const poll = setInterval(wake, POLL_MS)
+    signal.addEventListener('abort', wake)
+    try {
+      await this.listen(channel, hear)
+      for (let wasHeard = false; !signal.aborted; wasHeard = await woken.promise) {
+        woken = Promise.withResolvers()
+        yield wasHeard
+      }
+    } finally {
+      clearInterval(poll)
+      signal.removeEventListener('abort', wake)
+      this.stopListening(channel, hear)
+    }
+  }
+
+  private async listen(channel: string, hear: Follower): Promise<void> {
+    this.followers.set(channel, (this.followers.get(channel) ?? new Set<Follower>()).add(hear))
     this.subscriber ??= this.db.redis
-      .duplicate()
+      .duplicate({ commandTimeout: SUBSCRIBE_MS })
       .on('error', () => {})
-      .on('message', (from: string) => {
-        for (const follower of this.followers.get(from) ?? []) follower()
+      .on('message', (from: string, notice: string) => {
+        for (const follower of this.followers.get(from) ?? []) follower(notice as Notice)
       })
     await this.subscriber.subscribe(channel)
   }
 
-  private stopListening(channel: string, wake: () => void): void {
+  private stopListening(channel: string, hear: Follower): void {
     const followers = this.followers.get(channel)
-    followers?.delete(wake)
+    followers?.delete(hear)
     if (followers?.size) return
     this.followers.delete(channel)
     this.subscriber?.unsubscribe(channel).catch(() => {})

@@ -1,7 +1,8 @@
-import type { RequestRecord, Waiting } from '../../core/model/record.ts'
+import type { RequestRecord } from '../../core/model/record.ts'
 import { StorePart, script, versioned } from '../redis/database.ts'
 import { CHECK_DUE } from '../stacks/checks.ts'
 import { QUEUE_HEAD } from './queue-head.ts'
+import { WAITING_FUNCTIONS, type WhyWaiting } from './waiting-functions.ts'
 
 export interface Member {
   /** Tells apart two workers in one process. */
@@ -13,22 +14,12 @@ export interface Member {
   key: string
 }
 
-type WhyWaiting = Omit<Waiting, 'message'> | false
-
 /** Stands for sending callbacks, which any worker does, among the names of targets. */
 export const CALLBACKS = '*'
 
-const SHARED = `${QUEUE_HEAD}${CHECK_DUE}
-local alive, gone, served = {}, {}, {}
-local stored = call('HGETALL', key.workers)
-for at = 1, #stored, 2 do
-  local member = cjson.decode(stored[at + 1])
-  if member.expires > now() then
-    table.insert(alive, member)
-    served['${CALLBACKS}'] = true
-    for _, target in ipairs(member.targets) do served[target] = true end
-  else table.insert(gone, stored[at]) end
-end
+const SHARED = `${QUEUE_HEAD}${CHECK_DUE}${WAITING_FUNCTIONS}
+local alive, gone, served = workers()
+served['${CALLBACKS}'] = #alive > 0
 local function callbackDue(by) return #call('ZRANGEBYSCORE', key.outbox, 0, by, 'LIMIT', 0, 1) > 0 end
 `
 
@@ -95,20 +86,8 @@ return #wanted > 0 and wanted
 
 // Keys: workers, stackQueue, lease, ready. Arguments: id, stack, target, running. Result: the reason with who is ahead,
 // or false.
-const WHY_WAITING = script<WhyWaiting>(`${SHARED}
-local first = queueHead(a.stack)
-local isFirst = first and first.id == a.id
-if a.running and call('HEXISTS', key.request(a.id), 'suspension') == 1 then
-  return { reason = served[a.target] and 'not_ready' or 'no_worker' }
-end
-if not first or (isFirst and a.running and not runnableHead(a.stack)) then return false end
-if not served[a.target] then return { reason = 'no_worker' } end
-if not isFirst then
-  local ahead = call('LPOS', key.stackQueue(a.stack), a.id)
-  return ahead and { reason = 'stack_busy', ahead = ahead, heldBy = first.id }
-end
-if first.delay > 0 then return { reason = 'retry' } end
-return { reason = 'next', ahead = placeInReady(a.id, a.target) or 0 }
+const WHY_WAITING = script<WhyWaiting>(`${QUEUE_HEAD}${WAITING_FUNCTIONS}
+return whyWaiting(a, queueHead(a.stack))
 `)
 
 /** The workers that are alive. */

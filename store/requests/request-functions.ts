@@ -33,7 +33,7 @@ end
 local function announce(status, event)
   call('HSET', request, 'status', status)
   call('RPUSH', key.events(a.id), event or a.event)
-  call('PUBLISH', key.events(a.id), '')
+  call('PUBLISH', key.events(a.id), status)
   if a.audit and not event then call('RPUSH', key.audit, a.audit) end
   scheduleWatchers(a.id, now() + (status == 'running' and ${PROGRESS_MS} or 0))
 end
