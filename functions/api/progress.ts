@@ -1,6 +1,7 @@
 import { streamSSE } from 'hono/streaming'
 import type { RequestRecord } from '../../core/model/record.ts'
 import { StackhandError } from '../../core/util/errors.ts'
+import { awaitRecord } from '../../services/requests/progress.ts'
 import { followRequest, getRequest } from '../../services/use-cases.ts'
 import type { Call } from './route.ts'
 
@@ -13,17 +14,19 @@ export function recordWhenReady(call: Call, id = call.id): Promise<RequestRecord
   return getRequest(call, id, preferredWait(call))
 }
 
-export function preferredWait({ http }: Call): { seconds: number; signal: AbortSignal } {
+export function preferredWait({ http }: Call): { seconds: number; signal: AbortSignal } | undefined {
   const asked = /(?:^|[,;])\s*wait\s*=\s*"?(\d+)/i.exec(http.req.header('prefer') ?? '')?.[1]
   const seconds = Math.min(Number(asked ?? 0), LONGEST_WAIT_S)
   if (asked !== undefined) http.header('preference-applied', `wait=${seconds}`)
-  return { seconds, signal: http.req.raw.signal }
+  // The signal is made when it is first asked for.
+  return seconds > 0 ? { seconds, signal: http.req.raw.signal } : undefined
 }
 
-/** The answer to a call that has queued a request. */
-export async function accepted(call: Call, id: string): Promise<Response> {
+/** The answer to a call that has queued a request. `known` is the record that intake gave for it, if any. */
+export async function accepted(call: Call, id: string, known?: RequestRecord): Promise<Response> {
   call.http.header('location', `/v1/requests/${id}`)
-  return call.http.json(await recordWhenReady(call, id), 202)
+  const record = known ? awaitRecord(call, known, preferredWait(call)) : recordWhenReady(call, id)
+  return call.http.json(await record, 202)
 }
 
 /** Server-sent events from where the caller left off. The last one, `request`, holds the final record. */

@@ -33,7 +33,7 @@ import { promoted } from './promote.ts'
 import { type Validated, validateRequest } from './validate.ts'
 
 export interface Submission
-  extends Pick<Source, 'origin' | 'series' | 'syncLease'>,
+  extends Pick<Source, 'origin' | 'series' | 'syncLease' | 'onQueued'>,
     Pick<ChangeRequest, 'mapping' | 'needsApproval' | 'isFromFile'> {
   /** Called once the sender is known to be within its rate. */
   parse(): Parsed
@@ -44,11 +44,19 @@ export interface Submission
 
 /** Checks a request as someone wrote it, and queues it, without calling any target. Gives its ID. */
 export async function submit(caller: Caller, submission: Submission): Promise<string> {
-  const { once, idempotencyKey: key = once, origin, series, syncLease } = submission
+  const { once, idempotencyKey: key = once, origin, series, syncLease, onQueued } = submission
   await countCall(caller)
   const body = submission.parse()
   const idempotency = key === undefined ? undefined : { key, body: once === undefined ? canonicalJson(body.value) : '' }
-  const sender = { principal: caller.access.principal, channel: caller.channel, idempotency, origin, series, syncLease }
+  const sender = {
+    principal: caller.access.principal,
+    channel: caller.channel,
+    idempotency,
+    origin,
+    series,
+    syncLease,
+    onQueued,
+  }
   let name: string | undefined
   return enqueue(caller, sender, () => {
     const problems = new Problems(body.lineOf)

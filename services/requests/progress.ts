@@ -15,17 +15,17 @@ export interface Wait {
 
 /** A request's record. With `wait`, once it is settled, the time is up, or the caller has gone. */
 export async function getRequest(caller: Caller, id: string, wait?: Wait): Promise<RequestRecord> {
-  const { record } = await visibleRequest(caller.store, caller.access, id)
-  return wait ? awaitRecord(caller, record, wait) : record
+  return awaitRecord(caller, (await visibleRequest(caller.store, caller.access, id)).record, wait)
 }
 
 /** The wait alone, from a record that the caller may see. */
 export async function awaitRecord(
   { store, reauthenticate }: Caller,
   known: RequestRecord,
-  { seconds, signal: gone, until = isSettled }: Wait,
+  wait?: Wait,
 ): Promise<RequestRecord> {
-  if (!seconds) return known
+  if (!wait?.seconds) return known
+  const { seconds, signal: gone, until = isSettled } = wait
   const timeout = new AbortController()
   const timer = setTimeout(() => timeout.abort(), seconds * 1000)
   const signal = AbortSignal.any([timeout.signal, gone])

@@ -1,7 +1,8 @@
 import type { Config } from '../../core/config/schema.ts'
+import { describeWaiting } from '../../core/lifecycle/waiting.ts'
 import type { Principal } from '../../core/model/identity.ts'
 import { purposeOf } from '../../core/model/purpose.ts'
-import type { Need } from '../../core/model/record.ts'
+import type { Need, RequestRecord } from '../../core/model/record.ts'
 import type { ChangeRequest } from '../../core/model/request.ts'
 import { traitsOf } from '../../core/model/request-kinds.ts'
 import type { Log } from '../../core/telemetry/log.ts'
@@ -15,6 +16,7 @@ import type { SyncLease } from '../redis/leases.ts'
 import type { Queues } from '../redis/queues.ts'
 import { nameReserved, tooManyStacks } from '../stacks/reservations.ts'
 import type { Events } from './events.ts'
+import { newRecord } from './new-record.ts'
 import { SUBMIT } from './request-scripts.ts'
 import type { Approved, RequestHead } from './requests.ts'
 
@@ -38,6 +40,8 @@ export interface Sender {
   syncLease?: SyncLease
   /** What its rollout's approvers have given it. */
   approved?: Approved & { needs: Need[] }
+  /** Is given the record of a new request, which saves reading it back. A repeat of an earlier one gives none. */
+  onQueued?(record: RequestRecord): void
   /** For a change to a stack that does not exist yet. */
   naming?: {
     /** The sender may change others' stacks, and so queue behind someone else's first apply. */
@@ -93,8 +97,9 @@ export class Admission extends StorePart<{ events: Events; queues: Queues; log: 
       createdAt,
       trace: currentTraceparent(),
     }
+    const window = { notBefore: notBefore && Date.parse(notBefore), notAfter: notAfter && Date.parse(notAfter) }
     const about = { by: principal.name, channel, stack, target, request: id }
-    const { earlier, full, taken, tooMany, runnable } = await db.run(SUBMIT, {
+    const { earlier, full, taken, tooMany, runnable, deadline, waiting } = await db.run(SUBMIT, {
       v: FORMAT,
       id,
       stack,
@@ -110,8 +115,8 @@ export class Admission extends StorePart<{ events: Events; queues: Queues; log: 
       passes: traitsOf(request).passes,
       sets: request.set && action !== 'plan' ? JSON.stringify(Object.keys(request.set)) : undefined,
       mostOpen: limits.openRequests,
-      notBefore: notBefore && Date.parse(notBefore),
-      notAfter: notAfter && Date.parse(notAfter),
+      ...window,
+      explains: sender.onQueued !== undefined,
       queuedMs: milliseconds(limits.queued),
       head: db.seal(head, `${KEYS.request(id)} head`),
       body: db.seal(request, `${KEYS.request(id)} body`),
@@ -135,6 +140,10 @@ export class Admission extends StorePart<{ events: Events; queues: Queues; log: 
     this.uses.log('info', 'request accepted', { ...about, action })
     describeSpan({ 'stackhand.request': id, 'stackhand.stack': stack })
     await this.uses.queues.dispatch(runnable)
+    if (deadline) {
+      const record = newRecord(id, head, { ...window, deadline })
+      sender.onQueued?.({ ...record, waiting: waiting ? describeWaiting(waiting, { target }) : null })
+    }
     return id
   }
 

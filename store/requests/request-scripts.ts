@@ -3,25 +3,30 @@ import type { Status } from '../../core/model/record.ts'
 import type { Due } from '../outbox/sync-scripts.ts'
 import { fencedScript, script } from '../redis/database.ts'
 import type { QueueHead } from '../redis/queues.ts'
+import { TURNS } from '../redis/turns.ts'
 import { RESERVATIONS } from '../stacks/reservations.ts'
 import { QUEUE_HEAD } from './queue-head.ts'
 import { REQUEST_FUNCTIONS } from './request-functions.ts'
+import { WAITING_FUNCTIONS, type WhyWaiting } from './waiting-functions.ts'
 
 /** Why an attempt was requeued. `died` is one whose lease ran out. */
 export type RetryReason = 'died' | 'crashed' | 'unreachable' | 'unavailable' | 'interrupted'
 
 export type Changed = { runnable?: QueueHead | false; dueTasks?: Due[] | false; refused?: Status; successor?: string }
-type Submitted = Changed & { earlier?: string; full?: true; taken?: true; tooMany?: true }
+type Submitted = Changed & { earlier?: string; full?: true; taken?: true; tooMany?: true } & {
+  deadline?: string
+  waiting?: WhyWaiting
+}
 
 /** How long an overdue request that is suspended waits for a worker to stop what it has begun. */
 const STOP_WITHIN_MS = 180_000
 
 // Stores a request with its place in the queue, unless its idempotency key was seen before, its caller has too many
 // requests or stacks, or someone else has reserved the name.
-// Keys: idempotency, open, sequence, requests, requestsOf, stackQueue, stackQueues, deadlines. Arguments: the fields of
-// the request, idempotency, naming, mostOpen, queuedMs, alarm, syncLease, approved. Result:
-// runnable, or the refusal.
-export const SUBMIT = script<Submitted>(`${REQUEST_FUNCTIONS}${RESERVATIONS}
+// Keys: idempotency, open, sequence, requests, requestsOf, stackQueue, stackQueues, deadlines, ready, turns, workers.
+// Arguments: the fields of the request, idempotency, naming, mostOpen, queuedMs, alarm, syncLease, approved, explains.
+// Result: runnable, and with `a.explains` its deadline and why it waits; or the refusal.
+export const SUBMIT = script<Submitted>(`${REQUEST_FUNCTIONS}${RESERVATIONS}${TURNS}${WAITING_FUNCTIONS}
 -- A client sends a command again when the connection broke before the reply.
 if call('EXISTS', request) == 1 then return { runnable = false } end
 if a.syncLease and not holds(a.syncLease) then return 'lease_lost' end
@@ -48,7 +53,9 @@ call('ZADD', key.requests, place, a.id)
 call('ZADD', key.requestsOf(a.stack), place, a.id)
 announce('queued')
 if a.alarm then call('RPUSH', key.audit, a.alarm) end
-return { runnable = join(a.stack) }
+local runnable = withTurn(join(a.stack))
+if not a.explains then return { runnable = runnable } end
+return { runnable = runnable, deadline = call('HGET', request, 'deadline'), waiting = whyWaiting(a, runnable or queueHead(a.stack)) }
 `)
 
 export interface Started {

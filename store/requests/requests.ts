@@ -1,5 +1,4 @@
 import { type Approval, approvalView } from '../../core/access/approvals.ts'
-import { displayUrl } from '../../core/config/allow-list.ts'
 import { NO_OUTCOME, type Outcome } from '../../core/lifecycle/completion.ts'
 import { describeWaiting } from '../../core/lifecycle/waiting.ts'
 import type { Principal } from '../../core/model/identity.ts'
@@ -12,6 +11,7 @@ import { checkFormat, readVersioned, StorePart } from '../redis/database.ts'
 import { KEYS } from '../redis/keys.ts'
 import { type RequestPrefilter, scanByScore, scanRequests, search } from '../search.ts'
 import type { Fleet } from './fleet.ts'
+import { newRecord } from './new-record.ts'
 
 /** What is fixed when a request is accepted, apart from its document. */
 export interface RequestHead {
@@ -56,8 +56,6 @@ type RequestFilter = RequestPrefilter & { limit: number; after?: string }
 const VIEWED =
   'v status head outcome history decision deliveries finishedAt deadline cause held approvals notBefore notAfter lookedAt'
 
-const timeOf = (ms: string | null | undefined): string | null => (ms ? new Date(Number(ms)).toISOString() : null)
-
 /** Reads requests. `Lifecycle` changes them. */
 export class Requests extends StorePart<{ deliveries: Deliveries; fleet: Fleet }> {
   async get(id: string): Promise<RequestRecord> {
@@ -68,7 +66,7 @@ export class Requests extends StorePart<{ deliveries: Deliveries; fleet: Fleet }
   async read(id: string, explains = true): Promise<Found> {
     const key = KEYS.request(id)
     const stored = await this.fields(id, VIEWED)
-    const { v, status, head: sealedHead, outcome, history, decision, deliveries, deadline, cause, held } = stored
+    const { v, status, head: sealedHead, outcome, history, decision, deliveries, cause, held } = stored
     if (!sealedHead) throw new StackhandError('not_found', `there is no request "${id}"`)
     checkFormat({ v }, key)
     const head = this.db.open<RequestHead>(sealedHead, `${key} head`)
@@ -80,36 +78,22 @@ export class Requests extends StorePart<{ deliveries: Deliveries; fleet: Fleet }
     const hold = held && { reason: held === 'scheduled' ? ('scheduled' as const) : ('frozen' as const) }
     const why = isOpen && (hold || (await this.uses.fleet.whyWaiting({ id, stack, target, running })))
     const said = why && cause ? this.db.open<{ message: string }>(cause, `${key} cause`) : undefined
+    const initial = newRecord(id, head, stored)
     const record: RequestRecord = {
-      id,
-      stack,
-      action: head.action,
-      ...(head.purpose && { purpose: head.purpose }),
-      target,
+      ...initial,
       status: status as Status,
       waiting: why ? describeWaiting(why, { target, cause: said?.message }) : null,
-      requester: head.principal.name,
-      channel: head.channel,
-      ...(head.rollout && { rollout: head.rollout }),
-      reason: head.reason ?? null,
       ...result,
       approval: needs ? { needs, given } : null,
-      breakGlass: head.breakGlass ?? false,
       decision: decision ? this.openDecision(key, decision) : null,
       attempts: (history?.split('\n') ?? []).map((line, index) => ({
         number: index + 1,
         ...readVersioned<{ worker: string; startedAt: string }>(line, key),
       })),
-      callback: head.callbackUrl
-        ? {
-            url: displayUrl(head.callbackUrl),
-            deliveries: await this.uses.deliveries.views(deliveries?.split('\n') ?? []),
-          }
-        : null,
-      notBefore: timeOf(stored.notBefore),
-      notAfter: timeOf(stored.notAfter),
-      createdAt: head.createdAt,
-      deadline: timeOf(deadline),
+      callback: initial.callback && {
+        ...initial.callback,
+        deliveries: await this.uses.deliveries.views(deliveries?.split('\n') ?? []),
+      },
       finishedAt: stored.finishedAt ?? null,
     }
     return { record, head, wasSuspended: Boolean(stored.lookedAt) }

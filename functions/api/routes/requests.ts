@@ -1,5 +1,5 @@
 import { z } from 'zod'
-import { eventSchema, recordSchema } from '../../../core/model/record.ts'
+import { eventSchema, type RequestRecord, recordSchema } from '../../../core/model/record.ts'
 import { requestSchema } from '../../../core/model/request.ts'
 import { choicesSchema } from '../../../services/requests/choices.ts'
 import { approval, redelivery, rejection } from '../../../services/requests/decide.ts'
@@ -25,7 +25,12 @@ export const requestRoutes = [
     response: recordSchema,
     async handle(call) {
       const parse = await readBody(call.http.req.raw, call.config.limits)
-      return accepted(call, await useCases.submitRequest(call, { parse, idempotencyKey: call.idempotencyKey }))
+      let known: RequestRecord | undefined
+      const onQueued = (record: RequestRecord): void => {
+        known = record
+      }
+      const id = await useCases.submitRequest(call, { parse, idempotencyKey: call.idempotencyKey, onQueued })
+      return accepted(call, id, known)
     },
   }),
   get('/v1/requests', {
