@@ -59,7 +59,7 @@ export const aclToken = defineResource({
   fields: { stable: ['accessorId'], defaults: defaultTenancy },
   claims: ({ id }) => [aclClaim('token', id)],
 
-  async read({ id, inputs }, { api }) {
+  async read({ id, inputs }, { api, isCredential }) {
     const live = await findAcl<ConsulToken>(api, 'token', inputs, id)
     if (!live) return undefined
     const { Description: description, Local: local, ExpirationTime: expirationTime } = live
@@ -74,6 +74,7 @@ export const aclToken = defineResource({
         expirationTime,
       },
       outputs: { accessorId: id },
+      isCredential: isCredential?.(live.SecretID),
       raw: live,
     }
   },

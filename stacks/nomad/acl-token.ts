@@ -59,7 +59,7 @@ export const aclToken = defineResource({
   fields: { stable: Object.keys(outputs.shape) },
   claims: ({ id }) => [claimFor(id)],
 
-  async read({ id, inputs }, { api }) {
+  async read({ id, inputs }, { api, isCredential }) {
     // Anything else, such as `self`, is another route.
     const live = uuid.safeParse(id).success ? await api.find<NomadToken>(route`/v1/acl/token/${id}`) : undefined
     if (!live || (live.ExpirationTime && Date.parse(live.ExpirationTime) < Date.now())) return undefined
@@ -74,6 +74,7 @@ export const aclToken = defineResource({
         expirationTtl: live.ExpirationTTL || '0s',
       },
       outputs: outputsOf(live),
+      isCredential: isCredential?.(live.SecretID),
       raw: live,
     }
   },

@@ -8,6 +8,8 @@ export interface ReadContext {
   api: ReadApi
   /** The counts that `scale` has set in this stack. */
   overrides?: Override[]
+  /** Whether a value is, or has among its items, a credential from the target's config. */
+  isCredential?(value: unknown): boolean
   /** Does something once per run. */
   once<Result>(key: string, make: () => Promise<Result>): Promise<Result>
   /** Polls until `probe` gives something, for `limit` or as long as the step may take. A cancel ends it early. */

@@ -29,6 +29,8 @@ export interface Live<Inputs = Properties, Outputs = Properties, Raw = unknown> 
   inputs: Inputs
   outputs: Partial<Outputs>
   objects: Found[]
+  /** It is what the target's config logs in with, so no stack may import, change or delete it. */
+  isCredential?: boolean
   /** Worth telling even when nothing differs. */
   remark?: string
   /** Whatever `write` and `remove` need for a check-and-set. */

@@ -18,7 +18,12 @@ export async function readLive(type: PluginType, instance: Instance, api: Plugin
   const known = stored ? await upgraded(type, stored, api) : await imported(type, instance, api)
   const refreshed = (await refresh(type, known, api)) ?? (await readBare(type, instance, api))
   if (!refreshed) return undefined
-  const object = await withRaw(type, await withUnread(type, refreshed, inputs, api), instance, api)
+  const object = await withRaw(
+    type,
+    await withUnread(type, corrected(type, refreshed, inputs), inputs, api),
+    instance,
+    api,
+  )
   const { identity } = type
   const importId = stored ? stored.importId : id
   const live = type.inputsOf(object.attributes)
@@ -66,6 +71,11 @@ async function refresh({ name, identity }: PluginType, known: ObjectState | unde
   if (object && !isGone?.(object.attributes)) return object
   await api.confirmAnswering()
   return undefined
+}
+
+function corrected({ identity }: PluginType, object: ObjectState, inputs: Properties): ObjectState {
+  const corrections = identity.kind === 'assigned' ? identity.corrected?.(object.attributes, inputs) : undefined
+  return { ...object, attributes: { ...object.attributes, ...corrections } }
 }
 
 /** Only where the document gives the attribute, since it may have a write-only twin that has to stay out of the state. */
@@ -149,6 +159,8 @@ async function imported(type: PluginType, { id, inputs }: Pick<Instance, 'id' | 
       `a ${name} cannot be imported, since its ID is its secret, and IDs are shown; give its attributes as ${IMPORTED_STATE}`,
     )
   }
+  if (identity.kind === 'assigned' && identity.whyNoImport)
+    throw new StackhandError('unsupported', `a ${name} cannot be imported: ${identity.whyNoImport}`)
   const object = await api.import(name, id)
   if (object !== 'unsupported') {
     return object && { ...object, attributes: { ...object.attributes, ...given, ...pick(inputs, type.place) } }

@@ -45,7 +45,11 @@ export function pluginResource(type: PluginType): Resource {
     identity: identityOf(type),
     claims: ({ id, inputs }) =>
       identity.kind === 'local' || identity.isShared?.(inputs) ? [] : [type.claimFor(id, inputs)],
-    read: (instance, context) => readLive(type, instance, pluginOf(context)),
+    async read(instance, context) {
+      const live = await readLive(type, instance, pluginOf(context))
+      if (!live || identity.kind !== 'assigned' || !identity.credential) return live
+      return { ...live, isCredential: context.isCredential?.(live.raw.attributes[identity.credential]) }
+    },
     write: (asked, context) => write(type, asked as Write<Properties, Properties, ObjectState>, context),
 
     async remove({ instance, live }, context) {
@@ -95,7 +99,8 @@ function identityOf(type: PluginType): Resource['identity'] {
   const byName = identity.kind === 'assigned' ? identity.byName : undefined
   return {
     kind: 'assigned',
-    importId: ({ id }) => (identity.kind === 'local' ? undefined : id),
+    importId: ({ id }) =>
+      identity.kind === 'local' || (identity.kind === 'assigned' && identity.whyNoImport) ? undefined : id,
     nameField: byName && 'name',
     findByName: byName && ((inputs, context) => findByName(type, byName, inputs, pluginOf(context))),
     isUntraceable: (inputs) => identity.kind !== 'local' && !(byName && inputs.name),

@@ -39,6 +39,12 @@ export interface Assigned extends Common {
   kind: 'assigned'
   /** Where `name` is unique: the data source that finds it, the argument for the name, and its error if there is none. */
   byName?: { source: string; argument: string; missing: RegExp }
+  /** The attribute with the secret that logs in, which the target's config may have been given. */
+  credential?: string
+  /** Why it cannot be imported, although the provider would. */
+  whyNoImport?: string
+  /** Where the provider misreads an object that was made with these inputs, the attributes that it really has. */
+  corrected?(attributes: Properties, inputs: Properties): Properties
 }
 
 /** It exists only in the state. */

@@ -66,6 +66,16 @@ function isDeletedVersion({ metadata }: Properties): boolean {
   )
 }
 
+/**
+ * The provider leaves `default` out of a token's policies, and lists those that it has inherited as if they were asked for.
+ * Vault never changes which policies a token has.
+ */
+function withPoliciesAsAsked({ policies }: Properties, inputs: Properties): Properties {
+  const asked = [inputs.policies ?? []].flat()
+  const hasDefault = asked.includes('default') && inputs.no_default_policy !== true
+  return { policies: asked.length === 0 ? [] : [...[policies ?? []].flat(), ...(hasDefault ? ['default'] : [])] }
+}
+
 const WRITES_ANYWHERE = 'it can write to any path in Vault; for a secret, use vault_kv_secret_v2'
 const READS_ANYWHERE = "it can read any path in Vault, the target's own token too; use the data source for KV version 2"
 const REACHES_HOST = "it names a file or a program on Vault's host"
@@ -141,8 +151,13 @@ export const VAULT: Rules = {
     vault_identity_entity: byName('entity'),
     vault_identity_group: byName('group'),
     vault_identity_entity_alias: { kind: 'assigned' },
-    vault_approle_auth_backend_role_secret_id: { kind: 'assigned' },
-    vault_token: { kind: 'assigned' },
+    vault_approle_auth_backend_role_secret_id: { kind: 'assigned', credential: 'secret_id' },
+    vault_token: {
+      kind: 'assigned',
+      credential: 'client_token',
+      whyNoImport: "Vault does not give its secret again, so nothing tells it from the target's own token",
+      corrected: withPoliciesAsAsked,
+    },
     vault_pki_secret_backend_cert: { kind: 'assigned', mayOutlast: true, idSuffix: 'serial_number' },
     vault_pki_secret_backend_sign: { kind: 'assigned', mayOutlast: true, idSuffix: 'serial_number' },
   },

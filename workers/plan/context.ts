@@ -65,6 +65,7 @@ export function planContext(worker: WorkerContext, { catchUp, ...options }: Plan
   const redactor = new Redactor()
   redactor.learn(target.credentials)
   const overrides: Override[] = []
+  const { isCredential } = target
   const done = new Map<string, Promise<unknown>>()
 
   function once<Result>(key: string, make: () => Promise<Result>): Promise<Result> {
@@ -86,7 +87,7 @@ export function planContext(worker: WorkerContext, { catchUp, ...options }: Plan
     overrides,
     settled: new Set(),
     caughtUp: () => once(`caught up ${catchUp?.disconnections}`, async () => catchUp?.before(stackName)),
-    readContext: (kind) => ({ api: target.reach(packageOf(kind)).client, once, waitFor, overrides }),
+    readContext: (kind) => ({ api: target.reach(packageOf(kind)).client, once, waitFor, overrides, isCredential }),
     claimsOf: (entry) => registry.resourceOf(entry).claims(instanceOf(entry)),
     keyOf,
     keysOf: (kind, claims) => claims.map((claim) => keyOf(kind, claim)),

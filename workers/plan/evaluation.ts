@@ -1,4 +1,4 @@
-import type { WithSecrets } from '../../core/crypto/secrets.ts'
+import { replaceSecrets, type WithSecrets } from '../../core/crypto/secrets.ts'
 import { Problems } from '../../core/input/problems.ts'
 import { shapeOf } from '../../core/input/shape.ts'
 import { shortType } from '../../core/model/pulumi.ts'
@@ -21,6 +21,7 @@ import {
 import { Scope } from '../../stacks/document/language/scope.ts'
 import { stackReference } from '../../stacks/document/stack-reference.ts'
 import { confirmVanished } from '../../stacks/provider/listing.ts'
+import { refusalToRead } from '../../stacks/provider/own-credential.ts'
 import { type Resource, readableIn } from '../../stacks/provider/resource.ts'
 import {
   fromMarked,
@@ -151,9 +152,12 @@ export class Evaluation {
   }
 
   private async readSource({ source, gets, path }: InvokeNode, inputs: WithSecrets): Promise<WithSecrets> {
-    const { authorizer, redactor } = this.context
+    const { authorizer, redactor, target } = this.context
     authorizer.requireUse(source, inputs.values)
     const outputs = await source.read(inputs.values, this.context.readContext(source))
+    replaceSecrets(withFixedSecrets(shapeOf(source.outputs), { values: outputs, secrets: [] }), (secret) => {
+      if (target.isCredential(secret)) throw refusalToRead()
+    })
     // An ID does not say where its object is.
     if (gets !== undefined) authorizer.requireUse(source, outputs)
     const all = { ...blanks(propertiesOf(source)), id: shortType(source.type), ...inputs.values, ...outputs }

@@ -2,6 +2,7 @@ import { type Shape, shapeOf } from '../../core/input/shape.ts'
 import { StackhandError } from '../../core/util/errors.ts'
 import { type Properties, unique } from '../../core/util/json.ts'
 import { type Claim, ClaimIndex } from '../../stacks/provider/claim.ts'
+import { refusalToManage } from '../../stacks/provider/own-credential.ts'
 import type { Found, Live, Resource } from '../../stacks/provider/resource.ts'
 import { hasUnknown } from '../../stacks/provider/values.ts'
 import type { Clash, Holder } from '../../store/stacks/claims.ts'
@@ -73,6 +74,7 @@ export class Ownership {
   /** Throws unless each object that was found is the stack's, or is named by `import`. Says whether any is imported. */
   async admit({ node: { resource }, options }: Desired, found: Live | undefined): Promise<boolean> {
     const unheld = (found?.objects ?? []).filter(({ claim, isShared }) => !isShared && !this.holds(resource, claim))
+    if (found?.isCredential && unheld[0]) throw refusalToManage(unheld[0].claim.title, 'imported')
     const named = resource.identity.parts ? options.import?.split(',').map((id) => id.trim()) : []
     const isNamed = ({ importIds }: Found): boolean =>
       importIds.some((id) => id === options.import || named?.includes(id))

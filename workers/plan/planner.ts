@@ -24,6 +24,7 @@ import {
   deleteWarningsOf,
   planDeclared,
   planRemoval,
+  refuseIfLocksOut,
   type Step,
   unmanagedPartsOf,
 } from './step.ts'
@@ -112,6 +113,7 @@ export async function makePlan(
     step.kept = keptBy(step, ownership)
     const meaning = step.op === 'delete' ? unmanagedPartsOf(planning, step) : (step.meaning ?? [])
     step.meaning = [...meaning, ...deleteWarningsOf(step)]
+    if (!context.isCheck) refuseIfLocksOut(step)
     // The gate would refuse too, but only after the stack's own objects in there are gone.
     if (!context.isCheck) await attributedTo(step.name, ownership.refuseIfShared(step.resource, contentsLostBy(step)))
   }

@@ -1,8 +1,9 @@
 import type { Change, Difference, Op } from '../../core/model/record.ts'
 import { STRAY } from '../../core/render/text.ts'
-import { StackhandError } from '../../core/util/errors.ts'
+import { asStackhandError, StackhandError } from '../../core/util/errors.ts'
 import { sameJson } from '../../core/util/json.ts'
 import type { Claim } from '../../stacks/provider/claim.ts'
+import { refusalToManage } from '../../stacks/provider/own-credential.ts'
 import { type Live, type Resource, readToRemove } from '../../stacks/provider/resource.ts'
 import { instanceOf, type ResourceState } from '../state/entry.ts'
 import { withAdoption } from './adopt.ts'
@@ -87,6 +88,14 @@ export function deleteWarningsOf(step: Step): Difference[] {
 export function contentsLostBy(step: Step): Claim[] {
   const { resource, entry, live } = step
   return (deletesObject(step) && entry && live && resource.lifecycle.contents?.(instanceOf(entry))) || []
+}
+
+/** A stack may hold the target's own credential, if the config took it from there, and must then leave it as it is. */
+export function refuseIfLocksOut(step: Step): void {
+  const { name, op, live } = step
+  if (!live?.isCredential || !(op === 'update' || deletesObject(step))) return
+  const refusal = refusalToManage(live.objects[0]?.claim.title ?? 'it', op === 'update' ? 'changed' : 'deleted')
+  throw asStackhandError(refusal, name)
 }
 
 function deletesObject({ op, kept }: Step): boolean {

@@ -5,6 +5,8 @@ import type { Endpoint } from './http-client.ts'
 
 type Settings = Partial<NomadSettings & ConsulSettings> & { address: string }
 
+const LOGS_IN = /authorization|token|secret/i
+
 export function endpointOf(
   settings: Settings,
   folder: string,
@@ -30,6 +32,10 @@ export function endpointOf(
   return {
     url: new URL(address.includes('://') ? address : `${scheme}://${address}`),
     credentials: async () => ({ headers, tls }),
-    secrets: [token, httpAuth],
+    secrets: [
+      token,
+      httpAuth,
+      ...(settings.headers ?? []).flatMap(({ name, value }) => (LOGS_IN.test(name) ? value : [])),
+    ],
   }
 }

@@ -1,6 +1,7 @@
 import { providerBlocks, type TargetConfig } from '../../core/config/target.ts'
 import { messageOf, StackhandError } from '../../core/util/errors.ts'
 import type { ReadApi } from '../../stacks/provider/api.ts'
+import { credentialTest } from '../../stacks/provider/own-credential.ts'
 import { consulHost } from './consul/index.ts'
 import { cplnHost } from './cpln/index.ts'
 import type { ProviderHost } from './host.ts'
@@ -35,6 +36,7 @@ export class Target {
   readonly approval: TargetConfig['approval']
   /** To be kept out of every message. */
   readonly credentials: unknown[] = []
+  readonly isCredential: (value: unknown) => boolean
   private readonly connections = new Map<string, Connection>()
   private readonly plugins: Map<string, PluginConnection>
 
@@ -61,6 +63,7 @@ export class Target {
         throw new StackhandError('invalid_config', `targets.${name}.${kind}: ${messageOf(error)}`)
       }
     }
+    this.isCredential = credentialTest(this.credentials)
   }
 
   connection(kind: string): Connection {

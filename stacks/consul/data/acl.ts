@@ -2,6 +2,7 @@ import { z } from 'zod'
 import { messageOf, StackhandError } from '../../../core/util/errors.ts'
 import { existing } from '../../provider/api.ts'
 import { objectName, uuid } from '../../provider/fields.ts'
+import { refusalToRead } from '../../provider/own-credential.ts'
 import { defineDataSource, type ReadContext } from '../../provider/resource.ts'
 import { findAcl, findAclByName, type Link } from '../acl/api.ts'
 import { type ConsulGrants, fromGrants, grants } from '../acl/grants.ts'
@@ -67,7 +68,7 @@ export const getAclToken = defineDataSource({
 
 export const getAclTokenSecretId = defineDataSource({
   type: 'consul:index/getAclTokenSecretId:getAclTokenSecretId',
-  description: "Reads an ACL token's secret.",
+  description: "Reads an ACL token's secret, unless it is the target's own.",
   inputs: z.strictObject({
     accessorId: uuid,
     pgpKey: z
@@ -93,6 +94,8 @@ export const getAclTokenSecretId = defineDataSource({
         'Consul shows secrets only to a token with acl = "write", which the target\'s lacks',
       )
     }
+    // Once it is encrypted, nothing else could tell.
+    if (context.isCredential?.(SecretID)) throw refusalToRead()
     if (inputs.pgpKey === undefined) return { id, secretId: SecretID, encryptedSecretId: '' }
     return { id, secretId: '', encryptedSecretId: await encryptTo(inputs.pgpKey, SecretID) }
   },

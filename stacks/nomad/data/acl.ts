@@ -76,7 +76,7 @@ export const getAclRoles = defineListing({
 
 export const getAclToken = defineDataSource({
   type: 'nomad:index/getAclToken:getAclToken',
-  description: 'Reads an ACL token.',
+  description: "Reads an ACL token with its secret, unless it is the target's own.",
   inputs: z.strictObject({ accessorId: uuid }),
   outputs: token.extend({ id: z.string(), expirationTtl: z.string(), secretId: z.string().meta({ secret: true }) }),
   async read({ accessorId: id }, { api }) {
