@@ -1,5 +1,6 @@
 import { z } from 'zod'
 import { type DocumentLimits, LARGEST_DOCUMENT, USUAL_DOCUMENT } from '../input/limits.ts'
+import { byteSize } from '../util/byte-size.ts'
 import { duration, parseDuration } from '../util/duration.ts'
 
 const count = z.int().min(1)
@@ -20,6 +21,9 @@ export const limitsSchema = z.strictObject({
   ),
   openRequests: count.default(5000).describe('How many unfinished requests one caller may have'),
   requestsPerMinute: count.default(3000).describe('How many requests, valid or not, one caller may send in a minute'),
+  storage: byteSize
+    .default('1GiB')
+    .describe("How much one caller's requests, rollouts and large revisions may take up in Redis"),
   concurrency: count
     .max(256)
     .default(8)

@@ -66,11 +66,19 @@ export class Keyring {
 
   /** Encrypts a value for one `place`, so that it cannot be moved to another. */
   seal(value: unknown, place: string): string {
-    const sealed = encrypt(this.dataKey, JSON.stringify(value), place)
+    return this.sealText(JSON.stringify(value), place)
+  }
+
+  sealText(text: string, place: string): string {
+    const sealed = encrypt(this.dataKey, text, place)
     return `${SEAL_VERSION}.${this.id}.${Buffer.concat([sealed.nonce, sealed.data]).toString('base64')}`
   }
 
   open<Value>(sealed: string, place: string): Value {
+    return JSON.parse(this.openText(sealed, place))
+  }
+
+  openText(sealed: string, place: string): string {
     const [version, keyId, encoded = ''] = sealed.split('.')
     const unreadable = (why: string): Error => new StackhandError('state_unreadable', `${place} ${why}`)
     if (!isSealed(sealed)) throw unreadable('is damaged')
@@ -81,7 +89,7 @@ export class Keyring {
     }
     const bytes = Buffer.from(encoded, 'base64')
     try {
-      return JSON.parse(decrypt(key.dataKey, bytes.subarray(0, NONCE_BYTES), bytes.subarray(NONCE_BYTES), place))
+      return decrypt(key.dataKey, bytes.subarray(0, NONCE_BYTES), bytes.subarray(NONCE_BYTES), place)
     } catch {
       throw unreadable('is damaged')
     }

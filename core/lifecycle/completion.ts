@@ -87,6 +87,15 @@ export function recordAfter(
   }
 }
 
+export function briefChanges(changes: Change[]): Change[] {
+  return changes.map((change) => ({ ...change, diff: [] }))
+}
+
+/** Whether nothing can need what it asked for any more. Only a change that has not succeeded can be retried. */
+export function isSpent({ action, status }: RequestRecord): boolean {
+  return status === 'succeeded' || (isFinal(status) && (action === 'plan' || action === 'check'))
+}
+
 /** The resources that a request has written to, or has failed at. */
 export function writtenBy({ action, status, changes, unfinished }: RequestRecord): string[] {
   if (action === 'plan' || action === 'check' || status === 'awaiting_approval') return []

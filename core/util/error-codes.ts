@@ -21,6 +21,10 @@ export const ANSWERED = {
   ],
   rate_limited: [429, 'The caller has sent too many requests this minute. See `Retry-After`'],
   queue_full: [429, 'The caller has too many requests open. See `Retry-After`'],
+  storage_full: [
+    429,
+    'The caller has more in Redis than `limits.storage` allows. Trying again soon does not help. It can also be in a record',
+  ],
   wrong_key: [500, 'The data was encrypted with another `STACKHAND_KEY`'],
   invalid_config: [500, 'The configuration has a mistake, which the message names'],
   internal: [500, 'stackhand met an unexpected error. Its log has the details'],

@@ -1,6 +1,7 @@
 import type { Retention } from '../../core/config/limits.ts'
 import { milliseconds } from '../../core/util/duration.ts'
 import { AUDIT_INDEX, MOST_MEMBERS } from '../audit-index.ts'
+import { REFERENCES } from '../chunks/usage.ts'
 import { type Database, script, timeOfId } from '../redis/database.ts'
 import { KEYS } from '../redis/keys.ts'
 
@@ -9,17 +10,22 @@ const BATCH = 200
 // Each script only deletes, or deletes first, so that it can make room in a Redis that is full.
 
 // Forgets those of these requests or rollouts that ended before `a.before` and have no callback still to send.
-// Keys: request or rollout, events, delivery, outbox, their index, requestsOf. Arguments: kind, index, ids, before. Result: none.
-const FORGET_RECORDS = script<false>(`
+// Keys: request or rollout, events, delivery, outbox, their index, requestsOf, and those of REFERENCES.
+// Arguments: kind, index, ids, before. Result: none.
+const FORGET_RECORDS = script<false>(`${REFERENCES}
 for _, id in ipairs(a.ids) do
-  local is = call('HMGET', key[a.kind](id), 'stack', 'finishedAt', 'deliveries')
+  local is = call('HMGET', key[a.kind](id), 'stack', 'finishedAt', 'deliveries', 'caller', 'bytes')
   local over, keys = is[2] and is[2] < a.before, { key[a.kind](id), key.events(id) }
-  for delivery in string.gmatch(is[3] or '', '[^\\n]+') do
+  -- A large message to a notify route is in the request's chunks, under its own ID.
+  local named = (is[3] or '') .. ' ' .. table.concat(call('HKEYS', key.references(id)), ' ')
+  for delivery in string.gmatch(named, 'msg_%S+') do
     over = over and not call('ZSCORE', key.outbox, delivery)
     table.insert(keys, key.delivery(delivery))
   end
   if over then
     call('DEL', unpack(keys))
+    dropReferences(id)
+    if is[5] then charge(is[4], -tonumber(is[5])) end
     call('ZREM', a.index, id)
     if is[1] then call('ZREM', key.requestsOf(is[1]), id) end
   end

@@ -25,7 +25,7 @@ export async function reseal(db: Database): Promise<number> {
       .filter(([, text]) => older.some((old) => old.hasSealed(text)))
       .map(([at, text]) => {
         const place = key === KEYS.tokens || key.startsWith(KEYS.request('')) ? `${key} ${at}` : key
-        return [at, text, keyring.seal(keyring.open(text, place), place)]
+        return [at, text, keyring.sealText(keyring.openText(text, place), place)]
       })
     if (values.length > 0) await db.run(REPLACE, { key, type, values })
     count += values.length

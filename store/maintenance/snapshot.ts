@@ -6,9 +6,14 @@ import { timeOfId } from '../redis/database.ts'
 import { KEYS } from '../redis/keys.ts'
 import { ownKeys, readKey } from '../redis/raw.ts'
 import type { Store } from '../store.ts'
+import { withChunks } from './chunk-rows.ts'
 
 /** A Redis command that puts back some of what was read. */
-export type Row = [command: 'SET' | 'HSET' | 'RPUSH' | 'ZADD' | 'PEXPIREAT', key: string, ...values: string[]]
+export type Row = [
+  command: 'SET' | 'HSET' | 'RPUSH' | 'ZADD' | 'HINCRBY' | 'PEXPIREAT',
+  key: string,
+  ...values: string[],
+]
 
 const BATCH = 500
 
@@ -17,10 +22,14 @@ const BATCH = 500
  * must not run days later. Nor are claims, which the state has.
  */
 export async function* snapshot(redis: Redis): AsyncGenerator<Row[]> {
+  const savedChunks = new Set<string>()
   for (let after = '-inf'; ; ) {
     const flat = await redis.zrangebyscore(KEYS.requests, after, '+inf', 'WITHSCORES', 'LIMIT', 0, BATCH)
     if (flat.length === 0) break
-    for (let at = 0; at < flat.length; at += 2) yield await requestRows(redis, String(flat[at]), String(flat[at + 1]))
+    for (let at = 0; at < flat.length; at += 2) {
+      const [id, place] = [String(flat[at]), String(flat[at + 1])]
+      yield await withChunks(redis, id, savedChunks, () => requestRows(redis, id, place))
+    }
     after = `(${flat.at(-1)}`
   }
   for (const id of await redis.zrange(KEYS.rollouts, 0, '-1')) yield await rolloutRows(redis, id)
@@ -34,7 +43,13 @@ export async function* snapshot(redis: Redis): AsyncGenerator<Row[]> {
     const rows = await rowsOf(redis, key)
     if (rows.length > 0) yield [...rows, ['ZADD', KEYS.stacks, '0', key.slice(KEYS.stack('').length)]]
   }
-  for (const prefix of [KEYS.revisions(''), KEYS.journal(''), KEYS.drift(''), KEYS.driftHistory('')]) {
+  // Once each, since their references are counted.
+  const revisions = new Set<string>()
+  for await (const key of ownKeys(redis, KEYS.revisions(''))) revisions.add(key)
+  for (const key of revisions) {
+    yield await withChunks(redis, key.slice(KEYS.revisions('').length), savedChunks, () => rowsOf(redis, key))
+  }
+  for (const prefix of [KEYS.journal(''), KEYS.drift(''), KEYS.driftHistory('')]) {
     for await (const key of ownKeys(redis, prefix)) yield await rowsOf(redis, key)
   }
   for (const row of await rowsOf(redis, KEYS.drifted)) yield [row]
@@ -59,6 +74,7 @@ async function requestRows(redis: Redis, id: string, place: string): Promise<Row
     ['HSET', KEYS.request(id), ...Object.entries(fields).flat()],
     ['ZADD', KEYS.requests, place, id],
     ['ZADD', KEYS.requestsOf(fields.stack), place, id],
+    ...usageRows(fields),
     ...(await rowsOf(redis, KEYS.events(id))),
     ...(await deliveryRows(redis, fields.deliveries)),
   ]
@@ -70,8 +86,13 @@ async function rolloutRows(redis: Redis, id: string): Promise<Row[]> {
   return [
     ['HSET', KEYS.rollout(id), ...Object.entries(fields).flat()],
     ['ZADD', KEYS.rollouts, String(timeOfId(id)), id],
+    ...usageRows(fields),
     ...(await deliveryRows(redis, fields.deliveries)),
   ]
+}
+
+function usageRows({ caller, bytes }: Record<string, string>): Row[] {
+  return caller && bytes ? [['HINCRBY', KEYS.usage, caller, bytes]] : []
 }
 
 async function deliveryRows(redis: Redis, ids: string | undefined): Promise<Row[]> {
