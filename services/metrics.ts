@@ -1,23 +1,19 @@
-import { driftStatusOf } from '../core/model/drift-status.ts'
 import { accumulate, type Samples, series, zeros } from '../core/telemetry/metrics.ts'
 import { StackhandError } from '../core/util/errors.ts'
 import type { Caller } from './access/caller.ts'
-import { driftOf } from './drift/queries.ts'
+import { countByDrift } from './drift/count.ts'
 import { readCoverage } from './drift/watching.ts'
-
-const STACKS_AT_ONCE = 200
 
 /** The stored counters, and gauges of how things are now. */
 export async function readMetrics({ store, config, access }: Caller): Promise<Samples> {
   if (!access.canEverywhere('read')) {
     throw new StackhandError('forbidden', `"${access.name}" may not read every stack; metrics take a role like viewer`)
   }
-  const [counters, backlog, workers, coverage, names] = await Promise.all([
+  const [counters, backlog, workers, stacks] = await Promise.all([
     store.metrics.counters(),
     store.metrics.backlog(),
     store.fleet.alive(),
-    readCoverage(store.fleet, config),
-    store.stacks.names(),
+    readCoverage(store.fleet, config).then((coverage) => countByDrift(store, coverage)),
   ])
   const stored = Object.keys(counters).flatMap((name) => /\{target="([^"]+)"/.exec(name)?.[1] ?? [])
   const known = [...new Set([...Object.keys(config.targets), ...stored])]
@@ -39,11 +35,6 @@ export async function readMetrics({ store, config, access }: Caller): Promise<Sa
   add(series('outbox_messages'), backlog.outbox)
   add(series('outbox_overdue_seconds'), backlog.overdueMs / 1000)
   for (const target of workers.flatMap((worker) => worker.targets)) add(series('workers', { target }), 1)
-  for (let at = 0; at < names.length; at += STACKS_AT_ONCE) {
-    const some = await Promise.all(names.slice(at, at + STACKS_AT_ONCE).map((name) => store.stacks.get(name)))
-    for (const stack of some) {
-      if (stack) add(series('stacks', { target: stack.target, drift: driftStatusOf(driftOf(stack, coverage)) }), 1)
-    }
-  }
+  for (const { target, drift, count } of stacks) add(series('stacks', { target, drift }), count)
   return samples
 }

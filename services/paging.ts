@@ -14,3 +14,6 @@ export const objectQuery = z
   .max(1000)
   .optional()
   .describe("A key's path, a job's ID or another object's name, in full")
+
+/** For a list whose length has a bound, which comes whole unless `limit` is given. */
+export const shortListQuery = z.strictObject({ ...pageQuery, limit: z.int().min(1).max(200).optional() })

@@ -1,4 +1,3 @@
-import type { Redis } from 'ioredis'
 import type { Page, Status } from '../core/model/record.ts'
 import type { Action } from '../core/model/request.ts'
 import { type Database, script } from './redis/database.ts'
@@ -7,27 +6,13 @@ import { KEYS } from './redis/keys.ts'
 // Opening a sealed record is what takes time, so each search first rules out what it can by the plain indexes.
 // One that matches little gives a short page with a `next`, rather than reading everything.
 
-const BATCH = 2000
+export const BATCH = 2000
 const OPENED_AT_ONCE = 250
 const MOST_SCANNED = 50_000
 const MOST_OPENED = 5000
 
 /** The next keys that may match, each with the `after` that would go on behind it. */
 export type Scan = (after: string | undefined, most: number) => Promise<{ found: [string, string][]; next?: string }>
-
-/** What can be told about a stack without opening it. */
-export interface StackPrefilter {
-  /** Part of the name. */
-  text?: string
-  /** The only names that come into question. */
-  among?: string[]
-  mayMatch?(name: string, owner: string): boolean
-  target?(name: string): boolean
-  template?(name: string): boolean
-  onlyDrifted?: boolean
-  /** In ms. */
-  expiresBy?: number
-}
 
 /** What can be told about a request without opening it. */
 export interface RequestPrefilter {
@@ -84,40 +69,21 @@ export function scanRequests(db: Database, prefilter: RequestPrefilter): Scan {
   }
 }
 
-/** In order of name. */
-export function scanStacks({ redis }: Database, prefilter: StackPrefilter): Scan {
-  const { text = '', among, mayMatch, target, template, onlyDrifted, expiresBy } = prefilter
-  // These indexes are in no useful order, but far shorter than the one of all names.
-  const few =
-    expiresBy !== undefined
-      ? redis.zrangebyscore(KEYS.expiries, '-inf', expiresBy)
-      : (among ?? (onlyDrifted && redis.hkeys(KEYS.drifted)))
-  return async (after = '', most) => {
-    const size = text || mayMatch || target || template ? BATCH : most
-    const batch = few
-      ? (await few).filter((name) => name > after).sort()
-      : await redis.zrangebylex(KEYS.stacks, after ? `(${after}` : '-', '+', 'LIMIT', 0, size)
-    let names = batch.filter((name) => name.includes(text) && (among?.includes(name) ?? true))
-    if (template) names = await byIndex(redis, KEYS.stackTemplates, names, (_, its) => template(its))
-    if (target) names = await byIndex(redis, KEYS.stackTargets, names, (_, its) => target(its))
-    names = (await byIndex(redis, KEYS.owners, names, mayMatch)).slice(0, most)
-    const next = names.length === most ? names.at(-1) : !few && batch.length === size ? batch.at(-1) : undefined
-    return { found: names.map((name) => [name, name]), next }
-  }
-}
-
 /** The members of a sorted set up to a score, lowest first. `mayMatch` is for a set of stacks. */
 export function scanByScore(
   { redis }: Database,
   index: string,
   upTo: number | '+inf' = '+inf',
-  mayMatch?: StackPrefilter['mayMatch'],
+  mayMatch?: (name: string, owner: string) => boolean,
 ): Scan {
   return async (after = '0', most) => {
-    const batch = await redis.zrangebyscore(index, '-inf', upTo, 'LIMIT', after, BATCH)
-    const keys = (await byIndex(redis, KEYS.owners, batch, mayMatch)).slice(0, most)
+    const size = mayMatch && after !== '0' ? BATCH : most
+    const batch = await redis.zrangebyscore(index, '-inf', upTo, 'LIMIT', after, size)
+    const owners = mayMatch && batch.length > 0 ? await redis.hmget(KEYS.owners, ...batch) : []
+    // A stack that the index lacks passes.
+    const keys = batch.filter((name, at) => !owners[at] || mayMatch?.(name, owners[at])).slice(0, most)
     const behind = (key = ''): string => String(Number(after) + batch.indexOf(key) + 1)
-    const last = keys.length === most ? keys.at(-1) : batch[BATCH - 1]
+    const last = keys.length === most ? keys.at(-1) : batch[size - 1]
     return { found: keys.map((key) => [key, behind(key)]), next: last && behind(last) }
   }
 }
@@ -131,7 +97,7 @@ export async function search<Item>(
   const items: Item[] = []
   let [place, behindLast, opened] = [after, after, 0]
   for (let round = 0; round < MOST_SCANNED / BATCH && opened < MOST_OPENED; round++) {
-    const { found, next } = await scan(place, opened === 0 ? limit + 1 : OPENED_AT_ONCE)
+    const { found, next } = await scan(place, opened === 0 ? limit + 1 : Math.min(limit + opened, OPENED_AT_ONCE))
     for (const [at, item] of (await Promise.all(found.map(([key]) => open(key)))).entries()) {
       if (!item) continue
       if (items.length === limit) return { items, next: behindLast ?? null }
@@ -142,16 +108,4 @@ export async function search<Item>(
     ;[place, opened] = [next, opened + found.length]
   }
   return { items, next: place ?? null }
-}
-
-/** A stack that the index lacks passes. */
-async function byIndex(
-  redis: Redis,
-  index: string,
-  names: string[],
-  passes?: (name: string, value: string) => boolean,
-): Promise<string[]> {
-  if (!passes || names.length === 0) return names
-  const values = await redis.hmget(index, ...names)
-  return names.filter((name, at) => typeof values[at] !== 'string' || passes(name, values[at]))
 }

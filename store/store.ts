@@ -24,10 +24,12 @@ import { TouchedObjects } from './requests/objects.ts'
 import { Requests } from './requests/requests.ts'
 import { Suspensions } from './requests/suspensions.ts'
 import { Rollouts } from './rollouts/rollouts.ts'
+import { Census } from './stacks/census.ts'
 import { Checks } from './stacks/checks.ts'
 import { Claims } from './stacks/claims.ts'
 import { Drift } from './stacks/drift.ts'
 import { Publications } from './stacks/publications.ts'
+import { Revisions } from './stacks/revisions.ts'
 import { Stacks } from './stacks/stacks.ts'
 
 /** Everything that stackhand keeps in Redis. */
@@ -49,10 +51,12 @@ export function openStore(
   const requests = new Requests(db, { deliveries, fleet })
   const objects = new TouchedObjects(db)
   const metrics = new Metrics(db)
+  const stacks = new Stacks(db)
   return {
     db,
     admission: new Admission(db, { events, queues, log }),
     audit: new Audit(db),
+    census: new Census(db),
     checks: new Checks(db, { queues }),
     claims: new Claims(db),
     deliveries,
@@ -72,9 +76,10 @@ export function openStore(
     objects,
     repositories: new Repositories(db),
     requests,
+    revisions: new Revisions(db, { stacks }),
     rollouts: new Rollouts(db, { deliveries, notifier }),
     sessions: new Sessions(db),
-    stacks: new Stacks(db),
+    stacks,
     suspensions: new Suspensions(db, { requests, events, deliveries, queues, notifier }),
     tokens: new Tokens(db),
     async close() {

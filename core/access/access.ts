@@ -113,6 +113,6 @@ function uncovered(grant: Grant, uses: Uses): string | undefined {
   return undefined
 }
 
-export function placeOf({ name, target, owner }: StackRecord): Place {
+export function placeOf({ name, target, owner }: Pick<StackRecord, 'name' | 'target' | 'owner'>): Place {
   return { stack: name, target, owner }
 }

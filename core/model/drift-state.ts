@@ -83,7 +83,7 @@ export function firstState(stackId: string): DriftState {
   return { ...UNCHECKED, stackId, changes: [], told: 'in_sync', entries: 0 }
 }
 
-export function summaryOf(state: DriftState, now = Date.now()): DriftSummary {
+export function summaryOf(state: DriftSummary, now = Date.now()): DriftSummary {
   const { status, checkedAt, since, cause, snoozedUntil, repairStopped } = state
   return { status, checkedAt, since, cause, snoozedUntil: isSnoozed(state, now) ? snoozedUntil : null, repairStopped }
 }
@@ -195,6 +195,6 @@ export function awaitsEndOfSnooze({ snoozedUntil, checkedAt }: DriftState): bool
   return snoozedUntil !== null && (checkedAt ?? '') < snoozedUntil
 }
 
-function isSnoozed({ snoozedUntil }: DriftState, now: number): boolean {
+function isSnoozed({ snoozedUntil }: DriftSummary, now: number): boolean {
   return snoozedUntil !== null && Date.parse(snoozedUntil) > now
 }

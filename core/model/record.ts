@@ -188,6 +188,7 @@ export const stackSchema = z.object({
   resources: z.array(
     z.object({ name: z.string(), type: z.string(), id: z.string(), dependsOn: z.array(z.string()).optional() }),
   ),
+  resourceCount: z.int().optional().describe('Only with `brief`, which leaves `resources` empty'),
   outputs: values,
   drift: stackDrift,
   template: template.nullable(),

@@ -1,4 +1,5 @@
 import type { WithSecrets } from '../crypto/secrets.ts'
+import { unique } from '../util/json.ts'
 import type { OwnDrift } from './drift-schedule.ts'
 import type { Principal } from './identity.ts'
 import type { Override } from './operation.ts'
@@ -28,6 +29,27 @@ export interface StackRecord
   serial?: number
 }
 
+/** A stack without what grows with its document. */
+export interface StackBrief
+  extends Omit<StackRecord, 'resources' | 'outputs' | 'template' | 'received' | 'recovery' | 'aliases'> {
+  template?: Pick<TemplateUse, 'name' | 'version'>
+  resourceCount: number
+  /** Of its resources, each once. */
+  types: string[]
+}
+
+export type StackOutputs = Pick<StackRecord, 'name' | 'target' | 'owner' | 'outputs'>
+
+export function briefOf(stack: StackRecord): StackBrief {
+  const { resources, template, outputs: _, received: __, recovery: _recovery, aliases: _aliases, ...rest } = stack
+  return {
+    ...rest,
+    ...(template && { template: { name: template.name, version: template.version } }),
+    resourceCount: resources.length,
+    types: unique(resources.map(({ type }) => type)),
+  }
+}
+
 /** What a successful apply asked for, with all that is needed to evaluate it again to the same result. */
 export interface Revision {
   number: number
@@ -46,4 +68,30 @@ export interface Revision {
   /** The last values of the resources in the document that have been released since. */
   released: Record<string, WithSecrets>
   createdAt: string
+}
+
+/** A revision without its document. */
+export interface RevisionBrief extends Pick<Revision, 'number' | 'request' | 'createdAt'> {
+  author: string
+  template?: Pick<TemplateUse, 'name' | 'version' | 'parameters' | 'secrets'>
+  resources: string[]
+  /** Whether its document has any config or variables. */
+  hasValues: boolean
+}
+
+export function revisionBrief({ number, request, author, template, document, createdAt }: Revision): RevisionBrief {
+  return {
+    number,
+    request,
+    author: author.name,
+    template: template && {
+      name: template.name,
+      version: template.version,
+      parameters: template.parameters,
+      secrets: template.secrets,
+    },
+    resources: Object.keys(document.resources),
+    hasValues: Object.keys({ ...document.config, ...document.variables }).length > 0,
+    createdAt,
+  }
 }

@@ -63,7 +63,12 @@ export const READING_TOOLS: Record<string, Tool> = {
       after: z.string().optional().describe('To read on, as the last answer says'),
     },
     async (call, { query, ...filter }) => {
-      const { items, next } = await useCases.listStacks(call, { ...filter, q: query, limit: STACKS_AT_ONCE })
+      const { items, next } = await useCases.listStacks(call, {
+        ...filter,
+        q: query,
+        brief: true,
+        limit: STACKS_AT_ONCE,
+      })
       if (items.length === 0 && !next) return { text: 'No stack matches.' }
       const more = next ? [`There may be more: call again with after: ${JSON.stringify(next)}`] : []
       return { text: [...items.map(stackLine), ...more].join('\n') }

@@ -3,24 +3,40 @@ import type { Config } from '../../core/config/schema.ts'
 import { didYouMean } from '../../core/input/suggest.ts'
 import type { RequestRecord } from '../../core/model/record.ts'
 import type { Grant } from '../../core/model/roles.ts'
-import type { StackRecord } from '../../core/model/stack.ts'
+import type { StackBrief, StackRecord } from '../../core/model/stack.ts'
 import { StackhandError } from '../../core/util/errors.ts'
 import { fitsAny } from '../../core/util/glob.ts'
+import { unique } from '../../core/util/json.ts'
 import type { RequestHead } from '../../store/requests/requests.ts'
 import type { RequestPrefilter } from '../../store/search.ts'
+import type { StackPrefilter } from '../../store/stacks/stack-scan.ts'
 import type { Store } from '../../store/store.ts'
 
 // What someone may not read is not found, so that they cannot tell whether it exists.
 
 export async function visibleStack(store: Store, access: Access, name: string): Promise<StackRecord> {
-  const stack = await store.stacks.get(name)
+  return ifVisible(store, access, name, await store.stacks.get(name))
+}
+
+export async function visibleBrief(store: Store, access: Access, name: string): Promise<StackBrief> {
+  return ifVisible(store, access, name, await store.stacks.brief(name))
+}
+
+/** Takes whatever was read of the stack with this name. */
+export async function ifVisible<Stack extends Pick<StackRecord, 'name' | 'target' | 'owner'>>(
+  store: Store,
+  access: Access,
+  name: string,
+  stack: Stack | undefined,
+): Promise<Stack> {
   if (!stack || !access.can('read', placeOf(stack))) throw await unknownStack(store, access, name)
   return stack
 }
 
 export async function unknownStack(store: Store, access: Access, name: string): Promise<StackhandError> {
-  const { items } = await store.stacks.list(200, undefined, (stack) => access.can('read', placeOf(stack)))
-  const names = items.map((stack) => stack.name)
+  const near = (await store.stacks.firstNames(200, readable(access))).filter((other) => didYouMean(name, [other]))
+  const { items } = await store.stacks.list(200, undefined, (one) => access.can('read', placeOf(one)), { among: near })
+  const names = items.map(({ brief }) => brief.name)
   return new StackhandError('not_found', `there is no stack "${name}"${didYouMean(name, names)}`)
 }
 
@@ -49,12 +65,26 @@ export function targetsIn(grants: Grant[], { targets }: Pick<Config, 'targets'>)
 }
 
 /** Whether the caller could read a stack of this name and owner, on some target. */
-export function mayRead(access: Access): (name: string, owner: string) => boolean {
+function mayRead(access: Access): (name: string, owner: string) => boolean {
   const grants = access.grants('read')
   return (name, owner) => grants.some(({ stacks, own }) => fitsAny(stacks, name) && (!own || owner === access.name))
 }
 
-/** The same for a request. Nothing for someone who reads every stack, as their lists then stop at a page's end. */
+/** Rules out the stacks that the caller could not read. */
+export function readable(access: Access): Required<Pick<StackPrefilter, 'mayMatch' | 'target' | 'parts'>> {
+  const grants = access.grants('read')
+  const [pattern, ...others] = unique(grants.flatMap(({ stacks }) => stacks))
+  return {
+    mayMatch: mayRead(access),
+    target: (name) => grants.some(({ targets }) => fitsAny(targets, name)),
+    parts: {
+      name: others.length === 0 ? pattern : undefined,
+      owner: grants.every(({ own }) => own) ? access.name : undefined,
+    },
+  }
+}
+
+/** Rules out the requests that the caller could not see. Nothing for someone who reads every stack, as their lists then stop at a page's end. */
 export function maySeeRequest(access: Access): RequestPrefilter['mayMatch'] {
   if (access.canEverywhere('read')) return undefined
   const couldRead = mayRead(access)

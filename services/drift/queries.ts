@@ -1,15 +1,15 @@
 import { z } from 'zod'
 import { placeOf } from '../../core/access/access.ts'
-import { editsOf, summaryOf, UNCHECKED } from '../../core/model/drift-state.ts'
+import { type DriftState, editsOf, summaryOf, UNCHECKED } from '../../core/model/drift-state.ts'
 import { DRIFT_STATUSES, hasDriftStatus } from '../../core/model/drift-status.ts'
 import type { DriftView, driftEntrySchema, driftPatchSchema, Page, StackView } from '../../core/model/record.ts'
-import type { StackRecord } from '../../core/model/stack.ts'
+import type { StackBrief, StackRecord } from '../../core/model/stack.ts'
 import { StackhandError } from '../../core/util/errors.ts'
 import { patchFor } from '../../stacks/document/live-patch.ts'
 import type { DriftSnapshot } from '../../store/stacks/drift.ts'
 import type { Caller } from '../access/caller.ts'
-import { unknownStack, visibleStack } from '../access/visibility.ts'
-import { pageQuery } from '../paging.ts'
+import { readable, unknownStack, visibleBrief } from '../access/visibility.ts'
+import { pageQuery, type shortListQuery } from '../paging.ts'
 import { type Coverage, hasLapsed, isWatched, readCoverage } from './watching.ts'
 
 export const driftQuery = z.strictObject({
@@ -25,6 +25,7 @@ export async function listDrift(
 ): Promise<Page<DriftView>> {
   const { limit, after, status, target } = query
   const coverage = await readCoverage(store.fleet, config)
+  const allowed = readable(access)
   const { items, next } = await store.stacks.list(
     limit,
     after,
@@ -32,44 +33,45 @@ export async function listDrift(
       access.can('read', placeOf(stack)) &&
       [undefined, stack.target].includes(target) &&
       hasDriftStatus(driftOf(stack, coverage), status),
+    { ...allowed, parts: { ...allowed.parts, target }, onlyDrifted: status === 'drifted' },
   )
-  const snapshots = await Promise.all(items.map(({ name }) => store.drift.snapshot(name)))
-  return {
-    items: snapshots.flatMap((snapshot, at) =>
-      snapshot && snapshot.stack.id === items[at]?.id ? driftView(snapshot, coverage) : [],
-    ),
-    next,
-  }
+  const each = items.map(async ({ brief: stack }) =>
+    driftView({ stack, state: await store.drift.state(stack) }, coverage),
+  )
+  return { items: await Promise.all(each), next }
 }
 
-export async function getDrift(caller: Caller, name: string): Promise<DriftView> {
-  return driftView(await visibleDrift(caller, name), await readCoverage(caller.store.fleet, caller.config))
+export async function getDrift({ config, store, access }: Caller, name: string): Promise<DriftView> {
+  const stack = await visibleBrief(store, access, name)
+  return driftView({ stack, state: await store.drift.state(stack) }, await readCoverage(store.fleet, config))
 }
 
 export async function listDriftHistory(
   { store, access }: Caller,
   name: string,
+  query: z.output<typeof shortListQuery>,
 ): Promise<Page<z.output<typeof driftEntrySchema>>> {
-  return { items: await store.drift.history(await visibleStack(store, access, name)), next: null }
+  return store.drift.history(await visibleBrief(store, access, name), query)
 }
 
 export async function getDriftPatch(caller: Caller, name: string): Promise<z.output<typeof driftPatchSchema>> {
-  const { stack, state } = await visibleDrift(caller, name)
-  const revision = await caller.store.stacks.revision(stack)
-  if (!revision || state.status === 'unknown') {
-    throw new StackhandError(
-      'wrong_status',
-      `its live values are not known: ${state.cause ?? 'it has not been checked'}`,
-    )
-  }
-  return {
-    revision: revision.number,
-    checkedAt: state.checkedAt,
-    ...patchFor(caller.registry, revision, editsOf(state)),
-  }
+  const { registry, store, access } = caller
+  const stack = await visibleBrief(store, access, name)
+  const state = await store.drift.state(stack)
+  const unknown = (): StackhandError =>
+    new StackhandError('wrong_status', `its live values are not known: ${state.cause ?? 'it has not been checked'}`)
+  if (stack.revision === 0 || state.status === 'unknown') throw unknown()
+  const [found, edits] = [{ revision: stack.revision, checkedAt: state.checkedAt }, editsOf(state)]
+  if (edits.length === 0) return { ...found, patch: [], manual: [] }
+  const revision = await store.stacks.revision(stack)
+  if (!revision) throw unknown()
+  return { ...found, ...patchFor(registry, revision, edits) }
 }
 
-export function driftView({ stack, state }: Pick<DriftSnapshot, 'stack' | 'state'>, coverage: Coverage): DriftView {
+export function driftView(
+  { stack, state }: { stack: StackRecord | StackBrief; state: DriftState },
+  coverage: Coverage,
+): DriftView {
   const { name, target, owner } = stack
   return {
     stack: name,
@@ -86,7 +88,7 @@ export async function visibleDrift({ store, access }: Caller, name: string): Pro
   return snapshot
 }
 
-export function driftOf(stack: StackRecord, coverage: Coverage): StackView['drift'] {
+export function driftOf(stack: StackRecord | StackBrief, coverage: Coverage): StackView['drift'] {
   const watched = isWatched(stack, coverage)
   const drift = { ...UNCHECKED, ...stack.drift, watched, settings: stack.settings.drift ?? null }
   if (!watched || !hasLapsed(stack, coverage)) return drift

@@ -36,9 +36,10 @@ async function templateBegun({ requests }: Store, { halfApplied }: StackRecord):
   return (await requests.load(halfApplied)).request.template?.name
 }
 
-async function wasAppliedBy({ stacks, requests }: Store, sender: string, stack: StackRecord): Promise<boolean> {
-  if (stack.owner === sender || (await stacks.revisions(stack)).some(({ author }) => author.name === sender))
-    return true
+async function wasAppliedBy({ revisions, requests }: Store, sender: string, stack: StackRecord): Promise<boolean> {
+  if (stack.owner === sender) return true
+  const kept = await revisions.briefs(stack, (await revisions.numbers(stack)).items)
+  if (kept.some(({ author }) => author === sender)) return true
   // An apply that finds the stack as its file says makes no revision, as when an adopted stack's file is first merged.
   const filter = { stack: stack.name, action: 'apply', status: 'succeeded', requester: sender, limit: 1 } as const
   return (await requests.list({ ...filter, since: Date.parse(stack.createdAt) })).items.length > 0

@@ -4,7 +4,7 @@ import { suggest } from '../../core/input/suggest.ts'
 import { type ChangeRequest, type RequestFields, sourceOf } from '../../core/model/request.ts'
 import type { Properties } from '../../core/util/json.ts'
 import type { Caller } from '../access/caller.ts'
-import { visibleStack } from '../access/visibility.ts'
+import { visibleBrief } from '../access/visibility.ts'
 
 /** What a promotion carries is fixed when it is sent, so that a later change to staging does not slip through with it. */
 export async function promoted(
@@ -13,7 +13,7 @@ export async function promoted(
   { store, access, config }: Pick<Caller, 'store' | 'access' | 'config'>,
   problems: Problems,
 ): Promise<ChangeRequest['template']> {
-  const stack = await visibleStack(store, access, from)
+  const stack = await visibleBrief(store, access, from)
   const template = (await store.stacks.revision(stack))?.template
   if (!template || !Object.hasOwn(config.templates, template.name)) {
     const why = template ? `its template "${template.name}" is no longer offered` : 'it was not made from a template'

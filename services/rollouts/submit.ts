@@ -5,7 +5,7 @@ import { validate } from '../../core/input/validate.ts'
 import { inWaves } from '../../core/lifecycle/rollout-order.ts'
 import type { ChangeRequest } from '../../core/model/request.ts'
 import { type Rollout, type RolloutFields, rolloutRequestSchema } from '../../core/model/rollout.ts'
-import type { StackRecord } from '../../core/model/stack.ts'
+import type { StackBrief } from '../../core/model/stack.ts'
 import { countStacks } from '../../core/render/rollout-brief.ts'
 import { StackhandError } from '../../core/util/errors.ts'
 import { fits } from '../../core/util/glob.ts'
@@ -87,21 +87,26 @@ function readFields({ config }: Caller, body: unknown, problems: Problems): Roll
 }
 
 /** Those that the caller may read, and that have had a successful apply to start from. */
-async function chosenStacks({ config, store, access }: Caller, asked: RolloutFields): Promise<StackRecord[]> {
+async function chosenStacks({ config, store, access }: Caller, asked: RolloutFields): Promise<StackBrief[]> {
   const { template, stacks: pattern = '*', target } = asked
-  const isChosen = (stack: StackRecord): boolean =>
+  const isChosen = (stack: StackBrief): boolean =>
     stack.revision > 0 &&
     fits(pattern, stack.name) &&
     [undefined, stack.template?.name].includes(template) &&
     [undefined, stack.target].includes(target) &&
     access.can('read', placeOf(stack))
   const is = (wanted: string | undefined) => (wanted ? textFilter(wanted).passes : undefined)
-  const prefilter = { template: is(template), target: is(target), mayMatch: (name: string) => fits(pattern, name) }
-  const chosen: StackRecord[] = []
+  const prefilter = {
+    template: is(template),
+    target: is(target),
+    mayMatch: (name: string) => fits(pattern, name),
+    parts: { name: pattern, template, target },
+  }
+  const chosen: StackBrief[] = []
   for (let after: string | null | undefined; after !== null; ) {
     const page = await store.stacks.list(500, after, isChosen, prefilter)
     after = page.next
-    if (chosen.push(...page.items) > MOST_STACKS)
+    if (chosen.push(...page.items.map(({ brief }) => brief)) > MOST_STACKS)
       throw new StackhandError('too_large', `a rollout takes up to ${MOST_STACKS} stacks; narrow it with "stacks"`)
   }
   if (chosen.length > 0) return chosen
@@ -116,12 +121,7 @@ async function chosenStacks({ config, store, access }: Caller, asked: RolloutFie
 }
 
 /** Refuses now what would fail the plan anyway. The values are tried on one stack only, so that the answer is quick. */
-async function precheck(
-  caller: Caller,
-  asked: RolloutFields,
-  stacks: StackRecord[],
-  problems: Problems,
-): Promise<void> {
+async function precheck(caller: Caller, asked: RolloutFields, stacks: StackBrief[], problems: Problems): Promise<void> {
   const { config, registry, store, access } = caller
   for (const place of stacks.map(placeOf)) requireAction(planRequestOf(asked, place), { access, config, place })
   const plain = stacks.flatMap(({ name, template }) => (asked.upgrade && !template ? name : []))
@@ -136,7 +136,7 @@ async function precheck(
 }
 
 /** It names no value, since any may be secret. */
-function summaryOf({ template, stacks: pattern, upgrade, set = {} }: RolloutFields, stacks: StackRecord[]): string {
+function summaryOf({ template, stacks: pattern, upgrade, set = {} }: RolloutFields, stacks: StackBrief[]): string {
   const names = Object.keys(set).join(' ')
   const parts = [template && `template ${template}`, pattern && `stacks ${pattern}`, upgrade && 'upgrade']
   return [...parts, names && `set ${names}`, countStacks(stacks)].filter(Boolean).join(', ')

@@ -26,7 +26,7 @@ export async function checkValues(
   await countCall(caller)
   offeredTemplate(caller, name)
   const [problems, place] = [new Problems(), { stack, target }]
-  const existing = await store.stacks.get(stack)
+  const existing = await store.stacks.brief(stack)
   if (existing?.revision && access.can('read', { stack, target: existing.target, owner: existing.owner }))
     problems.add(['stack'], 'a stack of this name exists already')
   const request = { ...place, action: 'apply' as const, template: { name, parameters }, ttl }

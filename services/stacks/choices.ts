@@ -8,7 +8,7 @@ import { shownValues } from '../../stacks/document/shown-values.ts'
 import { bindParameters } from '../../stacks/templates/bind.ts'
 import { parseTemplate } from '../../stacks/templates/template.ts'
 import type { Caller } from '../access/caller.ts'
-import { visibleStack } from '../access/visibility.ts'
+import { visibleBrief } from '../access/visibility.ts'
 import { describeTemplate, templateSchema } from './templates.ts'
 import { templateView } from './views.ts'
 
@@ -31,8 +31,13 @@ export type StackChoices = z.output<typeof stackChoicesSchema>
 /** What the caller can change in a stack. Each request is still checked for itself. */
 export async function stackChoices(caller: Caller, name: string): Promise<StackChoices> {
   const { config, registry, store, access } = caller
-  const stack = await visibleStack(store, access, name)
-  const [place, revision] = [placeOf(stack), await store.stacks.revision(stack)]
+  const stack = await visibleBrief(store, access, name)
+  const place = placeOf(stack)
+  const [current] = await store.revisions.briefs(stack, [stack.revision])
+  // Only the whole document tells which of its values are used as secrets.
+  const revision = current?.template || current?.hasValues ? await store.stacks.revision(stack) : undefined
+  const isJob = (type: string): boolean => registry.resource(type)?.lifecycle.operations !== undefined
+  const record = stack.types.some(isJob) ? await store.stacks.get(name) : undefined
   const used = revision?.template
   const latest = used && access.can('apply', place, { templates: [used.name] }) && own(config.templates, used.name)
   const isOutdated = used && latest && parseTemplate(latest).version !== used.version
@@ -41,7 +46,7 @@ export async function stackChoices(caller: Caller, name: string): Promise<StackC
     current: used ? versionOf(used, used, caller) : null,
     upgrade: isOutdated ? versionOf(latest, used, caller) : null,
     variables: filterValues(variables, (_, field) => access.can('set', place, { set: [field] })),
-    jobs: stack.resources.flatMap(({ name: job, type }) => (registry.resource(type)?.lifecycle.operations ? job : [])),
+    jobs: record?.id === stack.id ? record.resources.flatMap((one) => (isJob(one.type) ? one.name : [])) : [],
     latestExpiry: latestExpiry(stack, used, access.grants('apply', place)),
   }
 }

@@ -6,12 +6,12 @@ import { withSecretsHidden } from '../../stacks/document/hidden-values.ts'
 import { withoutReleased } from '../../stacks/document/without-released.ts'
 import { isNamedSecret } from '../../stacks/templates/parameters.ts'
 import { audit, type Caller } from '../access/caller.ts'
-import { visibleStack } from '../access/visibility.ts'
+import { visibleBrief } from '../access/visibility.ts'
 
 /** A stack's current revision, as the request that would leave it as it is. */
 export async function getDocument(caller: Caller, name: string, { reveal = false }): Promise<Properties> {
   const { registry, store, access } = caller
-  const stack = await visibleStack(store, access, name)
+  const stack = await visibleBrief(store, access, name)
   if (reveal) access.require('reveal', placeOf(stack))
   const revision = await store.stacks.revision(stack)
   if (!revision)

@@ -7,7 +7,7 @@ import { duration, milliseconds } from '../../core/util/duration.ts'
 import { StackhandError } from '../../core/util/errors.ts'
 import type { Store } from '../../store/store.ts'
 import type { Caller } from '../access/caller.ts'
-import { visibleStack } from '../access/visibility.ts'
+import { visibleBrief } from '../access/visibility.ts'
 import { runScheduledTasks } from './scheduled-tasks.ts'
 
 export const freezing = z
@@ -37,7 +37,7 @@ export async function setFreeze(caller: Caller, fields: z.output<typeof freezing
       `there is no target "${target}"${suggest(target, Object.keys(config.targets))}`,
     )
   }
-  const targets = [target ?? (await visibleStack(store, access, stack ?? '')).target]
+  const targets = [target ?? (await visibleBrief(store, access, stack ?? '')).target]
   const until = length ? new Date(Date.now() + milliseconds(length)).toISOString() : null
   const freeze = { targets, stacks: [stack ?? '*'], reason, by: access.name, until }
   access.require('freeze', await placeOfFreeze(freeze, store))
@@ -64,6 +64,6 @@ async function placeOfFreeze(
   { stacks: [stack = '*'], targets: [target = '*'] }: Omit<Freeze, 'id'>,
   store: Store,
 ): Promise<Place> {
-  const record = await store.stacks.get(stack)
+  const record = await store.stacks.brief(stack)
   return record ? placeOf(record) : { stack, target, owner: '' }
 }

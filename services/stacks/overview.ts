@@ -1,17 +1,18 @@
 import { z } from 'zod'
 import { placeOf } from '../../core/access/access.ts'
 import { freezeSchema, type Page, type RequestRecord, recordSchema, stackSchema } from '../../core/model/record.ts'
-import type { StackRecord } from '../../core/model/stack.ts'
+import type { StackBrief } from '../../core/model/stack.ts'
 import { milliseconds } from '../../core/util/duration.ts'
 import type { Found } from '../../store/requests/requests.ts'
+import type { Briefed } from '../../store/stacks/briefs.ts'
 import type { Caller } from '../access/caller.ts'
-import { mayRead, maySeeRequest, seesRequest, targetsIn } from '../access/visibility.ts'
+import { maySeeRequest, readable, seesRequest, targetsIn } from '../access/visibility.ts'
 import { readCoverage, scalesToZero } from '../drift/watching.ts'
 import { choicesOn } from '../requests/choices.ts'
 import { isFixed } from '../requests/fixed.ts'
 import { briefRecord } from '../requests/list.ts'
 import { visibleFreezes } from './freezes.ts'
-import { viewOf } from './views.ts'
+import { viewsOf } from './views.ts'
 
 const FIRST_FEW = 8
 const DAY_MS = 86_400_000
@@ -32,10 +33,13 @@ export const overviewSchema = z.object({
 
 export type Overview = z.output<typeof overviewSchema>
 
-export async function overviewFor(caller: Caller): Promise<Overview> {
+export async function overviewFor(caller: Caller, { brief }: { brief?: boolean }): Promise<Overview> {
   const { config, store, access } = caller
   const coverage = await readCoverage(store.fleet, config)
-  const isReadable = (stack: StackRecord): boolean => access.can('read', placeOf(stack))
+  const isReadable = (stack: StackBrief): boolean => access.can('read', placeOf(stack))
+  const isDrifted = (stack: StackBrief): boolean => stack.drift?.status === 'drifted' && isReadable(stack)
+  const shown = async (found: Page<Briefed>, wanted: typeof isReadable) =>
+    some(await viewsOf(store, found, { brief, wanted, coverage }), (view) => view)
   const open = (which: 'awaiting' | 'underWay', wanted: (found: Found) => boolean | Promise<boolean>) =>
     store.requests.listOpen(which, FIRST_FEW, async (found) => seesRequest(access, found.head) && wanted(found))
   const [toApprove, running, waiting, failed, rejected, drifted, expiring, freezes, workers] = await Promise.all([
@@ -54,11 +58,8 @@ export async function overviewFor(caller: Caller): Promise<Overview> {
       requester: access.name,
       since: Date.now() - milliseconds(config.limits.approval) - DAY_MS,
     }),
-    store.stacks.list(FIRST_FEW, undefined, (stack) => stack.drift?.status === 'drifted' && isReadable(stack), {
-      onlyDrifted: true,
-      mayMatch: mayRead(access),
-    }),
-    store.stacks.listExpiring(Date.now() + DAY_MS, FIRST_FEW, isReadable, mayRead(access)),
+    store.stacks.list(FIRST_FEW, undefined, isDrifted, { ...readable(access), onlyDrifted: true }),
+    store.stacks.listExpiring(Date.now() + DAY_MS, FIRST_FEW, isReadable, readable(access)),
     access.can('read') ? visibleFreezes(caller) : [],
     store.fleet.alive(),
   ])
@@ -69,8 +70,8 @@ export async function overviewFor(caller: Caller): Promise<Overview> {
     underWay: some({ items: [...underWay.values()], next: running.next ?? waiting.next }, briefRecord),
     failed: some(failed, briefRecord),
     rejected: some({ ...rejected, items: rejected.items.filter(endedInLastDay) }, briefRecord),
-    drifted: some(drifted, (stack) => viewOf(stack, coverage)),
-    expiring: some(expiring, (stack) => viewOf(stack, coverage)),
+    drifted: await shown(drifted, isDrifted),
+    expiring: await shown(expiring, isReadable),
     freezes,
     targets: targetsIn(access.grants(), config).map((name) => ({
       name,

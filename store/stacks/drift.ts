@@ -1,10 +1,12 @@
-import { type DriftState, firstState, summaryOf } from '../../core/model/drift-state.ts'
-import type { AuditEntry, DriftEntry } from '../../core/model/record.ts'
-import type { StackRecord } from '../../core/model/stack.ts'
+import { type DriftState, firstState } from '../../core/model/drift-state.ts'
+import type { AuditEntry, DriftEntry, Page } from '../../core/model/record.ts'
+import type { StackBrief, StackRecord } from '../../core/model/stack.ts'
 import { auditLineWithReason } from '../audit.ts'
 import { POST_MESSAGES, type Prepared } from '../outbox/deliveries.ts'
 import { type Database, type Lease, StorePart, script } from '../redis/database.ts'
 import { KEYS } from '../redis/keys.ts'
+import { type PageWanted, pageOfNumbers } from '../redis/numbered.ts'
+import { BRIEFS, driftBriefs, withDrift } from './briefs.ts'
 
 /** A stack and its drift at one moment. */
 export interface DriftSnapshot {
@@ -44,14 +46,15 @@ return { record = record, state = state, mark = mark, isBusy = isBusy }
 `)
 
 // Stores a drift state, unless the snapshot that it rests on is stale.
-// Keys: drift, drifted, driftHistory, checksDue, audit, outbox. Arguments: id, stack, target, mark, isDrifted, number,
+// Keys: drift, briefs, drifted, driftHistory, checksDue, audit, outbox. Arguments: id, stack, target, mark, isDrifted, number,
 // and an Update. Result: whether it was stored.
-const WRITE = script<boolean>(`${POST_MESSAGES}${SHARED}
+const WRITE = script<boolean>(`${POST_MESSAGES}${BRIEFS}${SHARED}
 if a.lease and not holds(a.lease) then return 'lease_lost' end
 -- A client sends a command again when the connection broke before the reply.
 if state == a.state then return true end
 if mark ~= a.mark or (a.unlessBusy and isBusy) then return false end
 call('SET', key.drift(a.stack), a.state)
+setBriefs(a.stack, a.briefs)
 if a.isDrifted then call('HSET', key.drifted, a.stack, 1) else call('HDEL', key.drifted, a.stack) end
 if a.entry then
   call('HSET', key.driftHistory(a.id), a.number, a.entry)
@@ -72,9 +75,7 @@ export function openStack(
 ): Pick<DriftSnapshot, 'stack' | 'state'> {
   const stack = db.open<StackRecord>(record, KEYS.stack(name))
   const state = drift ? db.open<DriftState>(drift, KEYS.drift(name)) : undefined
-  if (state?.stackId !== stack.id) return { stack, state: firstState(stack.id) }
-  const halfApplied = stack.halfApplied === state.undone ? undefined : stack.halfApplied
-  return { stack: { ...stack, halfApplied, drift: summaryOf(state) }, state }
+  return { stack: withDrift(stack, state), state: state?.stackId === stack.id ? state : firstState(stack.id) }
 }
 
 /** What is known about each stack's drift. It is kept apart from the record, so that a check needs no lease. */
@@ -87,6 +88,7 @@ export class Drift extends StorePart {
   /** Says whether it was stored, which it is not once the snapshot is stale. */
   write({ stack, mark }: DriftSnapshot, { state, entry, audit, messages = [], ...rest }: Update): Promise<boolean> {
     const { id, name, target } = stack
+    const sealed = this.db.seal(state, KEYS.drift(name))
     return this.db.run(WRITE, {
       ...rest,
       id,
@@ -94,7 +96,8 @@ export class Drift extends StorePart {
       target,
       mark,
       messages,
-      state: this.db.seal(state, KEYS.drift(name)),
+      state: sealed,
+      briefs: driftBriefs(this.db, name, state, sealed),
       isDrifted: state.status === 'drifted',
       number: state.entries,
       entry: entry && this.db.seal(entry, KEYS.driftHistory(id)),
@@ -102,11 +105,18 @@ export class Drift extends StorePart {
     })
   }
 
+  /** With its differences, and without the stack's record. */
+  async state({ id, name }: StackBrief): Promise<DriftState> {
+    const sealed = await this.db.redis.get(KEYS.drift(name))
+    const state = sealed ? this.db.open<DriftState>(sealed, KEYS.drift(name)) : undefined
+    return state?.stackId === id ? state : firstState(id)
+  }
+
   /** Newest first. */
-  async history({ id }: StackRecord): Promise<DriftEntry[]> {
-    const all = Object.entries(await this.db.redis.hgetall(KEYS.driftHistory(id)))
-    return all
-      .sort(([a], [b]) => Number(b) - Number(a))
-      .map(([, sealed]) => this.db.open(sealed, KEYS.driftHistory(id)))
+  async history({ id }: StackBrief, wanted: PageWanted): Promise<Page<DriftEntry>> {
+    const key = KEYS.driftHistory(id)
+    const { items, next } = await pageOfNumbers(this.db, key, wanted)
+    const stored = items.length > 0 ? await this.db.redis.hmget(key, ...items.map(String)) : []
+    return { items: stored.flatMap((sealed) => (sealed ? this.db.open<DriftEntry>(sealed, key) : [])), next }
   }
 }

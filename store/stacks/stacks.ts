@@ -1,21 +1,40 @@
+import type { DriftState } from '../../core/model/drift-state.ts'
 import { warningTime } from '../../core/model/lifetime.ts'
 import type { Page } from '../../core/model/record.ts'
-import type { Revision, StackRecord } from '../../core/model/stack.ts'
+import {
+  briefOf,
+  type Revision,
+  revisionBrief,
+  type StackBrief,
+  type StackOutputs,
+  type StackRecord,
+} from '../../core/model/stack.ts'
 import { auditLine } from '../audit.ts'
 import { POST_MESSAGES, type Prepared } from '../outbox/deliveries.ts'
 import { hideCursor, readCursor } from '../redis/cursor.ts'
 import { fencedScript, type Lease, StorePart, script } from '../redis/database.ts'
 import { KEYS } from '../redis/keys.ts'
-import { type StackPrefilter, scanByScore, scanStacks, search } from '../search.ts'
+import { type Scan, scanByScore, search } from '../search.ts'
+import {
+  BRIEFS,
+  type Briefed,
+  readBriefs,
+  readDriftBrief,
+  readOutputs,
+  SMALL_VALUE,
+  stackBriefs,
+  withDrift,
+} from './briefs.ts'
 import { NOTE_SAVED } from './checks.ts'
-import { openStack } from './drift.ts'
 import { SET_ALIASES, stacksWithObject } from './object-index.ts'
 import { RESERVATIONS, tooManyStacks } from './reservations.ts'
+import { type StackPrefilter, scanStacks } from './stack-scan.ts'
 
 // Stores a stack's record, and a new revision if there is one.
-// Keys: stack, revisions, saved, and the indexes of stacks. Arguments: lease, id, stack, revision, number, mostStacks,
+// Keys: stack, briefs, revisions, revisionBriefs, saved, and the indexes of stacks. Arguments: lease, id, stack, briefs,
+// revision, revisionBrief, number, mostStacks,
 // and the indexed target, owner, template, aliases, reads, expiresAt, warnAt and overrideEnd. Result: 'too_many', or false.
-const SAVE = fencedScript<'too_many' | false>(`${NOTE_SAVED}${RESERVATIONS}${SET_ALIASES}
+const SAVE = fencedScript<'too_many' | false>(`${NOTE_SAVED}${RESERVATIONS}${SET_ALIASES}${BRIEFS}
 local name = a.lease.stack
 if a.mostStacks and ownedBy(a.owner) >= a.mostStacks then return 'too_many' end
 call('HSET', key.owners, name, a.owner)
@@ -32,25 +51,29 @@ elseif tonumber(call('ZSCORE', key.expiries, name)) ~= a.expiresAt then
 end
 if a.overrideEnd then call('ZADD', key.overrideEnds, whole(a.overrideEnd), name) else call('ZREM', key.overrideEnds, name) end
 call('SET', key.stack(a.lease.stack), a.stack)
+setBriefs(name, a.briefs)
+if a.revisionBrief then call('HSET', key.revisionBriefs(a.id), a.number, a.revisionBrief) end
 call('ZADD', key.stacks, 0, a.lease.stack)
 noteSaved(a.target, name)
 if a.revision then call('HSET', key.revisions(a.id), a.number, a.revision) end
 `)
 
-// Keys: revisions. Arguments: lease, id, upTo. Result: none.
+// Keys: revisions, revisionBriefs. Arguments: lease, id, upTo. Result: none.
 const DROP_REVISIONS = fencedScript<false>(`
 for _, number in ipairs(call('HKEYS', key.revisions(a.id))) do
+  if tonumber(number) <= a.upTo then call('HDEL', key.revisionBriefs(a.id), number) end
   if tonumber(number) <= a.upTo then call('HDEL', key.revisions(a.id), number) end
 end
 `)
 
-// Keys: stack, revisions, drift, driftHistory, saved, and the indexes. Arguments: lease, id, target, reads. Result:
-// none.
+// Keys: stack, briefs, revisions, revisionBriefs, drift, driftHistory, saved, and the indexes. Arguments: lease, id,
+// target, reads. Result: none.
 const REMOVE = fencedScript<false>(`${NOTE_SAVED}${SET_ALIASES}
 local name = a.lease.stack
 call('DEL', key.stack(name), key.revisions(a.id), key.readers(name), key.drift(name), key.driftHistory(a.id))
+call('DEL', key.briefs(name), key.revisionBriefs(a.id))
 for _, index in ipairs({ key.stacks, key.expiries, key.warnings, key.overrideEnds, key.checksDue(a.target) }) do call('ZREM', index, name) end
-for _, index in ipairs({ key.owners, key.stackTargets, key.stackTemplates, key.drifted }) do call('HDEL', index, name) end
+for _, index in ipairs({ key.owners, key.stackTargets, key.stackTemplates, key.drifted, key.census }) do call('HDEL', index, name) end
 for _, read in ipairs(a.reads) do call('SREM', key.readers(read), name) end
 setAliases(name, '[]')
 noteSaved(a.target, name)
@@ -65,15 +88,33 @@ post(a.messages)
 return true
 `)
 
-type Wanted = (stack: StackRecord) => boolean
+type Wanted = (stack: StackBrief) => boolean
 
 export class Stacks extends StorePart {
   async get(name: string): Promise<StackRecord | undefined> {
-    const [sealed, sealedDrift] = await this.db.redis.mget(KEYS.stack(name), KEYS.drift(name))
-    return sealed ? openStack(this.db, name, sealed, sealedDrift).stack : undefined
+    const { db } = this
+    // A drift state is nearly always small, and then this is all of it.
+    const [sealed, start] = await Promise.all([
+      db.redis.get(KEYS.stack(name)),
+      db.redis.getrange(KEYS.drift(name), 0, SMALL_VALUE),
+    ])
+    if (!sealed) return undefined
+    const stack = db.open<StackRecord>(sealed, KEYS.stack(name))
+    if (!start) return stack
+    const isWhole = start.length <= SMALL_VALUE
+    return withDrift(stack, isWhole ? db.open<DriftState>(start, KEYS.drift(name)) : await readDriftBrief(db, name))
   }
 
-  async revision({ id, revision }: StackRecord): Promise<Revision | undefined> {
+  /** It costs the same for a stack of any size. */
+  async brief(name: string): Promise<StackBrief | undefined> {
+    return (await readBriefs(this.db, [name]))[0]?.brief
+  }
+
+  outputs(name: string): Promise<StackOutputs | undefined> {
+    return readOutputs(this.db, name)
+  }
+
+  async revision({ id, revision }: Pick<StackRecord, 'id' | 'revision'>): Promise<Revision | undefined> {
     const sealed = await this.db.redis.hget(KEYS.revisions(id), String(revision))
     return sealed ? this.db.open(sealed, KEYS.revisions(id)) : undefined
   }
@@ -82,10 +123,9 @@ export class Stacks extends StorePart {
     return this.db.redis.zrangebylex(KEYS.stacks, '-', '+')
   }
 
-  /** Those that are kept, newest first. */
-  async revisions({ id }: StackRecord): Promise<Revision[]> {
-    const all = await this.db.redis.hvals(KEYS.revisions(id))
-    return all.map((sealed) => this.db.open<Revision>(sealed, KEYS.revisions(id))).sort((a, b) => b.number - a.number)
+  /** The first names that pass a prefilter, without opening any stack. */
+  async firstNames(limit: number, prefilter: StackPrefilter): Promise<string[]> {
+    return (await search(scanStacks(this.db, prefilter), { limit }, async (name) => name)).items
   }
 
   /** The names of those that manage an object of this name. */
@@ -94,11 +134,9 @@ export class Stacks extends StorePart {
   }
 
   /** The stacks that read this one's outputs. */
-  async readersOf(name: string): Promise<StackRecord[]> {
-    const noted = await Promise.all(
-      (await this.db.redis.smembers(KEYS.readers(name))).sort().map((reader) => this.get(reader)),
-    )
-    return noted.flatMap((reader) => (reader?.reads?.includes(name) ? reader : []))
+  async readersOf(name: string): Promise<StackBrief[]> {
+    const noted = await readBriefs(this.db, (await this.db.redis.smembers(KEYS.readers(name))).sort())
+    return noted.flatMap((reader) => (reader?.brief.reads?.includes(name) ? reader.brief : []))
   }
 
   /** In order of name. A filter that matches little gives a short page with a `next`. */
@@ -107,20 +145,24 @@ export class Stacks extends StorePart {
     after?: string,
     wanted: Wanted = () => true,
     prefilter: StackPrefilter = {},
-  ): Promise<Page<StackRecord>> {
+  ): Promise<Page<Briefed>> {
     const page = { limit, after: readCursor(this.db, after) }
-    const { items, next } = await search(scanStacks(this.db, prefilter), page, (name) => this.getIf(name, wanted))
-    return { items, next: next === null || next === items.at(-1)?.name ? next : hideCursor(this.db, next) }
+    const { items, next } = await this.search(scanStacks(this.db, prefilter), page, wanted)
+    return { items, next: next === null || next === items.at(-1)?.brief.name ? next : hideCursor(this.db, next) }
   }
 
   /** Those that expire by a time, soonest first. */
-  listExpiring(
-    by: number,
-    limit: number,
-    wanted: Wanted,
-    mayMatch: StackPrefilter['mayMatch'],
-  ): Promise<Page<StackRecord>> {
-    return search(scanByScore(this.db, KEYS.expiries, by, mayMatch), { limit }, (name) => this.getIf(name, wanted))
+  listExpiring(by: number, limit: number, wanted: Wanted, { mayMatch }: StackPrefilter): Promise<Page<Briefed>> {
+    return this.search(scanByScore(this.db, KEYS.expiries, by, mayMatch), { limit }, wanted)
+  }
+
+  /** The records of stacks that a list has found, unless they have changed since and are no longer wanted. */
+  async whole(found: Briefed[], wanted: Wanted): Promise<StackRecord[]> {
+    const each = found.map(async ({ brief, whole }) => {
+      const stack = whole ?? (await this.get(brief.name))
+      return stack && (whole || wanted(briefOf(stack))) ? stack : []
+    })
+    return (await Promise.all(each)).flat()
   }
 
   /** The names of those whose warning or expiry is due, or the end of an override. */
@@ -131,6 +173,8 @@ export class Stacks extends StorePart {
   /** With `mostStacks`, it is refused if its owner has that many already. */
   async save(lease: Lease, stack: StackRecord, revision?: Revision, mostStacks?: number): Promise<void> {
     const ends = stack.overrides?.flatMap(({ until }) => (until ? Date.parse(until) : [])) ?? []
+    const record = { ...stack, drift: undefined }
+    const sealed = this.db.seal(record, KEYS.stack(stack.name))
     const refused = await this.db.run(SAVE, {
       lease,
       id: stack.id,
@@ -142,7 +186,9 @@ export class Stacks extends StorePart {
       ...(stack.expiresAt && { expiresAt: Date.parse(stack.expiresAt), warnAt: warningTime(stack.expiresAt) }),
       overrideEnd: ends.length > 0 ? Math.min(...ends) : undefined,
       mostStacks,
-      stack: this.db.seal({ ...stack, drift: undefined }, KEYS.stack(stack.name)),
+      stack: sealed,
+      briefs: stackBriefs(this.db, record, sealed),
+      revisionBrief: revision && this.db.seal(revisionBrief(revision), KEYS.revisionBriefs(stack.id)),
       number: revision?.number,
       revision: revision && this.db.seal(revision, KEYS.revisions(stack.id)),
     })
@@ -164,8 +210,17 @@ export class Stacks extends StorePart {
     await this.db.run(REMOVE, { lease, id, target, reads })
   }
 
-  private async getIf(name: string, wanted: Wanted): Promise<StackRecord | undefined> {
-    const stack = await this.get(name)
-    return stack && wanted(stack) ? stack : undefined
+  private search(scan: Scan, page: { limit: number; after?: string }, wanted: Wanted): Promise<Page<Briefed>> {
+    let read = new Map<string | undefined, Briefed | undefined>()
+    const scanAndRead: Scan = async (after, most) => {
+      const batch = await scan(after, most)
+      const names = batch.found.map(([name]) => name)
+      read = new Map((await readBriefs(this.db, names)).map((found, at) => [names[at], found]))
+      return batch
+    }
+    return search(scanAndRead, page, async (name) => {
+      const found = read.get(name)
+      return found && wanted(found.brief) ? found : undefined
+    })
   }
 }

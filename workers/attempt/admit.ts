@@ -95,12 +95,13 @@ async function revisionToRestore(context: AttemptContext, stack: OpenStack): Pro
   const { request, store } = context
   const isCurrent = request.revision === stack.revision?.number || (await undoesStoppedChange(context, stack))
   if (stack.revision && isCurrent) return stack.revision
-  const kept = await store.stacks.revisions(stack.record)
-  const found = kept.find(({ number, document }) =>
-    request.revision === undefined ? !sameJson(document, stack.revision?.document) : number === request.revision,
-  )
-  if (found) return found
+  const { items: kept } = await store.revisions.numbers(stack.record)
+  for (const number of kept) {
+    if (request.revision === undefined ? number === stack.revision?.number : number !== request.revision) continue
+    const found = await store.stacks.revision({ id: stack.record.id, revision: number })
+    if (found && (number === request.revision || !sameJson(found.document, stack.revision?.document))) return found
+  }
   const which = request.revision === undefined ? 'earlier revision' : `revision ${request.revision}`
-  const numbers = kept.map(({ number }) => number).join(', ') || 'none'
+  const numbers = kept.join(', ') || 'none'
   throw new StackhandError('not_found', `the stack has no ${which}; those that are kept are ${numbers}`)
 }

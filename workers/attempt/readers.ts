@@ -1,6 +1,6 @@
 import { placeOf } from '../../core/access/access.ts'
 import type { WithSecrets } from '../../core/crypto/secrets.ts'
-import type { StackRecord } from '../../core/model/stack.ts'
+import type { StackBrief } from '../../core/model/stack.ts'
 import { StackhandError } from '../../core/util/errors.ts'
 import { unique } from '../../core/util/json.ts'
 import { child, formatPath, type Path } from '../../core/util/paths.ts'
@@ -56,7 +56,7 @@ export async function refuseCycle({ store, request }: AttemptContext, upstreams:
     if (name === request.stack) return true
     if (seen.has(name)) return false
     seen.add(name)
-    const reads = (await store.stacks.get(name))?.reads ?? []
+    const reads = (await store.stacks.brief(name))?.reads ?? []
     return (await Promise.all(reads.map(leadsBack))).includes(true)
   }
   for (const upstream of upstreams) {
@@ -77,7 +77,7 @@ export async function checkReaders({ store, request }: AttemptContext): Promise<
   }
 }
 
-function namesOf({ attempt, asker }: ActionContext, readers: StackRecord[]): string {
+function namesOf({ attempt, asker }: ActionContext, readers: StackBrief[]): string {
   const named = readers
     .filter((reader) => attempt.request.expiry || asker.access.can('read', placeOf(reader)))
     .map(({ name }) => name)

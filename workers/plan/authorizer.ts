@@ -9,7 +9,7 @@ import type { Registry } from '../../stacks/provider/registry.ts'
 import type { DataSource, Resource } from '../../stacks/provider/resource.ts'
 import type { Store } from '../../store/store.ts'
 
-type StackReader = { stacks: Pick<Store['stacks'], 'get'> }
+type StackReader = { stacks: Pick<Store['stacks'], 'outputs'> }
 
 /** Whose permissions a document has, and where. */
 type Authority = { access: Access; place: Place; isTemplate: boolean }
@@ -72,7 +72,7 @@ export class Authorizer {
   /** Whoever can put a secret in a stack of their own can read it there, so without `reveal` those are left out. */
   async outputsOf(reference: string): Promise<{ outputs: WithSecrets; withheld: string[] }> {
     const name = reference.split('/').at(-1) ?? ''
-    const stack = await this.store.stacks.get(name)
+    const stack = await this.store.stacks.outputs(name)
     const may = (permission: 'read' | 'reveal'): boolean =>
       !this.reader || (stack !== undefined && this.reader.access.can(permission, placeOf(stack)))
     if (!stack || !may('read')) throw new StackhandError('not_found', `there is no stack "${name}" that you may read`)

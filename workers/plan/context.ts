@@ -17,7 +17,7 @@ import { Authorizer } from './authorizer.ts'
 const LONGEST_READ = '5m'
 
 interface ReadOnlyStore {
-  stacks: Pick<Store['stacks'], 'get'>
+  stacks: Pick<Store['stacks'], 'get' | 'outputs'>
   claims: Pick<Store['claims'], 'findClash' | 'leftBehind' | 'journal'>
   db: Pick<Store['db'], 'keyring'>
 }

@@ -3,6 +3,7 @@ import { driftEntrySchema, driftPatchSchema, driftSchema, recordSchema } from '.
 import { requestSchema } from '../../../core/model/request.ts'
 import { duration, milliseconds } from '../../../core/util/duration.ts'
 import { driftQuery } from '../../../services/drift/queries.ts'
+import { shortListQuery } from '../../../services/paging.ts'
 import * as useCases from '../../../services/use-cases.ts'
 import { accepted } from '../progress.ts'
 import { get, pageOf, post } from '../route.ts'
@@ -46,6 +47,7 @@ export const driftRoutes = [
   get('/v1/stacks/:name/drift/history', {
     useCase: useCases.listDriftHistory,
     summary: "Lists each change in the stack's drift, newest first",
+    query: shortListQuery,
     response: pageOf(driftEntrySchema),
   }),
   get('/v1/stacks/:name/drift/patch', {

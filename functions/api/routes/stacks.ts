@@ -7,18 +7,22 @@ import {
   revisionSchema,
   stackSchema,
 } from '../../../core/model/record.ts'
+import { shortListQuery } from '../../../services/paging.ts'
 import { newStackValues } from '../../../services/stacks/check-values.ts'
 import { stackChoicesSchema } from '../../../services/stacks/choices.ts'
 import { freezing } from '../../../services/stacks/freezes.ts'
 import { overviewSchema } from '../../../services/stacks/overview.ts'
 import { stackQuery } from '../../../services/stacks/queries.ts'
 import { templateSchema } from '../../../services/stacks/templates.ts'
+import { briefQuery } from '../../../services/stacks/views.ts'
 import * as useCases from '../../../services/use-cases.ts'
 import { get, pageOf, post } from '../route.ts'
 
 const revealing = z.strictObject({
   reveal: z.boolean().default(false).describe('Shows secrets too. Needs the permission `reveal`, and is audited'),
 })
+
+const inBrief = z.strictObject({ brief: briefQuery })
 
 export const stackRoutes = [
   get('/v1/stacks', {
@@ -30,6 +34,7 @@ export const stackRoutes = [
   get('/v1/stacks/:name', {
     useCase: useCases.getStack,
     summary: 'Gives a stack',
+    query: inBrief,
     response: stackSchema,
   }),
   get('/v1/stacks/:name/choices', {
@@ -52,6 +57,7 @@ export const stackRoutes = [
   get('/v1/stacks/:name/revisions', {
     useCase: useCases.listRevisions,
     summary: "Lists the stack's revisions that are kept, newest first",
+    query: shortListQuery,
     response: pageOf(revisionSchema),
   }),
   get('/v1/stacks/:name/compare', {
@@ -100,6 +106,7 @@ export const stackRoutes = [
   get('/v1/overview', {
     useCase: useCases.getOverview,
     summary: "Summarizes the requests and stacks that need the caller's attention, and each target's workers",
+    query: inBrief,
     response: overviewSchema,
   }),
 ]

@@ -53,6 +53,6 @@ export const CLICKS: Record<Click, (interaction: Interaction, values: string[]) 
 
 /** A button may be old, and the name someone else's by now. */
 async function requireSameStack(interaction: Interaction, name: string, id: string | undefined): Promise<void> {
-  if ((await getStack(interaction, name)).id === id) return
+  if ((await getStack(interaction, name, { brief: true })).id === id) return
   throw new StackhandError('not_found', `this message is about an earlier stack that was named "${name}"`)
 }

@@ -26,7 +26,7 @@ const PARTS = {
 } as const
 
 export function OverviewPage(): VNode {
-  const overview = useResource<Overview>('/v1/overview', { live: true })
+  const overview = useResource<Overview>('/v1/overview?brief=true', { live: true })
   return (
     <Page title="Overview" actions={<NewStack />}>
       <Loaded of={overview}>{(data) => <Parts {...data} />}</Loaded>
@@ -75,7 +75,7 @@ function StackItems({ stacks, badge }: { stacks: StackView[]; badge(stack: Stack
     <ul class="items">
       {stacks.map((stack) => (
         <Item key={stack.id} link={<StackLink name={stack.name} />} badge={badge(stack)}>
-          {stack.owner} · {count(stack.resources.length, 'resource')} on {stack.target}
+          {stack.owner} · {count(stack.resourceCount ?? 0, 'resource')} on {stack.target}
         </Item>
       ))}
     </ul>

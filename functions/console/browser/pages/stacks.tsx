@@ -28,7 +28,7 @@ const COLUMNS: Column<StackView>[] = [
   { title: 'Owner', kind: 'named', cell: ({ owner }) => owner },
   { title: 'Target', kind: 'named', cell: ({ target }) => target },
   { title: 'Template', kind: 'named', cell: (stack) => stack.template && <TemplateUse {...stack} /> },
-  { title: 'Resources', kind: 'named', cell: ({ resources }) => String(resources.length) },
+  { title: 'Resources', kind: 'named', cell: ({ resourceCount }) => String(resourceCount) },
   { title: 'Expires', kind: 'named', cell: ({ expiresAt }) => expiresAt && <Time at={expiresAt} /> },
   { title: 'Changed', kind: 'named', cell: ({ updatedAt }) => <Time at={updatedAt} /> },
 ]
@@ -37,7 +37,7 @@ export function StacksPage(): VNode {
   const empty = <Empty title="No stacks yet">A stack is a set of resources that are made and removed together.</Empty>
   return (
     <Page title="Stacks" actions={<NewStack />}>
-      <List path="/v1/stacks" filters={FILTERS} columns={COLUMNS} whenEmpty={empty} />
+      <List path="/v1/stacks?brief=true" filters={FILTERS} columns={COLUMNS} whenEmpty={empty} />
     </Page>
   )
 }

@@ -9,7 +9,7 @@ import { Notice } from '../../parts/states.tsx'
 
 /** Says how many of a template's stacks are at another version, if any are. */
 export function OutdatedStacks({ template: { name, version } }: { template: TemplateView }): VNode | null {
-  const { data } = useResource<Page<StackView>>(route`/v1/stacks?template=${name}&outdated=true`)
+  const { data } = useResource<Page<StackView>>(route`/v1/stacks?template=${name}&outdated=true&brief=true`)
   const mayUpgrade = useCan()('set')
   if (!data?.items.length) return null
   const number = `${data.next ? 'At least ' : ''}${count(data.items.length, 'stack')}`
