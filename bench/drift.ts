@@ -1,77 +1,161 @@
-// How quickly drift is found in a fleet, beside `tofu plan -refresh-only` on the keys of one of its stacks.
+// How quickly an edit is reported in a large fleet, at rest and while all of it is checked, and what watching costs.
+import { readFileSync } from 'node:fs'
 import { setTimeout as sleep } from 'node:timers/promises'
-import { checkEach } from '../cli/check-all.ts'
+import type { Queue } from 'bullmq'
 import { print, printTable } from '../cli/terminal.ts'
-import { atLeast, inLanes, inRounds, numbered, type Spread, setting, timed, verdict } from './figures.ts'
+import { checkQueue, Queues } from '../store/redis/queues.ts'
+import { atLeast, inLanes, inRounds, numbered, type Spread, setting, spread, timed, verdict } from './figures.ts'
+import { copyStack } from './fleet.ts'
+import { residentMb } from './memory.ts'
 import type { Rig } from './rig.ts'
 import { keyResources, tofuSide } from './sides.ts'
 
-const COUNT = setting('STACKS', 1000)
+const COUNT = setting('STACKS', 10_000)
 const STACKS = numbered(COUNT, 'fleet-')
-const [SWEEPS, EDITS, REFRESHES] = [5, 21, 11]
+const [EDITS, REFRESHES, IDLE_SECONDS] = [21, 5, 20]
+const [GOAL_MS, GOAL_MB, SAMPLE_MS] = [300, 500, 250]
 
 const VALUES = ['declared', 'declared', 'declared']
 
 export async function benchDrift(rig: Rig): Promise<void> {
-  print(`Making ${COUNT} watched stacks of three keys, which takes some minutes`)
-  await rig.startWorker()
+  print(`Making ${COUNT} watched stacks of three keys`)
   await makeFleet(rig)
   const tofu = tofuSide(rig)
   await tofu.prepare?.('drift')
   await tofu.apply('drift', VALUES)
-  await untilQuiet(rig)
   const { theirs } = await inRounds(REFRESHES, { theirs: () => timed(() => tofu.check('drift')) })
-  const { sweep, bulk } = await inRounds(SWEEPS, {
-    sweep: () => sweepOnce(rig),
-    bulk: () => timed(() => checkThroughApi(rig)),
-  })
-  const { noticed } = await inRounds(EDITS, { noticed: (round) => editByHand(rig, STACKS[(round * 47) % COUNT] ?? '') })
 
-  const perStack = (title: string, { median, text }: Spread): string[] => {
-    return [title, text, (median / COUNT).toFixed(1), atLeast(theirs.median / (median / COUNT), 40)]
+  const checks = new Queues(rig.store.db, () => {}).named(checkQueue('sandbox'))
+  const [worker, peakMb] = await startSampledWorker(rig)
+  // A new leader may have missed events, so it checks every stack.
+  const sweep = await whileAllAreChecked(rig, checks, () => untilSweepIsQueued(checks))
+  const idle = await idleCost(rig, worker)
+  const atRest = await editsByHand(rig)
+  const scheduled = await whileAllAreChecked(rig, checks, async () => {
+    // A check that falls due by itself meanwhile cannot be brought forward.
+    await inLanes(await checks.getDelayed(), 16, (job) => job.promote().catch(() => {}))
+  })
+  const peak = await peakMb()
+
+  const alert = (title: string, { median, text }: Spread, goal: number): string[] => {
+    return [`from an edit to its alert, ${title}`, `${text} ms`, verdict(`at most ${goal}`, median <= goal)]
+  }
+  const all = (title: string, ms: number): string[] => {
+    return [title, `${(ms / 1000).toFixed(1)} s`, `against OpenTofu ${atLeast(theirs.median / (ms / COUNT), 40)}`]
   }
   printTable([
-    ['DRIFT', 'MEDIAN MS (RANGE)', 'PER STACK', 'AGAINST OPENTOFU', 'GOAL'],
-    ['tofu plan -refresh-only, one stack', theirs.text, theirs.median.toFixed(0)],
-    [...perStack(`a sweep of ${COUNT} stacks`, sweep), verdict('10 s for 1,000', sweep.median <= COUNT * 10)],
-    perStack(`${COUNT} checks through the API`, bulk),
-    ['from an edit to its callback', noticed.text, '', '', verdict('under 1 s', noticed.median < 1000)],
+    [`DRIFT IN ${COUNT} STACKS`, 'MEDIAN (RANGE)', 'GOAL'],
+    alert('at rest', atRest, GOAL_MS),
+    alert('during a sweep', sweep.edits, 1000),
+    alert('with every schedule due', scheduled.edits, 1000),
+    [
+      'peak memory of the worker and its children',
+      `${peak.toFixed(0)} MB`,
+      verdict(`under ${GOAL_MB}`, peak < GOAL_MB),
+    ],
+    ['tofu plan -refresh-only, one stack', `${theirs.text} ms`],
+    all('a sweep of all stacks', sweep.ms),
+    all('the scheduled checks of all stacks', scheduled.ms),
+    ...idle,
   ])
 }
 
-function makeFleet({ client, receiver }: Rig): Promise<void> {
-  return inLanes(STACKS, 4, async (stack) => {
-    const resources = keyResources(`fleet/${stack}`, VALUES)
-    const { error } = await client.run({ stack, resources, drift: {}, callback: { url: receiver.url } })
-    if (error) throw new Error(error.message)
-  })
+/** The worker that applies the first stack is stopped, so that the one which is measured starts with the whole fleet. */
+async function makeFleet(rig: Rig): Promise<void> {
+  const [model = '', ...copies] = STACKS
+  const worker = await rig.startWorker()
+  const resources = keyResources(`fleet/${model}`, VALUES)
+  const { error } = await rig.client.run({ stack: model, resources, drift: {}, callback: { url: rig.receiver.url } })
+  if (error) throw new Error(error.message)
+  process.kill(worker)
+  while ((await residentMb(worker)) > 0) await sleep(50)
+  await copyStack(rig, model, copies)
 }
 
-async function untilQuiet({ store }: Rig): Promise<void> {
-  while (await store.checks.isDue('sandbox')) await sleep(10)
+/** Gives its process ID, and a call that ends the sampling and gives the most that its process tree has held. */
+async function startSampledWorker(rig: Rig): Promise<[number, () => Promise<number>]> {
+  const worker = await rig.startWorker()
+  let [peak, isOver] = [0, false]
+  const sampling = (async () => {
+    for (; !isOver; await sleep(SAMPLE_MS, undefined, { ref: false })) {
+      // The worker counts with the most that it has ever held, which covers its start and the time between samples.
+      const status = readFileSync(`/proc/${worker}/status`, 'utf8')
+      const megabytes = (field: string): number => Number(status.split(field)[1]?.split('kB')[0]) * 0.001024
+      peak = Math.max(peak, (await residentMb(worker)) - megabytes('VmRSS:') + megabytes('VmHWM:'))
+    }
+  })()
+  const stop = async (): Promise<void> => {
+    isOver = true
+    await sampling
+  }
+  rig.own({ stop })
+  return [worker, () => stop().then(() => peak)]
 }
 
-/** What a worker does when a feed has had a gap. A schedule makes the same jobs. */
-async function sweepOnce(rig: Rig): Promise<number> {
+/** Each feed adds its stacks once it is listening, so all are when the queue has stopped growing. */
+async function untilSweepIsQueued(checks: Queue): Promise<void> {
+  for (let [before, now] = [0, 0]; now >= before || before < COUNT / 10; await sleep(SAMPLE_MS))
+    [before, now] = [now, await checks.getPrioritizedCount()]
+}
+
+/** Times the checks that `begin` sets off, and the edits that are made while they run. */
+async function whileAllAreChecked(
+  rig: Rig,
+  checks: Queue,
+  begin: () => Promise<void>,
+): Promise<{ ms: number; edits: Spread }> {
+  const { store, client } = rig
   const startedAt = new Date().toISOString()
-  const ms = await timed(() => rig.store.checks.add('sandbox', STACKS, 'sweep').then(() => untilQuiet(rig)))
-  const checked = (await rig.client.stacks()).filter(
+  const times: number[] = []
+  const ms = await timed(async () => {
+    await begin()
+    do times.push(await editByHand(rig))
+    while (times.length < EDITS && (await checks.getPrioritizedCount()) > 0)
+    while (await store.checks.isDue('sandbox')) await sleep(50)
+  })
+  const checked = (await client.stacks()).filter(
     ({ drift }) => drift.status === 'in_sync' && String(drift.checkedAt) > startedAt,
   )
-  if (checked.length !== COUNT) throw new Error(`the sweep checked ${checked.length} stacks`)
-  return ms
+  if (checked.length !== COUNT) throw new Error(`only ${checked.length} stacks were checked`)
+  return { ms, edits: spread(times) }
 }
 
-function checkThroughApi({ client }: Rig): Promise<void> {
-  return checkEach(client, STACKS, { action: 'check' }, ({ stack, status }) => {
-    if (status !== 'in_sync') throw new Error(`${stack} is ${status}`)
-  })
+async function editsByHand(rig: Rig): Promise<Spread> {
+  const times: number[] = []
+  while (times.length < EDITS) times.push(await editByHand(rig))
+  return spread(times)
 }
 
-async function editByHand({ consul, receiver }: Rig, stack: string): Promise<number> {
+let edits = 0
+
+/** Each edit is to another stack, from all over the fleet. */
+async function editByHand({ consul, receiver }: Rig): Promise<number> {
+  const stack = STACKS[(++edits * 3571) % COUNT] ?? ''
   const write = (body: string, answer: string): Promise<unknown> =>
     Promise.all([receiver.next(answer, stack), consul(`/v1/kv/fleet/${stack}/1`, { method: 'PUT', body })])
   const ms = await timed(() => write('by hand', 'stack.drifted'))
   await write('declared', 'stack.in_sync')
   return ms
+}
+
+/** With nothing to do but the hourly checks. */
+async function idleCost({ store }: Rig, worker: number): Promise<string[][]> {
+  const read = async (): Promise<number[]> => {
+    const info = await store.db.redis.info()
+    const stat = (name: string): number => Number(info.split(`\n${name}:`)[1]?.split('\r')[0])
+    // In hundredths of a second, and so in per cent of one.
+    const [user, system] = readFileSync(`/proc/${worker}/stat`, 'utf8').split(') ')[1]?.split(' ').slice(11) ?? []
+    return [
+      Number(user) + Number(system),
+      (stat('used_cpu_user') + stat('used_cpu_sys')) * 100,
+      (stat('total_net_input_bytes') + stat('total_net_output_bytes')) / 1000,
+    ]
+  }
+  const before = await read()
+  await sleep(IDLE_SECONDS * 1000)
+  const [cpu, redisCpu, kB] = (await read()).map((now, at) => ((now - (before[at] ?? 0)) / IDLE_SECONDS).toFixed(1))
+  return [
+    ['at rest, the worker uses', `${cpu}% of a core`],
+    ['at rest, Redis uses', `${redisCpu}% of a core, ${kB} kB/s`],
+  ]
 }
