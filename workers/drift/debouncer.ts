@@ -1,6 +1,7 @@
 const QUIET_MS = 200
 const LONGEST_MS = 2000
-const TICK_MS = 25
+/** Names that fall due within this time are emitted together. */
+const TICK_MS = 10
 
 /** Emits a name once it has been left alone for a moment, or has been touched for too long to wait for that. */
 export class Debouncer {
@@ -17,7 +18,7 @@ export class Debouncer {
     if (this.isClosed) return
     const now = performance.now()
     this.waiting.set(name, { first: this.waiting.get(name)?.first ?? now, last: now })
-    this.timer ??= setTimeout(() => this.tick(), TICK_MS)
+    this.timer ??= setTimeout(() => this.tick(), QUIET_MS + 1)
   }
 
   close(): void {

@@ -18,6 +18,7 @@ interface WatchOptions {
 
 /** An object, or all whose name starts a certain way. */
 interface Watched {
+  stack: string
   /** The steps of its claim that follow the scope. */
   name: string[]
   isPrefix: boolean
@@ -34,9 +35,9 @@ interface Scope {
 
 /** One connection, with the stacks whose objects it tells of. */
 interface Feed {
-  members: Map<string, Watched[]>
+  objects: Set<Watched>
   owners: ClaimIndex<string>
-  /** Members whose objects may have changed while nobody listened. */
+  /** Stacks whose objects may have changed while nobody listened. */
   missed: Set<string>
   memory: Memory
   failures: number
@@ -65,7 +66,7 @@ export class Watch {
       const named = kind.objectOf?.(place) ?? place
       const scope = this.scopeFor(product, kind, named.slice(0, kind.scopeLength))
       wanted.set(scope, wanted.get(scope) ?? [])
-      wanted.get(scope)?.push({ name: named.slice(kind.scopeLength), isPrefix })
+      wanted.get(scope)?.push({ stack, name: named.slice(kind.scopeLength), isPrefix })
     }
     for (const scope of this.scopes.values()) {
       const objects = wanted.get(scope)
@@ -79,9 +80,8 @@ export class Watch {
   /** Opens, widens and closes feeds to fit the claims. */
   adjust(): void {
     for (const scope of this.changed) {
-      const all = [...scope.members].flatMap(([stack, objects]) => objects.map((object) => ({ stack, ...object })))
-      const partOf = scope.kind.split?.(all.map(({ name }) => name)) ?? (() => '')
-      const parts = Map.groupBy(all, ({ name }) => partOf(name))
+      const all = [...scope.members.values()].flat()
+      const parts = scope.kind.split?.(all, [...scope.feeds.keys()]) ?? Map.groupBy(all, () => '')
       for (const [part, { running }] of scope.feeds) {
         if (parts.has(part)) continue
         running?.stop.abort()
@@ -105,18 +105,19 @@ export class Watch {
     return scope
   }
 
-  private cover(scope: Scope, part: string, objects: (Watched & { stack: string })[]): void {
-    const blank = { members: new Map(), owners: new ClaimIndex<string>(), missed: new Set<string>() }
+  private cover(scope: Scope, part: string, objects: Watched[]): void {
+    const blank = { objects: new Set<Watched>(), owners: new ClaimIndex<string>(), missed: new Set<string>() }
     const feed: Feed = scope.feeds.get(part) ?? { ...blank, memory: {}, failures: 0 }
     scope.feeds.set(part, feed)
-    const members = Map.groupBy(objects, ({ stack }) => stack)
-    for (const [stack, own] of members) if (!sameJson(own, feed.members.get(stack))) feed.missed.add(stack)
-    ;[feed.members, feed.owners] = [members, blank.owners]
+    const added = objects.filter((object) => !feed.objects.has(object))
+    if (added.length === 0 && objects.length === feed.objects.size) return
+    for (const { stack } of added) feed.missed.add(stack)
+    ;[feed.objects, feed.owners] = [new Set(objects), blank.owners]
     for (const { stack, name, isPrefix } of objects)
       feed.owners.add((isPrefix ? claimUnder : claimOn)('', ...scope.steps, ...name), stack)
     const names = objects.map(({ name }) => name)
     const hasPrefix = objects.some(({ isPrefix }) => isPrefix)
-    const coverage = scope.kind.coverageOf?.(names, hasPrefix) ?? []
+    const coverage = scope.kind.coverageOf?.(names, hasPrefix, part) ?? []
     if (!sameJson(coverage, feed.running?.coverage)) void this.follow(scope, feed, coverage)
     else if (feed.running?.isListening || feed.failures > 1) this.sweep(feed)
   }
@@ -130,7 +131,7 @@ export class Watch {
     const { signal } = running.stop
     const about = { target: forEvents.name, feed: idOf(product, scope) }
     const missAll = (): void => {
-      feed.missed = new Set(feed.members.keys())
+      feed.missed = new Set(Array.from(feed.objects, ({ stack }) => stack))
     }
     const context: WatchContext = {
       client: forEvents.connection(product).client,

@@ -35,10 +35,10 @@ export interface FeedKind {
   scopeLength: number
   /** Where a claim is on a part of an object, that object. */
   objectOf?(place: string[]): string[]
-  /** Where one connection would read too much: given all names, tells which connection each one goes to. */
-  split?(names: string[][]): (name: string[]) => string
+  /** Where one connection would read too much: divides the objects into parts, given the parts that there are now. */
+  split?<Item extends { name: string[] }>(objects: Item[], present: string[]): Map<string, Item[]>
   /** What a connection has to ask for to cover these names. It is opened again when that changes. */
-  coverageOf?(names: string[][], hasPrefix: boolean): string[]
+  coverageOf?(names: string[][], hasPrefix: boolean, part: string): string[]
   /** Is called again whenever it ends. */
   follow(context: WatchContext): Promise<void>
 }
@@ -49,6 +49,8 @@ const WAIT = '50s'
 const SHORTEST_PAUSE_MS = 100
 /** Each answer is the whole list, so a long one is asked for less often. */
 const CHARACTERS_PER_MS = 2000
+/** A quiet feed saves up for this long, so that it keeps pace with a burst of edits, which a pause would cut in two. */
+const SAVED_UP_MS = 5000
 
 /** Repeats a blocking query, and tells what differs from its last answer, so that a break loses nothing. */
 export async function followList<Reply>(
@@ -59,19 +61,19 @@ export async function followList<Reply>(
   pauseMs = SHORTEST_PAUSE_MS,
 ): Promise<never> {
   const { client, memory, signal } = context
-  for (let after = 0; ; ) {
+  for (let after = 0, paidUntil = Number.NEGATIVE_INFINITY; ; ) {
     const { reply, index, size } = await client.block<Reply>(path, { ...query, index: after, wait: WAIT }, signal)
     const marks = new Map((await marksOf(reply)).map(([name, mark]) => [JSON.stringify(name), mark]))
     signal.throwIfAborted()
     const before = memory.marks ?? marks
-    for (const name of new Set([...before.keys(), ...marks.keys()])) {
-      if (before.get(name) !== marks.get(name)) context.changed(...JSON.parse(name))
-    }
+    for (const [name, mark] of marks) if (before.get(name) !== mark) context.changed(...JSON.parse(name))
+    for (const name of before.keys()) if (!marks.has(name)) context.changed(...JSON.parse(name))
     memory.marks = marks
     context.listening()
     // An index goes back when a snapshot is restored, and waiting on the old one would then miss changes.
     after = index < after ? 0 : Math.max(index, 1)
-    await sleep(Math.max(pauseMs, size / CHARACTERS_PER_MS), undefined, { signal })
+    paidUntil = Math.max(paidUntil, performance.now() - SAVED_UP_MS) + size / CHARACTERS_PER_MS
+    await sleep(Math.max(pauseMs, paidUntil - performance.now()), undefined, { signal })
   }
 }
 

@@ -3,7 +3,7 @@ import { kvRoute, type Stored } from '../../../stacks/consul/kv.ts'
 import { placeQuery } from '../../../stacks/consul/place.ts'
 import { type Query, route } from '../../../stacks/provider/api.ts'
 import { type FeedKind, followList, listed, type Marks, type WatchContext } from '../feed.ts'
-import { commonFolder, groupByTopFolder } from './folders.ts'
+import { commonFolder, divideLarge, groupByTopFolder } from './folders.ts'
 
 interface Indexed {
   ModifyIndex: number
@@ -12,20 +12,23 @@ interface Indexed {
 /** After the kind come the datacenter, the partition and the namespace. */
 const PLACED = 4
 /** Consul allows one address 200 connections by default, and changes and checks need theirs. */
-const MOST_KEY_FEEDS = 32
+const [MOST_FOLDER_FEEDS, MOST_KEY_FEEDS] = [32, 64]
+/** Consul sends all of a feed's keys whenever one of them changes. */
+const KEYS_PER_FEED = 1000
 /** Any service's change means reading every watched node, so many nodes are read less often. */
 const PAUSE_PER_NODE_MS = 20
 
 export const CONSUL_FEEDS: Record<string, FeedKind> = {
   kv: {
     scopeLength: PLACED,
-    split(names) {
-      const groupOf = groupByTopFolder(pathsOf(names), MOST_KEY_FEEDS)
-      return ([path = '']) => groupOf(path)
+    split(objects, present) {
+      const groupOf = groupByTopFolder(objects.map(pathOf), MOST_FOLDER_FEEDS)
+      const folders = Map.groupBy(objects, (object) => groupOf(pathOf(object)))
+      return divideLarge(folders, pathOf, { largest: KEYS_PER_FEED, most: MOST_KEY_FEEDS, present })
     },
-    coverageOf(names, hasPrefix) {
-      const paths = unique(pathsOf(names))
-      const start = commonFolder(paths)
+    coverageOf(names, hasPrefix, part) {
+      const paths = unique(names.map(([path = '']) => path))
+      const start = commonFolder(paths, part)
       // A lone key outside any folder is read alone, and not with all whose names begin like its own.
       return !hasPrefix && paths.length === 1 && start === paths[0] ? [start] : [start, 'recurse']
     },
@@ -63,8 +66,8 @@ export const CONSUL_FEEDS: Record<string, FeedKind> = {
   'acl-token': listed('/v1/acl/tokens', ['AccessorID']),
 }
 
-function pathsOf(names: string[][]): string[] {
-  return names.map(([path = '']) => path)
+function pathOf({ name }: { name: string[] }): string {
+  return name[0] ?? ''
 }
 
 function queryOf({ scope: [datacenter, partition, namespace] }: WatchContext): Query {

@@ -20,10 +20,46 @@ export function groupByTopFolder(paths: string[], most: number): (path: string) 
   return (path) => groups.get(topFolder(path)) ?? ''
 }
 
-/** The longest folder that holds all these paths, or else what their names begin with. */
-export function commonFolder(paths: string[]): string {
+/**
+ * Divides each group of more than `largest` paths by the first character in which they differ, the largest first, as
+ * long as there are at most `most` groups. A new group is named by what its paths begin with.
+ */
+export function divideLarge<Item>(
+  groups: Map<string, Item[]>,
+  pathOf: (item: Item) => string,
+  { largest, most, present }: { largest: number; most: number; present: string[] },
+): Map<string, Item[]> {
+  // What is divided now counts double, so that a stack which comes and goes does not move the others each time.
+  const weigh = ([start, items]: [string, Item[]]) => {
+    const isDivided = !present.includes(start) && present.some((part) => part.startsWith(start))
+    return { start, items, weight: items.length * (isDivided ? 2 : 1) }
+  }
+  const [open, done] = [[...groups].map(weigh), new Map<string, Item[]>()]
+  for (;;) {
+    const group = open.sort((a, b) => a.weight - b.weight).pop()
+    if (!group) return done
+    const pieces = group.weight > largest ? byNextCharacter(group.items, pathOf) : new Map()
+    if (pieces.size > 1 && done.size + open.length + pieces.size <= most) open.push(...[...pieces].map(weigh))
+    else done.set(group.start, done.get(group.start)?.concat(group.items) ?? group.items)
+  }
+}
+
+/** The longest folder that holds all these paths, or else what their names begin with. Never less than `start`. */
+export function commonFolder(paths: string[], start = ''): string {
   const shared = commonStart(paths)
-  return shared.includes('/') ? shared.slice(0, shared.lastIndexOf('/') + 1) : shared
+  const folder = shared.includes('/') ? shared.slice(0, shared.lastIndexOf('/') + 1) : shared
+  return start.length > folder.length && shared.startsWith(start) ? start : folder
+}
+
+/** No group's name ends in a dot or a space that more follows, since Consul would rewrite or refuse such a path. */
+function byNextCharacter<Item>(items: Item[], pathOf: (item: Item) => string): Map<string, Item[]> {
+  const { length } = commonStart(items.map(pathOf))
+  const next = /[.\s]*.?/suy
+  return Map.groupBy(items, (item) => {
+    next.lastIndex = length
+    next.test(pathOf(item))
+    return pathOf(item).slice(0, next.lastIndex)
+  })
 }
 
 function topFolder(path: string): string {
@@ -32,8 +68,7 @@ function topFolder(path: string): string {
 
 /** Never what a URL cannot hold: half a character, or only dots. */
 function commonStart(paths: string[]): string {
-  const [first = ''] = paths
-  let length = first.length
-  for (const path of paths) while (!path.startsWith(first.slice(0, length))) length--
-  return first.slice(0, length).replace(/^\.+$|\p{Cs}$/u, '')
+  let [start = ''] = paths
+  for (const path of paths) while (!path.startsWith(start)) start = start.slice(0, -1)
+  return start.replace(/^\.+$|\p{Cs}$/u, '')
 }
