@@ -336,6 +336,31 @@ describe.concurrent('a Terraform provider', () => {
     await app.succeed({ stack: s, action: 'release' })
   })
 
+  test("makes a Vault token with the policies that are asked for, or else with its role's", async () => {
+    const s = fresh()
+    await vault.put(`auth/token/roles/${s}`, { allowed_policies: ['by-role'] })
+    const tokens = (policies) => ({
+      only: resource('vault_token', { policies }),
+      among: resource('vault_token', { policies: ['shop', 'default'] }),
+      unsaid: resource('vault_token', { policies: ['shop'] }),
+      inherited: resource('vault_token', { role_name: s }),
+    })
+    const policiesOf = async ({ id: accessor }) =>
+      (await vault.put('auth/token/lookup-accessor', { accessor })).policies
+    await app.apply(s, tokens(['default']), on)
+    const { resources } = await app.get(`/v1/stacks/${s}`)
+    const live = await Promise.all(resources.map(async (one) => [one.name, await policiesOf(one)]))
+    expect(Object.fromEntries(live)).toEqual({
+      only: ['default'],
+      among: ['default', 'shop'],
+      unsaid: ['default', 'shop'],
+      inherited: ['by-role', 'default'],
+    })
+    expect(ops(await app.check(s))).toEqual([])
+    expect(ops(await app.plan(s, tokens(['shop'])))).toEqual(['replace only'])
+    expect(ops(await app.plan(s, tokens(undefined)))).toEqual(['replace only'])
+  })
+
   test('hides the secrets that a schema does not mark', async () => {
     const { changes } = await app.plan(
       fresh(),
