@@ -171,9 +171,18 @@ export async function outcomeOf(
   if (!outcome && record.status === 'awaiting_approval') return stopped && latest
   const simple = status === 'awaiting_approval' || (status === 'succeeded' && attempts.length === 1)
   if (simple || !['apply', 'destroy', 'rollback', ...OPERATIONS].includes(action)) return latest
-  const tallied = tally(await events(), latest.changes, status === 'succeeded')
+  const tallied = tally(await events(), latest.changes, status === 'succeeded' ? status : 'stopped')
   const cutOff = isUnstopped && !wasUnderWay ? tallied.unfinished.filter(({ state }) => state === 'failed') : []
   return { ...latest, ...tallied, notes: [...latest.notes, ...cutOff.map(({ name }) => `${name}: ${CUT_OFF}`)] }
+}
+
+/** The same for a change that waits for its target or for promotion. */
+export async function outcomeSoFar(
+  { attempts }: RequestRecord,
+  latest: Outcome,
+  events: () => Promise<RequestEvent[]>,
+): Promise<Outcome> {
+  return attempts.length > 1 ? { ...latest, ...tally(await events(), latest.changes, 'waiting') } : latest
 }
 
 export function wrongStatus(status: Status, wanted: string): StackhandError {

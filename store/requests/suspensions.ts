@@ -1,5 +1,5 @@
 import type { Limits } from '../../core/config/limits.ts'
-import { auditOf, type Outcome, recordAfter, wrongStatus } from '../../core/lifecycle/completion.ts'
+import { auditOf, type Outcome, outcomeSoFar, recordAfter, wrongStatus } from '../../core/lifecycle/completion.ts'
 import type { RequestRecord, Status } from '../../core/model/record.ts'
 import { milliseconds } from '../../core/util/duration.ts'
 import { auditLine, auditLineWithReason } from '../audit.ts'
@@ -49,8 +49,9 @@ export class Suspensions extends StorePart<Uses> {
   /** Ends an attempt and gives up its lease. Says whether the request's status has changed. */
   async suspend(id: string, lease: Lease, given: Suspending, limits: Limits): Promise<boolean> {
     const { requests, events, deliveries, queues, notifier } = this.uses
-    const { status, suspension, begun, outcome, cause, watched, freesStack, ...times } = given
+    const { status, suspension, begun, outcome: latest, cause, watched, freesStack, ...times } = given
     const { record, head } = await requests.read(id, false)
+    const outcome = await outcomeSoFar(record, latest, () => events.all(id))
     const approvalMs = milliseconds(limits.approval)
     const tells = status === 'awaiting_promotion' && record.status !== status
     const data = recordAfter(record, { status, outcome, expiresAt: Date.now() + approvalMs })

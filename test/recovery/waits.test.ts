@@ -4,7 +4,7 @@ import { tick } from '../../functions/wake.ts'
 import { KEYS } from '../../store/redis/keys.ts'
 import { startCollector } from '../chaos/servers.ts'
 import { canaryStack, versionsRunning } from '../support/canaries.ts'
-import { ops } from '../support/documents.ts'
+import { ops, token } from '../support/documents.ts'
 import { haltingAt, WAIT_STEPS } from '../support/halting.ts'
 import { listen } from '../support/listeners.ts'
 import { fresh, kv, nomad } from '../support/servers.ts'
@@ -20,17 +20,21 @@ const app = await startStackhand(
 const s = fresh()
 // With two allocations, the deployment goes on for a while after the promotion.
 const version = (number, rest = {}) => canaryStack(s, number, { count: 2, ...rest })
+function withToken(request) {
+  const t = token({ name: s, expirationTtl: `${request.variables.version}h` })
+  return { ...request, resources: { ...request.resources, t } }
+}
 const drain = async () => expect((await app.cli(['worker', '--drain'])).code).toBe(0)
 const statusOf = async (id) => (await app.record(id)).status
 
 test('a worker that drains sees a deployment through, where nothing would wake another', async () => {
-  const { id } = await app.submit(version('1'))
+  const { id } = await app.submit(withToken(version('1')))
   await drain()
   expect(await statusOf(id)).toBe('succeeded')
 })
 
 test('a change with canaries survives a worker that is killed at each step of its wait', async () => {
-  const { id } = await app.submit(version('2', { callback: { url: collector.address } }))
+  const { id } = await app.submit(withToken(version('2', { callback: { url: collector.address } })))
   for (const step of Object.keys(WAIT_STEPS)) {
     if (step === 'promotion made') expect((await app.call('POST', `/v1/requests/${id}/promote`)).status).toBe(200)
     const { code, stderr } = await app.cli(['worker'], haltingAt(step, 'SIGKILL'))
@@ -39,9 +43,11 @@ test('a change with canaries survives a worker that is killed at each step of it
   }
   await app.restartWorker()
   const record = await app.settled(id)
-  expect([record.status, record.revision, ops(record)]).toEqual(['succeeded', 2, ['update j', 'update k']])
+  expect([record.status, record.revision, ops(record)]).toEqual(['succeeded', 2, ['replace t', 'update j', 'update k']])
   expect([(await nomad.get(`/v1/job/${s}`)).Version, await versionsRunning(s)]).toEqual([1, [1, 1]])
   await expect.poll(() => new Set(collector.received.get(id)?.map(({ message }) => message)).size).toBe(2)
+  const awaiting = collector.received.get(id).find((one) => one.record.status === 'awaiting_promotion')
+  expect(ops(awaiting.record)).toEqual(['replace t', 'update j'])
   expect((await app.check(s)).changes).toEqual([])
   await app.stopWorker()
 })
