@@ -46,11 +46,12 @@ export function addDriftCommands(program: Command): void {
     .option('--follow', 'apply again when an output changes that it reads from another stack')
     .option('--reset', 'clear the settings, so that it is watched as its target says')
     .option('--off', 'stop watching it')
-    .action((stack, { schedule, timezone, remediate, follow, reset, off, ...options }) => {
+    .option('--resume', 'watch it again, with the settings that it had before --off')
+    .action(async (stack, { schedule, timezone, remediate, follow, reset, off, resume, ...options }) => {
       const settings = { schedule, timezone, remediate, follow }
-      if ([off, reset, Object.values(settings).some(Boolean)].filter(Boolean).length > 1)
-        throw badRequest(`${off ? '--off' : '--reset'} takes no settings`)
-      const drift = reset ? null : settings
+      if ([off, reset, resume, Object.values(settings).some(Boolean)].filter(Boolean).length > 1)
+        throw badRequest(`${off ? '--off' : reset ? '--reset' : '--resume'} takes no settings`)
+      const drift = reset ? null : resume ? await settingsToResume(stack) : settings
       return send({ stack, drift: off ? false : drift, ...fieldsOf(options) }, options)
     })
 
@@ -76,6 +77,11 @@ export function addDriftCommands(program: Command): void {
       else if (json) printJson(drift)
       else print(`${drift.stack} is ${drift.snoozedUntil ? `snoozed until ${drift.snoozedUntil}` : 'not snoozed'}`)
     })
+}
+
+async function settingsToResume(stack: string): Promise<DriftView['settings']> {
+  const { settings, pausedSettings = null } = await connectClient().get<DriftView>(pathOf(stack, 'drift'))
+  return settings === false ? pausedSettings : settings
 }
 
 async function showFleet(all: boolean, json: boolean): Promise<void> {

@@ -151,6 +151,7 @@ const stackDrift = driftSummary.extend({
     .union([driftSettings, z.literal(false)])
     .nullable()
     .describe("The stack's own"),
+  pausedSettings: driftSettings.optional().describe('While `settings` is false, those that it had before'),
 })
 
 export const driftSchema = stackDrift.extend({

@@ -1,6 +1,6 @@
 import type { WithSecrets } from '../crypto/secrets.ts'
 import { unique } from '../util/json.ts'
-import type { OwnDrift } from './drift-schedule.ts'
+import type { DriftSettings, OwnDrift } from './drift-schedule.ts'
 import type { Principal } from './identity.ts'
 import type { Override } from './operation.ts'
 import type { DriftSummary, StackView } from './record.ts'
@@ -15,7 +15,8 @@ export interface StackRecord
   extends Omit<StackView, 'outputs' | 'drift' | 'overrides' | Later>,
     Partial<Pick<StackView, Later>> {
   outputs: WithSecrets
-  settings: { callbackUrl?: string; drift?: OwnDrift }
+  /** `pausedDrift` has the drift settings that `drift: false` took the place of. */
+  settings: { callbackUrl?: string; drift?: OwnDrift; pausedDrift?: DriftSettings }
   overrides?: Override[]
   /** Added when it is read, and not stored with it. */
   drift?: DriftSummary

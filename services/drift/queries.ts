@@ -90,7 +90,8 @@ export async function visibleDrift({ store, access }: Caller, name: string): Pro
 
 export function driftOf(stack: StackRecord | StackBrief, coverage: Coverage): StackView['drift'] {
   const watched = isWatched(stack, coverage)
-  const drift = { ...UNCHECKED, ...stack.drift, watched, settings: stack.settings.drift ?? null }
+  const { drift: settings = null, pausedDrift } = stack.settings
+  const drift = { ...UNCHECKED, ...stack.drift, watched, settings, ...(pausedDrift && { pausedSettings: pausedDrift }) }
   if (!watched || !hasLapsed(stack, coverage)) return drift
   return { ...drift, watched: false, cause: drift.cause ?? `no worker is running for the target "${stack.target}"` }
 }

@@ -74,7 +74,13 @@ export function changing({ app, open, reconfigure }) {
       k: keys({ [`${s}/a`]: '${level}', [`${s}/b`]: '${password}', [`${s}/c`]: { 'fn::secret': '${unmarked}' } }),
     }
     const variables = { level: 'info', password: { 'fn::secret': 'marked-s3cret' }, unmarked: 'plain-s3cret' }
-    await app.apply(s, resources, { target: 'test', variables, outputs: { level: '${level}', key: '${password}' } })
+    const drift = { schedule: '0 6 * * 1-5', timezone: 'Europe/Berlin', remediate: false }
+    await app.apply(s, resources, {
+      target: 'test',
+      variables,
+      drift,
+      outputs: { level: '${level}', key: '${password}' },
+    })
     const page = await open(context, `/stacks/${s}`, { token: app.adminToken })
     await button(page, 'Show the document').click()
     for (const line of ['level: info', 'type: consul:Keys']) await shows(card(page, 'Document'), line)
@@ -84,10 +90,10 @@ export function changing({ app, open, reconfigure }) {
 
     for (const [verb, settings] of [
       ['Stop watching', false],
-      ['Watch', null],
+      ['Watch', drift],
     ]) {
       await confirm(page, verb)
-      await expect.poll(async () => (await app.get(`/v1/stacks/${s}`)).drift.settings).toBe(settings)
+      await expect.poll(async () => (await app.get(`/v1/stacks/${s}`)).drift.settings).toEqual(settings)
       await link(page, s).click()
     }
 

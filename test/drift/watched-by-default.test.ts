@@ -75,6 +75,19 @@ test('one that opts out is not checked, and shows as not watched with the time o
   expect((await driftOf(s)).watched).toBe(true)
 })
 
+test('its own settings are kept while it is not watched, and come back with --resume', async () => {
+  const [stack, drift] = [fresh(), { schedule: '2d', remediate: true }]
+  await app.apply(stack, {}, { target: 'usual', drift })
+  await app.succeed({ stack, drift: false })
+  for (const again of [{ drift: false }, {}]) await app.apply(stack, {}, again)
+  expect(await driftOf(stack)).toMatchObject({ watched: false, settings: false, pausedSettings: drift })
+  expect((await cli('watch', stack, '--resume')).code).toBe(0)
+  const { settings, pausedSettings } = await driftOf(stack)
+  expect([settings, pausedSettings]).toEqual([drift, undefined])
+  for (const next of [false, null, false]) await app.succeed({ stack, drift: next })
+  expect(await driftOf(stack)).not.toHaveProperty('pausedSettings')
+})
+
 test('`drift: false` is read from YAML and kept by later applies, and `true` is refused', async () => {
   const stack = fresh()
   await app.succeed(`stack: ${stack}\ntarget: usual\ndrift: false\nresources: {}`)

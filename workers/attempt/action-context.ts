@@ -56,10 +56,12 @@ export function nextRevision(
 }
 
 export function settingsAfter({ attempt: { request }, stack }: ActionContext): StackRecord['settings'] {
-  const { callbackUrl, drift } = stack.record.settings
+  const { callbackUrl, drift: before, pausedDrift } = stack.record.settings
+  const drift = request.drift === undefined ? before : (request.drift ?? undefined)
   return {
     // A repair names the callback that the stack had when it was sent, which may be out of date by now.
     callbackUrl: request.repair ? callbackUrl : (request.callback?.url ?? callbackUrl),
-    drift: request.drift === undefined ? drift : (request.drift ?? undefined),
+    drift,
+    pausedDrift: drift === false ? before || pausedDrift : undefined,
   }
 }

@@ -86,15 +86,15 @@ function repair(name: string): Question {
   }
 }
 
-function toggleWatching({ name, drift: { settings } }: StackView): Question {
+function toggleWatching({ name, drift: { settings, pausedSettings } }: StackView): Question {
   const verb = settings === false ? 'Watch' : 'Stop watching'
+  const resumed = pausedSettings
+    ? `It is checked for drift with the settings that it had before: ${describeWatch(pausedSettings)}.`
+    : 'It is checked for drift as its target says, and drift is reported.'
   return {
     title: `${verb} ${name}?`,
     verb,
-    about:
-      settings === false
-        ? 'It is checked for drift as its target says, and drift is reported.'
-        : 'It is no longer checked, so drift is neither reported nor repaired.',
-    change: () => ({ stack: name, drift: settings === false ? null : false }),
+    about: settings === false ? resumed : 'It is no longer checked, so drift is neither reported nor repaired.',
+    change: () => ({ stack: name, drift: settings === false ? (pausedSettings ?? null) : false }),
   }
 }
