@@ -8,6 +8,7 @@ import type { Target } from '../providers/target.ts'
 import { Debouncer } from './debouncer.ts'
 
 const PAUSES_MS = [100, 500, 1000, 2000, 5000]
+const SWEEP_BATCH = 200
 
 interface WatchOptions {
   forEvents: Target
@@ -50,6 +51,7 @@ export class Watch {
   private readonly scopes = new Map<string, Scope>()
   private readonly changed = new Set<Scope>()
   private readonly debouncer: Debouncer
+  private sweeping: Promise<void> = Promise.resolve()
 
   constructor(options: WatchOptions) {
     this.options = options
@@ -167,13 +169,17 @@ export class Watch {
     }
   }
 
+  /** One batch at a time, so that the check for an event does not wait behind thousands on its way to Redis. */
   private sweep({ missed }: Feed): void {
-    this.check([...missed], 'sweep')
+    for (const stacks = [...missed]; stacks.length > 0; ) {
+      const batch = stacks.splice(0, SWEEP_BATCH)
+      this.sweeping = this.sweeping.then(() => this.check(batch, 'sweep'))
+    }
     missed.clear()
   }
 
-  private check(stacks: string[], why: 'event' | 'sweep'): void {
-    this.options.check(stacks, why).catch(() => {
+  private check(stacks: string[], why: 'event' | 'sweep'): Promise<void> {
+    return this.options.check(stacks, why).catch(() => {
       // As when Redis is full. They are tried again until it is not.
       for (const stack of stacks) this.debouncer.touch(stack)
     })

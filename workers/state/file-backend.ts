@@ -7,6 +7,8 @@ import { backendUnavailable, LAYOUT, META, StateBackend, type StateWriter, stack
 
 /** A fence is a time. A staging folder this old was left by a worker that died, on a stack that has not run since. */
 const ABANDONED_MS = 7 * 24 * 3600 * 1000
+/** More would keep other reads of files waiting for Node's few threads. */
+const STATS_AT_ONCE = 128
 
 /** State in a folder. A holder publishes by renaming out of a folder named for its fence, so removing that shuts it out. */
 export class FileBackend extends StateBackend {
@@ -48,11 +50,12 @@ export class FileBackend extends StateBackend {
 
   async versions(): Promise<Record<string, string>> {
     await this.confirm()
-    const versions = (await this.list()).map(async (stack) => {
+    const versionOf = async (stack: string): Promise<[string, string]> => {
       const file = await stat(this.fileOf(stack)).catch(() => undefined)
       return [stack, `${file?.size}-${file?.mtimeMs}`]
-    })
-    const all = await Promise.all(versions)
+    }
+    const [stacks, all] = [await this.list(), [] as [string, string][]]
+    while (stacks.length > 0) all.push(...(await Promise.all(stacks.splice(0, STATS_AT_ONCE).map(versionOf))))
     await this.confirm()
     return Object.fromEntries(all)
   }
