@@ -11,6 +11,7 @@ import { benchProviders } from './providers.ts'
 import { type Rig, withRig } from './rig.ts'
 import { benchRollouts } from './rollouts.ts'
 import { benchSizes } from './sizes.ts'
+import { benchStorage } from './storage.ts'
 import { benchThroughput } from './throughput.ts'
 import { benchWaiting } from './waiting.ts'
 
@@ -26,6 +27,7 @@ const PARTS: Record<string, (rig: Rig) => Promise<void>> = {
   waiting: benchWaiting,
   drift: benchDrift,
   lists: benchLists,
+  storage: benchStorage,
 }
 
 const named = process.argv.slice(2)

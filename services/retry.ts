@@ -61,14 +61,13 @@ export async function retry(
 }
 
 async function retriable({ store, access }: Caller, id: string): Promise<ChangeRequest> {
-  const { record } = await visibleRequest(store, access, id)
+  const { record } = await visibleRequest(store, access, id, 'none')
   // A request may hold secrets, which nobody else may send to a stack that they have not reached already.
   if (record.requester !== access.name && (await store.stacks.get(record.stack))?.halfApplied !== id) {
     throw new StackhandError('forbidden', 'only its requester can retry it, unless it has left its stack half-applied')
   }
   if (!isFinal(record.status) || record.status === 'succeeded') throw wrongStatus(record.status, 'retried')
-  const { request } = await store.requests.load(id)
-  const { writes, isAutomatic } = traitsOf(request)
-  if (writes && !isAutomatic) return request
+  const request = await store.requests.body(id)
+  if (request && traitsOf(request).writes && !traitsOf(request).isAutomatic) return request
   throw new StackhandError('wrong_status', 'only a change that someone has asked for can be retried')
 }

@@ -92,13 +92,13 @@ export function scanByScore(
 export async function search<Item>(
   scan: Scan,
   { limit, after }: { limit: number; after?: string },
-  open: (key: string) => Promise<Item | undefined>,
+  open: (key: string, after: string) => Promise<Item | undefined>,
 ): Promise<Page<Item>> {
   const items: Item[] = []
   let [place, behindLast, opened] = [after, after, 0]
   for (let round = 0; round < MOST_SCANNED / BATCH && opened < MOST_OPENED; round++) {
     const { found, next } = await scan(place, opened === 0 ? limit + 1 : Math.min(limit + opened, OPENED_AT_ONCE))
-    for (const [at, item] of (await Promise.all(found.map(([key]) => open(key)))).entries()) {
+    for (const [at, item] of (await Promise.all(found.map(([key, behind]) => open(key, behind)))).entries()) {
       if (!item) continue
       if (items.length === limit) return { items, next: behindLast ?? null }
       items.push(item)

@@ -30,7 +30,7 @@ export function addInspectCommands(program: Command): void {
         process.exitCode = exitCodeOf(record)
         return showRecord(record, json)
       }
-      const { items } = await client.requests({ limit: '20' })
+      const items = await latestRequests(client, !json)
       return printList(items, json, ['REQUEST', 'STACK', 'ACTION', 'STATUS', 'BY', 'CREATED', 'CHANGES'], requestRow)
     })
 
@@ -158,6 +158,17 @@ function stackRow(stack: StackView): Cell[] {
     template && `${template.name}@${template.version}`,
     expiresAt,
   ]
+}
+
+/** A page of large plans is short, so it may take several. */
+async function latestRequests(client: Client, brief: boolean, wanted = 20, after?: string): Promise<RequestRecord[]> {
+  const { items, next } = await client.requests({
+    limit: String(wanted),
+    brief: String(brief),
+    ...(after && { after }),
+  })
+  if (!next || items.length === wanted) return items
+  return [...items, ...(await latestRequests(client, brief, wanted - items.length, next))]
 }
 
 async function findRequest(client: Client, subject: string): Promise<RequestRecord> {

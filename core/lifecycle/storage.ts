@@ -36,6 +36,10 @@ export function refuseIfFarPastStorage(request: ChangeRequest, caller: string, b
   throw storageFull(caller, bytes, config)
 }
 
+export function refuseIfPastStorage(caller: string, bytes: number, config: Settings): void {
+  if (bytes >= parseBytes(config.limits.storage)) throw storageFull(caller, bytes, config)
+}
+
 export function storageFull(caller: string, bytes: number, { limits, retention }: Settings): StackhandError {
   const message = [
     `"${caller}" has ${(bytes / 2 ** 20).toFixed(1)}MiB of requests and revisions in Redis, and may have ${limits.storage} (limits.storage).`,

@@ -7,6 +7,7 @@ import type { StackBrief, StackRecord } from '../../core/model/stack.ts'
 import { StackhandError } from '../../core/util/errors.ts'
 import { fitsAny } from '../../core/util/glob.ts'
 import { unique } from '../../core/util/json.ts'
+import type { Extent } from '../../store/requests/outcomes.ts'
 import type { RequestHead } from '../../store/requests/requests.ts'
 import type { RequestPrefilter } from '../../store/search.ts'
 import type { StackPrefilter } from '../../store/stacks/stack-scan.ts'
@@ -53,8 +54,9 @@ export async function visibleRequest(
   store: Store,
   access: Access,
   id: string,
+  extent?: Extent,
 ): Promise<{ record: RequestRecord; head: RequestHead; place: Place }> {
-  const { record, head } = await store.requests.read(id)
+  const { record, head } = await store.requests.read(id, true, extent)
   if (!seesRequest(access, head)) throw new StackhandError('not_found', `there is no request "${id}"`)
   return { record, head, place: placeOfRequest(head) }
 }

@@ -17,7 +17,7 @@ export const choicesSchema = z.object({
 export type Choices = z.output<typeof choicesSchema>
 
 export async function choicesFor(caller: Caller, id: string): Promise<Choices> {
-  return choicesOn(caller, await visibleRequest(caller.store, caller.access, id))
+  return choicesOn(caller, await visibleRequest(caller.store, caller.access, id, 'none'))
 }
 
 /** What the caller can do to a request as it is now. Each use case still checks for itself. */

@@ -32,8 +32,7 @@ export async function refuseConversion(
 
 /** A stack gets its template with its first revision. Until then, only the request that began it tells. */
 async function templateBegun({ requests }: Store, { halfApplied }: StackRecord): Promise<string | undefined> {
-  if (!halfApplied || !(await requests.unlessPruned(halfApplied))) return undefined
-  return (await requests.load(halfApplied)).request.template?.name
+  return halfApplied && (await requests.body(halfApplied))?.template?.name
 }
 
 async function wasAppliedBy({ revisions, requests }: Store, sender: string, stack: StackRecord): Promise<boolean> {

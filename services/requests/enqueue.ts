@@ -1,11 +1,12 @@
 import type { Config } from '../../core/config/schema.ts'
+import { storageBoundOf } from '../../core/lifecycle/storage.ts'
 import type { ChangeRequest } from '../../core/model/request.ts'
 import { describeWindow } from '../../core/model/window.ts'
 import type { Sender } from '../../store/requests/admission.ts'
 import type { Store } from '../../store/store.ts'
 
 /** `origin` is for the audit log: where the request came from, such as a commit. */
-export type Source = Omit<Sender, 'summary'> & { origin?: string }
+export type Source = Omit<Sender, 'summary' | 'storage'> & { origin?: string }
 export type Prepared = { request: ChangeRequest } & Pick<Sender, 'owner' | 'naming'>
 
 /**
@@ -21,7 +22,8 @@ export async function enqueue(
   if (earlier) return earlier
   const { request, ...found } = await prepare()
   const summary = summaryOf(request, sender.origin)
-  const id = await store.admission.submit(request, { ...sender, ...found, summary }, config)
+  const storage = storageBoundOf(request, config.limits)
+  const id = await store.admission.submit(request, { ...sender, ...found, summary, storage }, config)
   if (sender.series) await store.lifecycle.supersede(request.stack, id, sender.series)
   return id
 }

@@ -3,7 +3,13 @@ import type { Store } from '../../store/store.ts'
 
 /** Whether a later request has done what this failed one was for, or has made that moot. */
 export async function isFixed({ requests }: Store, failed: RequestHead): Promise<boolean> {
-  const wanted = { stack: failed.stack, status: 'succeeded', since: Date.parse(failed.createdAt), limit: 1 } as const
+  const wanted = {
+    stack: failed.stack,
+    status: 'succeeded',
+    since: Date.parse(failed.createdAt),
+    limit: 1,
+    extent: 'none',
+  } as const
   const { items } = await requests.list(wanted, (later) => later.createdAt > failed.createdAt && fixes(later, failed))
   return items.length > 0
 }

@@ -1,4 +1,5 @@
 import { z } from 'zod'
+import { briefChanges } from '../../core/lifecycle/completion.ts'
 import { type Page, type RequestRecord, STATUSES } from '../../core/model/record.ts'
 import { ACTIONS } from '../../core/model/request.ts'
 import type { Caller } from '../access/caller.ts'
@@ -19,15 +20,20 @@ export const requestQuery = z.strictObject({
   ...pageQuery,
 })
 
+/** How much of large plans one page of the API holds. The rest follows under `next`. */
+export const PAGE_BYTES = 4 * 1024 * 1024
+
 export async function listRequests(
   { store, access }: Caller,
   query: z.output<typeof requestQuery>,
+  mostBytes?: number,
 ): Promise<Page<RequestRecord>> {
   const { q, brief, partial, ...filter } = query
   const [stack, requester] = [textFilter(filter.stack, partial), textFilter(filter.requester, partial)]
   const text = q?.trim() || stack.part || requester.part
+  const reading = { extent: brief ? 'brief' : 'details', mostBytes } as const
   const page = await store.requests.list(
-    { ...filter, stack: stack.exact, requester: requester.exact, text, mayMatch: maySeeRequest(access) },
+    { ...filter, ...reading, stack: stack.exact, requester: requester.exact, text, mayMatch: maySeeRequest(access) },
     (head) => stack.passes(head.stack) && requester.passes(head.principal.name) && seesRequest(access, head),
   )
   return brief ? { ...page, items: page.items.map(briefRecord) } : page
@@ -39,6 +45,6 @@ export function briefRecord(record: RequestRecord): RequestRecord {
     ...record,
     inputs: undefined,
     outputs: {},
-    changes: record.changes.map((change) => ({ ...change, diff: [] })),
+    changes: briefChanges(record.changes),
   }
 }

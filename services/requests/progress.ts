@@ -50,6 +50,6 @@ export async function followRequest(
   { store, access, reauthenticate }: Caller,
   id: string,
 ): Promise<(after: number, signal: AbortSignal) => AsyncGenerator<[number, RequestEvent]>> {
-  await visibleRequest(store, access, id)
+  await visibleRequest(store, access, id, 'none')
   return (after, signal) => store.events.follow(id, after, signal, reauthenticate)
 }

@@ -3,6 +3,7 @@ import { Problems } from '../../core/input/problems.ts'
 import { didYouMean } from '../../core/input/suggest.ts'
 import { validate } from '../../core/input/validate.ts'
 import { inWaves } from '../../core/lifecycle/rollout-order.ts'
+import { refuseIfPastStorage } from '../../core/lifecycle/storage.ts'
 import type { ChangeRequest } from '../../core/model/request.ts'
 import { type Rollout, type RolloutFields, rolloutRequestSchema } from '../../core/model/rollout.ts'
 import type { StackBrief } from '../../core/model/stack.ts'
@@ -45,6 +46,7 @@ export async function submit(
   const asked = readFields(caller, body.value, problems)
   const stacks = await chosenStacks(caller, asked)
   await precheck(caller, asked, stacks, problems)
+  refuseIfPastStorage(access.name, await store.admission.usedBytes(access), config)
   const names = new Set(stacks.map(({ name }) => name))
   const members = stacks.map(({ name, target, owner, reads = [] }) => {
     return { stack: name, target, owner, reads: reads.filter((read) => names.has(read)) }

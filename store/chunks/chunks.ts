@@ -95,7 +95,7 @@ export async function joinChunks({ redis, keyring }: Database, { chunks }: Chunk
 }
 
 /** The value that was opened, or the one that it stands for. Gives nothing as `joinChunks` does. */
-export async function wholeOf<Value extends object>(
+async function wholeOf<Value extends object>(
   db: Database,
   opened: Value | Chunked,
   place: string,
@@ -105,10 +105,14 @@ export async function wholeOf<Value extends object>(
   return text === undefined ? undefined : checkFormat<Value>(JSON.parse(text), place)
 }
 
+export function missingChunk(place: string): StackhandError {
+  return new StackhandError('state_unreadable', `${place} is damaged: a part of it is missing from Redis`)
+}
+
 /** Like `Database.open`, for a value that may be in chunks. */
 export async function openWhole<Value extends object>(db: Database, sealed: string, place: string): Promise<Value> {
   const value = await wholeOf(db, db.open<Value | Chunked>(sealed, place), place)
-  if (!value) throw new StackhandError('state_unreadable', `${place} is damaged: a part of it is missing from Redis`)
+  if (!value) throw missingChunk(place)
   return value
 }
 

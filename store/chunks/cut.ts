@@ -2,8 +2,8 @@ import type { Keyring } from '../../core/crypto/keyring.ts'
 
 const [SHORTEST, LONGEST] = [2048, 65_536]
 
-/** One place in 2^13 ends a chunk, which makes them about 10 KB long. */
-const BOUNDARY_BITS = 13
+/** One place in 2^12 ends a chunk, which makes them about 6 KB long. */
+const BOUNDARY_BITS = 12
 
 const isHighSurrogate = (code: number): boolean => code >> 10 === 0x36
 

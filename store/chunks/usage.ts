@@ -1,7 +1,7 @@
 /** About what Redis spends on a chunk beside its text. */
 export const CHUNK_OVERHEAD = 250
 
-/** The same for a request or a rollout: its keys, its places in the indexes and its first audit entry. */
+/** The same for a request or a rollout: its keys, its places in the indexes and its plain fields. */
 export const RECORD_OVERHEAD = 1500
 
 // Defines the functions that count what each caller has in Redis. A record is the hash of a request or a rollout.
@@ -19,6 +19,17 @@ local function countRecord(record, bytes)
   for id in string.gmatch(deliveries or '', '%S+') do bytes = bytes + call('STRLEN', key.delivery(id)) end
   call('HSET', record, 'bytes', bytes)
   charge(caller, bytes - (tonumber(before) or 0))
+end
+`
+
+// Defines `countRequest()`, for a script that has REQUEST_FUNCTIONS and USAGE. Its audit entries count too.
+// Keys: request, events, and those of USAGE.
+export const COUNT_REQUEST = `
+local function countRequest()
+  local bytes = call('HINCRBY', request, 'auditBytes', #(a.audit or ''))
+  for _, text in ipairs(call('HVALS', request)) do bytes = bytes + #text end
+  for _, text in ipairs(call('LRANGE', key.events(a.id), 0, -1)) do bytes = bytes + #text end
+  countRecord(request, bytes)
 end
 `
 

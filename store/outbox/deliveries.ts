@@ -1,5 +1,6 @@
 import type { DeliveryView } from '../../core/model/record.ts'
 import { currentTraceparent } from '../../core/telemetry/trace.ts'
+import { type Chunked, type Holder, joinChunks, LARGE, missingChunk, storeChunks } from '../chunks/chunks.ts'
 import { newId, StorePart, script } from '../redis/database.ts'
 import { KEYS } from '../redis/keys.ts'
 import type { Queues } from '../redis/queues.ts'
@@ -19,6 +20,8 @@ export interface Delivery extends Routing {
   url: string
   type: string
   body: string
+  /** Where the body of a large message about a request is stored. Only `get` and `contentOf` put it in `body`. */
+  bodyChunks?: Chunked
   status: DeliveryView['status']
   attempts: DeliveryView['attempts']
   /** Failures since it was made or last sent again, which sets the next pause. */
@@ -40,7 +43,9 @@ export interface SyncTask<State extends object = object> {
   watches?: string[]
 }
 
-export type Message = ({ url: string; type: string; data: object } & Routing) | SyncTask
+type Callback = { url: string; type: string; data: object } & Routing
+
+export type Message = Callback | SyncTask
 
 /** A delivery that is yet to be stored. */
 export interface Prepared {
@@ -83,21 +88,29 @@ if a.due then call('ZADD', key.outbox, a.due, a.id) else call('ZREM', key.outbox
 return true
 `)
 
+function newDelivery({ data, ...addressed }: Callback, trace = currentTraceparent()): Delivery & Due {
+  const due = Date.now()
+  const body = JSON.stringify({ type: addressed.type, timestamp: new Date(due).toISOString(), data })
+  return { id: newId('msg'), ...addressed, body, status: 'pending', attempts: [], failures: 0, due, trace }
+}
+
 export class Deliveries extends StorePart<{ queues: Queues }> {
   /** A new delivery, for the script that stores the event which it reports. */
-  prepare(url: string, type: string, data: object, trace = currentTraceparent(), routing: Routing = {}): Prepared {
-    const [id, due] = [newId('msg'), Date.now()]
-    const body = JSON.stringify({ type, timestamp: new Date(due).toISOString(), data })
-    const delivery: Delivery = { id, url, type, body, status: 'pending', attempts: [], failures: 0, due, trace }
-    return { id, due, series: routing.series, sealed: this.db.seal({ ...delivery, ...routing }, KEYS.delivery(id)) }
+  prepare(url: string, type: string, data: object): Prepared {
+    return this.sealed(newDelivery({ url, type, data }))
+  }
+
+  /** The same for a message about a request, which shares a large body with the request's record. */
+  async prepareAbout(request: Holder, message: Message, trace?: string): Promise<Prepared> {
+    if (!('url' in message)) return this.prepareTask(message)
+    const delivery = newDelivery(message, trace)
+    if (delivery.body.length < LARGE) return this.sealed(delivery)
+    const bodyChunks = await storeChunks(this.db, delivery.body, request, delivery.id)
+    return this.sealed({ ...delivery, body: '', bodyChunks })
   }
 
   prepareAll(messages: Message[]): Prepared[] {
-    return messages.map((one) => {
-      if (!('url' in one)) return this.prepareTask(one)
-      const { url, type, data, ...routing } = one
-      return this.prepare(url, type, data, undefined, routing)
-    })
+    return messages.map((one) => ('url' in one ? this.sealed(newDelivery(one)) : this.prepareTask(one)))
   }
 
   prepareTask({ id, state, watches = [] }: SyncTask): Prepared {
@@ -116,12 +129,12 @@ export class Deliveries extends StorePart<{ queues: Queues }> {
 
   /** Gives nothing once it has been pruned. */
   async get(id: string): Promise<Delivery | undefined> {
-    const sealed = await this.db.redis.get(KEYS.delivery(id))
-    return sealed ? this.db.open(sealed, KEYS.delivery(id)) : undefined
+    const stored = await this.stored(id)
+    return stored && this.withBody(stored)
   }
 
-  contentOf({ id, sealed }: Prepared): Delivery {
-    return this.db.open(sealed, KEYS.delivery(id))
+  contentOf({ id, sealed }: Prepared): Promise<Delivery> {
+    return this.withBody(this.db.open(sealed, KEYS.delivery(id)))
   }
 
   /** Keeps sweeps away for so long from one that a worker is sending without a job, unless it has changed. */
@@ -147,7 +160,7 @@ export class Deliveries extends StorePart<{ queues: Queues }> {
   }
 
   async views(ids: string[]): Promise<DeliveryView[]> {
-    const kept = (await Promise.all(ids.map((id) => this.get(id)))).filter((delivery) => delivery !== undefined)
+    const kept = (await Promise.all(ids.map((id) => this.stored(id)))).filter((delivery) => delivery !== undefined)
     return kept.map(({ id, type, status, due, attempts }) => {
       return { id, type, status, nextAttemptAt: due === null ? null : new Date(due).toISOString(), attempts }
     })
@@ -166,7 +179,7 @@ export class Deliveries extends StorePart<{ queues: Queues }> {
   }
 
   async sendAgain(id: string): Promise<void> {
-    const { due } = (await this.get(id)) ?? {}
+    const { due } = (await this.stored(id)) ?? {}
     if (due) await this.uses.queues.withdrawDelivery(id, due)
     await this.update(id, (delivery) => ({ ...delivery, status: 'pending', failures: 0, due: Date.now() }))
   }
@@ -176,5 +189,21 @@ export class Deliveries extends StorePart<{ queues: Queues }> {
     const flat = await this.db.redis.zrangebyscore(KEYS.outbox, 0, Date.now(), 'WITHSCORES')
     for (let at = 0; at < flat.length; at += 2)
       await this.uses.queues.deliver(String(flat[at]), Number(flat[at + 1]), true)
+  }
+
+  private sealed(delivery: Delivery & Due): Prepared {
+    const { id, due, series } = delivery
+    return { id, due, series, sealed: this.db.seal(delivery, KEYS.delivery(id)) }
+  }
+
+  private async stored(id: string): Promise<Delivery | undefined> {
+    const sealed = await this.db.redis.get(KEYS.delivery(id))
+    return sealed ? this.db.open(sealed, KEYS.delivery(id)) : undefined
+  }
+
+  private async withBody(stored: Delivery): Promise<Delivery> {
+    const body = stored.bodyChunks ? await joinChunks(this.db, stored.bodyChunks) : stored.body
+    if (body === undefined) throw missingChunk(KEYS.delivery(stored.id))
+    return { ...stored, body }
   }
 }

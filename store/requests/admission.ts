@@ -1,4 +1,5 @@
 import type { Config } from '../../core/config/schema.ts'
+import { type StorageBound, storageFull } from '../../core/lifecycle/storage.ts'
 import { describeWaiting } from '../../core/lifecycle/waiting.ts'
 import type { Principal } from '../../core/model/identity.ts'
 import { purposeOf } from '../../core/model/purpose.ts'
@@ -10,6 +11,7 @@ import { currentTraceparent, describeSpan } from '../../core/telemetry/trace.ts'
 import { milliseconds } from '../../core/util/duration.ts'
 import { StackhandError } from '../../core/util/errors.ts'
 import { auditLineWithReason } from '../audit.ts'
+import { sealInChunks } from '../chunks/chunks.ts'
 import { newId, readVersioned, StorePart, script, versioned } from '../redis/database.ts'
 import { FORMAT, KEYS } from '../redis/keys.ts'
 import type { SyncLease } from '../redis/leases.ts'
@@ -32,6 +34,8 @@ export interface Sender {
   /** Of the stack, if it exists. */
   owner?: string
   idempotency?: Idempotency
+  /** Without it, the request is accepted however much its sender has in Redis. */
+  storage?: StorageBound
   /** For the audit log. */
   summary?: string
   /** A request that has stepped out of its queue does not run after a later one of its series. */
@@ -68,6 +72,11 @@ export class Admission extends StorePart<{ events: Events; queues: Queues; log: 
     throw new StackhandError('rate_limited', message, { retryAfter: Math.ceil(waitMs / 1000) })
   }
 
+  /** How many bytes count against a caller's `limits.storage`. */
+  async usedBytes({ name }: Pick<Principal, 'name'>): Promise<number> {
+    return Number(await this.db.redis.hget(KEYS.usage, name))
+  }
+
   /** The request that this principal sent with this key before, if any. */
   async earlier(principal: Principal, idempotency: Idempotency): Promise<string | undefined> {
     const places = this.db.keyring.digests(keyText(principal, idempotency)).map(KEYS.idempotency)
@@ -99,7 +108,8 @@ export class Admission extends StorePart<{ events: Events; queues: Queues; log: 
     }
     const window = { notBefore: notBefore && Date.parse(notBefore), notAfter: notAfter && Date.parse(notAfter) }
     const about = { by: principal.name, channel, stack, target, request: id }
-    const { earlier, full, taken, tooMany, runnable, deadline, waiting } = await db.run(SUBMIT, {
+    const body = sealInChunks(db, request, `${KEYS.request(id)} body`, principal.name)
+    const { earlier, full, usedBytes, taken, tooMany, runnable, deadline, waiting } = await db.run(SUBMIT, {
       v: FORMAT,
       id,
       stack,
@@ -115,11 +125,13 @@ export class Admission extends StorePart<{ events: Events; queues: Queues; log: 
       passes: traitsOf(request).passes,
       sets: request.set && action !== 'plan' ? JSON.stringify(Object.keys(request.set)) : undefined,
       mostOpen: limits.openRequests,
+      storage: sender.storage,
       ...window,
       explains: sender.onQueued !== undefined,
       queuedMs: milliseconds(limits.queued),
       head: db.seal(head, `${KEYS.request(id)} head`),
-      body: db.seal(request, `${KEYS.request(id)} body`),
+      body: body.sealed,
+      reference: body.reference,
       event: this.uses.events.seal(id, { type: 'status', status: 'queued' }),
       audit: auditLineWithReason(db, { event: `request.${action}`, ...about, reason, detail: summary }),
       alarm: breakGlass ? auditLineWithReason(db, { event: 'request.break_glass', ...about, reason }) : undefined,
@@ -135,6 +147,7 @@ export class Admission extends StorePart<{ events: Events; queues: Queues; log: 
       const message = `"${principal.name}" has ${limits.openRequests} requests that are not final (limits.openRequests)`
       throw new StackhandError('queue_full', `${message}; wait for some, or cancel them`, WHEN_FULL)
     }
+    if (usedBytes) throw storageFull(principal.name, usedBytes, config)
     if (taken) throw nameReserved(stack)
     if (tooMany) throw tooManyStacks(principal.name, sender.naming?.mostStacks)
     this.uses.log('info', 'request accepted', { ...about, action })

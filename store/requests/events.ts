@@ -1,7 +1,8 @@
 import type { Redis } from 'ioredis'
 import { isFinal, type Progress, type RequestEvent, type Status } from '../../core/model/record.ts'
+import { type Holder, openWhole, sealShared } from '../chunks/chunks.ts'
 import { PROGRESS_MS, SCHEDULE_SYNC } from '../outbox/sync-scripts.ts'
-import { fencedScript, type Lease, StorePart } from '../redis/database.ts'
+import { fencedScript, type Lease, StorePart, versioned } from '../redis/database.ts'
 import { KEYS } from '../redis/keys.ts'
 
 // Adds progress events. Keys: events, and the sync tasks that watch. Arguments: lease, id, events. Result: none.
@@ -24,17 +25,26 @@ export class Events extends StorePart {
   private readonly followers = new Map<string, Set<Follower>>()
   private subscriber: Redis | undefined
 
-  seal(id: string, progress: Progress): string {
-    return this.db.seal({ ...progress, at: new Date().toISOString() }, KEYS.events(id))
+  /** Fixes an event as it is now. */
+  stamp(progress: Progress): string {
+    return versioned({ ...progress, at: new Date().toISOString() })
   }
 
-  /** Takes what `seal` gave. */
-  async add(id: string, lease: Lease, events: string[]): Promise<void> {
+  /** For a script that stores a small event along with what it tells of. */
+  seal(id: string, progress: Progress): string {
+    return this.db.keyring.sealText(this.stamp(progress), KEYS.events(id))
+  }
+
+  /** Takes what `stamp` gave. */
+  async add(holder: Holder, lease: Lease, stamped: string[]): Promise<void> {
+    const { id } = holder
+    const events = await Promise.all(stamped.map((text) => sealShared(this.db, text, KEYS.events(id), holder)))
     await this.db.run(ADD, { id, lease, events })
   }
 
   async all(id: string): Promise<RequestEvent[]> {
-    return (await this.db.redis.lrange(KEYS.events(id), 0, -1)).map((sealed) => this.db.open(sealed, KEYS.events(id)))
+    const all = await this.db.redis.lrange(KEYS.events(id), 0, -1)
+    return Promise.all(all.map((sealed) => openWhole<RequestEvent>(this.db, sealed, KEYS.events(id))))
   }
 
   /**
@@ -53,7 +63,7 @@ export class Events extends StorePart {
       const [status, sealed] = await Promise.all([this.statusOf(id), this.db.redis.lrange(key, number, -1), guard?.()])
       let ended = isFinal(status)
       for (const item of sealed) {
-        const event = this.db.open<RequestEvent>(item, key)
+        const event = await openWhole<RequestEvent>(this.db, item, key)
         ended ||= event.type === 'status' && isFinal(event.status)
         yield [++number, event]
       }

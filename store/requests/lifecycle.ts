@@ -5,6 +5,7 @@ import {
   type Completion,
   countersOf,
   endOf,
+  isSpent,
   type Outcome,
   outcomeOf,
   recordAfter,
@@ -24,12 +25,15 @@ import { type Lease, StorePart, versioned } from '../redis/database.ts'
 import { KEYS } from '../redis/keys.ts'
 import type { Queues } from '../redis/queues.ts'
 import type { Events } from './events.ts'
+import { messagesOf } from './messages.ts'
 import type { TouchedObjects } from './objects.ts'
+import { holderOf, sealOutcome } from './outcomes.ts'
 import type { Parked, RetryReason, Started } from './request-scripts.ts'
 import * as scripts from './request-scripts.ts'
 import type { Found, Requests } from './requests.ts'
 
-export interface Attempt extends Pick<Started, 'attempt' | 'retryCounts' | 'waitedMs' | 'isWake' | 'hasPassed'> {
+export interface Attempt
+  extends Pick<Started, 'attempt' | 'retryCounts' | 'waitedMs' | 'isWake' | 'hasPassed' | 'usedBytes'> {
   lease: Lease
 }
 
@@ -169,13 +173,13 @@ export class Lifecycle extends StorePart<Uses> {
     { reason, message }: Hold,
     { outcome, pinsPlan, expiresAt }: Holding,
   ): Promise<void> {
-    const { record } = await this.uses.requests.read(id, false)
+    const { record } = await this.uses.requests.read(id, false, 'none')
     const head = await this.db.run(scripts.HOLD, {
       id,
       lease,
       reason,
       expiresAt,
-      outcome: this.db.seal({ ...outcome, needs: record.approval?.needs }, `${KEYS.request(id)} outcome`),
+      fields: await sealOutcome(this.db, holderOf(record), { ...outcome, needs: record.approval?.needs }),
       plan: (pinsPlan && outcome.plan) || undefined,
       ...this.whyQueued(id, 'waiting', message),
     })
@@ -268,16 +272,15 @@ export class Lifecycle extends StorePart<Uses> {
     completion: Completion,
     { found, holdMs = 0 }: Finishing = {},
   ): Promise<Completed> {
-    const { requests, events, deliveries, queues, notifier, log } = this.uses
+    const { requests, events, deliveries, queues, log } = this.uses
     const { status, by, expiresAt } = completion
     const { record, head, wasSuspended } = found ?? (await requests.read(id, 'from' in right))
     const outcome = await outcomeOf(record, completion, () => events.all(id), wasSuspended)
     const { needs: _, approvals, ...shown }: Partial<Outcome> = outcome ?? {}
     const data = recordAfter(record, { ...completion, outcome })
-    const delivery = head.callbackUrl && deliveries.prepare(head.callbackUrl, `request.${status}`, data, head.trace)
+    const { delivery, messages } = await messagesOf(this.uses, data, head)
     const held = delivery && holdMs ? delivery : undefined
     const attempts = record.attempts.length
-    const messages = deliveries.prepareAll(notifier.aboutRequest(data, head.callbackUrl))
     const { refused, runnable, dueTasks } = await this.db.run(scripts.COMPLETE, {
       ...('lease' in right ? right : { from: { ...right, status: right.from, attempts: right.attempts ?? attempts } }),
       id,
@@ -287,9 +290,10 @@ export class Lifecycle extends StorePart<Uses> {
       delivery: delivery && { ...delivery, due: delivery.due + holdMs },
       messages,
       counted: countersOf(data),
+      dropsBody: isSpent(data),
       fields: {
         finishedAt: data.finishedAt ?? undefined,
-        outcome: outcome && this.db.seal({ ...shown, needs: data.approval?.needs }, `${KEYS.request(id)} outcome`),
+        ...(outcome && (await sealOutcome(this.db, holderOf(record), { ...shown, needs: data.approval?.needs }))),
         decision: by && data.decision ? this.sealDecision(id, data.decision) : undefined,
         approvals: approvals && this.db.seal({ approvals }, `${KEYS.request(id)} approvals`),
       },

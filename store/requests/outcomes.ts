@@ -1,6 +1,7 @@
 // A large outcome takes three fields of its request, so that a reader fetches only as much of it as it shows.
-import { briefChanges, type Outcome } from '../../core/lifecycle/completion.ts'
-import { type Holder, LARGE, sealShared } from '../chunks/chunks.ts'
+import { briefChanges, NO_OUTCOME, type Outcome } from '../../core/lifecycle/completion.ts'
+import type { RequestRecord } from '../../core/model/record.ts'
+import { type Chunked, type Holder, isChunked, LARGE, openWhole, sealShared } from '../chunks/chunks.ts'
 import { type Database, versioned } from '../redis/database.ts'
 import { KEYS } from '../redis/keys.ts'
 
@@ -8,9 +9,42 @@ import { KEYS } from '../redis/keys.ts'
 export type Extent = 'details' | 'brief' | 'none'
 
 /** What `details` holds, and in part `brief`. */
-export type Bulk = Partial<Pick<Outcome, 'changes' | 'unfinished' | 'outputs' | 'inputs'>>
+type Bulk = Partial<Pick<Outcome, 'changes' | 'unfinished' | 'outputs' | 'inputs'>>
 
-export type StoredOutcome = Partial<Outcome> & { isSplit?: true }
+type StoredOutcome = Partial<Outcome> & { isSplit?: true }
+
+export interface OpenedOutcome {
+  /** Of a large one, all but its bulk. */
+  outcome: Outcome
+  /** About how long its JSON is, with the bulk. */
+  length: number
+  readBulk(): Promise<Bulk>
+}
+
+export const holderOf = ({ id, requester }: RequestRecord): Holder => ({ id, caller: requester })
+
+/** `stored` has the request's field `outcome`, and the one that `extent` names. */
+export function openOutcome(
+  db: Database,
+  id: string,
+  stored: Record<string, string | null | undefined>,
+  extent: Extent,
+): OpenedOutcome {
+  const opened = stored.outcome ? db.open<StoredOutcome>(stored.outcome, `${KEYS.request(id)} outcome`) : {}
+  const { isSplit, ...outcome } = { ...NO_OUTCOME, ...opened }
+  const [sealed, place, length] = [
+    isSplit && stored[extent],
+    `${KEYS.request(id)} ${extent}`,
+    stored.outcome?.length ?? 0,
+  ]
+  if (!sealed) return { outcome, length, readBulk: async () => ({}) }
+  const bulk = db.open<Bulk | Chunked>(sealed, place)
+  return {
+    outcome,
+    length: length + (isChunked(bulk) ? bulk : sealed).length,
+    readBulk: () => openWhole(db, sealed, place),
+  }
+}
 
 /** The fields to set on the request. */
 export async function sealOutcome(

@@ -1,5 +1,6 @@
 import type { Overdue } from '../../core/lifecycle/completion.ts'
 import type { Status } from '../../core/model/record.ts'
+import { COUNT_REQUEST, RECORD_OVERHEAD, REFERENCES, USAGE } from '../chunks/usage.ts'
 import type { Due } from '../outbox/sync-scripts.ts'
 import { fencedScript, script } from '../redis/database.ts'
 import type { QueueHead } from '../redis/queues.ts'
@@ -14,19 +15,29 @@ export type RetryReason = 'died' | 'crashed' | 'unreachable' | 'unavailable' | '
 
 export type Changed = { runnable?: QueueHead | false; dueTasks?: Due[] | false; refused?: Status; successor?: string }
 type Submitted = Changed & { earlier?: string; full?: true; taken?: true; tooMany?: true } & {
+  /** How much its caller has in Redis, if that is too much. */
+  usedBytes?: number
   deadline?: string
   waiting?: WhyWaiting
 }
 
 /** How long an overdue request that is suspended waits for a worker to stop what it has begun. */
 const STOP_WITHIN_MS = 180_000
+const HOUR_MS = 3_600_000
 
 // Stores a request with its place in the queue, unless its idempotency key was seen before, its caller has too many
-// requests or stacks, or someone else has reserved the name.
-// Keys: idempotency, open, sequence, requests, requestsOf, stackQueue, stackQueues, deadlines, ready, turns, workers.
-// Arguments: the fields of the request, idempotency, naming, mostOpen, queuedMs, alarm, syncLease, approved, explains.
+// requests, bytes or stacks, or someone else has reserved the name.
+// Keys: idempotency, open, sequence, requests, requestsOf, stackQueue, stackQueues, deadlines, ready, turns, workers,
+// rate, and those of REFERENCES. Arguments: the fields of the request, reference, idempotency, naming, mostOpen, storage,
+// queuedMs, alarm, syncLease, approved, explains.
 // Result: runnable, and with `a.explains` its deadline and why it waits; or the refusal.
-export const SUBMIT = script<Submitted>(`${REQUEST_FUNCTIONS}${RESERVATIONS}${TURNS}${WAITING_FUNCTIONS}
+export const SUBMIT = script<Submitted>(`${REQUEST_FUNCTIONS}${RESERVATIONS}${TURNS}${WAITING_FUNCTIONS}${REFERENCES}
+local function takeSpare()
+  local taken = key.rate('spare:' .. a.stack .. ':' .. a.caller)
+  if (tonumber(call('GET', taken)) or 0) >= a.storage.spare then return false end
+  if call('INCR', taken) == 1 then call('PEXPIRE', taken, ${HOUR_MS}) end
+  return true
+end
 -- A client sends a command again when the connection broke before the reply.
 if call('EXISTS', request) == 1 then return { runnable = false } end
 if a.syncLease and not holds(a.syncLease) then return 'lease_lost' end
@@ -36,10 +47,15 @@ if (tonumber(call('HGET', key.open, a.caller)) or 0) >= a.mostOpen then return {
 local first = a.naming and reservation(a.stack)
 if first and first.caller ~= a.caller and (first.isAside or not a.naming.mayFollow) then return { taken = true } end
 if a.naming and a.naming.mostStacks and isTooMany(a.caller, a.stack, a.naming.mostStacks) then return { tooMany = true } end
+local usedBytes = a.storage and usageOf(a.caller)
+if usedBytes and usedBytes >= a.storage.mostBytes and not takeSpare() then return { usedBytes = usedBytes } end
 local place = call('INCR', key.sequence)
 if a.idempotency then call('SET', key.idempotency(a.idempotency.key), a.idempotency.value, 'PX', a.idempotency.ms) end
 call('HSET', request, 'v', a.v, 'stack', a.stack, 'target', a.target, 'caller', a.caller, 'attempts', 0, 'head', a.head, 'body', a.body)
-call('HSET', request, 'action', a.action, 'owner', a.owner)
+local bytes = #a.head + #a.body + #a.audit + ${RECORD_OVERHEAD}
+call('HSET', request, 'action', a.action, 'owner', a.owner, 'bytes', bytes, 'auditBytes', #a.audit)
+charge(a.caller, bytes)
+if a.reference then setReference(a.id, 'body', a.reference) end
 if a.isCheck then call('HSET', request, 'check', 1) end
 for _, field in ipairs({ 'notBefore', 'notAfter' }) do
   if a[field] then call('HSET', request, field, whole(a[field])) end
@@ -69,12 +85,14 @@ export interface Started {
   isWake: boolean
   /** It is not first in its queue. */
   hasPassed: boolean
+  /** How much its caller has in Redis. */
+  usedBytes: number
 }
 
 // Starts an attempt or a look and takes the lease, if the request is the head of the queue and due, and nobody holds it.
-// Keys: stackQueue, lease, fence, deadlines. Arguments: attempt, leaseMs, runMs. Result: Started, or false.
-export const BEGIN = script<Started | false>(`${REQUEST_FUNCTIONS}
-local stack = call('HGET', request, 'stack')
+// Keys: stackQueue, lease, fence, deadlines, usage. Arguments: attempt, leaseMs, runMs. Result: Started, or false.
+export const BEGIN = script<Started | false>(`${REQUEST_FUNCTIONS}${USAGE}
+local stack, caller = unpack(call('HMGET', request, 'stack', 'caller'))
 local due = stack and runnableHead(stack)
 -- One that has been suspended needs a worker to stop what it has begun.
 if not due or due.id ~= a.id or due.delay > 0 or (isOverdue() and call('HEXISTS', request, 'suspension') == 0) then
@@ -97,6 +115,7 @@ if not started.isWake then
   started.attempt = call('HINCRBY', request, 'attempts', 1)
 end
 started.retryCounts = retryCounts()
+started.usedBytes = usageOf(caller or '')
 return started
 `)
 
@@ -122,10 +141,10 @@ return runnableHead(a.lease.stack)
 
 // Gives a request a final status, or sets it aside for approval, with its audit entry and outgoing message. A worker
 // proves its right with `a.lease`; anyone else names the status and attempts that they saw in `a.from`.
-// Keys: lease, stackQueue, stackQueues, deadlines, awaiting, held, open, metrics, delivery, outbox. Arguments: lease or
-// from, stack, status, fields, expiresAt, delivery, messages, counted. Result: runnable and dueTasks, or the status
-// that refused it.
-export const COMPLETE = script<Changed>(`${REQUEST_FUNCTIONS}
+// Keys: lease, stackQueue, stackQueues, deadlines, awaiting, held, open, metrics, delivery, outbox, and those of
+// REFERENCES. Arguments: lease or from, stack, status, fields, dropsBody, expiresAt, delivery, messages, counted.
+// Result: runnable and dueTasks, or the status that refused it.
+export const COMPLETE = script<Changed>(`${REQUEST_FUNCTIONS}${REFERENCES}${COUNT_REQUEST}
 if a.lease then
   if not holds(a.lease) then return 'lease_lost' end
   releaseLease(a.lease)
@@ -156,6 +175,11 @@ end
 leave(a.stack)
 send(a.delivery, a.messages)
 announce(a.status)
+if a.dropsBody then
+  call('HDEL', request, 'body')
+  setReference(a.id, 'body', nil)
+end
+countRequest()
 return { runnable = runnableHead(a.stack), dueTasks = dueTasks() }
 `)
 
@@ -185,18 +209,20 @@ return { runnable = join(a.stack), dueTasks = dueTasks() }
 
 // Takes a frozen or scheduled request out of its queue, so that others get past it. With `a.plan`, it is held to that
 // plan as if it had been approved.
-// Keys: lease, stackQueue, stackQueues, held, deadlines. Arguments: lease, reason, expiresAt, outcome, plan, cause,
+// Keys: lease, stackQueue, stackQueues, held, deadlines, usage. Arguments: lease, reason, expiresAt, fields, plan, cause,
 // explanation. Result: runnable.
-export const HOLD = fencedScript<QueueHead | false>(`${REQUEST_FUNCTIONS}
+export const HOLD = fencedScript<QueueHead | false>(`${REQUEST_FUNCTIONS}${USAGE}${COUNT_REQUEST}
 releaseLease(a.lease)
 leave(a.lease.stack)
 call('HDEL', request, 'started', 'retryAt', 'setbacks')
-call('HSET', request, 'held', a.reason, 'cause', a.cause, 'outcome', a.outcome)
+call('HSET', request, 'held', a.reason, 'cause', a.cause)
+for field, value in pairs(a.fields) do call('HSET', request, field, value) end
 if a.plan then call('HSETNX', request, 'approved', a.plan) end
 call('ZADD', key.held, call('ZSCORE', key.requests, a.id), a.id)
 if call('HEXISTS', request, 'cancel') == 0 then waitUntil(a.expiresAt) end
 call('RPUSH', key.events(a.id), a.explanation)
 announce('queued')
+countRequest()
 return runnableHead(a.lease.stack)
 `)
 

@@ -1,17 +1,19 @@
 import { type Approval, approvalView } from '../../core/access/approvals.ts'
-import { NO_OUTCOME, type Outcome } from '../../core/lifecycle/completion.ts'
+import type { Outcome } from '../../core/lifecycle/completion.ts'
 import { describeWaiting } from '../../core/lifecycle/waiting.ts'
 import type { Principal } from '../../core/model/identity.ts'
 import type { Purpose } from '../../core/model/purpose.ts'
 import { type Decision, isSettled, type Page, type RequestRecord, type Status } from '../../core/model/record.ts'
 import type { Action, ChangeRequest } from '../../core/model/request.ts'
 import { hasCode, StackhandError } from '../../core/util/errors.ts'
+import { openWhole, readWhole } from '../chunks/chunks.ts'
 import type { Deliveries } from '../outbox/deliveries.ts'
 import { checkFormat, readVersioned, StorePart } from '../redis/database.ts'
 import { KEYS } from '../redis/keys.ts'
 import { type RequestPrefilter, scanByScore, scanRequests, search } from '../search.ts'
 import type { Fleet } from './fleet.ts'
 import { newRecord } from './new-record.ts'
+import { type Extent, type OpenedOutcome, openOutcome } from './outcomes.ts'
 
 /** What is fixed when a request is accepted, apart from its document. */
 export interface RequestHead {
@@ -51,7 +53,22 @@ interface Loaded<Begun, Suspension> {
   outcome: Outcome
 }
 
-type RequestFilter = RequestPrefilter & { limit: number; after?: string }
+interface RequestFilter extends RequestPrefilter {
+  limit: number
+  after?: string
+  /** By default, `brief`. */
+  extent?: Extent
+  /** The page ends before the request whose outcome would take it past this, unless that is its first. */
+  mostBytes?: number
+}
+
+/** Its record still lacks the bulk of a large outcome. */
+type Opened = Found & Omit<OpenedOutcome, 'outcome'>
+
+const withBulk = async ({ record, readBulk }: Opened): Promise<RequestRecord> => ({ ...record, ...(await readBulk()) })
+
+const unlessNotFound = (error: unknown): Promise<never> | undefined =>
+  hasCode(error, 'not_found') ? undefined : Promise.reject(error)
 
 const VIEWED =
   'v status head outcome history decision deliveries finishedAt deadline cause held approvals notBefore notAfter lookedAt'
@@ -63,14 +80,20 @@ export class Requests extends StorePart<{ deliveries: Deliveries; fleet: Fleet }
   }
 
   /** Without `explains`, `waiting` is left null, which saves asking why. */
-  async read(id: string, explains = true): Promise<Found> {
+  async read(id: string, explains = true, extent: Extent = 'details'): Promise<Found> {
+    const opened = await this.open(id, explains, extent)
+    return { record: await withBulk(opened), head: opened.head, wasSuspended: opened.wasSuspended }
+  }
+
+  private async open(id: string, explains: boolean, extent: Extent): Promise<Opened> {
     const key = KEYS.request(id)
-    const stored = await this.fields(id, VIEWED)
-    const { v, status, head: sealedHead, outcome, history, decision, deliveries, cause, held } = stored
+    const stored = await this.fields(id, extent === 'none' ? VIEWED : `${VIEWED} ${extent}`)
+    const { v, status, head: sealedHead, history, decision, deliveries, cause, held } = stored
     if (!sealedHead) throw new StackhandError('not_found', `there is no request "${id}"`)
     checkFormat({ v }, key)
     const head = this.db.open<RequestHead>(sealedHead, `${key} head`)
-    const { needs, ...result } = { ...NO_OUTCOME, ...(outcome && this.db.open<Outcome>(outcome, `${key} outcome`)) }
+    const { outcome, length, readBulk } = openOutcome(this.db, id, stored, extent)
+    const { needs, ...result } = outcome
     const given = this.openApprovals(id, stored.approvals).map(approvalView)
     const { stack, target } = head
     const isOpen = explains && !isSettled(status as Status)
@@ -96,20 +119,19 @@ export class Requests extends StorePart<{ deliveries: Deliveries; fleet: Fleet }
       },
       finishedAt: stored.finishedAt ?? null,
     }
-    return { record, head, wasSuspended: Boolean(stored.lookedAt) }
+    return { record, head, wasSuspended: Boolean(stored.lookedAt), length, readBulk }
   }
 
   /** What a worker needs to run a request. */
   async load<Begun, Suspension = unknown>(id: string): Promise<Loaded<Begun, Suspension>> {
     const key = KEYS.request(id)
-    const stored = await this.fields(id, 'head body approved approvals begun suspension promotions outcome')
+    const stored = await this.fields(id, 'head body approved approvals begun suspension promotions outcome details')
     const { head, body, approved: plan, approvals, begun, suspension } = stored
-    const { needs: _, ...outcome } = suspension
-      ? this.db.open<Outcome>(stored.outcome ?? '', `${key} outcome`)
-      : NO_OUTCOME
+    const soFar = openOutcome(this.db, id, suspension ? stored : {}, 'details')
+    const { needs: _, ...outcome } = { ...soFar.outcome, ...(await soFar.readBulk()) }
     const { principal, channel } = this.db.open<RequestHead>(head ?? '', `${key} head`)
     return {
-      request: this.db.open(body ?? '', `${key} body`),
+      request: await openWhole(this.db, body ?? '', `${key} body`),
       principal,
       channel,
       approved: plan ? { plan, approvals: this.openApprovals(id, approvals) } : undefined,
@@ -118,6 +140,19 @@ export class Requests extends StorePart<{ deliveries: Deliveries; fleet: Fleet }
       promotions: Number(stored.promotions ?? 0),
       outcome,
     }
+  }
+
+  /** What it asked for. That is not kept once a plan or a check has ended, or a change has succeeded. */
+  body(id: string): Promise<ChangeRequest | undefined> {
+    return readWhole(this.db, KEYS.request(id), 'body', `${KEYS.request(id)} body`)
+  }
+
+  suspension<Suspension extends object>(id: string): Promise<Suspension | undefined> {
+    return readWhole(this.db, KEYS.request(id), 'suspension', `${KEYS.request(id)} suspension`)
+  }
+
+  async hasBegun(id: string): Promise<boolean> {
+    return (await this.db.redis.hexists(KEYS.request(id), 'begun')) === 1
   }
 
   /** Those that its current plan has so far. `sealed` is their stored form, by which a writer tells that they have changed. */
@@ -133,7 +168,7 @@ export class Requests extends StorePart<{ deliveries: Deliveries; fleet: Fleet }
   }
 
   /** Newest first. */
-  list(
+  async list(
     wanted: RequestFilter,
     sees: (head: RequestHead) => boolean | Promise<boolean> = () => true,
   ): Promise<Page<RequestRecord>> {
@@ -141,26 +176,35 @@ export class Requests extends StorePart<{ deliveries: Deliveries; fleet: Fleet }
       !(wanted.open && record.finishedAt) &&
       !(wanted.plans === false && record.action === 'plan') &&
       (['status', 'action', 'requester'] as const).every((field) => [undefined, record[field]].includes(wanted[field]))
-    return search(scanRequests(this.db, wanted), wanted, async (id) => {
-      const found = await this.unlessPruned(id)
-      return found && matches(found.record) && (await sees(found.head)) ? found.record : undefined
+    const { extent = 'brief', mostBytes = Number.POSITIVE_INFINITY } = wanted
+    const { items, next } = await search(scanRequests(this.db, wanted), wanted, async (id, after) => {
+      const found = await this.open(id, true, extent).catch(unlessNotFound)
+      return found && matches(found.record) && (await sees(found.head)) ? { ...found, after } : undefined
     })
+    let bytes = 0
+    const shown = items.filter(({ length }, at) => {
+      bytes += length
+      return at === 0 || bytes <= mostBytes
+    })
+    const last = shown.length < items.length ? shown.at(-1) : undefined
+    return { items: await Promise.all(shown.map(withBulk)), next: last?.after ?? next }
   }
 
-  /** The first that `wanted` accepts among those that await approval, or those that are queued or run. Most urgent first. */
-  listOpen(
+  /** The first that `wanted` accepts among those that await approval, or those that are queued or run. Most urgent first, and brief. */
+  async listOpen(
     which: 'awaiting' | 'underWay',
     limit: number,
     wanted: (found: Found) => Promise<boolean>,
   ): Promise<Page<RequestRecord>> {
-    return search(
+    const { items, next } = await search(
       scanByScore(this.db, which === 'awaiting' ? KEYS.awaiting : KEYS.deadlines),
       { limit },
       async (id) => {
-        const found = await this.unlessPruned(id)
-        return found && (await wanted(found)) ? found.record : undefined
+        const found = await this.open(id, true, 'brief').catch(unlessNotFound)
+        return found && (await wanted(found)) ? found : undefined
       },
     )
+    return { items: await Promise.all(items.map(withBulk)), next }
   }
 
   /** Reads the fields whose names are listed, with spaces between them. */
@@ -179,7 +223,7 @@ export class Requests extends StorePart<{ deliveries: Deliveries; fleet: Fleet }
     return sealed ? this.db.open<{ approvals: Approval[] }>(sealed, `${KEYS.request(id)} approvals`).approvals : []
   }
 
-  unlessPruned(id: string): Promise<Found | undefined> {
-    return this.read(id).catch((error) => (hasCode(error, 'not_found') ? undefined : Promise.reject(error)))
+  unlessPruned(id: string, extent?: Extent): Promise<Found | undefined> {
+    return this.read(id, true, extent).catch(unlessNotFound)
   }
 }

@@ -9,6 +9,8 @@ import { type Lease, readVersioned, StorePart, versioned } from '../redis/databa
 import { KEYS } from '../redis/keys.ts'
 import type { Queues } from '../redis/queues.ts'
 import type { Events } from './events.ts'
+import { messagesOf } from './messages.ts'
+import { holderOf, sealOutcome } from './outcomes.ts'
 import type { Requests } from './requests.ts'
 import * as scripts from './suspension-scripts.ts'
 
@@ -48,16 +50,14 @@ interface Uses {
 export class Suspensions extends StorePart<Uses> {
   /** Ends an attempt and gives up its lease. Says whether the request's status has changed. */
   async suspend(id: string, lease: Lease, given: Suspending, limits: Limits): Promise<boolean> {
-    const { requests, events, deliveries, queues, notifier } = this.uses
+    const { requests, events, deliveries, queues } = this.uses
     const { status, suspension, begun, outcome: latest, cause, watched, freesStack, ...times } = given
-    const { record, head } = await requests.read(id, false)
+    const { record, head } = await requests.read(id, false, 'none')
     const outcome = await outcomeSoFar(record, latest, () => events.all(id))
     const approvalMs = milliseconds(limits.approval)
     const tells = status === 'awaiting_promotion' && record.status !== status
     const data = recordAfter(record, { status, outcome, expiresAt: Date.now() + approvalMs })
-    const delivery =
-      tells && head.callbackUrl && deliveries.prepare(head.callbackUrl, `request.${status}`, data, head.trace)
-    const messages = tells ? deliveries.prepareAll(notifier.aboutRequest(data, head.callbackUrl)) : []
+    const { delivery, messages } = tells ? await messagesOf(this.uses, data, head) : { messages: [] }
     const seal = (field: string, value: object): string => this.db.seal(value, `${KEYS.request(id)} ${field}`)
     const { runnable, dueTasks, hasChanged } = await this.db.run(scripts.SUSPEND, {
       ...times,
@@ -72,7 +72,7 @@ export class Suspensions extends StorePart<Uses> {
       fields: {
         suspension: seal('suspension', suspension),
         begun: begun && seal('begun', begun),
-        outcome: seal('outcome', { ...outcome, needs: record.approval?.needs }),
+        ...(await sealOutcome(this.db, holderOf(record), { ...outcome, needs: record.approval?.needs })),
         cause: seal('cause', { message: cause }),
       },
       event: events.seal(id, { type: 'status', status }),

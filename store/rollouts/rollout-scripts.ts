@@ -1,12 +1,13 @@
+import { USAGE } from '../chunks/usage.ts'
 import { POST_MESSAGES } from '../outbox/deliveries.ts'
 import { type Due, PROGRESS_MS } from '../outbox/sync-scripts.ts'
 import { fencedScript, script } from '../redis/database.ts'
 
 // Stores a rollout with its audit entry and messages, and schedules its task and those that show it. It does nothing if
 // the rollout has changed since it was read, or if a new one's idempotency key was seen before.
-// Keys: rollout, rollouts, idempotency, audit, delivery, outbox, and the sync tasks'. Arguments: id, seen, fields,
+// Keys: rollout, rollouts, idempotency, audit, delivery, outbox, usage, and the sync tasks'. Arguments: id, seen, fields,
 // createdAt, idempotency, audit, delivery, messages, isNews, task. Result: dueTasks, or false.
-export const SAVE = script<{ dueTasks: Due[] | false } | false>(`${POST_MESSAGES}
+export const SAVE = script<{ dueTasks: Due[] | false } | false>(`${POST_MESSAGES}${USAGE}
 local rollout = key.rollout(a.id)
 if (tonumber(call('HGET', rollout, 'version')) or 0) ~= a.seen then return false end
 local once = a.idempotency
@@ -31,6 +32,7 @@ post(a.messages)
 for _, message in ipairs(a.messages) do
   if message.watches then include('watchers', message.id) end
 end
+countRecord(rollout, call('HSTRLEN', rollout, 'state') + call('HSTRLEN', rollout, 'plan'))
 if a.task then startSyncTask(a.task) end
 return { dueTasks = dueTasks() }
 `)

@@ -65,6 +65,7 @@ export class Rollouts extends StorePart<{ deliveries: Deliveries; notifier: Noti
       createdAt: Date.parse(rollout.createdAt),
       fields: {
         status,
+        caller: principal.name,
         finishedAt,
         halted: ending && 1,
         state: this.db.seal(rollout, key),

@@ -10,6 +10,8 @@ import {
   type StackRecord,
 } from '../../core/model/stack.ts'
 import { auditLine } from '../audit.ts'
+import { LARGE, readWhole, referenceTo, sealInChunks } from '../chunks/chunks.ts'
+import { REFERENCES } from '../chunks/usage.ts'
 import { POST_MESSAGES, type Prepared } from '../outbox/deliveries.ts'
 import { hideCursor, readCursor } from '../redis/cursor.ts'
 import { fencedScript, type Lease, StorePart, script } from '../redis/database.ts'
@@ -31,10 +33,10 @@ import { RESERVATIONS, tooManyStacks } from './reservations.ts'
 import { type StackPrefilter, scanStacks } from './stack-scan.ts'
 
 // Stores a stack's record, and a new revision if there is one.
-// Keys: stack, briefs, revisions, revisionBriefs, saved, and the indexes of stacks. Arguments: lease, id, stack, briefs,
-// revision, revisionBrief, number, mostStacks,
-// and the indexed target, owner, template, aliases, reads, expiresAt, warnAt and overrideEnd. Result: 'too_many', or false.
-const SAVE = fencedScript<'too_many' | false>(`${NOTE_SAVED}${RESERVATIONS}${SET_ALIASES}${BRIEFS}
+// Keys: stack, briefs, revisions, revisionBriefs, saved, the indexes of stacks, and those of REFERENCES. Arguments: lease,
+// id, stack, briefs, stackReference, revision, revisionBrief, revisionReference, number, mostStacks, and the indexed
+// target, owner, template, aliases, reads, expiresAt, warnAt and overrideEnd. Result: 'too_many', or false.
+const SAVE = fencedScript<'too_many' | false>(`${NOTE_SAVED}${RESERVATIONS}${SET_ALIASES}${BRIEFS}${REFERENCES}
 local name = a.lease.stack
 if a.mostStacks and ownedBy(a.owner) >= a.mostStacks then return 'too_many' end
 call('HSET', key.owners, name, a.owner)
@@ -55,23 +57,31 @@ setBriefs(name, a.briefs)
 if a.revisionBrief then call('HSET', key.revisionBriefs(a.id), a.number, a.revisionBrief) end
 call('ZADD', key.stacks, 0, a.lease.stack)
 noteSaved(a.target, name)
-if a.revision then call('HSET', key.revisions(a.id), a.number, a.revision) end
-`)
-
-// Keys: revisions, revisionBriefs. Arguments: lease, id, upTo. Result: none.
-const DROP_REVISIONS = fencedScript<false>(`
-for _, number in ipairs(call('HKEYS', key.revisions(a.id))) do
-  if tonumber(number) <= a.upTo then call('HDEL', key.revisionBriefs(a.id), number) end
-  if tonumber(number) <= a.upTo then call('HDEL', key.revisions(a.id), number) end
+setReference(a.id, 'record', a.stackReference)
+if a.revision then
+  call('HSET', key.revisions(a.id), a.number, a.revision)
+  setReference(a.id, a.number, a.revisionReference)
 end
 `)
 
-// Keys: stack, briefs, revisions, revisionBriefs, drift, driftHistory, saved, and the indexes. Arguments: lease, id,
-// target, reads. Result: none.
-const REMOVE = fencedScript<false>(`${NOTE_SAVED}${SET_ALIASES}
+// Keys: revisions, revisionBriefs, and those of REFERENCES. Arguments: lease, id, upTo. Result: none.
+const DROP_REVISIONS = fencedScript<false>(`${REFERENCES}
+for _, number in ipairs(call('HKEYS', key.revisions(a.id))) do
+  if tonumber(number) <= a.upTo then
+    call('HDEL', key.revisionBriefs(a.id), number)
+    call('HDEL', key.revisions(a.id), number)
+    setReference(a.id, number, nil)
+  end
+end
+`)
+
+// Keys: stack, briefs, revisions, revisionBriefs, drift, driftHistory, saved, the indexes, and those of REFERENCES.
+// Arguments: lease, id, target, reads. Result: none.
+const REMOVE = fencedScript<false>(`${NOTE_SAVED}${SET_ALIASES}${REFERENCES}
 local name = a.lease.stack
 call('DEL', key.stack(name), key.revisions(a.id), key.readers(name), key.drift(name), key.driftHistory(a.id))
 call('DEL', key.briefs(name), key.revisionBriefs(a.id))
+dropReferences(a.id)
 for _, index in ipairs({ key.stacks, key.expiries, key.warnings, key.overrideEnds, key.checksDue(a.target) }) do call('ZREM', index, name) end
 for _, index in ipairs({ key.owners, key.stackTargets, key.stackTemplates, key.drifted, key.census }) do call('HDEL', index, name) end
 for _, read in ipairs(a.reads) do call('SREM', key.readers(read), name) end
@@ -114,9 +124,8 @@ export class Stacks extends StorePart {
     return readOutputs(this.db, name)
   }
 
-  async revision({ id, revision }: Pick<StackRecord, 'id' | 'revision'>): Promise<Revision | undefined> {
-    const sealed = await this.db.redis.hget(KEYS.revisions(id), String(revision))
-    return sealed ? this.db.open(sealed, KEYS.revisions(id)) : undefined
+  revision({ id, revision }: Pick<StackRecord, 'id' | 'revision'>): Promise<Revision | undefined> {
+    return readWhole(this.db, KEYS.revisions(id), String(revision))
   }
 
   names(): Promise<string[]> {
@@ -175,6 +184,7 @@ export class Stacks extends StorePart {
     const ends = stack.overrides?.flatMap(({ until }) => (until ? Date.parse(until) : [])) ?? []
     const record = { ...stack, drift: undefined }
     const sealed = this.db.seal(record, KEYS.stack(stack.name))
+    const stored = revision && sealInChunks(this.db, revision, KEYS.revisions(stack.id), revision.author.name)
     const refused = await this.db.run(SAVE, {
       lease,
       id: stack.id,
@@ -187,10 +197,12 @@ export class Stacks extends StorePart {
       overrideEnd: ends.length > 0 ? Math.min(...ends) : undefined,
       mostStacks,
       stack: sealed,
+      stackReference: sealed.length < LARGE ? undefined : referenceTo({}, stack.owner, sealed.length),
       briefs: stackBriefs(this.db, record, sealed),
       revisionBrief: revision && this.db.seal(revisionBrief(revision), KEYS.revisionBriefs(stack.id)),
       number: revision?.number,
-      revision: revision && this.db.seal(revision, KEYS.revisions(stack.id)),
+      revision: stored?.sealed,
+      revisionReference: stored?.reference,
     })
     if (refused) throw tooManyStacks(stack.owner, mostStacks)
   }

@@ -1,6 +1,7 @@
 import { SpanKind } from '@opentelemetry/api'
 import { NO_OUTCOME } from '../../core/lifecycle/completion.ts'
 import { approvalDeadline, type Hold, holdOn } from '../../core/lifecycle/hold.ts'
+import { refuseIfFarPastStorage } from '../../core/lifecycle/storage.ts'
 import type { Lifetime } from '../../core/model/lifetime.ts'
 import type { Failure, Status } from '../../core/model/record.ts'
 import { traitsOf } from '../../core/model/request-kinds.ts'
@@ -147,6 +148,7 @@ async function perform(worker: WorkerContext, attempt: Started, keeper: LeaseKee
       if (suspension.isAwaitingPromotion) await store.suspensions.goOn(id, lease, config.limits)
     } else {
       if (attempt.attempt > 1) await confirm()
+      else refuseIfFarPastStorage(request, principal.name, attempt.usedBytes, config)
       if (!begun) await refuseIfHalted(context)
       stored = store.stacks.get(request.stack)
       const [sender, freezes] = await Promise.all([

@@ -54,6 +54,7 @@ export function attemptContext(worker: WorkerContext, details: Pick<AttemptConte
   const planning = planContext(worker, { ...details, stackName: request.stack, isCheck, catchUp })
   const { redactor } = planning
   redactor.recall(details.suspension?.secrets ?? [])
+  const holder = { id, caller: details.principal.name }
   const unsent: string[] = []
   let reported: Promise<unknown> = Promise.resolve()
   return {
@@ -68,9 +69,9 @@ export function attemptContext(worker: WorkerContext, details: Pick<AttemptConte
     report(progress) {
       const clean = progress.type === 'log' ? { ...progress, message: redactor.clean(progress.message) } : progress
       // What comes while a call is under way goes with the next one.
-      if (unsent.push(store.events.seal(id, clean)) > 1) return
+      if (unsent.push(store.events.stamp(clean)) > 1) return
       // Progress that cannot be stored is no reason to stop a change half-way.
-      reported = reported.then(() => store.events.add(id, lease, unsent.splice(0))).catch(() => {})
+      reported = reported.then(() => store.events.add(holder, lease, unsent.splice(0))).catch(() => {})
     },
     reported: () => reported,
   }

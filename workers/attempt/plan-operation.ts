@@ -79,7 +79,7 @@ async function planOn(context: ActionContext, entry: ResourceState, op: Operatio
 async function pendingWriteTo({ attempt }: ActionContext, entry: ResourceState): Promise<ResourceState | undefined> {
   const { id, lease, store, claimsOf, redactor } = attempt
   for (const earlier of await store.suspensions.ahead(id, lease.stack)) {
-    const { suspension } = await store.requests.load<Begun, Suspension>(earlier.id)
+    const suspension = await store.requests.suspension<Suspension>(earlier.id)
     const written = suspension?.waits.flatMap(({ write }) => write?.note.entry ?? [])
     const found = written?.find((one) => sameJson(claimsOf(one), claimsOf(entry)))
     if (!found) continue

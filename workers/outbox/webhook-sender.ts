@@ -77,7 +77,7 @@ export class WebhookSender {
 
   /** The same for a request's own callback, which this worker has just stored and which belongs to no series. */
   async deliverHeld(held: Prepared): Promise<'done' | 'busy'> {
-    const delivery = this.context.store.deliveries.contentOf(held)
+    const delivery = await this.context.store.deliveries.contentOf(held)
     const entry = allowedBy(this.settings.allow, delivery.url)
     const free = entry === undefined ? () => {} : await this.slots.takeWithin(entry, delivery.url, SLOT_WAIT_MS)
     if (!free) return 'busy'

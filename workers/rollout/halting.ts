@@ -37,7 +37,7 @@ async function stop(pass: Pass, sent: Sent): Promise<void> {
   const { ending, decision, principal, channel } = pass.rollout
   const isCancelled = ending === 'cancelled'
   if (sent.status === 'awaiting_approval' && !isCancelled) return failUnapproved(pass, sent.id)
-  const [record, { begun }] = await Promise.all([requests.get(sent.id), requests.load(sent.id)])
+  const [record, begun] = await Promise.all([requests.get(sent.id), requests.hasBegun(sent.id)])
   if (isFinal(record.status)) return
   if (record.status === 'queued' && !begun && record.action !== 'rollback')
     return lifecycle.abandon(record, rolloutError('cancelled', HALTED), 'cancelled')

@@ -3,7 +3,7 @@ import { eventSchema, type RequestRecord, recordSchema } from '../../../core/mod
 import { requestSchema } from '../../../core/model/request.ts'
 import { choicesSchema } from '../../../services/requests/choices.ts'
 import { approval, redelivery, rejection } from '../../../services/requests/decide.ts'
-import { requestQuery } from '../../../services/requests/list.ts'
+import { PAGE_BYTES, requestQuery } from '../../../services/requests/list.ts'
 import { retrying } from '../../../services/retry.ts'
 import * as useCases from '../../../services/use-cases.ts'
 import { readBody } from '../../http/body.ts'
@@ -35,9 +35,10 @@ export const requestRoutes = [
   }),
   get('/v1/requests', {
     useCase: useCases.listRequests,
-    summary: 'Lists requests, newest first',
+    summary: 'Lists requests, newest first. A page of large plans is short',
     query: requestQuery,
     response: pageOf(recordSchema),
+    handle: (call, query) => useCases.listRequests(call, query, PAGE_BYTES),
   }),
   get('/v1/requests/:id', {
     useCase: useCases.getRequest,
