@@ -2,6 +2,7 @@ import { existsSync, globSync, readFileSync, statSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, test } from 'vitest'
 import { parse } from 'yaml'
+import { asTerraformEncodes } from '../../cli/import/terraform/embedded.ts'
 import { jobFile } from '../support/documents.ts'
 import { consul, fresh, kv, nomad } from '../support/servers.ts'
 import { QUIET, scratchFolder, spawnCli, startStackhand } from '../support/stackhand.ts'
@@ -72,11 +73,12 @@ test('a state that OpenTofu wrote is taken over unchanged, and OpenTofu lets go 
     'tls_private_key.signing',
     'vault_kv_secret_v2.database',
   ])
-  const isSecret = (text) => text.includes(password) || text.includes('PRIVATE KEY')
+  const isSecret = (text) =>
+    [password, asTerraformEncodes(password), 'only-in-a-file', 'PRIVATE KEY'].some((one) => text.includes(one))
   const files = globSync('**', { cwd }).filter((path) => statSync(join(cwd, path)).isFile())
   const withSecrets = files.filter((path) => isSecret(read(path)))
   expect(withSecrets.map((path) => [path.split('/', 2).join('/'), statSync(join(cwd, path)).mode & 0o777])).toEqual(
-    Array(3).fill(['whole/secrets', 0o600]),
+    Array(4).fill(['whole/secrets', 0o600]),
   )
   expect(read(files.find((path) => /^careful.*removed\.tf$/.test(path)))).not.toContain('random_password')
 
@@ -84,6 +86,10 @@ test('a state that OpenTofu wrote is taken over unchanged, and OpenTofu lets go 
   expect(resources['consul_keys-database'].properties.keys[0].value).toEqual({
     'fn::secret': '${random_password-database.result}',
   })
+  expect(files.filter((path) => read(path).includes(asTerraformEncodes(password)))).toEqual([])
+  expect(JSON.stringify(resources['vault_kv_secret_v2-database'].properties.data_json)).toContain(
+    '"fn::toJSON":{"login":"${random_password-database.result}"',
+  )
   expect(resources['consul_keys-settings'].type).toBe('consul:Keys')
   expect(resources['app-shop-vault_approle_auth_backend_role-app'].options).toEqual({
     import: 'auth/approle/role/shop',

@@ -1,9 +1,11 @@
-import { expect, test } from 'vitest'
+import { describe, expect, test } from 'vitest'
 import { SideFiles } from '../../cli/import/draft.ts'
 import { convertToBuiltIn } from '../../cli/import/terraform/built-in.ts'
+import { withEmbeddedReferences } from '../../cli/import/terraform/embedded.ts'
 import { resourcesOf } from '../../cli/import/terraform/resources.ts'
 import { select } from '../../cli/import/terraform/selection.ts'
 import { parseState } from '../../cli/import/terraform/state.ts'
+import { escapeText } from '../../core/input/embed-files.ts'
 import { instance, stateOf } from '../support/tfstate.ts'
 
 const converter = { convert: async (one) => convertToBuiltIn(one), credentials: [] }
@@ -91,6 +93,48 @@ test('a generated secret stays secret where a state does not mark it', () => {
   )
   expect(instances.slice(4).map(({ sensitive }) => sensitive)).toEqual([['c0ffee00'], []])
   expect(instances.slice(1, 3).map(({ sensitive }) => sensitive)).toEqual([['user tea-for-two'], ['milk-and-sugar']])
+})
+
+test('a generated secret stays secret in the spellings that Terraform gives it', () => {
+  const spellings = ['{"a":"tea \\u0026 \\"milk\\"*"}', 'db://app:tea+%26+%22milk%22%2A', btoa('tea & "milk"*')]
+  const { instances } = parseState(
+    stateOf(
+      instance('random_password.a', { result: 'tea & "milk"*' }),
+      instance('consul_keys.b', { key: spellings.map((value) => ({ path: 'a', value })) }),
+    ),
+  )
+  expect(instances[1].sensitive).toEqual(spellings)
+})
+
+describe('a generated value inside a longer text becomes a reference', () => {
+  const references = new Map([
+    ['tea&milk', '${p.result}'],
+    ['line\nbreak', '${key.pem}'],
+  ])
+  const login = { 'fn::toJSON': { login: '${p.result}' } }
+
+  test.each([
+    ['db://app:tea&milk@${host}', 'db://app:${p.result}@$${host}'],
+    ['{"login":"tea&milk"}', login],
+    ['{"login":"tea\\u0026milk"}', { 'fn::join': ['\\u0026', { 'fn::split': ['&', login] }] }],
+    ['{"$a":["line\\nbreak",1,""]}', { 'fn::toJSON': { $$a: ['${key.pem}', 1, ''] } }],
+    ['{ "login": "tea&milk" }', '{ "login": "${p.result}" }'],
+    ['{"fn::secret":"tea&milk"}', '{"fn::secret":"${p.result}"}'],
+    ['{"tea&milk":"app"}', '{"${p.result}":"app"}'],
+    ['{"login":"coffee"}', undefined],
+  ])('in %s', (text, expression) => {
+    expect(withEmbeddedReferences(text, { references, literal: escapeText, hidesLiterals: false })).toEqual(expression)
+  })
+
+  test('and the rest of a secret stays out of the document, numbers too', () => {
+    const embedding = { references, literal: (_, path) => ({ file: path.join('.') }), hidesLiterals: true }
+    expect(withEmbeddedReferences('{"login":"tea&milk","user":"app"}', embedding)).toEqual({
+      'fn::toJSON': { login: '${p.result}', user: { file: 'user' } },
+    })
+    expect(withEmbeddedReferences('{"login":"tea&milk","pin":1234}', embedding)).toEqual({
+      'fn::join': ['', [{ file: '0' }, '${p.result}', { file: '2' }]],
+    })
+  })
 })
 
 test('keys that look alike give different names', async () => {

@@ -27,11 +27,12 @@ export function resourcesOf(
         instance: other,
         conversion: taken.get(other) as Conversion,
       }))
-    const references = referencesTo(dependencies)
     const properties = writtenProperties(conversion, {
       name,
       sensitive: instance.sensitive,
-      references,
+      references: referencesTo(dependencies),
+      // Another provider's ID may be a path, which a longer text can hold without meaning that object.
+      embedded: referencesTo(dependencies.filter((other) => /^(random|tls)_/.test(other.instance.type))),
       files,
       secrets,
     })

@@ -1,7 +1,8 @@
 import { z } from 'zod'
 import { badRequest } from '../../../core/util/errors.ts'
-import { isPlainObject, mapTexts, own, type Properties, parseExactly } from '../../../core/util/json.ts'
+import { isPlainObject, mapTexts, own, type Properties, parseExactly, unique } from '../../../core/util/json.ts'
 import { child, formatPath, type Path } from '../../../core/util/paths.ts'
+import { asTerraformEncodes } from './embedded.ts'
 
 const IDENTIFIER = String.raw`[\p{L}_][\p{L}\p{N}_-]*`
 const KEY = String.raw`\[(?:\d+|"(?:[^"\\]|\\.)*")\]`
@@ -122,6 +123,7 @@ function markPassedSecrets(instances: StateInstance[], outputs: unknown[]): void
     ),
     ...outputs.map((output) => child(output, 'sensitive') === true && child(output, 'value')),
   ].filter((text): text is string => typeof text === 'string' && text.length >= SHORTEST_GENERATED)
+  const spellings = secrets.flatMap(spellingsOf)
   const hidden = instances.flatMap(({ sensitive }) => sensitive)
   for (const { type, attributes, sensitive } of instances) {
     // A random text that went into a secret may be that secret's only unknown part.
@@ -131,9 +133,19 @@ function markPassedSecrets(instances: StateInstance[], outputs: unknown[]): void
       (Number(attributes.byte_length ?? attributes.length) >= SHORTEST_KEY ||
         hidden.some((secret) => secret.includes(text)))
     sensitive.push(
-      ...textsIn(attributes).filter((text) => isInSecret(text) || secrets.some((one) => text.includes(one))),
+      ...textsIn(attributes).filter((text) => isInSecret(text) || spellings.some((one) => text.includes(one))),
     )
   }
+}
+
+/** A text as it is, and as `jsonencode`, `urlencode` and `base64encode` give it. */
+function spellingsOf(text: string): string[] {
+  const quoted = JSON.stringify(text).slice(1, -1)
+  const inUrl = String(new URLSearchParams([['', text]]))
+    .slice(1)
+    .replaceAll('*', '%2A')
+    .replaceAll('%7E', '~')
+  return unique([text, quoted, asTerraformEncodes(quoted), inUrl, Buffer.from(text).toString('base64')])
 }
 
 export function withoutKeys(address: string): string {
