@@ -1,6 +1,7 @@
 import type { AuditEntry } from '../core/model/record.ts'
 import { hasCode, messageOf, StackhandError } from '../core/util/errors.ts'
 import { hasAuditLine } from '../store/audit.ts'
+import { allLines } from '../store/audit-pages.ts'
 import type { Row } from '../store/maintenance/snapshot.ts'
 import { type Database, readVersioned } from '../store/redis/database.ts'
 import { KEYS } from '../store/redis/keys.ts'
@@ -36,8 +37,13 @@ async function continues(batches: AsyncIterable<Row[]>, db: Database): Promise<b
 }
 
 /** Whether this Redis was there at that time, and has had its key rotated since. */
-async function hasRotatedSince(time: string, { redis }: Database): Promise<boolean> {
-  const entries = (await redis.lrange(KEYS.audit, 0, -1)).map((line) => readVersioned<AuditEntry>(line, KEYS.audit))
-  const wasThere = entries.some(({ at }) => at <= time)
-  return wasThere && entries.some(({ event, at }) => event === 'key.rotated' && at >= time)
+async function hasRotatedSince(time: string, db: Database): Promise<boolean> {
+  let [wasThere, hasRotated] = [false, false]
+  for await (const lines of allLines(db)) {
+    const entries = lines.map(([, line]) => readVersioned<AuditEntry>(line, KEYS.audit))
+    wasThere ||= entries.some(({ at }) => at <= time)
+    hasRotated ||= entries.some(({ event, at }) => event === 'key.rotated' && at >= time)
+    if (wasThere && hasRotated) return true
+  }
+  return false
 }

@@ -37,7 +37,7 @@ export async function checkAll(
   { target, json }: { target?: string; json?: boolean },
 ): Promise<void> {
   const isWanted = (stack: StackView): boolean => stack.revision > 0 && [undefined, stack.target].includes(target)
-  const stacks = (await client.stacks()).filter(isWanted).map(({ name }) => name)
+  const stacks = (await client.stacks({ brief: 'true' })).filter(isWanted).map(({ name }) => name)
   if (target && stacks.length === 0)
     throw new StackhandError('not_found', `there is no stack on the target "${target}"`)
   const verdicts: Verdict[] = []

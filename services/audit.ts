@@ -46,7 +46,13 @@ export async function listAudit(
     fits(exact ?? `*${part}*`, entry.event) &&
     (!text || SEARCHED.some((field) => entry[field]?.toLowerCase().includes(text))) &&
     !(Date.parse(entry.at) < Date.parse(since ?? '') || Date.parse(entry.at) >= Date.parse(until ?? ''))
-  return store.audit.list(limit, after, (entry) => sees(entry) && matches(entry), query.object)
+  return store.audit.list(limit, after, (entry) => sees(entry) && matches(entry), {
+    object: query.object,
+    parts: [stack.exact ?? stack.part, by.exact ?? by.part, exact ?? part, query.request],
+    text,
+    since: since ? Date.parse(since) : undefined,
+    until: until ? Date.parse(until) : undefined,
+  })
 }
 
 export const deliveryQuery = z.strictObject({
@@ -65,8 +71,8 @@ export async function listHookDeliveries(
   if (source !== undefined && !sources.includes(source)) {
     throw new StackhandError('not_found', `there is no hook "${source}"${suggest(source, sources)}`)
   }
-  const all = await store.receipts.list(source === undefined ? sources : [source])
-  const wanted = all.filter((receipt) => [undefined, receipt.outcome].includes(outcome))
   const end = Number(after) + limit
+  const all = await store.receipts.list(source === undefined ? sources : [source], outcome ? undefined : end + 1)
+  const wanted = all.filter((receipt) => [undefined, receipt.outcome].includes(outcome))
   return { items: wanted.slice(Number(after), end), next: end < wanted.length ? String(end) : null }
 }

@@ -63,7 +63,7 @@ export async function retry(
 async function retriable({ store, access }: Caller, id: string): Promise<ChangeRequest> {
   const { record } = await visibleRequest(store, access, id, 'none')
   // A request may hold secrets, which nobody else may send to a stack that they have not reached already.
-  if (record.requester !== access.name && (await store.stacks.get(record.stack))?.halfApplied !== id) {
+  if (record.requester !== access.name && (await store.stacks.brief(record.stack))?.halfApplied !== id) {
     throw new StackhandError('forbidden', 'only its requester can retry it, unless it has left its stack half-applied')
   }
   if (!isFinal(record.status) || record.status === 'succeeded') throw wrongStatus(record.status, 'retried')

@@ -5,6 +5,9 @@ import { type Database, script } from './redis/database.ts'
 /** How many members one script adds or removes before it lets Redis do something else. */
 export const MOST_MEMBERS = 5000
 
+/** An entry names every object of its change, so lines are read a few at a time, and only so many bytes by one script. */
+export const [LINES_AT_ONCE, MOST_BYTES] = [25, 1_000_000]
+
 export const AUDIT_INDEX = `
 local function memberOf(object, position) return object .. '\\0' .. string.format('%015.0f', position) end
 `
@@ -17,12 +20,15 @@ local position, added = math.max(dropped, tonumber(call('GET', key.auditIndexed)
 if position == dropped + length then return false end
 -- The log has been cut short by hand.
 if position > dropped + length then return call('DEL', key.auditIndexed, key.auditObjects) > 0 end
-for _, line in ipairs(call('LRANGE', key.audit, position - dropped, position - dropped + 499)) do
-  for _, object in ipairs(line:find('"objects":', 1, true) and cjson.decode(line).objects or {}) do
-    added = added + call('ZADD', key.auditObjects, 0, memberOf(object, position))
+local last, bytes = math.min(position + 500, dropped + length), 0
+while position < last and added < ${MOST_MEMBERS} and bytes < ${MOST_BYTES} do
+  for _, line in ipairs(call('LRANGE', key.audit, position - dropped, position - dropped + ${LINES_AT_ONCE - 1})) do
+    for _, object in ipairs(line:find('"objects":', 1, true) and cjson.decode(line).objects or {}) do
+      added = added + call('ZADD', key.auditObjects, 0, memberOf(object, position))
+    end
+    position, bytes = position + 1, bytes + #line
+    if added >= ${MOST_MEMBERS} then break end
   end
-  position = position + 1
-  if added >= ${MOST_MEMBERS} then break end
 end
 call('SET', key.auditIndexed, whole(position))
 return position < dropped + length

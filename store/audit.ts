@@ -1,38 +1,10 @@
 import type { AuditEntry, Page } from '../core/model/record.ts'
 import { mapTexts, sameJson } from '../core/util/json.ts'
-import { AUDIT_INDEX, updateAuditIndex } from './audit-index.ts'
+import { updateAuditIndex } from './audit-index.ts'
+import { type AuditPrefilter, allLines, readBatch } from './audit-pages.ts'
 import { type Database, readVersioned, StorePart, script, versioned } from './redis/database.ts'
 import { KEYS } from './redis/keys.ts'
 
-/** Lines with their positions, newest first. */
-type Batch = { lines: [position: string, line: string][] | false; isOldest: boolean }
-
-// A position counts the entries that have been pruned too, so that pruning does not shift a reader's page.
-// Keys: audit, auditDropped. Arguments: limit, after. Result: a Batch.
-const PAGE = script<Batch>(`
-local dropped = tonumber(call('GET', key.auditDropped)) or 0
-local length = call('LLEN', key.audit)
-local last = math.min(length, a.after and tonumber(a.after) - dropped or length)
-local first = math.max(0, last - a.limit)
-local read, lines = last > 0 and call('LRANGE', key.audit, first, last - 1) or {}, {}
-for at = #read, 1, -1 do table.insert(lines, { whole(dropped + first + at - 1), read[at] }) end
-return { lines = #lines > 0 and lines, isOldest = first == 0 }
-`)
-
-// Keys: audit, auditDropped, auditObjects. Arguments: object, limit, after. Result: a Batch.
-const PAGE_ABOUT = script<Batch>(`${AUDIT_INDEX}
-local dropped, lines = tonumber(call('GET', key.auditDropped)) or 0, {}
-local newest = a.after and memberOf(a.object, tonumber(a.after)) or a.object .. '\\0\\255'
-local members = call('ZREVRANGEBYLEX', key.auditObjects, '(' .. newest, '[' .. memberOf(a.object, dropped), 'LIMIT', 0, a.limit)
-for _, member in ipairs(members) do
-  local position = tonumber(member:sub(-15))
-  local line = call('LINDEX', key.audit, whole(position - dropped))
-  if line then table.insert(lines, { whole(position), line }) end
-end
-return { lines = #lines > 0 and lines, isOldest = #members < a.limit }
-`)
-
-const BATCH = 500
 /** A filter that matches little gives a short page with a `next`, rather than reading everything. */
 const MOST_SCANNED = 10_000
 
@@ -62,20 +34,20 @@ export class Audit extends StorePart {
     await this.db.redis.rpush(KEYS.audit, auditLineWithReason(this.db, entry))
   }
 
-  /** Newest first. With `object`, it reads only the entries that name it. */
+  /** Newest first. */
   async list(
     limit: number,
     after?: string,
     wanted: (entry: AuditEntry) => boolean = () => true,
-    object?: string,
+    prefilter: AuditPrefilter = {},
   ): Promise<Page<AuditEntry>> {
-    if (object !== undefined) await updateAuditIndex(this.db)
-    const [page, size] = object === undefined ? [PAGE, BATCH] : [PAGE_ABOUT, Math.min(BATCH, Math.max(limit + 1, 20))]
+    if (prefilter.object !== undefined) await updateAuditIndex(this.db)
     const items: AuditEntry[] = []
     let next = after
-    for (let scanned = 0; scanned < MOST_SCANNED; scanned += size) {
-      const { lines, isOldest } = await this.db.run(page, { limit: size, after: next, object })
-      for (const [position, line] of lines || []) {
+    for (let [scanned, refused] = [0, 0]; scanned < MOST_SCANNED; ) {
+      // The more the prefilter lets through in vain, the more is asked for at once.
+      const batch = await readBatch(this.db, limit + 1 - items.length + refused, next, prefilter)
+      for (const [position, line] of batch.lines || []) {
         const { sealedReason, ...plain } = readVersioned<StoredEntry>(line, KEYS.audit)
         // Alerts on breaking the glass read its reason from `detail`.
         const field = plain.event === 'request.break_glass' ? 'detail' : 'reason'
@@ -84,9 +56,11 @@ export class Audit extends StorePart {
           : plain
         if (wanted(entry) && items.length === limit) return { items, next: next ?? null }
         if (wanted(entry)) items.push(entry)
+        else refused++
         next = position
       }
-      if (isOldest) return { items, next: null }
+      if (!batch.next) return { items, next: null }
+      ;[next, scanned] = [batch.next, scanned + batch.scanned]
     }
     return { items, next: next ?? null }
   }
@@ -95,18 +69,17 @@ export class Audit extends StorePart {
 /** Seals again the reasons that another key has sealed, and counts them. Positions keep it right beside pruning. */
 export async function resealAudit(db: Database): Promise<number> {
   const { keyring } = db
-  for (let [after, count]: [string | undefined, number] = [undefined, 0]; ; ) {
-    const batch: Batch = await db.run(PAGE, { limit: BATCH, after })
-    const lines = (batch.lines || []).flatMap(([position, line]) => {
+  let count = 0
+  for await (const batch of allLines(db)) {
+    const lines = batch.flatMap(([position, line]) => {
       const { sealedReason: old }: StoredEntry = JSON.parse(line)
       if (!old || keyring.hasSealed(old)) return []
       return [[position, line.replace(old, keyring.seal(keyring.open(old, KEYS.audit), KEYS.audit))]]
     })
     if (lines.length > 0) await db.run(REWRITE, { lines })
     count += lines.length
-    if (batch.isOldest || !batch.lines) return count
-    after = batch.lines.at(-1)?.[0]
   }
+  return count
 }
 
 /** Whether the log has this line, whichever key has sealed its reason since. */

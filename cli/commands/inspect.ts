@@ -66,7 +66,13 @@ export function addInspectCommands(program: Command): void {
     .option('--object <name>', 'only those that manage this key, job or other object')
     .option('--outdated', "only those that are not at their template's current version")
     .action(async (name, { json, ...filter }) => {
-      if (!name) return printList(await connectClient().stacks(filter), json, STACK_HEADINGS, stackRow)
+      if (!name)
+        return printList(
+          await connectClient().stacks({ ...filter, brief: String(!json) }),
+          json,
+          STACK_HEADINGS,
+          stackRow,
+        )
       const stack = await connectClient().stack(name)
       if (json) return printJson(stack)
       printTable([['RESOURCE', 'TYPE', 'ID'], ...stack.resources.map(({ name, type, id }) => [name, type, id])])
@@ -145,14 +151,14 @@ function requestRow({ id, stack, action, status, requester, createdAt, changes }
 }
 
 function stackRow(stack: StackView): Cell[] {
-  const { name, target, owner, revision, resources, drift, updatedAt, template, expiresAt } = stack
+  const { name, target, owner, revision, resources, resourceCount, drift, updatedAt, template, expiresAt } = stack
   const driftStatus = drift.watched ? drift.status : describeDriftStatus(drift)
   return [
     name,
     target,
     owner,
     revision,
-    resources.length,
+    resourceCount ?? resources.length,
     driftStatus,
     updatedAt,
     template && `${template.name}@${template.version}`,

@@ -111,7 +111,7 @@ async function forgetApplied({ store }: RepoContext, state: Branch): Promise<voi
       const found = await store.requests.unlessPruned(request)
       if (!found || found.record.status === 'succeeded') return true
       // Nobody can approve a change by unknown authors, so it is someone's own request that gets the stack past it.
-      const stored = authors.includes(UNKNOWN_AUTHORS) && (await store.stacks.get(stack))
+      const stored = authors.includes(UNKNOWN_AUTHORS) && (await store.stacks.brief(stack))
       const revision = stored && (await store.stacks.revision(stored))
       return revision && !revision.authority?.authors && revision.createdAt > found.record.createdAt
     }),

@@ -109,7 +109,7 @@ export class Proposal {
     await withdrawRuns(repo, [...state.plans, ...state.applies, ...state.previews])
     for (const file of previewsOf(repo, pull.number, pull.head)) {
       const wasMade = state.previews.some(({ stack }) => stack === file.stack)
-      if (wasMade || (await repo.store.stacks.get(file.stack))) await this.changePreview(file, 'destroy')
+      if (wasMade || (await repo.store.stacks.brief(file.stack))) await this.changePreview(file, 'destroy')
     }
   }
 
@@ -127,7 +127,7 @@ export class Proposal {
   private async changePreview(file: StackFile, action: 'apply' | 'destroy', by?: Account): Promise<void> {
     const { repo, state, pull } = this
     const { stack } = file
-    const owner = (await repo.store.stacks.get(stack))?.owner ?? principalName(repo)
+    const owner = (await repo.store.stacks.brief(stack))?.owner ?? principalName(repo)
     const run =
       owner === principalName(repo)
         ? await send(repo, await this.trigger(by), file, { action })

@@ -19,7 +19,11 @@ function seesRollout(access: Access, { principal, members }: Rollout): boolean {
 export async function visibleRollout({ store, access }: Caller, id: string): Promise<Loaded> {
   const loaded = await store.rollouts.load(id)
   if (loaded && seesRollout(access, loaded.rollout)) return loaded
-  throw new StackhandError('not_found', `there is no rollout "${id}"`)
+  throw unknownRollout(id)
+}
+
+function unknownRollout(id: string): StackhandError {
+  return new StackhandError('not_found', `there is no rollout "${id}"`)
 }
 
 /** A rollout's record. With `wait`, once it is settled, the time is up, or the caller has gone. */
@@ -49,7 +53,8 @@ export async function getRollout(
 /** Whoever has just promoted a canary must not hear that it still waits, though no worker has looked yet. */
 async function currentRecord(caller: Caller, id: string): Promise<RolloutRecord> {
   const { rollouts } = caller.store
-  const { rollout } = await visibleRollout(caller, id)
+  const rollout = await rollouts.brief(id)
+  if (!rollout || !seesRollout(caller.access, rollout)) throw unknownRollout(id)
   const waiting = rollout.members.flatMap(({ apply }) => (apply?.status === 'awaiting_promotion' ? apply : []))
   const now = await rollouts.statuses(waiting.map((sent) => sent.id))
   for (const [at, sent] of waiting.entries()) {
@@ -65,10 +70,10 @@ export const rolloutQuery = z.strictObject({ status: z.enum(STATUSES).optional()
 /** Without their plans, which can run to megabytes. */
 export async function listRollouts(
   { store, access }: Caller,
-  { status, ...page }: z.output<typeof rolloutQuery>,
+  query: z.output<typeof rolloutQuery>,
 ): Promise<Page<RolloutRecord>> {
   const isWanted = (rollout: Rollout): boolean =>
-    [undefined, rollout.status].includes(status) && seesRollout(access, rollout)
-  const { items, next } = await store.rollouts.list(page, isWanted)
+    [undefined, rollout.status].includes(query.status) && seesRollout(access, rollout)
+  const { items, next } = await store.rollouts.list(query, isWanted)
   return { items: items.map((rollout) => rolloutRecord(rollout, { groups: [], notes: [] })), next }
 }

@@ -1,6 +1,6 @@
 import type { Config } from '../../core/config/schema.ts'
 import type { Principal } from '../../core/model/identity.ts'
-import type { StackRecord } from '../../core/model/stack.ts'
+import type { StackBrief } from '../../core/model/stack.ts'
 import type { Store } from '../../store/store.ts'
 import { enqueue } from '../requests/enqueue.ts'
 
@@ -9,7 +9,7 @@ const AGAIN_AFTER_MS = 3_600_000
 /** Sends the scale that clears each of a stack's overrides whose time is up. One that fails is sent again later. */
 export async function endOverrides(
   service: { store: Store; config: Pick<Config, 'limits' | 'retention'> },
-  { name, target, owner, settings, overrides = [] }: StackRecord,
+  { name, target, owner, settings, overrides = [] }: StackBrief,
   principal: Principal,
 ): Promise<void> {
   for (const { resource, group, until, request: setBy } of overrides) {

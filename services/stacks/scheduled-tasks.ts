@@ -27,7 +27,7 @@ export async function runScheduledTasks(store: Store, config: Settings): Promise
     ...(await store.stacks.due('warnings')).map((name) => warn(store, name)),
     ...(await store.stacks.due('expiries')).map((name) => expire(store, config, freezes, name)),
     ...(await store.stacks.due('overrideEnds')).map(async (name) => {
-      const stack = await store.stacks.get(name)
+      const stack = await store.stacks.brief(name)
       if (stack && !freezeOn(freezes, { stack: name, target: stack.target }))
         await endOverrides({ store, config }, stack, EXPIRY_PRINCIPAL)
     }),
@@ -44,7 +44,7 @@ async function warn(store: Store, name: string): Promise<void> {
 }
 
 async function expire(store: Store, config: Settings, freezes: Freeze[], name: string): Promise<void> {
-  const stack = await store.stacks.get(name)
+  const stack = await store.stacks.brief(name)
   if (!stack?.expiresAt || freezeOn(freezes, { stack: name, target: stack.target })) return
   const { id, target, owner, expiresAt, settings } = stack
   const round = Math.floor((Date.now() - Date.parse(expiresAt)) / AGAIN_AFTER_MS)

@@ -24,6 +24,19 @@ call('HDEL', key.session(a.hash), 'login')
 call('PERSIST', key.session(a.hash))
 `)
 
+// Adds sessions to the index, and drops those that have expired.
+// Keys: sessions, session. Arguments: hashes. Result: none.
+const INDEX = script<false>(`
+call('ZREMRANGEBYSCORE', key.sessions, 0, whole(now()))
+for _, hash in ipairs(a.hashes) do
+  local ms = call('PTTL', key.session(hash))
+  if ms > 0 then call('ZADD', key.sessions, whole(now() + ms), hash) end
+end
+`)
+
+/** A member of the index, once that has the sessions of format 1 too. */
+const COMPLETE = 'complete'
+
 /** Sign-ins to the console. Each is sealed under the hash of its cookie, so Redis alone can neither reveal one nor make one. */
 export class Sessions extends StorePart {
   /** Gives the value for the cookie. */
@@ -34,6 +47,7 @@ export class Sessions extends StorePart {
     // A field of a hash keeps its key's expiry when a rotation seals it again.
     const replies = await this.db.redis.multi().hset(key, 'login', sealed).pexpire(key, ms).exec()
     for (const [error] of replies ?? []) if (error) throw error
+    await this.db.run(INDEX, { hashes: [hashOf(secret)] })
     return secret
   }
 
@@ -44,13 +58,12 @@ export class Sessions extends StorePart {
   }
 
   async all(): Promise<Session[]> {
-    const hashes = new Set<string>()
-    for await (const key of ownKeys(this.db.redis, KEYS.session(''))) hashes.add(key.slice(KEYS.session('').length))
+    const hashes = await this.indexed()
     const read = async (hash: string): Promise<Session[]> => {
       const [login, ms] = await Promise.all([this.get(hash), this.db.redis.pttl(KEYS.session(hash))])
       return login && ms > 0 ? [{ hash, login, expiresAt: new Date(Date.now() + ms).toISOString() }] : []
     }
-    return (await Promise.all([...hashes].map(read))).flat()
+    return (await Promise.all(hashes.map(read))).flat()
   }
 
   /** A sign-out. It leaves the mark of a revocation alone, which the cookie's holder could otherwise wipe. */
@@ -65,5 +78,20 @@ export class Sessions extends StorePart {
 
   async isRevoked(hash: string): Promise<boolean> {
     return (await this.db.redis.hexists(KEYS.session(hash), 'revoked')) === 1
+  }
+
+  /** The first call looks through all keys, since format 1 has no index. */
+  private async indexed(): Promise<string[]> {
+    const { redis } = this.db
+    const members = await redis.zrange(KEYS.sessions, 0, '-1')
+    if (members.includes(COMPLETE)) return members.filter((member) => member !== COMPLETE)
+    const hashes = new Set<string>()
+    for await (const key of ownKeys(redis, KEYS.session(''))) hashes.add(key.slice(KEYS.session('').length))
+    // It only saves work, so a Redis that is full may refuse it.
+    await this.db
+      .run(INDEX, { hashes: [...hashes] })
+      .then(() => redis.zadd(KEYS.sessions, '+inf', COMPLETE))
+      .catch(() => {})
+    return [...hashes]
   }
 }

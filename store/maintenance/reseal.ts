@@ -20,6 +20,7 @@ export async function reseal(db: Database): Promise<number> {
   const older = keyring.all.filter(({ id }) => id !== keyring.id)
   let count = await resealAudit(db)
   for await (const key of ownKeys(redis)) {
+    if (key === KEYS.audit) continue
     const { type, values: all } = await readKey(redis, key)
     const values = all
       .filter(([, text]) => older.some((old) => old.hasSealed(text)))

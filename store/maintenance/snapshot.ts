@@ -2,6 +2,7 @@ import type { Redis } from 'ioredis'
 import { interruptRollout } from '../../core/lifecycle/rollout-record.ts'
 import { isFinal, type RequestRecord } from '../../core/model/record.ts'
 import { StackhandError } from '../../core/util/errors.ts'
+import { LINES_AT_ONCE } from '../audit-index.ts'
 import { timeOfId } from '../redis/database.ts'
 import { KEYS } from '../redis/keys.ts'
 import { ownKeys, readKey } from '../redis/raw.ts'
@@ -16,6 +17,13 @@ export type Row = [
 ]
 
 const BATCH = 500
+
+// Keys: audit, auditDropped. Arguments: a position. Result: the first position from there that is kept, and its lines.
+const NEXT_AUDIT_LINES = `
+local dropped = tonumber(redis.call('GET', '${KEYS.auditDropped}')) or 0
+local first = math.max(0, ARGV[1] - dropped)
+return { dropped + first, redis.call('LRANGE', '${KEYS.audit}', first, first + ${LINES_AT_ONCE - 1}) }
+`
 
 /**
  * Reads what is worth keeping, beside running workers. Lines, leases and jobs are not: a request that was waiting then
@@ -53,16 +61,9 @@ export async function* snapshot(redis: Redis): AsyncGenerator<Row[]> {
     for await (const key of ownKeys(redis, prefix)) yield await rowsOf(redis, key)
   }
   for (const row of await rowsOf(redis, KEYS.drifted)) yield [row]
+  yield* auditRows(redis)
   // Tokens come last, so that nobody can send a request while a restore is under way.
-  for (const key of [
-    KEYS.sequence,
-    KEYS.leftBehind,
-    KEYS.freezes,
-    KEYS.repositories,
-    KEYS.auditDropped,
-    KEYS.audit,
-    KEYS.tokens,
-  ]) {
+  for (const key of [KEYS.sequence, KEYS.leftBehind, KEYS.freezes, KEYS.repositories, KEYS.tokens]) {
     for (const row of await rowsOf(redis, key)) yield [row]
   }
 }
@@ -103,6 +104,19 @@ async function deliveryRows(redis: Redis, ids: string | undefined): Promise<Row[
     if (due !== null) rows.push(['ZADD', KEYS.outbox, String(due), delivery])
   }
   return rows
+}
+
+/** A few lines at a time, by their positions, which pruning does not shift. */
+async function* auditRows(redis: Redis): AsyncGenerator<Row[]> {
+  for (let [position, saved] = [0, 0]; ; ) {
+    const [first, lines] = (await redis.eval(NEXT_AUDIT_LINES, 0, position)) as [number, string[]]
+    if (lines.length > 0) yield [['RPUSH', KEYS.audit, ...lines]]
+    ;[position, saved] = [first + lines.length, saved + lines.length]
+    if (lines.length === LINES_AT_ONCE) continue
+    // Whatever was pruned before it could be read counts as dropped, so the later entries keep their positions.
+    if (position > saved) yield [['SET', KEYS.auditDropped, String(position - saved)]]
+    return
+  }
 }
 
 async function rowsOf(redis: Redis, key: string): Promise<Row[]> {

@@ -78,11 +78,11 @@ export class Receipts extends StorePart<{ metrics: Metrics }> {
     return { run, undo: async () => before && this.db.run(UNDO_LATEST, { series, run, before }) }
   }
 
-  /** Newest first. */
-  async list(sources: string[]): Promise<Receipt[]> {
+  /** Newest first. With `atLeast`, it may leave out all but that many. */
+  async list(sources: string[], atLeast = MOST.verified): Promise<Receipt[]> {
     const keys = sources.flatMap((source) => Object.keys(MOST).map((kind) => KEYS.receipts(`${source}:${kind}`)))
     const lists = keys.map(async (key) =>
-      (await this.db.redis.lrange(key, 0, -1)).map((sealed) => this.db.open<Receipt>(sealed, key)),
+      (await this.db.redis.lrange(key, 0, atLeast - 1)).map((sealed) => this.db.open<Receipt>(sealed, key)),
     )
     return (await Promise.all(lists)).flat().sort((a, b) => Date.parse(b.at) - Date.parse(a.at))
   }

@@ -2,6 +2,7 @@ import type { WithSecrets } from '../../core/crypto/secrets.ts'
 import { rolloutRecord } from '../../core/lifecycle/rollout-record.ts'
 import { type AuditEntry, isSettled, type Need, type Page, type Status } from '../../core/model/record.ts'
 import type { Rollout, RolloutPlan, RolloutRecord } from '../../core/model/rollout.ts'
+import { mapValues } from '../../core/util/json.ts'
 import { auditLineWithReason } from '../audit.ts'
 import type { Deliveries } from '../outbox/deliveries.ts'
 import type { Notifier } from '../outbox/notifier.ts'
@@ -37,6 +38,8 @@ interface Saving {
 /** The name that starts the IDs of the sync tasks which drive rollouts. */
 export const ROLLOUT_TASKS = 'rollout'
 
+const SMALL_VALUES = 2048
+
 const NOT_PLANNED: RolloutPlan = { groups: [], notes: [] }
 
 export class Rollouts extends StorePart<{ deliveries: Deliveries; notifier: Notifier }> {
@@ -45,6 +48,12 @@ export class Rollouts extends StorePart<{ deliveries: Deliveries; notifier: Noti
     if (!sealed) return undefined
     const rollout = this.db.open<Rollout>(sealed, KEYS.rollout(id))
     return { rollout, seen: { version: Number(version), status: rollout.status } }
+  }
+
+  /** For those who only show it: it has the names of the values that it sets, but may lack the values. */
+  async brief(id: string): Promise<Rollout | undefined> {
+    const sealed = await this.db.redis.hget(KEYS.rollout(id), 'brief')
+    return sealed ? this.db.open(sealed, KEYS.rollout(id)) : (await this.load(id))?.rollout
   }
 
   /** Says false if someone else has changed it since it was read. */
@@ -69,6 +78,7 @@ export class Rollouts extends StorePart<{ deliveries: Deliveries; notifier: Noti
         finishedAt,
         halted: ending && 1,
         state: this.db.seal(rollout, key),
+        brief: this.sealBrief(rollout),
         plan: shown && this.db.seal(shown, key),
       },
       idempotency,
@@ -99,15 +109,19 @@ export class Rollouts extends StorePart<{ deliveries: Deliveries; notifier: Noti
     return ((await this.db.redis.hget(KEYS.rollout(id), 'status')) as Status | null) ?? undefined
   }
 
-  /** Newest first. */
-  list(page: { limit: number; after?: string }, wanted: (rollout: Rollout) => boolean): Promise<Page<Rollout>> {
+  /** Newest first, and as `brief` gives them. */
+  list(
+    page: { limit: number; after?: string; status?: Status },
+    wanted: (rollout: Rollout) => boolean,
+  ): Promise<Page<Rollout>> {
     const scan: Scan = async (after = '0', most) => {
       const ids = await this.db.redis.zrevrange(KEYS.rollouts, after, Number(after) + most - 1)
       const found = ids.map((id, at): [string, string] => [id, String(Number(after) + at + 1)])
       return { found, next: found[most - 1]?.[1] }
     }
     return search(scan, page, async (id) => {
-      const rollout = (await this.load(id))?.rollout
+      if (page.status && page.status !== (await this.status(id))) return undefined
+      const rollout = await this.brief(id)
       return rollout && wanted(rollout) ? rollout : undefined
     })
   }
@@ -135,6 +149,16 @@ export class Rollouts extends StorePart<{ deliveries: Deliveries; notifier: Noti
   async forecast(request: string): Promise<Forecast | undefined> {
     const sealed = await this.db.redis.hget(KEYS.request(request), 'forecast')
     return sealed ? this.db.open(sealed, `${KEYS.request(request)} forecast`) : undefined
+  }
+
+  /** Its values never change, so one that has a brief gets a new one whenever it is stored. */
+  private sealBrief(rollout: Rollout): string | undefined {
+    const { set = {} } = rollout.asked
+    if (JSON.stringify(set).length <= SMALL_VALUES) return undefined
+    return this.db.seal(
+      { ...rollout, asked: { ...rollout.asked, set: mapValues(set, () => '') } },
+      KEYS.rollout(rollout.id),
+    )
   }
 
   private async shownPlan(id: string): Promise<RolloutPlan> {

@@ -23,7 +23,7 @@ export async function withPlannedUpstreams<Result>(
   const each = request.rollout.upstreams.map(async (upstream): Promise<[string, WithSecrets][]> => {
     const { stack, revision } = upstream
     // What someone else has applied there since is no part of the rollout.
-    if (revision !== undefined && (await store.stacks.get(stack))?.revision !== revision) return []
+    if (revision !== undefined && (await store.stacks.brief(stack))?.revision !== revision) return []
     const outputs = (await store.rollouts.forecast(upstream.plan))?.outputs
     const values = mapTexts(outputs?.values, (text) => (text === NOT_KNOWN ? UNKNOWN : text)) as Properties
     return outputs ? [[stack, { ...outputs, values }]] : []

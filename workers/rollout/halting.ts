@@ -91,7 +91,7 @@ async function checkLeftReaders(pass: Pass): Promise<void> {
   const { store } = pass.task
   const left = pass.rollout.members.filter((member) => pass.upstreamsOf(member).some(({ apply }) => apply))
   const checks = left.map(async ({ stack, target }) => {
-    if ((await store.stacks.get(stack))?.settings.drift !== false) await store.checks.add(target, [stack], 'event')
+    if ((await store.stacks.brief(stack))?.settings.drift !== false) await store.checks.add(target, [stack], 'event')
   })
   await Promise.all(checks)
 }

@@ -75,8 +75,8 @@ async function requestNow({ config, store, state }: SyncContext<RequestMessage>)
 }
 
 async function rolloutNow({ config, store, state }: SyncContext<RequestMessage>): Promise<Shown | undefined> {
-  const loaded = await store.rollouts.load(state.request)
-  const record = loaded && (await store.rollouts.record(loaded.rollout))
+  const rollout = await store.rollouts.brief(state.request)
+  const record = rollout && (await store.rollouts.record(rollout))
   if (!record) return undefined
   const message = aboutRollout(routedRollout(record, config.notify, slackChannel, state.channel))
   return { record: { ...record, waiting: null }, message }
