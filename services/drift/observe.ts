@@ -15,9 +15,15 @@ import { driftOfTarget, isOptedIn, isWatched, scalesToZero } from './watching.ts
 /** How long one stack's report of an outage stands for the others. */
 const OUTAGE_QUIET_MS = 3_600_000
 
-/** Stores what was found under a stack's lease, where nothing can have made it stale. */
-export async function observeUnder(lease: Lease, store: Store, config: Config, finding: Finding): Promise<void> {
-  for (let isStored = false; !isStored; ) {
+/** Stores what was found under a stack's lease, where nothing can have made it stale. `known` has the current record. */
+export async function observeUnder(
+  lease: Lease,
+  store: Store,
+  config: Config,
+  finding: Finding,
+  known?: DriftSnapshot,
+): Promise<void> {
+  for (let isStored = known && (await observe(store, config, known, finding, lease)); !isStored; ) {
     const snapshot = await store.drift.snapshot(lease.stack)
     isStored = !snapshot || (await observe(store, config, snapshot, finding, lease))
   }

@@ -32,8 +32,7 @@ import type { Parked, RetryReason, Started } from './request-scripts.ts'
 import * as scripts from './request-scripts.ts'
 import type { Found, Requests } from './requests.ts'
 
-export interface Attempt
-  extends Pick<Started, 'attempt' | 'retryCounts' | 'waitedMs' | 'isWake' | 'hasPassed' | 'usedBytes'> {
+export interface Attempt extends Omit<Started, 'stack' | 'fence'> {
   lease: Lease
 }
 

@@ -74,6 +74,9 @@ if not a.explains then return { runnable = runnable } end
 return { runnable = runnable, deadline = call('HGET', request, 'deadline'), waiting = whyWaiting(a, runnable or queueHead(a.stack)) }
 `)
 
+/** The fields of a request that a worker needs to run it. */
+export const LOADED = 'head body approved approvals begun suspension promotions outcome details'
+
 export interface Started {
   stack: string
   fence: number
@@ -85,6 +88,8 @@ export interface Started {
   isWake: boolean
   /** It is not first in its queue. */
   hasPassed: boolean
+  /** Those of LOADED that it has. */
+  stored: Record<string, string>
   /** How much its caller has in Redis. */
   usedBytes: number
 }
@@ -115,6 +120,8 @@ if not started.isWake then
   started.attempt = call('HINCRBY', request, 'attempts', 1)
 end
 started.retryCounts = retryCounts()
+started.stored = {}
+for field in string.gmatch('${LOADED}', '%S+') do started.stored[field] = call('HGET', request, field) or nil end
 started.usedBytes = usageOf(caller or '')
 return started
 `)

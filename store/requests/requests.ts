@@ -14,6 +14,7 @@ import { type RequestPrefilter, scanByScore, scanRequests, search } from '../sea
 import type { Fleet } from './fleet.ts'
 import { newRecord } from './new-record.ts'
 import { type Extent, type OpenedOutcome, openOutcome } from './outcomes.ts'
+import { LOADED, type Started } from './request-scripts.ts'
 
 /** What is fixed when a request is accepted, apart from its document. */
 export interface RequestHead {
@@ -122,10 +123,10 @@ export class Requests extends StorePart<{ deliveries: Deliveries; fleet: Fleet }
     return { record, head, wasSuspended: Boolean(stored.lookedAt), length, readBulk }
   }
 
-  /** What a worker needs to run a request. */
-  async load<Begun, Suspension = unknown>(id: string): Promise<Loaded<Begun, Suspension>> {
+  /** What a worker needs to run a request. `known` has its fields as the script that began the attempt gave them. */
+  async load<Begun, Suspension = unknown>(id: string, known?: Started['stored']): Promise<Loaded<Begun, Suspension>> {
     const key = KEYS.request(id)
-    const stored = await this.fields(id, 'head body approved approvals begun suspension promotions outcome details')
+    const stored = known ?? (await this.fields(id, LOADED))
     const { head, body, approved: plan, approvals, begun, suspension } = stored
     const soFar = openOutcome(this.db, id, suspension ? stored : {}, 'details')
     const { needs: _, ...outcome } = { ...soFar.outcome, ...(await soFar.readBulk()) }

@@ -33,7 +33,8 @@ const HISTORY_KEPT = 50
 
 const SHARED = `
 local record, state = call('GET', key.stack(a.stack)), call('GET', key.drift(a.stack))
-local mark = redis.sha1hex((record or '') .. ' ' .. (state or ''))
+local stateMark = redis.sha1hex(state or '')
+local function mark() return stateMark .. redis.sha1hex(record or '') end
 local isBusy = call('EXISTS', key.lease(a.stack)) == 1
 for _, id in ipairs(call('LRANGE', key.stackQueue(a.stack), 0, 100)) do
   isBusy = isBusy or call('HGET', key.request(id), 'suspended') ~= 'aside'
@@ -42,7 +43,7 @@ end
 
 // Keys: stack, drift, stackQueue, lease. Arguments: stack. Result: both sealed values, their mark, and isBusy.
 const SNAPSHOT = script<{ record: string | false; state: string | false; mark: string; isBusy: boolean }>(`${SHARED}
-return { record = record, state = state, mark = mark, isBusy = isBusy }
+return { record = record, state = state, mark = mark(), isBusy = isBusy }
 `)
 
 // Stores a drift state, unless the snapshot that it rests on is stale.
@@ -52,7 +53,9 @@ const WRITE = script<boolean>(`${POST_MESSAGES}${BRIEFS}${SHARED}
 if a.lease and not holds(a.lease) then return 'lease_lost' end
 -- A client sends a command again when the connection broke before the reply.
 if state == a.state then return true end
-if mark ~= a.mark or (a.unlessBusy and isBusy) then return false end
+-- Only the holder of the lease stores the record, so it knows that without a snapshot.
+local isCurrent = a.lease and record and string.sub(a.mark, 1, #stateMark) == stateMark or a.mark == mark()
+if not isCurrent or (a.unlessBusy and isBusy) then return false end
 call('SET', key.drift(a.stack), a.state)
 setBriefs(a.stack, a.briefs)
 if a.isDrifted then call('HSET', key.drifted, a.stack, 1) else call('HDEL', key.drifted, a.stack) end

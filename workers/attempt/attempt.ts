@@ -15,6 +15,7 @@ import { recheckPrincipal } from '../../services/access/recheck.ts'
 import { isOutage } from '../../store/redis/connection.ts'
 import { redisUnavailable } from '../../store/redis/database.ts'
 import type { Attempt } from '../../store/requests/lifecycle.ts'
+import type { DriftSnapshot } from '../../store/stacks/drift.ts'
 import { Suspended } from '../apply/wait.ts'
 import type { WorkerContext } from '../context.ts'
 import type { Target } from '../providers/target.ts'
@@ -125,10 +126,18 @@ async function perform(worker: WorkerContext, attempt: Started, keeper: LeaseKee
   let context: AttemptContext | undefined
   let stack: OpenStack | undefined
   let hold: Hold | undefined
+  let snapshot: DriftSnapshot | undefined
   const clean = (text: string): string => context?.redactor.clean(text) ?? text
 
+  /** A request that ends with a finding reads the stack's drift now, and so need not then. */
+  async function readRecord(name: string, endsWithFinding: boolean): Promise<StackRecord | undefined> {
+    if (!endsWithFinding) return store.stacks.get(name)
+    snapshot = await store.drift.snapshot(name)
+    return snapshot?.stack
+  }
+
   async function act(): Promise<Status> {
-    const loaded = await store.requests.load<Begun, Suspension>(id)
+    const loaded = await store.requests.load<Begun, Suspension>(id, attempt.stored)
     const { request, channel, principal, approved: given, begun, suspension, promotions } = loaded
     const resumption = { isWake: attempt.isWake, suspension, promotions }
     const details = { id, request, channel, principal, lease, target, stopwatch, signal, confirm, ...resumption }
@@ -140,6 +149,7 @@ async function perform(worker: WorkerContext, attempt: Started, keeper: LeaseKee
       for (const { name } of outcome.changes) context.writtenEarlier.add(name)
     }
     refuseIfCrashLooping(attempt)
+    const traits = traitsOf(request)
     let stored: Promise<StackRecord | undefined> | undefined
     if (suspension) {
       // What has begun finishes, whatever has become of its sender and whatever is frozen since.
@@ -150,10 +160,10 @@ async function perform(worker: WorkerContext, attempt: Started, keeper: LeaseKee
       if (attempt.attempt > 1) await confirm()
       else refuseIfFarPastStorage(request, principal.name, attempt.usedBytes, config)
       if (!begun) await refuseIfHalted(context)
-      stored = store.stacks.get(request.stack)
+      stored = readRecord(request.stack, request.action === 'check' || traits.endsDrift)
       const [sender, freezes] = await Promise.all([
         recheckPrincipal(principal, worker),
-        traitsOf(request).heldByFreeze && !request.breakGlass ? store.freezes.current(config.freezes) : [],
+        traits.heldByFreeze && !request.breakGlass ? store.freezes.current(config.freezes) : [],
         // It shares their round trip, but a refusal of the sender comes before its error.
         stored.catch(() => {}),
       ])
@@ -161,7 +171,7 @@ async function perform(worker: WorkerContext, attempt: Started, keeper: LeaseKee
       hold = holdOn(request, freezes)
     }
     const isLate = !suspension && Date.parse(request.notAfter ?? '') < Date.now()
-    stack = await OpenStack.open(context, worker, traitsOf(request).writes, stored)
+    stack = await OpenStack.open(context, worker, traits.writes, stored)
     const mayRetry = nextRetryDelay(attempt, config.limits) !== undefined
     // The first pass has decided on the stack's settings, and stored its expiry.
     const admitted = {
@@ -213,5 +223,14 @@ async function perform(worker: WorkerContext, attempt: Started, keeper: LeaseKee
   // What closing fails to tidy up, the stack's next holder does.
   const closed = Promise.allSettled([stack?.close(), context?.reported()])
   const notes = unique(context?.notes.map(clean) ?? [])
-  return { context, stack, status, hold, closed, isSuspended: status === 'running', outcome: { ...outcome, notes } }
+  return {
+    context,
+    stack,
+    status,
+    hold,
+    snapshot,
+    closed,
+    isSuspended: status === 'running',
+    outcome: { ...outcome, notes },
+  }
 }

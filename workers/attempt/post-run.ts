@@ -7,6 +7,8 @@ import { traitsOf } from '../../core/model/request-kinds.ts'
 import { hasCode } from '../../core/util/errors.ts'
 import { observeUnder } from '../../services/drift/observe.ts'
 import { enqueue } from '../../services/requests/enqueue.ts'
+import { withDrift } from '../../store/stacks/briefs.ts'
+import type { DriftSnapshot } from '../../store/stacks/drift.ts'
 import { changedUpstreams } from '../drift/upstreams.ts'
 import type { AttemptContext } from './context.ts'
 import type { OpenStack } from './open-stack.ts'
@@ -20,6 +22,8 @@ export interface Performed {
   status: Status
   outcome: Outcome
   hold?: Hold
+  /** As the attempt found it. */
+  snapshot?: DriftSnapshot
   /** Resolves when the stack is closed and all progress is stored. */
   closed: Promise<unknown>
   /** It has not ended, but waits for its target. */
@@ -41,7 +45,7 @@ export async function postRun(context: AttemptContext, performed: Performed, con
   if (finding)
     await Promise.all([
       finding.kind === 'applied' && checkReaders(context),
-      noteFinding(context, stack, finding, config),
+      noteFinding(context, performed, finding, config),
     ])
   if (status !== 'failed' || !writes || request.onFailure !== 'rollback' || !stack?.revision) return
 
@@ -70,14 +74,20 @@ export async function postRun(context: AttemptContext, performed: Performed, con
 
 async function noteFinding(
   context: AttemptContext,
-  stack: OpenStack | undefined,
+  performed: Performed,
   finding: Finding,
   config: Config,
 ): Promise<void> {
   const { request, lease, store } = context
-  if (finding.kind === 'applied' && (await isBehind(context, stack)))
+  if (finding.kind === 'applied' && (await isBehind(context, performed.stack)))
     await store.checks.add(request.target, [request.stack], 'event')
-  else await observeUnder(lease, store, config, finding)
+  else await observeUnder(lease, store, config, finding, snapshotAfter(performed))
+}
+
+/** After a failure, the record in hand may be one that was never stored. */
+function snapshotAfter({ snapshot, stack, status }: Performed): DriftSnapshot | undefined {
+  if (status !== 'succeeded' || !stack || snapshot?.stack.id !== stack.record.id) return undefined
+  return { ...snapshot, stack: withDrift(stack.record, snapshot.state) }
 }
 
 /** Whether a stack that it reads has moved on, before a remediation or during any apply. It is then not in sync. */
