@@ -4,6 +4,7 @@ import type { StackRecord } from '../model/stack.ts'
 import { StackhandError } from '../util/errors.ts'
 import { fitsAny } from '../util/glob.ts'
 import { mapValues, own } from '../util/json.ts'
+import { memoize } from '../util/memoize.ts'
 
 /** A stack, as far as permissions care. One that does not exist yet has no owner. */
 export interface Place {
@@ -31,6 +32,8 @@ const SCOPE_NAMES: Record<Scope, string> = {
 
 const NOT_FOR_AGENTS: Permission[] = ['approve', 'reveal', 'break-glass', 'tokens']
 
+const textOf = memoize((grant: Grant) => JSON.stringify(grant))
+
 /** What one principal may do. Whatever no grant allows is denied. */
 export class Access {
   /** As it came, to be stored and checked again by whoever reads it. */
@@ -46,9 +49,11 @@ export class Access {
     this.groups = groups.filter((group) => GROUP_NAME.test(group))
     this.all = roles.flatMap((role) =>
       (own(BUILT_IN_ROLES, role) ?? own(config.roles, role) ?? []).flatMap((grant) => {
-        // One grant for each team, so that one team's stack never comes with another's namespace.
-        const teams = JSON.stringify(grant).includes('{team}') ? this.groups : ['']
         const allowed = principal.unmerged ? forUnmerged(grant) : principal.agent ? forAgent(grant) : grant
+        const text = textOf(grant)
+        if (!text.includes('{team}') && !text.includes('{user}')) return { role, ...allowed }
+        // One grant for each team, so that one team's stack never comes with another's namespace.
+        const teams = text.includes('{team}') ? this.groups : ['']
         return teams.map((team) => ({ ...filledIn(allowed, team, name), role }))
       }),
     )

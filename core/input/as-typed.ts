@@ -20,6 +20,7 @@ export function typedValue({ [AS_TYPED]: text }: AsTyped): string | number | boo
 
 /** A scalar as the user wrote it; nothing for anything else. */
 export function scalarText(value: unknown): string | undefined {
+  if (typeof value === 'string') return value
   if (isAsTyped(value)) return value[AS_TYPED]
-  return ['string', 'number', 'boolean'].includes(typeof value) ? String(value) : undefined
+  return typeof value === 'number' || typeof value === 'boolean' ? String(value) : undefined
 }

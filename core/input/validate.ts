@@ -102,8 +102,9 @@ const indexOf = memoize((shape: Shape) => {
 
 function fitFields(shape: Shape, value: Properties, path: Path, report: Report): Properties {
   const { byLowerCase, needed } = indexOf(shape)
-  const fitted = new Map<string, unknown>()
-  for (const [written, item] of Object.entries(value)) {
+  const fitted: Properties = {}
+  for (const written of Object.keys(value)) {
+    const item = value[written]
     const name = (shape.anyCase && byLowerCase.get(written.toLowerCase())) || written
     const field = childShape(shape, name)
     const here = [...path, name]
@@ -111,15 +112,21 @@ function fitFields(shape: Shape, value: Properties, path: Path, report: Report):
       report(here, () => `unknown property "${written}"${suggest(written, fieldsOf(shape))}`)
     } else if (item === undefined || (item === null && shape.properties)) continue
     else if (field.refused) report(here, field.refused)
-    else if (fitted.has(name)) report(here, `duplicate key "${written}"; case is ignored here`)
-    else fitted.set(name, fit(field, item, here, report))
+    else if (Object.hasOwn(fitted, name)) report(here, `duplicate key "${written}"; case is ignored here`)
+    else put(fitted, name, fit(field, item, here, report))
   }
   for (const [name, field] of needed) {
-    if (fitted.has(name)) continue
-    if (field.default !== undefined) fitted.set(name, fit(field, field.default, [...path, name], report))
+    if (Object.hasOwn(fitted, name)) continue
+    if (field.default !== undefined) put(fitted, name, fit(field, field.default, [...path, name], report))
     else report([...path, name], 'is required')
   }
-  return Object.fromEntries(fitted)
+  return fitted
+}
+
+/** Several times faster than `Object.fromEntries`, and as safe: `__proto__` is a key like any other. */
+function put(object: Properties, key: string, value: unknown): void {
+  if (key !== '__proto__') object[key] = value
+  else Object.defineProperty(object, key, { value, enumerable: true, writable: true, configurable: true })
 }
 
 function isPending(value: unknown): boolean {

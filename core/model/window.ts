@@ -28,6 +28,7 @@ export function checkWindow({ notBefore = '', notAfter = '' }: Window, problems:
 
 /** The window to store for a request that is sent now, in UTC. A plan runs at once, so it gets none. */
 export function acceptWindow(request: Window & { action: string }, problems: Problems, now = Date.now()): Window {
+  if (request.notBefore === undefined && request.notAfter === undefined) return {}
   const [opens, closes] = [Date.parse(request.notBefore ?? ''), Date.parse(request.notAfter ?? '')]
   const past = `is in the past: it is ${new Date(now).toISOString()} now`
   if (closes <= now) problems.add(['notAfter'], past)

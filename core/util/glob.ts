@@ -1,5 +1,6 @@
 /** Whether text fits a pattern in which `*` is any run of characters. It never backtracks. */
 export function fits(pattern: string, text: string): boolean {
+  if (pattern === '*') return true
   const [first = '', ...rest] = pattern.split('*')
   const last = rest.pop()
   if (last === undefined) return text === first

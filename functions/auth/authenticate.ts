@@ -19,7 +19,7 @@ export async function authenticate(http: HttpContext, isStream = false): Promise
 async function identify(http: HttpContext, isStream: boolean): Promise<[Principal, channel: string]> {
   const token = /^Bearer\s+(\S+)$/i.exec(http.req.header('authorization')?.trim() ?? '')?.[1]
   if (token?.includes('.')) return [await principalOfJwt(token, http.env.config), 'oidc']
-  if (token) return [await principalOfToken(visitorOf(http), token), 'api']
+  if (token) return [await principalOfToken({ store: http.env.store() }, token), 'api']
   if (!sessionCookie(http).get())
     throw new StackhandError('unauthorized', 'send a token as "Authorization: Bearer TOKEN"')
   // A browser's EventSource cannot send the header.

@@ -13,7 +13,7 @@ export const CONSOLE = 'console'
 /** Someone who is not known yet. `secret` is that of the session which their browser holds. */
 export type Visitor = Pick<Caller, 'config' | 'store'> & { secret?: string }
 
-export async function principalOfToken({ store }: Visitor, token: string): Promise<Principal> {
+export async function principalOfToken({ store }: Pick<Visitor, 'store'>, token: string): Promise<Principal> {
   const principal = await store.tokens.principalOf(token)
   if (!principal) throw new StackhandError('unauthorized', 'the token is unknown or revoked')
   return principal

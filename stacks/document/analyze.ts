@@ -76,10 +76,12 @@ export function analyzeDocument(
     }
     const [kind, written] = node.kind === 'invoke' ? [node.source, node.arguments] : [node.resource, node.properties]
     const { values: inputs } = resolveInputs(kind, written, scope, problems)
-    scope.set(node.key, kind.isStandIn ? UNKNOWN : { ...unknownValueOf(kind), ...(echoInputs && inputs) })
+    if (kind.isStandIn) scope.set(node.key, UNKNOWN)
+    else scope.set(node.key, echoInputs ? { ...unknownValueOf(kind), ...inputs } : unknownValueOf(kind))
     if (kind === stackReference) return
     if (node.kind === 'resource') {
-      const options = resolveOptions(node, inputs, scope, problems)
+      const hasNone = node.options.kind === 'map' && node.options.entries.length === 0
+      const options = hasNone ? undefined : resolveOptions(node, inputs, scope, problems)
       if (options?.import || node.resource.policy.editsExisting) result.imports = true
       result.resources.push({ node, inputs })
     }

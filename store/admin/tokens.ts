@@ -1,4 +1,5 @@
 import { createHash, randomBytes } from 'node:crypto'
+import { LRUCache } from 'lru-cache'
 import { checkNewToken, type NewToken } from '../../core/access/new-token.ts'
 import type { Principal } from '../../core/model/identity.ts'
 import type { TokenView } from '../../core/model/record.ts'
@@ -28,6 +29,9 @@ interface TokenOptions extends Actor, NewToken {
  * and they outlive a change of key.
  */
 export class Tokens extends StorePart {
+  /** What sealed records hold, by their hash and text. It spares the decryption, and never the question to Redis. */
+  private readonly opened = new LRUCache<string, TokenInfo>({ max: 256 })
+
   async create(name: string, roles: string[], options: TokenOptions = {}): Promise<string> {
     const { groups = [], maker, by = maker?.name ?? 'cli', channel = 'cli' } = options
     const expiry = checkNewToken(name, roles, options)
@@ -49,7 +53,10 @@ export class Tokens extends StorePart {
   /** For a session, which keeps only the hash of the token that it began with. */
   async principalOfHash(hash: string): Promise<Principal | undefined> {
     const sealed = await this.db.redis.hget(KEYS.tokens, hash)
-    return sealed ? unlessExpired(this.open(hash, sealed), hash) : undefined
+    if (!sealed) return undefined
+    const info = this.opened.get(hash + sealed) ?? this.open(hash, sealed)
+    this.opened.set(hash + sealed, info)
+    return unlessExpired(info, hash)
   }
 
   /** A token that has only expired since does not undo what it sent. */

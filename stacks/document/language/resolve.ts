@@ -15,6 +15,7 @@ import { validate } from '../../../core/input/validate.ts'
 import { UNKNOWN_STRING } from '../../../core/model/pulumi.ts'
 import { isBinary, NOT_TEXT } from '../../../core/util/bytes.ts'
 import { isPlainObject, mapValues, type Properties } from '../../../core/util/json.ts'
+import { memoize } from '../../../core/util/memoize.ts'
 import { formatPath, type Path, type Pattern, parsePattern } from '../../../core/util/paths.ts'
 import type { DataSource, Resource } from '../../provider/resource.ts'
 import {
@@ -94,9 +95,9 @@ export function checkText(value: unknown, path: Path, problems: Problems): void 
   else if (isBinary(value)) problems.add(path, NOT_TEXT)
   else if (typeof value === 'string' && !value.isWellFormed()) problems.add(path, 'holds half of a surrogate pair')
   else if (typeof value === 'object' && value !== null) {
-    for (const [key, item] of Object.entries(value)) {
+    for (const key of Object.keys(value)) {
       checkText(key, path, problems)
-      checkText(item, [...path, Array.isArray(value) ? Number(key) : key], problems)
+      checkText((value as Properties)[key], [...path, Array.isArray(value) ? Number(key) : key], problems)
     }
   }
 }
@@ -162,7 +163,7 @@ export function propertiesOf({ inputs, outputs }: Resource | DataSource): string
 }
 
 /** What `${name}` means before anything has been read. */
-export function unknownValueOf(kind: Resource | DataSource): Properties {
+export const unknownValueOf = memoize((kind: Resource | DataSource): Readonly<Properties> => {
   const identity = 'write' in kind ? { id: UNKNOWN, urn: UNKNOWN } : { id: UNKNOWN }
   return { ...identity, ...unknownFields(shapeOf(kind.inputs)), ...unknownFields(shapeOf(kind.outputs)) }
-}
+})

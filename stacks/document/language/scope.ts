@@ -3,7 +3,7 @@ import { type DocumentLimits, USUAL_DOCUMENT } from '../../../core/input/limits.
 import { suggest } from '../../../core/input/suggest.ts'
 import { kindOf } from '../../../core/input/validate.ts'
 import { PROJECT, SIGNATURE_KEY } from '../../../core/model/pulumi.ts'
-import { isPlainObject } from '../../../core/util/json.ts'
+import { isPlainObject, type Properties } from '../../../core/util/json.ts'
 import { memoize } from '../../../core/util/memoize.ts'
 import { ANY, child, formatPath, type Path } from '../../../core/util/paths.ts'
 import { ExpressionError, hasSecret, hasUnknown, reveal, Secret, UNKNOWN, Unknown } from '../../provider/values.ts'
@@ -61,6 +61,7 @@ export class Scope {
 
   /** What is computed from a secret is a `Secret`; what is computed from an unknown is `UNKNOWN`. */
   evaluate(expression: Expression): unknown {
+    if (expression.kind === 'literal') return expression.value
     // A run evaluates some expressions again once more is known, and the new value takes the place of the old.
     this.copied -= this.charges.get(expression) ?? 0
     this.charges.delete(expression)
@@ -73,15 +74,14 @@ export class Scope {
     }
   }
 
-  private compute(expression: Expression): unknown {
+  private compute(expression: Exclude<Expression, { kind: 'literal' }>): unknown {
     switch (expression.kind) {
-      case 'literal':
-        return expression.value
       case 'list':
         return expression.items.map((item) => this.evaluate(item))
       case 'map': {
         const keys = expression.entries.map(([key]) => this.evaluate(key))
         const values = expression.entries.map(([, value]) => this.evaluate(value))
+        if (keys.every((key) => typeof key === 'string')) return buildMap(keys, values)
         return derive(keys, (names) => buildMap(asList(names).map(asText), values))
       }
       case 'text':
@@ -209,7 +209,9 @@ function buildMap(keys: string[], values: unknown[]): unknown {
   if (new Set(keys).size < keys.length) throw new TypeError('map has a duplicate key once references are filled in')
   if (keys.some((key) => key === SIGNATURE_KEY || /^(fn::|__proto__$)/i.test(key)))
     throw new TypeError('map has a key that is reserved')
-  return Object.fromEntries(keys.map((key, index) => [key, values[index]]))
+  const map: Properties = {}
+  for (const [index, key] of keys.entries()) map[key] = values[index]
+  return map
 }
 
 function lacks(value: unknown, step: string | number, secret: boolean): string {
