@@ -73,9 +73,18 @@ export function childShape(shape: Shape | undefined, step: string | number): Sha
   return own(shape?.properties, step) ?? (typeof rest === 'object' ? rest : undefined)
 }
 
+/** The names of the traits that a shape has, at any depth. */
+const traitsIn = memoize((shape: Shape): Set<string> => {
+  const inner = [shape.items, shape.additionalProperties, ...Object.values(shape.properties ?? {})]
+  return new Set([
+    ...Object.keys(shape),
+    ...inner.flatMap((one) => (typeof one === 'object' ? [...traitsIn(one)] : [])),
+  ])
+})
+
 /** The places in `value` that have a trait and are not empty. */
 export function placesWith(trait: 'secret' | 'writeOnly', shape: Shape | undefined, value: unknown): Path[] {
-  if (!shape || value === undefined || value === null || value === '') return []
+  if (!shape || !traitsIn(shape).has(trait) || value === undefined || value === null || value === '') return []
   if (shape[trait]) return [[]]
   const items = Array.isArray(value) ? [...value.entries()] : isPlainObject(value) ? Object.entries(value) : []
   return items.flatMap(([step, item]) =>
@@ -91,9 +100,9 @@ export function asLists(shape: Shape | undefined, value: unknown): unknown {
 }
 
 /** The names of the fields that are accepted. */
-export function fieldsOf(shape: Shape): string[] {
-  return Object.entries(shape.properties ?? {}).flatMap(([name, field]) => (field.refused ? [] : name))
-}
+export const fieldsOf = memoize((shape: Shape): string[] =>
+  Object.entries(shape.properties ?? {}).flatMap(([name, field]) => (field.refused ? [] : name)),
+)
 
 /** Those that a document can read too. */
 export function readableFields(shape: Shape): string[] {

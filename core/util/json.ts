@@ -14,7 +14,10 @@ export function mapValues<From, To>(
   object: Record<string, From>,
   map: (value: From, key: string) => To,
 ): Record<string, To> {
-  return Object.fromEntries(Object.entries(object).map(([key, value]) => [key, map(value, key)]))
+  // Several times faster than `fromEntries`. In a copy, even `__proto__` is a key like any other.
+  const mapped: Properties = { ...object }
+  for (const key of Object.keys(object)) mapped[key] = map(object[key] as From, key)
+  return mapped as Record<string, To>
 }
 
 export function filterValues<Value>(
@@ -59,7 +62,8 @@ export function parseExactly(text: string, keep: (digits: string, field: string)
 }
 
 export function sameJson(a: unknown, b: unknown): boolean {
-  return a === b || canonicalJson(a) === canonicalJson(b)
+  // Equal values mostly have their keys in one order, and sorting them takes many times as long.
+  return a === b || JSON.stringify(a ?? null) === JSON.stringify(b ?? null) || canonicalJson(a) === canonicalJson(b)
 }
 
 export function unique<Item>(items: Iterable<Item>): Item[] {

@@ -20,9 +20,10 @@ export interface Mismatch {
 
 /** Compares inputs, which may hold `Secret` and `UNKNOWN`, by the rules in their shape. */
 export function compare(shape: Shape | undefined, from: unknown, to: unknown, path: Path = []): Mismatch[] {
+  if (from === to && typeof to !== 'object') return []
   const replaces = shape?.replaces === true || (shape?.replacesWhenEmptied === true && isEmpty(reveal(to)))
   const whole = (): Mismatch[] => [mismatch(path, from, to, replaces)]
-  if (hasUnknown(to) && !isContainer(to)) return whole()
+  if (!isContainer(to) && hasUnknown(to)) return whole()
   if (from instanceof Secret || to instanceof Secret) {
     const inner = compare(shape, reveal(from), reveal(to), path)
     return inner.length === 0 ? [] : whole().map((found) => ({ ...found, replaces: inner.some((one) => one.replaces) }))
@@ -37,7 +38,8 @@ export function compare(shape: Shape | undefined, from: unknown, to: unknown, pa
     // An entry of a map exists even if it is empty; a field that is empty, or only fills in a default, is no change.
     const isField = typeof step === 'string' && own(shape?.properties, step) !== undefined
     const quiet = (value: unknown): boolean =>
-      isEmpty(reveal(value)) || ((from === undefined || to === undefined) && sameJson(value, field?.default))
+      isEmpty(value instanceof Secret ? value.value : value) ||
+      ((from === undefined || to === undefined) && sameJson(value, field?.default))
     const counts = (!isField || field?.countsWhenEmpty === true) && (before === undefined) !== (after === undefined)
     if (isField && !counts && quiet(before) && quiet(after)) return []
     const inner = compare(field, before, after, [...path, step])
@@ -60,7 +62,8 @@ export function align(shape: Shape | undefined, value: unknown, like: unknown): 
 
 export function keyOfItem(fields: string[], item: unknown): string {
   const plain = reveal(item)
-  return canonicalJson(fields.map((field) => field.split('.').reduce(child, plain)))
+  const parts = fields.map((field) => field.split('.').reduce(child, plain))
+  return parts.some(isContainer) ? canonicalJson(parts) : JSON.stringify(parts)
 }
 
 function alignItems(shape: Shape | undefined, value: unknown, like: unknown): unknown {
@@ -69,8 +72,9 @@ function alignItems(shape: Shape | undefined, value: unknown, like: unknown): un
   const keyOf = (item: unknown): string => keyOfItem(fields, item)
   const rest = new Map(value.filter((item) => item !== undefined).map((item) => [keyOf(item), item]))
   const placed = like.map((item) => {
-    const counterpart = rest.get(keyOf(item))
-    rest.delete(keyOf(item))
+    const key = keyOf(item)
+    const counterpart = rest.get(key)
+    rest.delete(key)
     return counterpart
   })
   return [...placed, ...rest.values()]

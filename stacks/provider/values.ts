@@ -38,6 +38,7 @@ export class ExpressionError extends Error {
 }
 
 function contains(value: unknown, kind: typeof Secret | typeof Unknown): boolean {
+  if (typeof value !== 'object') return false
   if (value instanceof kind) return true
   if (value instanceof Secret) return contains(value.value, kind)
   return (Array.isArray(value) || isPlainObject(value)) && Object.values(value).some((item) => contains(item, kind))
@@ -52,7 +53,9 @@ export function reveal(value: unknown, found?: (path: Path) => void, path: Path 
     found?.(path)
     return reveal(value.value)
   }
-  return mapChildren(value, (item, step) => reveal(item, found, found && [...path, step]))
+  return mapChildren(value, (item, step) =>
+    typeof item === 'object' ? reveal(item, found, found && [...path, step]) : item,
+  )
 }
 
 export function toMarked(wrapped: Properties): WithSecrets {
