@@ -6,6 +6,7 @@ import { changedMeanwhile, type ReadApi, Refusal, type WriteApi } from '../provi
 import { type Claim, claimOn } from '../provider/claim.ts'
 import { objectName } from '../provider/fields.ts'
 import type { Found } from '../provider/resource.ts'
+import { MAX_OPERATIONS, readWithOthers } from './key-reads.ts'
 import { type Place, placeKey, placeQuery } from './place.ts'
 
 /** A number of 64 bits, which is given as its digits where a JavaScript number would round it. */
@@ -34,8 +35,7 @@ interface Operation {
   Index?: number
 }
 
-// The limits of a transaction on the oldest Consul that we support.
-const MAX_OPERATIONS = 64
+/** The limit of a value, and of a transaction on the oldest Consul that we support. */
 const MAX_BYTES = 512 * 1024
 
 export const PATH_RULE =
@@ -71,9 +71,11 @@ export function kvRoute(path: string): string {
   return `/v1/kv/${path.toWellFormed().split('/').map(encodeURIComponent).join('/')}`
 }
 
-/** One by one, because only then does Consul refuse a key that the token may not read, instead of leaving it out. */
+/** A key counts as missing only when it was asked for alone, since only then is one that the token may not read refused. */
 export async function readKeys(api: ReadApi, place: Place, paths: string[]): Promise<Map<string, Stored>> {
-  const replies = await Promise.all(paths.map((path) => api.find<Stored[]>(kvRoute(path), placeQuery(place))))
+  const read = async (path: string): Promise<Stored | Stored[] | undefined> =>
+    (await readWithOthers(api, place, path)) ?? api.find<Stored[]>(kvRoute(path), placeQuery(place))
+  const replies = await Promise.all(paths.map(read))
   return byKey(replies.flatMap((reply) => reply ?? []))
 }
 

@@ -33,7 +33,7 @@ export const consulReplies = defineReplies({
   'GET /v1/kv/**?keys': listOf(text),
   'GET /v1/kv/**': z.array(key).min(1),
   'PUT /v1/kv/**': flag,
-  'PUT /v1/txn': z.object({ Results: listOf(z.object({})), Errors: z.array(z.never()).nullish() }),
+  'PUT /v1/txn': z.object({ Results: listOf(z.object({ KV: key })), Errors: z.array(z.never()).nullish() }),
 
   'GET /v1/catalog/datacenters': z.array(text).min(1),
   'GET /v1/catalog/nodes': listOf(node),

@@ -272,7 +272,7 @@ describe('a write that fails half-way', () => {
       stack: s,
       resources: { k: keys(Object.fromEntries(Array.from({ length: 70 }, (_, n) => [`${s}/${n}`, 'mine']))) },
     }
-    const firstBatch = toConsul.hold(/^PUT \/v1\/txn/, 'after')
+    const firstBatch = toConsul.hold(/^PUT \/v1\/txn/, 'after', '"cas"')
     const { id } = await app.submit(request)
     await firstBatch.reached
     await kv.set(`${s}/69`, 'theirs')

@@ -24,10 +24,10 @@ export async function startProxy(upstream) {
     calls: [],
     /** While set, gives the answer instead of the server. */
     fault: undefined,
-    /** Holds the next matching call, `before` it reaches the server or `after` the server has acted on it. */
-    hold(pattern, when) {
+    /** Holds the next matching call with `text` in its body, `before` it reaches the server or `after` the server has acted on it. */
+    hold(pattern, when, text = '') {
       const [reached, released] = [Promise.withResolvers(), Promise.withResolvers()]
-      holds.push({ pattern, when, reached, released })
+      holds.push({ pattern, text, when, reached, released })
       return { reached: reached.promise, release: () => released.resolve(true), drop: () => released.resolve(false) }
     },
   }
@@ -37,7 +37,7 @@ export async function startProxy(upstream) {
     if (proxy.fault) return proxy.fault(response)
     // An answer is passed on whole, so there can be no stream.
     if (request.url.startsWith('/v1/event/stream')) return response.writeHead(501).end()
-    const index = holds.findIndex(({ pattern }) => pattern.test(call))
+    const index = holds.findIndex(({ pattern, text }) => pattern.test(call) && body.includes(text))
     const [held] = index < 0 ? [] : holds.splice(index, 1)
     const passes = (when) => {
       if (held?.when !== when) return true

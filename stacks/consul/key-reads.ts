@@ -1,0 +1,49 @@
+import { memoize } from '../../core/util/memoize.ts'
+import { type ReadApi, Refusal } from '../provider/api.ts'
+import type { Stored } from './kv.ts'
+import { type Place, placeQuery } from './place.ts'
+
+/** The limit of a transaction on the oldest Consul that we support. */
+export const MAX_OPERATIONS = 64
+
+/** The keys of one place that are asked for at the same moment, as when a large stack is planned. */
+interface Batch {
+  paths: string[]
+  found: Promise<Map<string, Stored>>
+}
+
+const openBatchesOf = memoize((_api: ReadApi) => new Map<string, Batch>())
+
+/**
+ * Gives a key if a transaction has read it along with others that were asked for at the same moment. Giving nothing says
+ * nothing of the key: a transaction leaves out what the token may not read, and fails whole if one key is missing.
+ */
+export async function readWithOthers(api: ReadApi, place: Place, path: string): Promise<Stored | undefined> {
+  const [open, where] = [openBatchesOf(api), JSON.stringify(placeQuery(place))]
+  let batch = open.get(where)
+  if (!batch || batch.paths.length === MAX_OPERATIONS) {
+    const paths: string[] = []
+    // It is closed before it is sent, so every answer is later than its question.
+    const found = Promise.resolve().then(() => {
+      open.delete(where)
+      return paths.length < MAX_OPERATIONS / 2 ? new Map() : readAtOnce(api, place, paths)
+    })
+    batch = { paths, found }
+    open.set(where, batch)
+  }
+  batch.paths.push(path)
+  return (await batch.found).get(path)
+}
+
+async function readAtOnce(api: ReadApi, place: Place, paths: string[]): Promise<Map<string, Stored>> {
+  const { dc, ns: Namespace, partition: Partition } = placeQuery(place)
+  const operations = paths.map((Key) => ({ KV: { Verb: 'get', Key, Namespace, Partition } }))
+  try {
+    const { Results } = await api.ask<{ Results: { KV: Stored }[] | null }>('/v1/txn', operations, { dc })
+    return new Map(Results?.map(({ KV }) => [KV.Key, KV]))
+  } catch (error) {
+    // A gateway may refuse the route, too. If the trouble is Consul's, the single reads report it.
+    if (error instanceof Refusal) return new Map()
+    throw error
+  }
+}
