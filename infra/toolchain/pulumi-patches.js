@@ -35,6 +35,9 @@ export const PATCHES = [
   },
   // It would make a call for each of eleven features in every run. Our programs use none of the others.
   { file: 'runtime/settings.js', text: 'Object.keys(legacyFeatureMapping)', becomes: '["aliasSpecs", "secrets"]' },
+  // It would keep every resource until the run ends, in case something depends on their parent. Nothing of ours does.
+  { file: 'resource.js', text: 'this.__parentResource.__childResources.add(this);', becomes: '' },
+  { file: 'output.js', text: 'this.promise = (withUnknowns) =>' },
   { file: 'automation/stack.js', text: 'this.ready = workspace.selectStack(name);' },
   { file: 'automation/stack.js', text: 'const outputs = await this.outputs();' },
   { file: 'automation/stack.js', text: 'async info(showSecrets) {' },

@@ -9,6 +9,8 @@ import { SCRATCH_SECRETS, SCRATCH_STACK } from '../state/scratch-stack.ts'
 import type { EngineJob, EngineResult, Host, Registration } from './protocol.ts'
 
 const PARALLEL = 16
+/** Until the engine has answered it, a registration takes about 100 KB in the SDK and in the engine. */
+const MOST_UNANSWERED = 128
 
 class DeclaredResource extends pulumi.CustomResource {}
 
@@ -59,9 +61,22 @@ export async function runInlineStack(
   return { checkpoint, error }
 }
 
-function register(registrations: Registration[], host: Host): void {
+/** Each waits only for earlier ones, so holding the later ones back cannot block any. */
+async function register(registrations: Registration[], host: Host): Promise<void> {
   const registered = new Map<string, pulumi.CustomResource>()
+  const needed = new Set(registrations.flatMap(({ after }) => after))
+  let unanswered = 0
+  let wake = (): void => {}
+  const answered = (): void => {
+    unanswered--
+    wake()
+  }
   for (const { urn, type, name, fields, after, protect, retainOnDelete } of registrations) {
+    if (++unanswered > MOST_UNANSWERED) {
+      await new Promise<void>((resolve) => {
+        wake = resolve
+      })
+    }
     const dependsOn = after.flatMap((other) => registered.get(other) ?? [])
     // Outputs carry the order to the engine. They cost more than promises, so only what has to wait gets them.
     const ready = dependsOn.length > 0 ? pulumi.all(dependsOn.map((resource) => resource.urn)) : undefined
@@ -69,7 +84,11 @@ function register(registrations: Registration[], host: Host): void {
     const properties = Object.fromEntries(
       fields.map((field) => [field, ready ? ready.apply(() => inputOf(field)) : inputOf(field)]),
     )
-    registered.set(urn, new DeclaredResource(tokenOf(type), name, properties, { dependsOn, protect, retainOnDelete }))
+    const resource = new DeclaredResource(tokenOf(type), name, properties, { dependsOn, protect, retainOnDelete })
+    if (needed.has(urn))
+      registered.set(urn, resource)
+      // The SDK reports a failure itself. Unlike `apply`, this tells of one too.
+    ;(resource.urn as unknown as { promise(): Promise<string> }).promise().then(answered, answered)
   }
 }
 
