@@ -3,7 +3,14 @@ import type { Config } from '../core/config/schema.ts'
 import { milliseconds } from '../core/util/duration.ts'
 import { messageOf } from '../core/util/errors.ts'
 import { SLOTS_PER_SERVICE } from '../integrations/common/sync-context.ts'
-import { changeQueue, checkQueue, DELIVERY_QUEUE, QUEUE_PREFIX, repeatStrategy } from '../store/redis/queues.ts'
+import {
+  changeQueue,
+  checkQueue,
+  DELIVERY_QUEUE,
+  PRIORITY,
+  QUEUE_PREFIX,
+  repeatStrategy,
+} from '../store/redis/queues.ts'
 import { attemptRequest } from './attempt/attempt.ts'
 import type { WorkerContext } from './context.ts'
 import { checkInBackground } from './drift/check.ts'
@@ -13,6 +20,9 @@ import type { Target } from './providers/target.ts'
 
 // How long a message waits for a busy receiver: at first, and at most once that has doubled a few times.
 const BUSY_MS = [200, 30_000] as const
+const BUSY_STACK_MS = 200
+/** How often the check for an event finds its stack busy before it gives up its place ahead of all other checks. */
+const URGENT_TRIES = 25
 const REPEAT_WARNING_MS = 60_000
 
 /** Each target has its own queue and slots, so one that is down holds up no other. */
@@ -23,9 +33,15 @@ export function consumeChanges(worker: WorkerContext, target: Target): Worker {
 
 /** Checks have slots and connections of their own, so that no number of them delays a change. */
 export function consumeChecks(worker: WorkerContext, target: Target, concurrency: number): Worker {
-  return consume(worker, checkQueue(target.name), concurrency, ({ data }) =>
-    data.id ? attemptRequest(worker, target, data.id) : checkInBackground(worker, target, data.stack),
-  )
+  return consume(worker, checkQueue(target.name), concurrency, async (job, token) => {
+    const { id, stack } = job.data
+    if (id) return attemptRequest(worker, target, id)
+    if (await checkInBackground(worker, target, stack)) return
+    const isUrgent = job.priority === PRIORITY.event && job.attemptsStarted < URGENT_TRIES
+    await (isUrgent
+      ? putOff(job, token, BUSY_STACK_MS)
+      : worker.store.checks.addLater(target.name, stack, BUSY_STACK_MS))
+  })
 }
 
 /** `config` is the whole one, since a pull request may feed a target that this worker does not take. */
@@ -37,9 +53,13 @@ export function consumeDeliveries(worker: WorkerContext, sender: WebhookSender, 
     const runner = runners.find((one) => one.owns(id))
     if ((await (runner ? runner.run(id, due) : sender.deliver(id, due))) === 'done') return
     const pause = Math.min(BUSY_MS[0] * 2 ** job.attemptsStarted, BUSY_MS[1]) * (0.25 + Math.random() * 0.75)
-    await job.moveToDelayed(Date.now() + Math.ceil(pause), token)
-    throw new DelayedError()
+    await putOff(job, token, Math.ceil(pause))
   })
+}
+
+async function putOff(job: Job, token: string | undefined, ms: number): Promise<never> {
+  await job.moveToDelayed(Date.now() + ms, token)
+  throw new DelayedError()
 }
 
 function consume(

@@ -1,3 +1,4 @@
+import { setFlagsFromString } from 'node:v8'
 import { Keyring } from '../../core/crypto/keyring.ts'
 import { jsonLog as log } from '../../core/telemetry/log.ts'
 import { startTracing } from '../../core/telemetry/tracing.ts'
@@ -18,7 +19,11 @@ interface Options extends ConfigOption {
 
 type Problem = () => Promise<string | undefined>
 
+/** On a large machine, V8 would let the heap grow to four times what is in use before it collects the garbage. */
+const MODEST_HEAP = '--heap-growing-percent=50'
+
 export async function worker(options: Options): Promise<void> {
+  setFlagsFromString(MODEST_HEAP)
   const readiness: { problem: Problem } = { problem: async () => 'the worker is starting' }
   const { host, port } = options
   const probes = port === undefined ? undefined : await serveProbes(host, port, () => readiness.problem())

@@ -1,4 +1,5 @@
 import { describe, expect, test } from 'vitest'
+import { checkQueue, PRIORITY, Queues } from '../../store/redis/queues.ts'
 import { job, jobFile, keys, namespace, prefix } from '../support/documents.ts'
 import { startInbox, startRelay } from '../support/listeners.ts'
 import { consul, fresh, kv, nomad, nomadToken } from '../support/servers.ts'
@@ -59,6 +60,18 @@ describe('an edit by hand is told', () => {
     ])
     expect(await kv.get(`${s}/a`)).toBe('2')
     expect(await Promise.all([neighbour, unwatched].map(driftOf))).toEqual(before)
+  })
+
+  test('ahead of any sweep, even if its stack was busy at first', async () => {
+    const s = fresh()
+    await watched(s, { k: keys({ [`${s}/a`]: '1' }) })
+    const checks = new Queues(app.store.db, () => {}).named(checkQueue('direct'))
+    await app.store.leases.holding(s, async () => {
+      await kv.set(`${s}/a`, 'by hand')
+      const putOff = async () => (await checks.getDelayed()).find((one) => one?.data.stack === s)
+      await expect.poll(putOff).toMatchObject({ priority: PRIORITY.event })
+    })
+    await told(s, 'drifted')
   })
 
   test('for each kind of object that has events', async () => {

@@ -16,8 +16,6 @@ import type { Target } from '../providers/target.ts'
 import { Stopwatch } from '../stopwatch.ts'
 import { changedUpstreams, dataWithout, describeChanged } from './upstreams.ts'
 
-const WHEN_BUSY_MS = 200
-
 /** Those by which a plan says that the new values will not do, and not that the target is in trouble. */
 const UNUSABLE = ['invalid_document', 'not_found', 'forbidden', 'already_exists', 'claimed', 'target_rejected'] as const
 
@@ -69,19 +67,17 @@ export async function compareWithRevision(context: PlanContext, stack: StackView
 
 /**
  * A check for a schedule or an event. It takes no lease and leaves no request, so it holds up nothing. If a request
- * comes between its start and its end, what it saw is dropped, and it is done again afterwards.
+ * comes between its start and its end, what it saw is dropped. Says false if it has to be done again for that.
  */
-export async function checkInBackground(worker: WorkerContext, target: Target, name: string): Promise<void> {
+export async function checkInBackground(worker: WorkerContext, target: Target, name: string): Promise<boolean> {
   const { store, config, shutdown } = worker
   const snapshot = await store.drift.snapshot(name)
-  if (!snapshot || snapshot.stack.target !== target.name || snapshot.stack.revision === 0) return
+  if (!snapshot || snapshot.stack.target !== target.name || snapshot.stack.revision === 0) return true
   // What was found during a snooze is still told when that ends.
-  if (snapshot.stack.settings.drift === false && !awaitsEndOfSnooze(snapshot.state)) return
-  if (snapshot.isBusy && (await store.suspensions.deferCheck(name))) return
+  if (snapshot.stack.settings.drift === false && !awaitsEndOfSnooze(snapshot.state)) return true
+  if (snapshot.isBusy && (await store.suspensions.deferCheck(name))) return true
   const finding = !snapshot.isBusy && (await find(worker, target, name))
-  if (!finding || shutdown.aborted || !(await observe(store, config, snapshot, finding))) {
-    await store.checks.addLater(target.name, name, WHEN_BUSY_MS)
-  }
+  return finding && !shutdown.aborted && observe(store, config, snapshot, finding)
 }
 
 async function find(worker: WorkerContext, target: Target, name: string): Promise<Finding> {
