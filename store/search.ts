@@ -27,6 +27,8 @@ export interface RequestPrefilter {
   /** With false, no plans. */
   plans?: boolean
   mayMatch?(stack: string, owner: string, requester: string): boolean
+  /** Only those that this caller has sent, or whose stack was theirs. */
+  person?: string
   /** Ends the search at the first request that was sent before this time, in ms. */
   since?: number
 }
@@ -45,6 +47,7 @@ for at = 1, #flat, 2 do
   local status, stack, caller, action, owner, finishedAt =
     unpack(call('HMGET', key.request(id), 'status', 'stack', 'caller', 'action', 'owner', 'finishedAt'))
   if passes(a.status, status) and passes(a.requester, caller) and passes(a.action, action)
+    and (passes(a.person, owner) or passes(a.person, caller))
     and not (a.open and finishedAt) and not (a.plans == false and action == 'plan')
     and (not a.text or table.concat({ id, stack or '', caller or '' }, '\\n'):lower():find(a.text:lower(), 1, true)) then
     table.insert(found, { id, flat[at + 1], stack, owner, caller })
@@ -56,14 +59,17 @@ return { found = #found > 0 and found, next = next }
 
 /** Newest first. */
 export function scanRequests(db: Database, prefilter: RequestPrefilter): Scan {
-  const { stack, text, status, action, requester, open, plans, since, mayMatch } = prefilter
+  const { stack, text, status, action, requester, open, plans, person, since, mayMatch } = prefilter
   const index = stack === undefined ? KEYS.requests : KEYS.requestsOf(stack)
   const passes = ([, , name, owner, sender]: Scanned): boolean => !mayMatch || !owner || mayMatch(name, owner, sender)
+  // It asks for whole batches only once Redis has given it requests that do not pass.
+  let isSparse = false
   return async (after, most) => {
     const from = after === undefined ? '+inf' : `(${after}`
-    const wanted = { text, status, action, requester, open, plans, since }
-    const batch = await db.run(SCAN_REQUESTS, { index, from, most: mayMatch ? BATCH : most, ...wanted })
+    const wanted = { text, status, action, requester, open, plans, person, since }
+    const batch = await db.run(SCAN_REQUESTS, { index, from, most: isSparse ? BATCH : most, ...wanted })
     const found = (batch.found || []).filter(passes).slice(0, most)
+    isSparse ||= found.length < (batch.found || []).length
     const next = found.length === most ? found.at(-1)?.[1] : batch.next || undefined
     return { found: found.map(([id, place]) => [id, place]), next }
   }

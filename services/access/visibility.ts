@@ -86,9 +86,11 @@ export function readable(access: Access): Required<Pick<StackPrefilter, 'mayMatc
   }
 }
 
-/** Rules out the requests that the caller could not see. Nothing for someone who reads every stack, as their lists then stop at a page's end. */
-export function maySeeRequest(access: Access): RequestPrefilter['mayMatch'] {
-  if (access.canEverywhere('read')) return undefined
+/** Rules out the requests that the caller could not see. */
+export function seeable(access: Access): Pick<RequestPrefilter, 'mayMatch' | 'person'> {
   const couldRead = mayRead(access)
-  return (stack, owner, requester) => requester === access.name || couldRead(stack, owner)
+  return {
+    mayMatch: (stack, owner, requester) => requester === access.name || couldRead(stack, owner),
+    person: readable(access).parts.owner,
+  }
 }

@@ -1,5 +1,5 @@
 import type { ChangeRequest } from '../../core/model/request.ts'
-import type { StackRecord } from '../../core/model/stack.ts'
+import type { StackBrief } from '../../core/model/stack.ts'
 import { StackhandError } from '../../core/util/errors.ts'
 import type { Store } from '../../store/store.ts'
 
@@ -11,10 +11,10 @@ export async function refuseConversion(
   store: Store,
   { template, ifRevision, isFromFile }: ChangeRequest,
   sender: string,
-  stack: StackRecord,
+  stack: StackBrief,
 ): Promise<void> {
-  const { name, revision, resources, halfApplied } = stack
-  const isBlank = revision === 0 && resources.length === 0 && !halfApplied
+  const { name, revision, resourceCount, halfApplied } = stack
+  const isBlank = revision === 0 && resourceCount === 0 && !halfApplied
   if (!template || isBlank || (revision > 0 && ifRevision === revision)) return
   const current = revision > 0 ? stack.template?.name : await templateBegun(store, stack)
   if (current === template.name || (isFromFile && (await wasAppliedBy(store, sender, stack)))) return
@@ -31,11 +31,11 @@ export async function refuseConversion(
 }
 
 /** A stack gets its template with its first revision. Until then, only the request that began it tells. */
-async function templateBegun({ requests }: Store, { halfApplied }: StackRecord): Promise<string | undefined> {
+async function templateBegun({ requests }: Store, { halfApplied }: StackBrief): Promise<string | undefined> {
   return halfApplied && (await requests.body(halfApplied))?.template?.name
 }
 
-async function wasAppliedBy({ revisions, requests }: Store, sender: string, stack: StackRecord): Promise<boolean> {
+async function wasAppliedBy({ revisions, requests }: Store, sender: string, stack: StackBrief): Promise<boolean> {
   if (stack.owner === sender) return true
   const kept = await revisions.briefs(stack, (await revisions.numbers(stack)).items)
   if (kept.some(({ author }) => author === sender)) return true

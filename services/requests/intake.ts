@@ -15,7 +15,7 @@ import {
   staleRevision,
 } from '../../core/model/request.ts'
 import type { Grant } from '../../core/model/roles.ts'
-import type { StackRecord } from '../../core/model/stack.ts'
+import type { StackBrief } from '../../core/model/stack.ts'
 import { acceptWindow } from '../../core/model/window.ts'
 import { hasCode } from '../../core/util/errors.ts'
 import { canonicalJson, isPlainObject, own } from '../../core/util/json.ts'
@@ -81,7 +81,7 @@ export async function prepare(
   checkCallback(asked, config, problems)
   const window = acceptWindow(asked, problems)
   // The queue is read first: an apply leaves it only after its stack has been stored.
-  const [pending, stack] = await Promise.all([store.requests.pendingTarget(name), store.stacks.get(name)])
+  const [pending, stack] = await Promise.all([store.requests.pendingTarget(name), store.stacks.brief(name)])
   const makesStack = asked.document !== undefined || asked.template !== undefined
   if (!makesStack && !stack && !pending && problems.count === 0) throw await unknownStack(store, access, name)
   const target = chooseTarget(config, asked.target, stack?.target ?? pending, problems)
@@ -107,7 +107,7 @@ export async function prepare(
 /** Refuses now what the worker would refuse later. With others in the queue, the stack may be different by then. */
 async function precheck(
   request: ChangeRequest,
-  { stack, isBusy, analysis }: { stack: StackRecord | undefined; isBusy: boolean; analysis: Analysis | undefined },
+  { stack, isBusy, analysis }: { stack: StackBrief | undefined; isBusy: boolean; analysis: Analysis | undefined },
   asker: Asker,
   { registry, store }: Pick<Caller, 'registry' | 'store'>,
   problems: Problems,
@@ -117,16 +117,17 @@ async function precheck(
   if (stack && stack.target !== request.target) {
     problems.add(['target'], `the stack is bound to "${stack.target}"; use another stack name for "${request.target}"`)
   }
-  if (request.onlyOutputs && !isBusy && stack?.resources.length) problems.add(['resources'], RESOURCES_REQUIRED)
+  if (request.onlyOutputs && !isBusy && stack?.resourceCount) problems.add(['resources'], RESOURCES_REQUIRED)
   for (const [permission, uses] of analysis?.permissions ?? []) access.require(permission, place, uses)
   for (const secret of analysis?.secrets ?? []) requireSecret(access, place, secret)
   if (analysis?.imports) access.require('import', place)
-  if (request.move) admitDestination(access, request, request.move.to, await store.stacks.get(request.move.to))
+  if (request.move) admitDestination(access, request, request.move.to, await store.stacks.brief(request.move.to))
   const { ifRevision, template, set } = request
   const revision = stack?.revision ?? 0
   if (ifRevision !== undefined && (isBusy ? revision > ifRevision : revision !== ifRevision))
     throw staleRevision(ifRevision, revision)
-  if (stack && !isBusy && request.operation) operandOf(registry, stack.resources, request.operation, problems)
+  if (stack && !isBusy && request.operation)
+    operandOf(registry, (await store.stacks.get(stack.name))?.resources ?? [], request.operation, problems)
   if (stack && !isBusy) await refuseConversion(store, request, access.principal.name, stack)
 
   if (intendedAction(request) === 'apply' && !(isBusy && !template && !analysis)) {

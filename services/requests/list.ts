@@ -3,7 +3,7 @@ import { briefChanges } from '../../core/lifecycle/completion.ts'
 import { type Page, type RequestRecord, STATUSES } from '../../core/model/record.ts'
 import { ACTIONS } from '../../core/model/request.ts'
 import type { Caller } from '../access/caller.ts'
-import { maySeeRequest, seesRequest } from '../access/visibility.ts'
+import { seeable, seesRequest } from '../access/visibility.ts'
 import { pageQuery } from '../paging.ts'
 import { partialQuery, textFilter } from '../text-filter.ts'
 
@@ -33,7 +33,7 @@ export async function listRequests(
   const text = q?.trim() || stack.part || requester.part
   const reading = { extent: brief ? 'brief' : 'details', mostBytes } as const
   const page = await store.requests.list(
-    { ...filter, ...reading, stack: stack.exact, requester: requester.exact, text, mayMatch: maySeeRequest(access) },
+    { ...filter, ...reading, stack: stack.exact, requester: requester.exact, text, ...seeable(access) },
     (head) => stack.passes(head.stack) && requester.passes(head.principal.name) && seesRequest(access, head),
   )
   return brief ? { ...page, items: page.items.map(briefRecord) } : page

@@ -3,7 +3,7 @@ import type { Problems } from '../../core/input/problems.ts'
 import type { Move } from '../../core/model/move.ts'
 import type { ChangeRequest, RequestFields } from '../../core/model/request.ts'
 import type { Grant } from '../../core/model/roles.ts'
-import type { StackRecord } from '../../core/model/stack.ts'
+import type { StackBrief, StackRecord } from '../../core/model/stack.ts'
 import { StackhandError } from '../../core/util/errors.ts'
 
 /** The fields of a move, with what is wrong with them whatever the stacks hold. */
@@ -23,7 +23,7 @@ export function admitDestination(
   access: Access,
   { target, breakGlass }: ChangeRequest,
   name: string,
-  stack: StackRecord | undefined,
+  stack: StackRecord | StackBrief | undefined,
 ): { place: Place; grants: Grant[] } {
   const place = { stack: name, target, owner: stack?.owner }
   const grants = access.require('apply', place)

@@ -6,7 +6,7 @@ import { milliseconds } from '../../core/util/duration.ts'
 import type { Found } from '../../store/requests/requests.ts'
 import type { Briefed } from '../../store/stacks/briefs.ts'
 import type { Caller } from '../access/caller.ts'
-import { maySeeRequest, readable, seesRequest, targetsIn } from '../access/visibility.ts'
+import { readable, seeable, seesRequest, targetsIn } from '../access/visibility.ts'
 import { readCoverage, scalesToZero } from '../drift/watching.ts'
 import { choicesOn } from '../requests/choices.ts'
 import { isFixed } from '../requests/fixed.ts'
@@ -49,7 +49,7 @@ export async function overviewFor(caller: Caller, { brief }: { brief?: boolean }
     open('underWay', () => true),
     open('awaiting', ({ record }) => record.requester === access.name),
     store.requests.list(
-      { limit: FIRST_FEW, status: 'failed', since: Date.now() - DAY_MS, mayMatch: maySeeRequest(access) },
+      { limit: FIRST_FEW, status: 'failed', since: Date.now() - DAY_MS, ...seeable(access) },
       async (head) => seesRequest(access, head) && head.action !== 'plan' && !(await isFixed(store, head)),
     ),
     store.requests.list({

@@ -8,7 +8,7 @@ import { KEYS } from '../redis/keys.ts'
 // made from, so it cannot be stale. Without one that fits, the value is read whole and the brief is made again.
 
 /** A sealed value up to this length has no briefs. */
-export const SMALL_VALUE = 2048
+const SMALL_VALUE = 2048
 
 /** Where a sealed value has its nonce, which tells it from any other. */
 const NONCE = { from: 11, to: 26 }
@@ -94,12 +94,23 @@ export async function readBriefs(db: Database, names: string[]): Promise<(Briefe
   return Promise.all(each)
 }
 
-export async function readOutputs(db: Database, name: string): Promise<StackOutputs | undefined> {
-  return readOne(db, OUTPUTS, name)
+export async function readStack(db: Database, name: string): Promise<StackRecord | undefined> {
+  const [record, state] = await Promise.all([db.redis.get(KEYS.stack(name)), ifSmall(db, KEYS.drift(name))])
+  if (!record) return undefined
+  const drift = state === undefined ? await readOne(db, DRIFT, name) : (await open(db, DRIFT, name, state))?.brief
+  return withDrift(db.open<StackRecord>(record, KEYS.stack(name)), drift)
 }
 
-export function readDriftBrief(db: Database, name: string): Promise<DriftBrief | undefined> {
-  return readOne(db, DRIFT, name)
+export async function readBrief(db: Database, name: string): Promise<StackBrief | undefined> {
+  const [record, state] = await Promise.all([ifSmall(db, KEYS.stack(name)), ifSmall(db, KEYS.drift(name))])
+  if (record === undefined || state === undefined) return (await readBriefs(db, [name]))[0]?.brief
+  if (!record) return undefined
+  const drift = state ? db.open<DriftState>(state, KEYS.drift(name)) : undefined
+  return withDrift(briefOf(db.open(record, KEYS.stack(name))), drift)
+}
+
+export function readOutputs(db: Database, name: string): Promise<StackOutputs | undefined> {
+  return readOne(db, OUTPUTS, name)
 }
 
 /** A stack with what is known of its drift. The state of an earlier stack of that name does not count. */
@@ -107,6 +118,12 @@ export function withDrift<Stack extends StackRecord | StackBrief>(stack: Stack, 
   if (state?.stackId !== stack.id) return stack
   const halfApplied = stack.halfApplied === state.undone ? undefined : stack.halfApplied
   return { ...stack, halfApplied, drift: summaryOf(state) }
+}
+
+/** Nearly every value is small, and a plain command costs less than a script. It is empty if there is no value. */
+async function ifSmall({ redis }: Database, key: string): Promise<string | undefined> {
+  const start = await redis.getrange(key, 0, SMALL_VALUE)
+  return start.length <= SMALL_VALUE ? start : undefined
 }
 
 async function readOne<Whole, Brief>(db: Database, kind: Kind<Whole, Brief>, name: string): Promise<Brief | undefined> {

@@ -1,4 +1,3 @@
-import type { DriftState } from '../../core/model/drift-state.ts'
 import { warningTime } from '../../core/model/lifetime.ts'
 import type { Page } from '../../core/model/record.ts'
 import {
@@ -17,16 +16,7 @@ import { hideCursor, readCursor } from '../redis/cursor.ts'
 import { fencedScript, type Lease, StorePart, script } from '../redis/database.ts'
 import { KEYS } from '../redis/keys.ts'
 import { type Scan, scanByScore, search } from '../search.ts'
-import {
-  BRIEFS,
-  type Briefed,
-  readBriefs,
-  readDriftBrief,
-  readOutputs,
-  SMALL_VALUE,
-  stackBriefs,
-  withDrift,
-} from './briefs.ts'
+import { BRIEFS, type Briefed, readBrief, readBriefs, readOutputs, readStack, stackBriefs } from './briefs.ts'
 import { NOTE_SAVED } from './checks.ts'
 import { SET_ALIASES, stacksWithObject } from './object-index.ts'
 import { RESERVATIONS, tooManyStacks } from './reservations.ts'
@@ -101,23 +91,13 @@ return true
 type Wanted = (stack: StackBrief) => boolean
 
 export class Stacks extends StorePart {
-  async get(name: string): Promise<StackRecord | undefined> {
-    const { db } = this
-    // A drift state is nearly always small, and then this is all of it.
-    const [sealed, start] = await Promise.all([
-      db.redis.get(KEYS.stack(name)),
-      db.redis.getrange(KEYS.drift(name), 0, SMALL_VALUE),
-    ])
-    if (!sealed) return undefined
-    const stack = db.open<StackRecord>(sealed, KEYS.stack(name))
-    if (!start) return stack
-    const isWhole = start.length <= SMALL_VALUE
-    return withDrift(stack, isWhole ? db.open<DriftState>(start, KEYS.drift(name)) : await readDriftBrief(db, name))
+  get(name: string): Promise<StackRecord | undefined> {
+    return readStack(this.db, name)
   }
 
   /** It costs the same for a stack of any size. */
-  async brief(name: string): Promise<StackBrief | undefined> {
-    return (await readBriefs(this.db, [name]))[0]?.brief
+  brief(name: string): Promise<StackBrief | undefined> {
+    return readBrief(this.db, name)
   }
 
   outputs(name: string): Promise<StackOutputs | undefined> {

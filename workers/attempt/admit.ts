@@ -4,7 +4,7 @@ import { type Lifetime, lifetimeOf } from '../../core/model/lifetime.ts'
 import type { Difference } from '../../core/model/record.ts'
 import { intendedAction, staleRevision } from '../../core/model/request.ts'
 import { decodeRequest, traitsOf } from '../../core/model/request-kinds.ts'
-import type { Revision } from '../../core/model/stack.ts'
+import { briefOf, type Revision } from '../../core/model/stack.ts'
 import { StackhandError } from '../../core/util/errors.ts'
 import { sameJson } from '../../core/util/json.ts'
 import { refuseStaleRepair } from '../../services/drift/repair.ts'
@@ -56,7 +56,7 @@ export async function admit(context: AttemptContext, stack: OpenStack, config: C
   const { ifRevision } = request
   if (ifRevision !== undefined && ifRevision !== record.revision && !isOwn)
     throw staleRevision(ifRevision, record.revision)
-  if (exists) await refuseConversion(context.store, request, principal.name, record)
+  if (exists) await refuseConversion(context.store, request, principal.name, briefOf(record))
   else if (traits.writes && !request.breakGlass)
     await refuseIfReserved(context.store.db, context.id, request.stack, principal.name)
 
