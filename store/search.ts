@@ -2,6 +2,7 @@ import type { Page, Status } from '../core/model/record.ts'
 import type { Action } from '../core/model/request.ts'
 import { type Database, script } from './redis/database.ts'
 import { KEYS } from './redis/keys.ts'
+import { CANDIDATES } from './status-index.ts'
 
 // Opening a sealed record is what takes time, so each search first rules out what it can by the plain indexes.
 // One that matches little gives a short page with a `next`, rather than reading everything.
@@ -36,9 +37,9 @@ export interface RequestPrefilter {
 type Scanned = [id: string, place: string, stack: string, owner: string | false, requester: string]
 
 // A record may lack any field but its status and its stack, and then passes.
-// Keys: the index, request. Arguments: index, from, most, and the filters. Result: matches, and where to go on.
-const SCAN_REQUESTS = script<{ found: Scanned[] | false; next: string | false }>(`
-local flat = call('ZREVRANGEBYSCORE', a.index, a.from, '-inf', 'WITHSCORES', 'LIMIT', 0, ${BATCH})
+// Keys: the index, request, and those of CANDIDATES. Arguments: index, from, most, and the filters. Result: matches, and where to go on.
+const SCAN_REQUESTS = script<{ found: Scanned[] | false; next: string | false }>(`${CANDIDATES}
+local flat = candidates(a.index, a.from, ${BATCH}, a.status, a.open)
 local found, next = {}, #flat == ${BATCH * 2} and flat[#flat]
 local function passes(wanted, value) return not wanted or not value or wanted == value end
 for at = 1, #flat, 2 do

@@ -6,6 +6,7 @@ import { runScheduledTasks } from '../services/stacks/scheduled-tasks.ts'
 import { updateAuditIndex } from '../store/audit-index.ts'
 import { prune } from '../store/maintenance/prune.ts'
 import type { Member } from '../store/requests/fleet.ts'
+import { completeStatusIndex } from '../store/status-index.ts'
 import type { WorkerContext } from './context.ts'
 import { removeAbandonedScratch } from './pulumi/scratch.ts'
 
@@ -66,6 +67,7 @@ export async function startBackgroundLoops(
     repeat('the sweep', SWEEP_MS, log, () => Promise.all([lifecycle.sweep(), deliveries.sweep()])),
     repeat('comparing Redis with the state', CATCH_UP_MS, log, () => catchUp.run()),
     repeat('indexing the audit log', PRUNE_MS, log, () => updateAuditIndex(db)),
+    repeat('indexing requests by status', PRUNE_MS, log, () => completeStatusIndex(db)),
     repeat('pruning', PRUNE_MS, log, cleanUp),
     repeat('pruning the state backend', PRUNE_BACKEND_MS, log, forgetRemovals),
   ]

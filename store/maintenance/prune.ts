@@ -10,11 +10,11 @@ const BATCH = 200
 // Each script only deletes, or deletes first, so that it can make room in a Redis that is full.
 
 // Forgets those of these requests or rollouts that ended before `a.before` and have no callback still to send.
-// Keys: request or rollout, events, delivery, outbox, their index, requestsOf, and those of REFERENCES.
+// Keys: request or rollout, events, delivery, outbox, their index, requestsOf, requestsEnded, and those of REFERENCES.
 // Arguments: kind, index, ids, before. Result: none.
 const FORGET_RECORDS = script<false>(`${REFERENCES}
 for _, id in ipairs(a.ids) do
-  local is = call('HMGET', key[a.kind](id), 'stack', 'finishedAt', 'deliveries', 'caller', 'bytes')
+  local is = call('HMGET', key[a.kind](id), 'stack', 'finishedAt', 'deliveries', 'caller', 'bytes', 'status')
   local over, keys = is[2] and is[2] < a.before, { key[a.kind](id), key.events(id) }
   -- A large message to a notify route is in the request's chunks, under its own ID.
   local named = (is[3] or '') .. ' ' .. table.concat(call('HKEYS', key.references(id)), ' ')
@@ -27,6 +27,7 @@ for _, id in ipairs(a.ids) do
     dropReferences(id)
     if is[5] then charge(is[4], -tonumber(is[5])) end
     call('ZREM', a.index, id)
+    if is[6] then call('ZREM', key.requestsEnded(is[6]), id) end
     if is[1] then call('ZREM', key.requestsOf(is[1]), id) end
   end
 end

@@ -66,6 +66,7 @@ export const KEYS = {
   idempotency: (digest: string) => `${PREFIX}:idempotency:${digest}`,
   session: (hash: string) => `${PREFIX}:session:${hash}`,
   rate: (caller: string) => `${PREFIX}:rate:${caller}`,
+  requestsEnded: (status: string) => `${PREFIX}:requests-ended:${status}`,
   requestsOf: (stack: string) => `${PREFIX}:requests-of:${stack}`,
   stackQueue: (stack: string) => `${PREFIX}:line:${stack}`,
   ready: (queue: string) => `${PREFIX}:ready:${queue}`,

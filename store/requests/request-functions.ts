@@ -1,10 +1,11 @@
 import { POST_MESSAGES } from '../outbox/deliveries.ts'
 import { PROGRESS_MS } from '../outbox/sync-scripts.ts'
+import { STATUS_INDEX } from '../status-index.ts'
 import { QUEUE_HEAD } from './queue-head.ts'
 
-// Whatever changes a status also takes `id`, `event` and perhaps `audit`, and writes the keys request, events and audit,
-// and the sync tasks that watch the request. `runnable` in a result is the head of the queue, if it needs a job now.
-export const REQUEST_FUNCTIONS = `${QUEUE_HEAD}${POST_MESSAGES}
+// Whatever changes a status also takes `id`, `event` and perhaps `audit`, and writes the keys request, events, audit
+// and requestsEnded, and the sync tasks that watch the request. `runnable` in a result is the head of the queue, if it needs a job now.
+export const REQUEST_FUNCTIONS = `${QUEUE_HEAD}${STATUS_INDEX}${POST_MESSAGES}
 local request = key.request(a.id)
 local function setDeadline(ms)
   call('HSET', request, 'deadline', whole(now() + ms))
@@ -32,6 +33,7 @@ local function leave(stack)
 end
 local function announce(status, event)
   call('HSET', request, 'status', status)
+  indexStatus(a.id, status)
   call('RPUSH', key.events(a.id), event or a.event)
   call('PUBLISH', key.events(a.id), status)
   if a.audit and not event then call('RPUSH', key.audit, a.audit) end
