@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises'
 import { hasCode } from '../../../core/util/errors.ts'
 import { unique } from '../../../core/util/json.ts'
 import { type FeedKind, followList, listed, type WatchContext } from '../feed.ts'
@@ -28,6 +29,8 @@ interface JobStub {
 
 const TOPICS = ['Job', 'Deployment', 'Allocation', 'Evaluation']
 const EVERYWHERE = { namespace: '*' }
+/** Nomad may take a minute to refuse a stream, so after this long without one, a blocking query stands in for it. */
+const STAND_IN_MS = 1000
 
 /** The event stream has only jobs without a management token, so the rest is followed by blocking queries. */
 export const NOMAD_FEEDS: Record<string, FeedKind> = {
@@ -58,8 +61,12 @@ async function followEvents(context: WatchContext): Promise<boolean> {
   const { client, memory, signal, coverage } = context
   const query = { topic: TOPICS, namespace: coverage.length === 1 ? coverage[0] : '*', index: memory.position }
   let wasOpen = false
+  const stopStandIn = standInForEvents(context)
   const onItem = ({ Index, Events = [] }: Batch): void => {
-    wasOpen = true
+    // The stream does not go on from where a list left off.
+    if (!wasOpen && memory.marks) context.missed()
+    ;[wasOpen, memory.marks] = [true, undefined]
+    stopStandIn()
     context.listening()
     for (const event of Events) {
       const job = jobToCheck(event)
@@ -71,9 +78,20 @@ async function followEvents(context: WatchContext): Promise<boolean> {
     await client.stream('/v1/event/stream', query, signal, onItem)
     return wasOpen
   } finally {
+    stopStandIn()
     // Nomad does not say when a position has left its buffer.
     if (wasOpen && !signal.aborted) context.missed()
   }
+}
+
+/** Gives the call that ends it. Whether the watch has failed is for the stream to say. */
+function standInForEvents(context: WatchContext): () => void {
+  const stop = new AbortController()
+  const signal = AbortSignal.any([context.signal, stop.signal])
+  sleep(STAND_IN_MS, undefined, { signal })
+    .then(() => followJobs({ ...context, signal }))
+    .catch(() => {})
+  return () => stop.abort()
 }
 
 /** Tells of all that happens to the jobs of one namespace, for the requests that wait for them. */
