@@ -18,6 +18,7 @@ import type { Attempt } from '../../store/requests/lifecycle.ts'
 import type { DriftSnapshot } from '../../store/stacks/drift.ts'
 import { Suspended } from '../apply/wait.ts'
 import type { WorkerContext } from '../context.ts'
+import { inOrder } from '../plan/planner.ts'
 import type { Target } from '../providers/target.ts'
 import { Stopwatch } from '../stopwatch.ts'
 import type { Begun } from './action-context.ts'
@@ -100,6 +101,7 @@ async function runAttempt(worker: WorkerContext, attempt: Started): Promise<void
       store.requests.read(id, false),
       context && postRun(context, performed, config),
       closed,
+      stack?.restated,
     ])
     const error = outcome.error && finalFailure(outcome.error, attempt)
     const expiresAt =
@@ -129,11 +131,24 @@ async function perform(worker: WorkerContext, attempt: Started, keeper: LeaseKee
   let snapshot: DriftSnapshot | undefined
   const clean = (text: string): string => context?.redactor.clean(text) ?? text
 
-  /** A request that ends with a finding reads the stack's drift now, and so need not then. */
-  async function readRecord(name: string, endsWithFinding: boolean): Promise<StackRecord | undefined> {
-    if (!endsWithFinding) return store.stacks.get(name)
-    snapshot = await store.drift.snapshot(name)
-    return snapshot?.stack
+  /** Checks the sender and the freezes, and reads the stack's record, all in one round trip. */
+  async function recordIfAllowed(context: AttemptContext): Promise<StackRecord | undefined> {
+    const { request, principal } = context
+    const { heldByFreeze, endsDrift } = traitsOf(request)
+    const readRecord = async (): Promise<StackRecord | undefined> => {
+      if (!endsDrift && !context.isCheck) return store.stacks.get(request.stack)
+      // A request that ends with a finding reads the stack's drift now, and so need not then.
+      snapshot = await store.drift.snapshot(request.stack)
+      return snapshot?.stack
+    }
+    const [sender, freezes, record] = await inOrder([
+      recheckPrincipal(principal, worker),
+      heldByFreeze && !request.breakGlass ? store.freezes.current(config.freezes) : [],
+      readRecord(),
+    ])
+    context.principal = sender
+    hold = holdOn(request, freezes)
+    return record
   }
 
   async function act(): Promise<Status> {
@@ -149,8 +164,6 @@ async function perform(worker: WorkerContext, attempt: Started, keeper: LeaseKee
       for (const { name } of outcome.changes) context.writtenEarlier.add(name)
     }
     refuseIfCrashLooping(attempt)
-    const traits = traitsOf(request)
-    let stored: Promise<StackRecord | undefined> | undefined
     if (suspension) {
       // What has begun finishes, whatever has become of its sender and whatever is frozen since.
       await lookAgain(context, suspension)
@@ -160,18 +173,14 @@ async function perform(worker: WorkerContext, attempt: Started, keeper: LeaseKee
       if (attempt.attempt > 1) await confirm()
       else refuseIfFarPastStorage(request, principal.name, attempt.usedBytes, config)
       if (!begun) await refuseIfHalted(context)
-      stored = readRecord(request.stack, request.action === 'check' || traits.endsDrift)
-      const [sender, freezes] = await Promise.all([
-        recheckPrincipal(principal, worker),
-        traits.heldByFreeze && !request.breakGlass ? store.freezes.current(config.freezes) : [],
-        // It shares their round trip, but a refusal of the sender comes before its error.
-        stored.catch(() => {}),
-      ])
-      context.principal = sender
-      hold = holdOn(request, freezes)
     }
     const isLate = !suspension && Date.parse(request.notAfter ?? '') < Date.now()
-    stack = await OpenStack.open(context, worker, traits.writes, stored)
+    stack = await OpenStack.open(
+      context,
+      worker,
+      traitsOf(request).writes,
+      suspension ? undefined : recordIfAllowed(context),
+    )
     const mayRetry = nextRetryDelay(attempt, config.limits) !== undefined
     // The first pass has decided on the stack's settings, and stored its expiry.
     const admitted = {

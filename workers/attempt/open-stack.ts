@@ -11,6 +11,7 @@ import type { Publisher } from '../../store/stacks/publications.ts'
 import type { WorkerContext } from '../context.ts'
 import { restoreAndReport } from '../maintenance/restore-stack.ts'
 import { aliasesOf } from '../plan/object-names.ts'
+import { inOrder } from '../plan/planner.ts'
 import { StackView } from '../plan/stack-view.ts'
 import type { StateWriter } from '../state/backend.ts'
 import { leftObjectsOf, type Removal, supersededError } from '../state/backend-status.ts'
@@ -21,6 +22,8 @@ import { findLeftBehind } from './left-behind.ts'
 
 /** One stack, held under its lease for the length of one attempt. */
 export class OpenStack extends StackView<AttemptContext> {
+  /** Resolves when `restate` has had its answers. The request must not end before that. */
+  restated: Promise<unknown> | undefined
   private writer: StateWriter | undefined
   private published: ResourceState[] = []
   private publisher: Publisher | undefined
@@ -35,13 +38,15 @@ export class OpenStack extends StackView<AttemptContext> {
     stored = context.store.stacks.get(context.request.stack),
   ): Promise<OpenStack> {
     const { id, request, lease, store } = context
-    const stack = new OpenStack(context, worker, await stored)
-    const asked = toChange ? store.publications.publisherFor(id) : undefined
-    // It is answered during the take-over. If it fails, the writer still has to be closed.
-    asked?.catch(() => {})
-    if (toChange) stack.writer = await worker.backend.takeOver(lease, context.confirm)
+    const takingOver = toChange ? worker.backend.takeOver(lease, context.confirm) : undefined
     try {
-      const publisher = await asked
+      const [record, writer, publisher] = await inOrder([
+        stored,
+        takingOver,
+        toChange ? store.publications.publisherFor(id) : undefined,
+      ])
+      const stack = new OpenStack(context, worker, record)
+      stack.writer = writer
       if (publisher && traitsOf(request).passes === 'always') publisher.passes = true
       // Releasing the whole stack is the way out when its state is lost or damaged.
       const releasesAll = intendedAction(request) === 'release' && !request.release
@@ -64,7 +69,7 @@ export class OpenStack extends StackView<AttemptContext> {
       if (traitsOf(request).removes || (toChange && stack.record.reads?.length)) await context.caughtUp()
       return stack
     } catch (error) {
-      await stack.close()
+      await (await takingOver?.catch(() => undefined))?.close()
       throw error
     }
   }
@@ -76,6 +81,12 @@ export class OpenStack extends StackView<AttemptContext> {
     await store.stacks.save(lease, this.record, revision, mostStacks)
     this.isStored = true
     if (revision) await store.stacks.keepLatestRevisions(lease, this.record, this.worker.config.retention.revisions)
+  }
+
+  /** Stores the record and the claims of a state that stays as it is. Nothing rests on them, so the run goes on meanwhile. */
+  restate(change: Partial<StackRecord>): void {
+    this.restated = Promise.all([this.save(change), this.reconcile()])
+    this.restated.catch(() => {})
   }
 
   isPublished(): boolean {

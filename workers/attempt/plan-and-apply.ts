@@ -4,7 +4,7 @@ import { sameJson, unique } from '../../core/util/json.ts'
 import { execute } from '../apply/execute.ts'
 import { Suspended } from '../apply/wait.ts'
 import { touchedBy } from '../plan/object-names.ts'
-import type { Plan } from '../plan/planner.ts'
+import { inOrder, type Plan } from '../plan/planner.ts'
 import type { ActionContext } from './action-context.ts'
 import { undoesStoppedChange } from './admit.ts'
 import { decide } from './approval.ts'
@@ -25,9 +25,9 @@ export async function planAndApply(context: ActionContext): Promise<Plan | undef
   }
   await adoptReady(context)
   const [earlier, hadBegun] = [{ ...outcome }, context.begun !== undefined]
-  const plan = await planFor(context)
+  const [plan, readers] = await inOrder([planFor(context), attempt.store.stacks.readersOf(stack.record.name)])
   // A mistake in the outputs is found now rather than after the change.
-  const changesOutputs = noteOutputChanges(context, plan, await plannedOutputs(context, plan))
+  const changesOutputs = noteOutputChanges(context, plan, await plannedOutputs(context, plan, readers))
   const recheck = await decide(context, stillToDo(context, plan), changesOutputs)
   if (!recheck) {
     if (attempt.ready.length > 0) await stack.publish()

@@ -2,7 +2,7 @@ import type { WithSecrets } from '../../core/crypto/secrets.ts'
 import { describeOverride } from '../../core/model/operation.ts'
 import { EMPTY_DOCUMENT, RESOURCES_REQUIRED } from '../../core/model/request.ts'
 import { isRemediation } from '../../core/model/request-kinds.ts'
-import type { Revision } from '../../core/model/stack.ts'
+import type { Revision, StackBrief } from '../../core/model/stack.ts'
 import { StackhandError } from '../../core/util/errors.ts'
 import { isOn } from '../../services/drift/silence.ts'
 import { changedUpstreams, dataWithout } from '../drift/upstreams.ts'
@@ -61,7 +61,11 @@ async function replayedData({ attempt, stack: { revision } }: ActionContext): Pr
 }
 
 /** Throws if they would fail a stack that reads them, or if the plan closes a cycle of such stacks. */
-export async function plannedOutputs(context: ActionContext, { evaluation, program }: Plan): Promise<WithSecrets> {
+export async function plannedOutputs(
+  context: ActionContext,
+  { evaluation, program }: Plan,
+  readers?: StackBrief[],
+): Promise<WithSecrets> {
   const { attempt, stack } = context
   const outputs = evaluation.outputs(program.outputs)
   if (isRemediation(attempt.request)) return outputs
@@ -69,7 +73,7 @@ export async function plannedOutputs(context: ActionContext, { evaluation, progr
   const tolerated = isOn(settingsAfter(context).drift, 'follow') ? [] : (stack.record.reads ?? [])
   const added = [...attempt.authorizer.reads].filter((name) => !tolerated.includes(name))
   await refuseCycle(attempt, added)
-  await refuseIfReadersBreak(context, outputs)
+  await refuseIfReadersBreak(context, outputs, readers)
   return outputs
 }
 

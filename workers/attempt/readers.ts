@@ -2,7 +2,7 @@ import { placeOf } from '../../core/access/access.ts'
 import type { WithSecrets } from '../../core/crypto/secrets.ts'
 import type { StackBrief } from '../../core/model/stack.ts'
 import { StackhandError } from '../../core/util/errors.ts'
-import { unique } from '../../core/util/json.ts'
+import { sameJson, unique } from '../../core/util/json.ts'
 import { child, formatPath, type Path } from '../../core/util/paths.ts'
 import { Unknown } from '../../stacks/provider/values.ts'
 import { expandPaths, upstreamsOf } from '../drift/upstreams.ts'
@@ -19,10 +19,16 @@ export async function refuseIfRead(context: ActionContext): Promise<void> {
 }
 
 /** Names the readers in the plan, and throws if `planned` lacks an output that one of them uses. */
-export async function refuseIfReadersBreak(context: ActionContext, planned: WithSecrets): Promise<void> {
+export async function refuseIfReadersBreak(
+  context: ActionContext,
+  planned: WithSecrets,
+  beforePlan?: StackBrief[],
+): Promise<void> {
   const { attempt, stack } = context
   const { name, outputs } = stack.record
-  const readers = await attempt.store.stacks.readersOf(name)
+  // A stack may have begun to read this one during the plan, which matters only if an output could go.
+  const readers =
+    beforePlan && sameJson(outputs.values, planned.values) ? beforePlan : await attempt.store.stacks.readersOf(name)
   if (readers.length === 0) return
   attempt.notes.push(`its outputs are read by ${namesOf(context, readers)}`)
   // Those that go back with it will no longer use what it drops.

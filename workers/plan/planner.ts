@@ -196,9 +196,9 @@ export function attributedTo<Result>(resource: string, pending: Promise<Result>)
 }
 
 /** Like `Promise.all`, but nothing is still running when it fails, and it fails the same way every time. */
-export async function inOrder<Result>(pending: Promise<Result>[]): Promise<Result[]> {
-  return (await Promise.allSettled(pending)).map((result) => {
-    if (result.status === 'rejected') throw result.reason
-    return result.value
-  })
+export async function inOrder<Pending extends unknown[] | []>(
+  pending: Pending,
+): Promise<{ [At in keyof Pending]: Awaited<Pending[At]> }> {
+  for (const result of await Promise.allSettled<unknown>(pending)) if (result.status === 'rejected') throw result.reason
+  return Promise.all(pending)
 }

@@ -2,7 +2,6 @@ import { hideSecrets } from '../../../core/crypto/secrets.ts'
 import { sameJson } from '../../../core/util/json.ts'
 import { templateView } from '../../../services/stacks/views.ts'
 import { upstreamsOf } from '../../drift/upstreams.ts'
-import { inOrder } from '../../plan/planner.ts'
 import { sameReadings } from '../../plan/readings.ts'
 import { type ActionContext, type Ending, nextRevision, settingsAfter } from '../action-context.ts'
 import { planAndApply, savingOnFailure } from '../plan-and-apply.ts'
@@ -39,10 +38,8 @@ export async function apply(context: ActionContext): Promise<Ending> {
   const { settings, outputs: before, halfApplied } = stack.record
   const isSame = sameJson([settings, before], [change.settings, outputs]) && !context.lifetime.change && !halfApplied
   const content = { document, template, data, released, authority, setBy }
-  if (same && !amended && stack.isStored && stack.isPublished() && isSame) {
-    // The state and the record agree already, so neither write rests on the other.
-    await inOrder([stack.save(change), stack.reconcile()])
-  } else {
+  if (same && !amended && stack.isStored && stack.isPublished() && isSame) stack.restate(change)
+  else {
     await stack.publish(change, same ? amended : nextRevision(context, content))
     await stack.reconcile()
   }
