@@ -1,9 +1,9 @@
 import type { AuditEntry, Page } from '../core/model/record.ts'
-import { mapTexts, sameJson } from '../core/util/json.ts'
+import { sameJson, wellFormedJson } from '../core/util/json.ts'
 import { updateAuditIndex } from './audit-index.ts'
 import { type AuditPrefilter, allLines, readBatch } from './audit-pages.ts'
-import { type Database, readVersioned, StorePart, script, versioned } from './redis/database.ts'
-import { KEYS } from './redis/keys.ts'
+import { type Database, readVersioned, StorePart, script } from './redis/database.ts'
+import { FORMAT, KEYS } from './redis/keys.ts'
 
 /** A filter that matches little gives a short page with a `next`, rather than reading everything. */
 const MOST_SCANNED = 10_000
@@ -26,7 +26,7 @@ export function auditLineWithReason({ keyring }: Database, { reason, ...entry }:
 
 export function auditLine(entry: Omit<StoredEntry, 'at'> & { reason?: never }): string {
   // Scripts decode these lines, and Lua refuses half a surrogate pair.
-  return versioned({ at: new Date().toISOString(), ...(mapTexts(entry, (text) => text.toWellFormed()) as object) })
+  return wellFormedJson({ v: FORMAT, at: new Date().toISOString(), ...entry })
 }
 
 export class Audit extends StorePart {

@@ -1,5 +1,5 @@
 import { Keyring } from '../../core/crypto/keyring.ts'
-import { jsonLog as log } from '../../core/telemetry/log.ts'
+import { batchingJsonLog } from '../../core/telemetry/log.ts'
 import { startTracing } from '../../core/telemetry/tracing.ts'
 import { startServer } from '../../functions/node.ts'
 import { reloaderOnHangUp } from '../reload.ts'
@@ -7,6 +7,7 @@ import { type ConfigOption, loadConfig } from '../settings.ts'
 import { untilStopped } from '../until-stopped.ts'
 
 export async function serve(options: ConfigOption & { host: string; port: number }): Promise<void> {
+  const log = batchingJsonLog()
   const reloader = reloaderOnHangUp()
   const load = () => loadConfig(options, false)
   const loaded = load()

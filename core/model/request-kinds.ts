@@ -109,7 +109,8 @@ export function decodeRequest(request: Omit<ChangeRequest, 'target'>): DecodedRe
 }
 
 export function traitsOf(request: Omit<ChangeRequest, 'target'>): Traits {
-  return { ...TRAITS[decodeRequest(request).kind], ...(request.action === 'plan' && READ_ONLY) }
+  const traits = TRAITS[decodeRequest(request).kind]
+  return request.action === 'plan' ? { ...traits, ...READ_ONLY } : traits
 }
 
 /** Whether it is the repair that `drift.remediate` consents to, which undoes edits and takes no new value. */

@@ -47,6 +47,13 @@ export function canonicalJson(value: unknown): string {
   )
 }
 
+/** JSON in whose texts half a surrogate pair has become U+FFFD. A replacer is slow, and few values have one. */
+export function wellFormedJson(value: object): string {
+  const json = JSON.stringify(value)
+  if (!json.includes('\\ud')) return json
+  return JSON.stringify(value, (_key, item) => (typeof item === 'string' ? item.toWellFormed() : item))
+}
+
 /** What `JSON.stringify` writes as a number with exactly these digits. */
 export function rawNumber(digits: string): unknown {
   return (JSON as JSON & { rawJSON(text: string): unknown }).rawJSON(digits)

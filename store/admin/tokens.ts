@@ -1,4 +1,4 @@
-import { createHash, randomBytes } from 'node:crypto'
+import { hash as digest, randomBytes } from 'node:crypto'
 import { LRUCache } from 'lru-cache'
 import { checkNewToken, type NewToken } from '../../core/access/new-token.ts'
 import type { Principal } from '../../core/model/identity.ts'
@@ -106,5 +106,5 @@ export function publicId(kind: 'tok' | 'ses', hash: string): string {
 }
 
 export function hashOf(token: string): string {
-  return createHash('sha256').update(token).digest('hex')
+  return digest('sha256', token, 'hex')
 }

@@ -4,6 +4,7 @@ import { messageOf, StackhandError } from '../../core/util/errors.ts'
 
 const SENTINEL_URL = /^redis(s?)\+sentinel:\/\/(?:([^/]*)@)?([^/@]+)\/([^/?]+)(?:\/(\d+))?(?:\?(.*))?$/
 const SENTINEL_PORT = 26379
+const MOST_BATCHED = 8
 const TICK_MS = 100
 const TICKS_TO_ANSWER = 15
 
@@ -32,13 +33,22 @@ export function connectImpatiently(url: string | undefined, options: Options = {
   return open(ImpatientRedis, url, options)
 }
 
-/** A write to a socket costs more than most commands, so all those of one turn of the event loop share one. */
+/**
+ * A write to a socket costs more than most commands, so those of one turn of the event loop share one. A long turn
+ * sends some ahead, or Redis and this process would only ever work in turns.
+ */
 class BatchingRedis extends Redis {
+  private batched = 0
+
   override sendCommand(...[command, stream]: Parameters<Redis['sendCommand']>): unknown {
     const socket = this.stream
     if (this.status === 'ready' && !socket.writableCorked) {
       socket.cork()
+      this.batched = 0
       setImmediate(() => socket.uncork())
+    } else if (socket?.writableCorked && ++this.batched % MOST_BATCHED === 0) {
+      socket.uncork()
+      socket.cork()
     }
     return super.sendCommand(command, stream)
   }

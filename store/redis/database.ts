@@ -3,6 +3,7 @@ import type { Redis } from 'ioredis'
 import type { Keyring } from '../../core/crypto/keyring.ts'
 import { pooledRandomBytes } from '../../core/crypto/random.ts'
 import { messageOf, StackhandError } from '../../core/util/errors.ts'
+import { wellFormedJson } from '../../core/util/json.ts'
 import { isOutage } from './connection.ts'
 import { FORMAT, KEYS, READABLE_FORMATS } from './keys.ts'
 import { LEASE_FUNCTIONS } from './lease-functions.ts'
@@ -52,13 +53,6 @@ export function fencedScript<Reply>(body: string): Script<Reply> {
   return script(`if not holds(a.lease) then return 'lease_lost' end\n${body}`)
 }
 
-/** Lua refuses half a surrogate pair. A replacer is slow, and few arguments have one. */
-function jsonForLua(args: object): string {
-  const json = JSON.stringify(args)
-  if (!json.includes('\\ud')) return json
-  return JSON.stringify(args, (_key, value) => (typeof value === 'string' ? value.toWellFormed() : value))
-}
-
 export function leaseLost(): StackhandError {
   return new StackhandError('lease_lost', 'this worker no longer holds the stack')
 }
@@ -87,7 +81,8 @@ export class Database {
   }
 
   async run<Reply>({ source, sha }: Script<Reply>, args: object): Promise<Reply> {
-    const json = jsonForLua(args)
+    // Lua refuses half a surrogate pair.
+    const json = wellFormedJson(args)
     const text = await this.redis
       .evalsha(sha, 0, json)
       .catch((error) =>

@@ -126,7 +126,8 @@ export class Admission extends StorePart<{ events: Events; queues: Queues; log: 
       sets: request.set && action !== 'plan' ? JSON.stringify(Object.keys(request.set)) : undefined,
       mostOpen: limits.openRequests,
       storage: sender.storage,
-      ...window,
+      notBefore: window.notBefore,
+      notAfter: window.notAfter,
       explains: sender.onQueued !== undefined,
       queuedMs: milliseconds(limits.queued),
       head: db.seal(head, `${KEYS.request(id)} head`),
@@ -154,8 +155,9 @@ export class Admission extends StorePart<{ events: Events; queues: Queues; log: 
     describeSpan({ 'stackhand.request': id, 'stackhand.stack': stack })
     await this.uses.queues.dispatch(runnable)
     if (deadline) {
-      const record = newRecord(id, head, { ...window, deadline })
-      sender.onQueued?.({ ...record, waiting: waiting ? describeWaiting(waiting, { target }) : null })
+      const record = newRecord(id, head, { deadline, ...window })
+      if (waiting) record.waiting = describeWaiting(waiting, { target })
+      sender.onQueued?.(record)
     }
     return id
   }

@@ -24,7 +24,7 @@ local function join(stack)
   -- A check that a change comes to wait for is given a job among the changes too.
   local wasAside = onlyChecks(stack)
   local length = call('RPUSH', key.stackQueue(stack), a.id)
-  local mayPass = call('HEXISTS', key.request(call('LINDEX', key.stackQueue(stack), 0)), 'suspended') == 1
+  local mayPass = length > 1 and call('HEXISTS', key.request(call('LINDEX', key.stackQueue(stack), 0)), 'suspended') == 1
   return (length == 1 or mayPass or (wasAside and not onlyChecks(stack))) and runnableHead(stack)
 end
 local function leave(stack)

@@ -51,9 +51,9 @@ local usedBytes = a.storage and usageOf(a.caller)
 if usedBytes and usedBytes >= a.storage.mostBytes and not takeSpare() then return { usedBytes = usedBytes } end
 local place = call('INCR', key.sequence)
 if a.idempotency then call('SET', key.idempotency(a.idempotency.key), a.idempotency.value, 'PX', a.idempotency.ms) end
-call('HSET', request, 'v', a.v, 'stack', a.stack, 'target', a.target, 'caller', a.caller, 'attempts', 0, 'head', a.head, 'body', a.body)
 local bytes = #a.head + #a.body + #a.audit + ${RECORD_OVERHEAD}
-call('HSET', request, 'action', a.action, 'owner', a.owner, 'bytes', bytes, 'auditBytes', #a.audit)
+call('HSET', request, 'v', a.v, 'stack', a.stack, 'target', a.target, 'caller', a.caller, 'attempts', '0', 'head', a.head,
+  'body', a.body, 'action', a.action, 'owner', a.owner, 'bytes', bytes, 'auditBytes', #a.audit)
 charge(a.caller, bytes)
 if a.reference then setReference(a.id, 'body', a.reference) end
 if a.isCheck then call('HSET', request, 'check', 1) end
