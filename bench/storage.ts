@@ -2,7 +2,9 @@
 import { randomBytes } from 'node:crypto'
 import type { Redis } from 'ioredis'
 import { print, printTable } from '../cli/terminal.ts'
+import { limitsSchema } from '../core/config/limits.ts'
 import type { Page } from '../core/model/record.ts'
+import { parseBytes } from '../core/util/byte-size.ts'
 import { KEYS } from '../store/redis/keys.ts'
 import { atMost, numbered } from './figures.ts'
 import type { Rig } from './rig.ts'
@@ -89,6 +91,14 @@ export async function benchStorage(rig: Rig): Promise<void> {
   }
   print('')
   printTable(lists)
+
+  const before = await store.admission.usedBytes({ name: 'bench' })
+  for (const at of numbered(PAGE)) await client.run(request('small', [at, at, at], plan))
+  const each = ((await store.admission.usedBytes({ name: 'bench' })) - before) / PAGE
+  const perDay = parseBytes(limitsSchema.parse({}).storage) / each / 30
+  print(
+    `\nA plan of three small keys counts as ${Math.round(each)} bytes: ${Math.round(perDay)} a day fit the default limit`,
+  )
 }
 
 const sum = (sizes: Map<string, number>): number => [...sizes.values()].reduce((all, bytes) => all + bytes, 0)

@@ -1,4 +1,5 @@
 import { accumulate, type Samples, series, zeros } from '../core/telemetry/metrics.ts'
+import { parseBytes } from '../core/util/byte-size.ts'
 import { StackhandError } from '../core/util/errors.ts'
 import type { Caller } from './access/caller.ts'
 import { countByDrift } from './drift/count.ts'
@@ -9,9 +10,10 @@ export async function readMetrics({ store, config, access }: Caller): Promise<Sa
   if (!access.canEverywhere('read')) {
     throw new StackhandError('forbidden', `"${access.name}" may not read every stack; metrics take a role like viewer`)
   }
-  const [counters, backlog, workers, stacks] = await Promise.all([
+  const [counters, backlog, fullest, workers, stacks] = await Promise.all([
     store.metrics.counters(),
     store.metrics.backlog(),
+    store.metrics.fullestCaller(),
     store.fleet.alive(),
     readCoverage(store.fleet, config).then((coverage) => countByDrift(store, coverage)),
   ])
@@ -34,6 +36,7 @@ export async function readMetrics({ store, config, access }: Caller): Promise<Sa
   add(series('parked_requests', { reason: 'window' }), backlog.scheduled)
   add(series('outbox_messages'), backlog.outbox)
   add(series('outbox_overdue_seconds'), backlog.overdueMs / 1000)
+  add(series('storage_used_ratio'), (fullest?.bytes ?? 0) / parseBytes(config.limits.storage))
   for (const target of workers.flatMap((worker) => worker.targets)) add(series('workers', { target }), 1)
   for (const { target, drift, count } of stacks) add(series('stacks', { target, drift }), count)
   return samples

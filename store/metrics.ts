@@ -49,6 +49,16 @@ return {
 }
 `)
 
+// Keys: usage. Arguments: none. Result: the caller who has most in Redis, or false.
+const FULLEST = script<{ caller: string; bytes: number } | false>(`
+local flat, fullest = call('HGETALL', key.usage), false
+for at = 1, #flat, 2 do
+  local bytes = tonumber(flat[at + 1])
+  if not fullest or bytes > fullest.bytes then fullest = { caller = flat[at], bytes = bytes } end
+end
+return fullest
+`)
+
 /** Counters live in Redis, since functions hold no state and workers come and go. */
 export class Metrics extends StorePart {
   /** Nothing waits or fails for the sake of a count. */
@@ -59,6 +69,10 @@ export class Metrics extends StorePart {
 
   async counters(): Promise<Samples> {
     return mapValues(await this.db.redis.hgetall(KEYS.metrics), Number)
+  }
+
+  async fullestCaller(): Promise<{ caller: string; bytes: number } | undefined> {
+    return (await this.db.run(FULLEST, {})) || undefined
   }
 
   backlog(): Promise<Backlog> {

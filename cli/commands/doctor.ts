@@ -4,6 +4,7 @@ import { providerBlocks } from '../../core/config/target.ts'
 import { generateKey, Keyring } from '../../core/crypto/keyring.ts'
 import { describeProblem } from '../../core/input/problems.ts'
 import { printable } from '../../core/render/text.ts'
+import { parseBytes } from '../../core/util/byte-size.ts'
 import { messageOf, StackhandError } from '../../core/util/errors.ts'
 import { findProgram } from '../../infra/toolchain/ensure.js'
 import { nodeProblem, PROGRAMS, versionOf } from '../../infra/toolchain/programs.js'
@@ -55,6 +56,7 @@ export async function doctor(options: ConfigOption): Promise<void> {
     await check('Processes', () =>
       withStore(env.STACKHAND_REDIS_URL, keyring(), (store) => checkProcesses(store, fingerprintOf(written, config))),
     )
+    await check('Storage', () => withStore(env.STACKHAND_REDIS_URL, keyring(), (store) => checkStorage(store, config)))
   }
   await check('State', async () => {
     const backend = await openBackend(config.state.backend, folder, env)
@@ -94,6 +96,14 @@ async function checkProcesses({ db }: Store, fingerprint: Fingerprint): Promise<
       `${others.length} of ${all.length} disagree with this config: ${others.sort().join('; ')}. ${advice}`,
     ),
   }
+}
+
+async function checkStorage({ metrics }: Store, { limits }: Config): Promise<Finding> {
+  const fullest = await metrics.fullestCaller()
+  if (!fullest) return 'no request is stored'
+  const percent = Math.floor((100 * fullest.bytes) / parseBytes(limits.storage))
+  const found = `"${fullest.caller}" has the most in Redis, ${percent}% of limits.storage (${limits.storage})`
+  return percent < 80 ? found : { warning: printable(`${found}. Raise that, or shorten retention.requests`) }
 }
 
 async function checkPlugins(config: Config, folder: string): Promise<void> {

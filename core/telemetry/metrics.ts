@@ -17,6 +17,7 @@ export const METRICS = {
   stacks: ['gauge', 'Stacks, by what is known of their drift'],
   outbox_messages: ['gauge', 'Callbacks and chat messages that are yet to be delivered'],
   outbox_overdue_seconds: ['gauge', 'How long the earliest of those has been due'],
+  storage_used_ratio: ['gauge', 'How much of limits.storage the caller with the most in Redis has used'],
   requests_total: ['counter', 'Requests that reached a final status'],
   request_errors_total: ['counter', 'Requests that ended with an error'],
   retries_total: ['counter', 'Attempts that were handed back to be tried again'],

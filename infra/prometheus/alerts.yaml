@@ -71,3 +71,10 @@ groups:
         annotations:
           summary: A callback or chat message is {{ $value | humanizeDuration }} overdue
           description: No worker runs, or a slow receiver fills its share of the slots.
+
+      - alert: StackhandStorageFilling
+        expr: max(stackhand_storage_used_ratio) > 0.8
+        labels: { severity: warning }
+        annotations:
+          summary: A caller has used {{ $value | humanizePercentage }} of limits.storage
+          description: Its requests are refused at 100%. "stackhand doctor" names it.

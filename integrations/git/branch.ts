@@ -108,7 +108,7 @@ async function forgetApplied({ store }: RepoContext, state: Branch): Promise<voi
   const areDone = await Promise.all(
     unapplied.map(async ({ stack, request, authors }) => {
       if (!request) return false
-      const found = await store.requests.unlessPruned(request)
+      const found = await store.requests.unlessPruned(request, 'none')
       if (!found || found.record.status === 'succeeded') return true
       // Nobody can approve a change by unknown authors, so it is someone's own request that gets the stack past it.
       const stored = authors.includes(UNKNOWN_AUTHORS) && (await store.stacks.brief(stack))

@@ -67,7 +67,9 @@ test('so do a queue and an outbox that no worker takes', async () => {
   const anHourAgo = Date.now() - 3_600_000
   await redis.hset(KEYS.request(first.id), 'joinedAt', anHourAgo)
   await redis.zadd(KEYS.outbox, anHourAgo, ...(await redis.zrange(KEYS.outbox, '0', '0')))
-  await raises('StackhandNoWorker', 'StackhandQueueSlow', 'StackhandOutboxStuck')
+  app.reloadServer({ limits: { storage: '1kB' } })
+  await raises('StackhandNoWorker', 'StackhandQueueSlow', 'StackhandOutboxStuck', 'StackhandStorageFilling')
+  app.reloadServer({})
   await app.call('POST', `/v1/requests/${first.id}/cancel`)
   await shows('stackhand_queue_depth + stackhand_queue_oldest_age_seconds', 0)
 })

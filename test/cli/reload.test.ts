@@ -56,6 +56,7 @@ test('SIGHUP reloads the API and a worker, beside a running request, unless the 
   await hangUp(worker, 'config reloaded')
   const { stdout } = await app.cli(['doctor'])
   expect(stdout).toMatch(/warn Processes: 1 of 2 disagree.*API \S+ differs in .*roles.*templates\.note/)
+  expect(stdout).toMatch(/ok +Storage: "\w+" has the most in Redis, 0% of limits\.storage \(1GiB\)/)
   await hangUp(server, 'config reloaded')
   expect((await reader.call('GET', '/v1/stacks')).status).toBe(200)
 

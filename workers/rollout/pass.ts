@@ -49,7 +49,7 @@ export class Pass {
     const updates = open.map(async (sent, at) => {
       const { status, isHeld } = statuses[at] ?? {}
       if (status && !isHeld && !isSettled(status)) return Object.assign(sent, { status, waiting: undefined })
-      const record = (await requests.unlessPruned(sent.id))?.record
+      const record = (await requests.unlessPruned(sent.id, 'brief'))?.record
       return Object.assign(sent, record ? summaryOf(record) : { status: 'failed', error: PRUNED, wrote: true })
     })
     return new Set((await Promise.all(updates)).filter(({ status }) => isFinal(status)))
