@@ -47,6 +47,15 @@ test('open calls are bounded, and a slot that is freed can be taken again', () =
   }
 })
 
+test('a call that waits for a slot gets the next that is freed, or else none', async () => {
+  const slots = new CallSlots()
+  const take = (ms) => slots.takeWithin('https://a.example/', 'https://a.example/one', ms)
+  const [free] = await Promise.all(Array.from({ length: MOST_CALLS.url }, () => take(0)))
+  const [first, second] = [take(60_000), take(1)]
+  free()
+  expect(await Promise.all([first, second])).toEqual([expect.any(Function), undefined])
+})
+
 test('a callback arrives while 200 to other paths of its host hang, and those arrive in the end', async () => {
   const [hanging, arrived] = [[], new Set()]
   let isHanging = true

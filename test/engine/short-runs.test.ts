@@ -1,0 +1,84 @@
+// A check and an apply with nothing to change save round trips. These are the promises that they keep all the same.
+import { readdirSync } from 'node:fs'
+import { join } from 'node:path'
+import { expect, onTestFinished, test, vi } from 'vitest'
+import { KEYS } from '../../store/redis/keys.ts'
+import { DELIVERY_QUEUE, QUEUE_PREFIX } from '../../store/redis/queues.ts'
+import { Stacks } from '../../store/stacks/stacks.ts'
+import { FileBackend } from '../../workers/state/file-backend.ts'
+import { keys } from '../support/documents.ts'
+import { listen } from '../support/listeners.ts'
+import { fresh } from '../support/servers.ts'
+import { QUIET, startStackhand, target } from '../support/stackhand.ts'
+
+const LEASE_MS = 1000
+const [received, hanging] = [[], []]
+const origin = await listen(({ url }, body, response) => {
+  received.push(JSON.parse(body).data.id)
+  if (url === '/slow') hanging.push(response)
+  else response.writeHead(204).end()
+})
+const app = await startStackhand({
+  targets: { test: target(QUIET) },
+  callbacks: { allow: [origin], timeout: '1m' },
+  limits: { lease: `${LEASE_MS}ms` },
+})
+const { redis } = app.store.db
+const stack = fresh()
+const noOp = { stack, resources: { k: keys({ [`${stack}/a`]: '1' }) } }
+const check = { stack, action: 'check' }
+await app.succeed(noOp)
+
+const deliveryOf = async ({ id }) => (await app.record(id)).callback.deliveries[0]
+const isDelivered = (record) => expect.poll(async () => (await deliveryOf(record)).status).toBe('delivered')
+
+/** Has `around` make the next call of a method. */
+function intercept(owner, name, around) {
+  const original = owner.prototype[name]
+  const spy = vi.spyOn(owner.prototype, name).mockImplementationOnce(function (...args) {
+    return around(() => original.apply(this, args))
+  })
+  onTestFinished(() => spy.mockRestore())
+}
+
+test('the worker that ends a request sends its callback, without a job', async () => {
+  for (const request of [noOp, check]) await isDelivered(await app.succeed({ ...request, callback: { url: origin } }))
+  expect(await redis.exists(`${QUEUE_PREFIX}:${DELIVERY_QUEUE}:id`, KEYS.outbox)).toBe(0)
+})
+
+test('a callback that takes longer than a lease is sent once', async () => {
+  const record = await app.succeed({ ...check, callback: { url: `${origin}/slow` } })
+  const { id, nextAttemptAt } = await deliveryOf(record)
+  // By then its first hold has run out, and a sweep has come by.
+  const heldUntil = async () => Number(await redis.zscore(KEYS.outbox, id))
+  await expect.poll(heldUntil).toBeGreaterThan(Date.parse(nextAttemptAt) + 2 * LEASE_MS + 1200)
+  for (const response of hanging) response.writeHead(204).end()
+  await isDelivered(record)
+  expect(received.filter((one) => one === record.id)).toHaveLength(1)
+})
+
+test('a snooze that comes during a check is kept, and so is the finding', async () => {
+  intercept(FileBackend, 'read', async (read) => {
+    await app.call('POST', `/v1/stacks/${stack}/snooze`, { for: '1h' })
+    return read()
+  })
+  const { createdAt } = await app.succeed(check)
+  const { state } = await app.store.drift.snapshot(stack)
+  expect(Date.parse(state.snoozedUntil)).toBeGreaterThan(Date.now())
+  expect(Date.parse(state.checkedAt)).toBeGreaterThan(Date.parse(createdAt))
+})
+
+test('an apply with nothing to change does not end before its record is stored', async () => {
+  intercept(Stacks, 'save', () => Promise.reject(new Error('refused')))
+  expect((await app.succeed(noOp)).attempts).toHaveLength(2)
+})
+
+test('a request whose token was revoked leaves nothing in the state backend', async () => {
+  const sender = await app.as('leaver', 'admin')
+  await app.stopWorker()
+  const { id } = await sender.submit(noOp)
+  await app.store.tokens.revoke('leaver')
+  await app.restartWorker()
+  expect((await app.settled(id)).error).toMatchObject({ code: 'forbidden' })
+  expect(readdirSync(join(app.folder, '.stackhand/state/.staging'))).toEqual([])
+})
