@@ -22,11 +22,12 @@ local function countRecord(record, bytes)
 end
 `
 
-// Defines `countRequest()`, for a script that has REQUEST_FUNCTIONS and USAGE. Its audit entries count too.
+// Defines `countRequest()`, for a script that has REQUEST_FUNCTIONS and USAGE. `otherBytes` is what it has added
+// to other keys, such as the audit log.
 // Keys: request, events, and those of USAGE.
 export const COUNT_REQUEST = `
 local function countRequest()
-  local bytes = call('HINCRBY', request, 'auditBytes', #(a.audit or ''))
+  local bytes = call('HINCRBY', request, 'otherBytes', #(a.audit or ''))
   for _, text in ipairs(call('HVALS', request)) do bytes = bytes + #text end
   for _, text in ipairs(call('LRANGE', key.events(a.id), 0, -1)) do bytes = bytes + #text end
   countRecord(request, bytes)

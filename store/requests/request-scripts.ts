@@ -53,7 +53,7 @@ local place = call('INCR', key.sequence)
 if a.idempotency then call('SET', key.idempotency(a.idempotency.key), a.idempotency.value, 'PX', a.idempotency.ms) end
 local bytes = #a.head + #a.body + #a.audit + ${RECORD_OVERHEAD}
 call('HSET', request, 'v', a.v, 'stack', a.stack, 'target', a.target, 'caller', a.caller, 'attempts', '0', 'head', a.head,
-  'body', a.body, 'action', a.action, 'owner', a.owner, 'bytes', bytes, 'auditBytes', #a.audit)
+  'body', a.body, 'action', a.action, 'owner', a.owner, 'bytes', bytes, 'otherBytes', #a.audit)
 charge(a.caller, bytes)
 if a.reference then setReference(a.id, 'body', a.reference) end
 if a.isCheck then call('HSET', request, 'check', 1) end

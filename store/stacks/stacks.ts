@@ -24,7 +24,7 @@ import { type StackPrefilter, scanStacks } from './stack-scan.ts'
 
 // Stores a stack's record, and a new revision if there is one.
 // Keys: stack, briefs, revisions, revisionBriefs, saved, the indexes of stacks, and those of REFERENCES. Arguments: lease,
-// id, stack, briefs, stackReference, revision, revisionBrief, revisionReference, number, mostStacks, and the indexed
+// id, stack, briefs, stackReference, revision, revisionBrief, revisionReference, request, number, mostStacks, and the indexed
 // target, owner, template, aliases, reads, expiresAt, warnAt and overrideEnd. Result: 'too_many', or false.
 const SAVE = fencedScript<'too_many' | false>(`${NOTE_SAVED}${RESERVATIONS}${SET_ALIASES}${BRIEFS}${REFERENCES}
 local name = a.lease.stack
@@ -51,6 +51,9 @@ setReference(a.id, 'record', a.stackReference)
 if a.revision then
   call('HSET', key.revisions(a.id), a.number, a.revision)
   setReference(a.id, a.number, a.revisionReference)
+  -- A small one counts with its request, so that a caller with many stacks is not held to all their history for ever.
+  local madeBy = key.request(a.request)
+  if not a.revisionReference and call('EXISTS', madeBy) == 1 then call('HINCRBY', madeBy, 'otherBytes', #a.revision) end
 end
 `)
 
@@ -187,6 +190,7 @@ export class Stacks extends StorePart {
       briefs: stackBriefs(this.db, record, sealed),
       revisionBrief: revision && this.db.seal(revisionBrief(revision), KEYS.revisionBriefs(stack.id)),
       number: revision?.number,
+      request: revision?.request,
       revision: stored?.sealed,
       revisionReference: stored?.reference,
     })

@@ -178,6 +178,14 @@ describe('a large document', () => {
   })
 })
 
+test('a small revision counts for as long as its request is kept', async () => {
+  const [s, modest] = [fresh(), await app.as('modest', 'operator')]
+  await modest.apply(s, {}, { variables: { small: text(12_000) } })
+  expect(await usageOf('modest')).toBeGreaterThan(12_000)
+  await forgetRequests()
+  expect(await usageOf('modest')).toBe(0)
+})
+
 test('a list reads what it shows, and a page of large plans is short', async () => {
   const [s, big] = [fresh(), text()]
   const request = { variables: { big }, outputs: { four: '${big}'.repeat(4) }, callback: { url: `${url}/own` } }
