@@ -15,8 +15,6 @@ local function indexStatus(id, status)
   local place = hasIndex[status] and call('ZSCORE', key.requests, id)
   if place then call('ZADD', key.requestsEnded(status), place, id) end
 end
--- An index has this member once it has the requests that are older than itself.
-local function isComplete(status) return hasIndex[status] and call('ZSCORE', key.requestsEnded(status), 'complete') end
 `
 
 /**
@@ -38,22 +36,20 @@ local function candidates(index, from, most, status, isOpen)
   if index == key.requests then
     isOpen = isOpen or (status and status ~= 'succeeded' and not hasIndex[status])
     if isOpen and call('ZCARD', key.deadlines) + call('ZCARD', key.awaiting) < most then return openRequests(index, from) end
-    if status and isComplete(status) then index = key.requestsEnded(status) end
+    if status and hasIndex[status] and call('EXISTS', key.requestsIndexed) == 1 then index = key.requestsEnded(status) end
   end
-  return call('ZREVRANGEBYSCORE', index, from, 0, 'WITHSCORES', 'LIMIT', 0, most)
+  return call('ZREVRANGEBYSCORE', index, from, '-inf', 'WITHSCORES', 'LIMIT', 0, most)
 end
 `
 
 // Indexes the requests after a place, unless the indexes are complete.
-// Keys: requests, request, requestsEnded. Arguments: after. Result: the place to go on from, or false.
+// Keys: requests, request, requestsEnded, requestsIndexed. Arguments: after. Result: the place to go on from, or false.
 const INDEX = script<string | false>(`${STATUS_INDEX}
-local lacksSome = false
-for status in pairs(hasIndex) do lacksSome = lacksSome or not isComplete(status) end
-if not lacksSome then return false end
+if call('EXISTS', key.requestsIndexed) == 1 then return false end
 local flat = call('ZRANGEBYSCORE', key.requests, '(' .. a.after, '+inf', 'WITHSCORES', 'LIMIT', 0, ${BATCH})
 for at = 1, #flat, 2 do indexStatus(flat[at], call('HGET', key.request(flat[at]), 'status')) end
 if #flat == ${BATCH * 2} then return flat[#flat] end
-for status in pairs(hasIndex) do call('ZADD', key.requestsEnded(status), -1, 'complete') end
+call('SET', key.requestsIndexed, 1)
 `)
 
 /** Adds the requests of format 1, or of a backup. Until it has, a search does without these indexes. */

@@ -73,15 +73,15 @@ function mayRead(access: Access): (name: string, owner: string) => boolean {
 }
 
 /** Rules out the stacks that the caller could not read. */
-export function readable(access: Access): Required<Pick<StackPrefilter, 'mayMatch' | 'target' | 'parts'>> {
+export function readable(access: Access): Required<Pick<StackPrefilter, 'mayMatch' | 'target' | 'hints'>> {
   const grants = access.grants('read')
   const [pattern, ...others] = unique(grants.flatMap(({ stacks }) => stacks))
   return {
     mayMatch: mayRead(access),
     target: (name) => grants.some(({ targets }) => fitsAny(targets, name)),
-    parts: {
-      name: others.length === 0 ? pattern : undefined,
-      owner: grants.every(({ own }) => own) ? access.name : undefined,
+    hints: {
+      name: others.length === 0 ? { part: pattern } : undefined,
+      owner: grants.every(({ own }) => own) ? { exact: access.name } : undefined,
     },
   }
 }
@@ -91,6 +91,6 @@ export function seeable(access: Access): Pick<RequestPrefilter, 'mayMatch' | 'pe
   const couldRead = mayRead(access)
   return {
     mayMatch: (stack, owner, requester) => requester === access.name || couldRead(stack, owner),
-    person: readable(access).parts.owner,
+    person: readable(access).hints.owner?.exact,
   }
 }

@@ -33,7 +33,7 @@ export async function listDrift(
       access.can('read', placeOf(stack)) &&
       [undefined, stack.target].includes(target) &&
       hasDriftStatus(driftOf(stack, coverage), status),
-    { ...allowed, parts: { ...allowed.parts, target }, onlyDrifted: status === 'drifted' },
+    { ...allowed, hints: { ...allowed.hints, target: { exact: target } }, onlyDrifted: status === 'drifted' },
   )
   const each = items.map(async ({ brief: stack }) =>
     driftView({ stack, state: await store.drift.state(stack) }, coverage),

@@ -102,7 +102,7 @@ async function chosenStacks({ config, store, access }: Caller, asked: RolloutFie
     template: is(template),
     target: is(target),
     mayMatch: (name: string) => fits(pattern, name),
-    parts: { name: pattern, template, target },
+    hints: { name: { part: pattern }, template: { exact: template }, target: { exact: target } },
   }
   const chosen: StackBrief[] = []
   for (let after: string | null | undefined; after !== null; ) {

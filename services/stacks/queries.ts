@@ -8,7 +8,7 @@ import type { StackDocument, TemplateSource } from '../../core/model/request.ts'
 import type { StackBrief } from '../../core/model/stack.ts'
 import { duration, milliseconds } from '../../core/util/duration.ts'
 import { StackhandError } from '../../core/util/errors.ts'
-import { own, type Properties } from '../../core/util/json.ts'
+import { filterValues, own, type Properties } from '../../core/util/json.ts'
 import { compareDocuments } from '../../stacks/document/compare-documents.ts'
 import { parseTemplate } from '../../stacks/templates/template.ts'
 import { audit, type Caller } from '../access/caller.ts'
@@ -51,19 +51,13 @@ export async function listStacks(
     hasDriftStatus(driftOf(stack, coverage), drift) &&
     access.can('read', placeOf(stack))
   const allowed = readable(access)
-  const partOf = ({ exact, part }: TextFilter): string | undefined => exact ?? part
   const found = await store.stacks.list(limit, after, matches, {
     text: q?.trim().toLowerCase(),
     among: query.object === undefined ? undefined : await store.stacks.withObject(query.object),
     mayMatch: (name, itsOwner) => owner.passes(itsOwner) && allowed.mayMatch(name, itsOwner),
     target: (name) => target.passes(name) && allowed.target(name),
     template: (name) => template.passes(name) && (!query.outdated || Object.hasOwn(config.templates, name)),
-    parts: {
-      name: allowed.parts.name,
-      owner: partOf(owner) ?? allowed.parts.owner,
-      target: partOf(target),
-      template: partOf(template),
-    },
+    hints: { owner, target, template, ...filterValues(allowed.hints, Boolean) },
     onlyDrifted: drift === 'drifted',
     expiresBy,
   })

@@ -19,6 +19,7 @@ export const KEYS = {
   auditObjects: `${PREFIX}:audit-objects`,
   auditIndexed: `${PREFIX}:audit-indexed`,
   requests: `${PREFIX}:requests`,
+  requestsIndexed: `${PREFIX}:requests-indexed`,
   rollouts: `${PREFIX}:rollouts`,
   stackQueues: `${PREFIX}:lines`,
   awaiting: `${PREFIX}:awaiting`,

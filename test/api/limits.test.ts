@@ -127,7 +127,8 @@ describe('within the limits', async () => {
       // BullMQ caps its stream of events.
       return own.filter((name) => !/^queue:[\w.]+:(meta|events|id|marker)$/.test(name)).sort()
     }
-    const fixed = 'audit-dropped audit-indexed backend compared fence installation metrics sequence tokens workers'
+    const fixed =
+      'audit-dropped audit-indexed backend compared fence installation metrics requests-indexed sequence tokens workers'
     await expect.poll(lasting).toEqual([...fixed.split(' '), 'turns:changes.test'].sort())
     await expect.poll(async () => (await db.redis.hkeys(KEYS.compared)).sort()).toEqual([':count', ':epoch'])
   })

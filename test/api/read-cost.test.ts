@@ -74,7 +74,7 @@ const small = await store.stacks.get(model)
 const save = (stack, revision?) =>
   store.leases.holding(stack.name, (lease) => store.stacks.save(lease, stack, revision))
 await inLanes(numbered(SMALL_STACKS, 'small-'), 100, async (name) => {
-  await storeCopy(store, small, { name, owner: name === 'small-599' ? 'owner' : 'others' })
+  await storeCopy(store, small, { name, owner: name === 'small-599' ? 'owner' : 'other-owner' })
 })
 for (const name of LARGE) await storeLargeStack(store, model, name, SIZE)
 await sessionOfToken(app.url, app.adminToken)
@@ -150,7 +150,7 @@ test('a search for a status looks only at the requests that can have it', async 
   expect(await idsOf('status=cancelled&limit=200', app.get)).toEqual(all.slice(0, SMALL_STACKS))
 
   // As in data of 0.1.0, and after a restore.
-  await redis.del(KEYS.requestsEnded('rejected'))
+  await redis.del(KEYS.requestsEnded('rejected'), KEYS.requestsIndexed)
   expect(await idsOf('status=rejected', app.get)).toEqual([alsoAwaiting.id])
   await completeStatusIndex(store.db)
   expect(await idsOf('status=rejected')).toEqual([alsoAwaiting.id])
