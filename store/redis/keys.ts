@@ -35,6 +35,7 @@ export const KEYS = {
   outbox: `${PREFIX}:outbox`,
   stacks: `${PREFIX}:stacks`,
   owners: `${PREFIX}:owners`,
+  owned: `${PREFIX}:owned`,
   stackTargets: `${PREFIX}:stack-targets`,
   stackTemplates: `${PREFIX}:stack-templates`,
   census: `${PREFIX}:census`,

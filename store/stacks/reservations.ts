@@ -4,6 +4,17 @@ import { type Database, script } from '../redis/database.ts'
 // A stack that does not exist yet is reserved by the earliest apply of it that is still open. Nothing is stored for
 // that, so a reservation cannot outlive its request.
 
+/** Defines `setOwner(stack, owner)`. Without an owner, it takes the stack out of both indexes. */
+export const SET_OWNER = `
+local function setOwner(stack, owner)
+  local before = call('HGET', key.owners, stack)
+  if before and before ~= owner then call('ZREM', key.owned, before .. '\\0' .. stack) end
+  if not owner then return call('HDEL', key.owners, stack) end
+  call('HSET', key.owners, stack, owner)
+  call('ZADD', key.owned, 0, owner .. '\\0' .. stack)
+end
+`
+
 export const RESERVATIONS = `
 local function isStack(name) return call('HEXISTS', key.owners, name) == 1 end
 local function reservation(stack)
@@ -27,9 +38,13 @@ local function reservation(stack)
   return first
 end
 local function ownedBy(caller)
-  local count = 0
-  for _, owner in ipairs(call('HVALS', key.owners)) do count = count + (owner == caller and 1 or 0) end
-  return count
+  -- Format 1 lacks this index.
+  if call('ZCARD', key.owned) ~= call('HLEN', key.owners) then
+    call('DEL', key.owned)
+    local all = call('HGETALL', key.owners)
+    for at = 1, #all, 2 do call('ZADD', key.owned, 0, all[at + 1] .. '\\0' .. all[at]) end
+  end
+  return call('ZLEXCOUNT', key.owned, '[' .. caller .. '\\0', '(' .. caller .. '\\1')
 end
 -- Whether one more stack, of this name, is more than the caller may own, with those that it has reserved.
 local function isTooMany(caller, stack, most)
@@ -56,7 +71,7 @@ local first = reservation(a.stack)
 return first and first.caller ~= a.caller and first.place < tonumber(call('ZSCORE', key.requests, a.id)) or false
 `)
 
-// Keys: owners, open, deadlines, awaiting, request. Arguments: caller, stack, most. Result: as isTooMany.
+// Keys: owners, owned, open, deadlines, awaiting, request. Arguments: caller, stack, most. Result: as isTooMany.
 const IS_TOO_MANY = script<boolean>(`${RESERVATIONS} return isTooMany(a.caller, a.stack, a.most)`)
 
 /** For a request that was queued behind someone else's first apply, which has stepped aside since. */

@@ -23,20 +23,24 @@ export interface StackPrefilter {
   expiresBy?: number
 }
 
+const FEW = 200
+
 type Indexed = [name: string, owner: string | false, target: string | false, template: string | false]
 
 // Goes through the names after `a.after`, or through `a.names`, until it has `a.most` that fit the hints.
-// Keys: stacks, owners, stackTargets, stackTemplates. Arguments: after or names, most, hints. Result: those, and the
-// name to go on after.
+// Keys: stacks, owners, stackTargets, stackTemplates, drifted, expiries. Arguments: after or names, most, hints,
+// onlyDrifted, expiresBy. Result: those, and the name to go on after.
 const SCAN = script<{ found: Indexed[] | false; next: string | false }>(`${MAY_HAVE}
-local size = next(a.hints) and ${BATCH} or a.most
+local size = (next(a.hints) or a.onlyDrifted or a.expiresBy) and ${BATCH} or a.most
 local names = a.names or call('ZRANGEBYLEX', key.stacks, a.after == '' and '-' or '(' .. a.after, '+', 'LIMIT', 0, size)
 local found, last = {}, not a.names and #names == size and names[size]
 local function fits(value, hint) return not value or (hint.exact and value == hint.exact) or (hint.needle and mayHave(value, hint.needle)) end
 local function passes(index, name, hint) return not hint or fits(call('HGET', index, name), hint) end
 for _, name in ipairs(names) do
   if (not a.hints.name or fits(name, a.hints.name)) and passes(key.owners, name, a.hints.owner)
-    and passes(key.stackTargets, name, a.hints.target) and passes(key.stackTemplates, name, a.hints.template) then
+    and passes(key.stackTargets, name, a.hints.target) and passes(key.stackTemplates, name, a.hints.template)
+    and (not a.onlyDrifted or call('HEXISTS', key.drifted, name) == 1)
+    and (not a.expiresBy or (tonumber(call('ZSCORE', key.expiries, name)) or math.huge) <= a.expiresBy) then
     table.insert(found, { name, call('HGET', key.owners, name), call('HGET', key.stackTargets, name), call('HGET', key.stackTemplates, name) })
     if #found == a.most then last = name break end
   end
@@ -46,31 +50,37 @@ return { found = #found > 0 and found, next = last }
 
 /** In order of name. A stack that an index lacks passes that one's filter. */
 export function scanStacks(db: Database, prefilter: StackPrefilter): Scan {
-  const { text = '', among, mayMatch, target, template, onlyDrifted, expiresBy } = prefilter
-  // These indexes are in no useful order, but far shorter than the one of all names.
-  const few =
-    expiresBy !== undefined
-      ? db.redis.zrangebyscore(KEYS.expiries, '-inf', expiresBy)
-      : (among ?? (onlyDrifted && db.redis.hkeys(KEYS.drifted)))
+  const { text = '', mayMatch, target, template, onlyDrifted, expiresBy } = prefilter
+  const few = fewNames(db, prefilter)
   const hints = mapValues({ ...prefilter.hints, ...(text && { name: { part: text } }) }, (hint?: Hint) => {
     const needle = needleIn(hint?.part)
     return hint?.exact === undefined ? needle && { needle } : { exact: hint.exact }
   })
   const passes = ([name, itsOwner, itsTarget, itsTemplate]: Indexed): boolean =>
     name.includes(text) &&
-    (among?.includes(name) ?? true) &&
     (itsOwner === false || (mayMatch?.(name, itsOwner) ?? true)) &&
     (itsTarget === false || (target?.(itsTarget) ?? true)) &&
     (itsTemplate === false || (template?.(itsTemplate) ?? true))
   // It asks for whole batches only once Redis has given it names that do not pass.
   let isSparse = false
   return async (after = '', most) => {
-    const rest = few ? (await few).filter((name) => name > after).sort() : undefined
+    const rest = (await few)?.filter((name) => name > after).sort()
     const names = rest?.slice(0, BATCH)
-    const batch = await db.run(SCAN, { after, names, hints, most: isSparse ? BATCH : most })
+    const batch = await db.run(SCAN, { after, names, hints, onlyDrifted, expiresBy, most: isSparse ? BATCH : most })
     const found = (batch.found || []).filter(passes).slice(0, most)
     isSparse ||= found.length < (batch.found || []).length
     const behindBatch = batch.next || (rest && rest.length > BATCH ? names?.at(-1) : undefined)
     return { found: found.map(([name]) => [name, name]), next: found.length === most ? found.at(-1)?.[0] : behindBatch }
   }
+}
+
+/** The names from an index that is in no useful order, if they are few enough to sort. */
+async function fewNames(
+  { redis }: Database,
+  { among, onlyDrifted, expiresBy }: StackPrefilter,
+): Promise<string[] | undefined> {
+  if (among) return among
+  if (expiresBy !== undefined && (await redis.zcount(KEYS.expiries, '-inf', expiresBy)) <= FEW)
+    return redis.zrangebyscore(KEYS.expiries, '-inf', expiresBy)
+  return onlyDrifted && (await redis.hlen(KEYS.drifted)) <= FEW ? redis.hkeys(KEYS.drifted) : undefined
 }

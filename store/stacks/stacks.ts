@@ -19,17 +19,19 @@ import { type Scan, scanByScore, search } from '../search.ts'
 import { BRIEFS, type Briefed, readBrief, readBriefs, readOutputs, readStack, stackBriefs } from './briefs.ts'
 import { NOTE_SAVED } from './checks.ts'
 import { SET_ALIASES, stacksWithObject } from './object-index.ts'
-import { RESERVATIONS, tooManyStacks } from './reservations.ts'
+import { RESERVATIONS, SET_OWNER, tooManyStacks } from './reservations.ts'
 import { type StackPrefilter, scanStacks } from './stack-scan.ts'
 
 // Stores a stack's record, and a new revision if there is one.
 // Keys: stack, briefs, revisions, revisionBriefs, saved, the indexes of stacks, and those of REFERENCES. Arguments: lease,
 // id, stack, briefs, stackReference, revision, revisionBrief, revisionReference, request, number, mostStacks, and the indexed
 // target, owner, template, aliases, reads, expiresAt, warnAt and overrideEnd. Result: 'too_many', or false.
-const SAVE = fencedScript<'too_many' | false>(`${NOTE_SAVED}${RESERVATIONS}${SET_ALIASES}${BRIEFS}${REFERENCES}
+const SAVE = fencedScript<
+  'too_many' | false
+>(`${NOTE_SAVED}${RESERVATIONS}${SET_OWNER}${SET_ALIASES}${BRIEFS}${REFERENCES}
 local name = a.lease.stack
 if a.mostStacks and ownedBy(a.owner) >= a.mostStacks then return 'too_many' end
-call('HSET', key.owners, name, a.owner)
+setOwner(name, a.owner)
 setAliases(name, a.aliases)
 call('HSET', key.stackTargets, name, a.target)
 call('HSET', key.stackTemplates, name, a.template)
@@ -70,14 +72,15 @@ end
 
 // Keys: stack, briefs, revisions, revisionBriefs, drift, driftHistory, saved, the indexes, and those of REFERENCES.
 // Arguments: lease, id, target, reads. Result: none.
-const REMOVE = fencedScript<false>(`${NOTE_SAVED}${SET_ALIASES}${REFERENCES}
+const REMOVE = fencedScript<false>(`${NOTE_SAVED}${SET_OWNER}${SET_ALIASES}${REFERENCES}
 local name = a.lease.stack
 call('DEL', key.stack(name), key.revisions(a.id), key.readers(name), key.drift(name), key.driftHistory(a.id))
 call('DEL', key.briefs(name), key.revisionBriefs(a.id))
 dropReferences(a.id)
 for _, index in ipairs({ key.stacks, key.expiries, key.warnings, key.overrideEnds, key.checksDue(a.target) }) do call('ZREM', index, name) end
-for _, index in ipairs({ key.owners, key.stackTargets, key.stackTemplates, key.drifted, key.census }) do call('HDEL', index, name) end
+for _, index in ipairs({ key.stackTargets, key.stackTemplates, key.drifted, key.census }) do call('HDEL', index, name) end
 for _, read in ipairs(a.reads) do call('SREM', key.readers(read), name) end
+setOwner(name, false)
 setAliases(name, '[]')
 noteSaved(a.target, name)
 `)

@@ -7,6 +7,7 @@ import { reseal } from '../../store/maintenance/reseal.ts'
 import { snapshot } from '../../store/maintenance/snapshot.ts'
 import { Database } from '../../store/redis/database.ts'
 import { KEYS } from '../../store/redis/keys.ts'
+import { isTooMany } from '../../store/stacks/reservations.ts'
 import { completeStatusIndex } from '../../store/status-index.ts'
 import { openStore } from '../../store/store.ts'
 import { connectAgent } from '../support/agent.ts'
@@ -218,6 +219,32 @@ test('a backup takes a pruned audit log in short steps, and keeps its positions'
   }
   expect(rows.pop()).toEqual(['SET', KEYS.auditDropped, '15'])
   expect(rows.flatMap((row) => row.slice(2))).toEqual([...lines.slice(0, 25), ...lines.slice(40)])
+})
+
+test('a filter that very many stacks pass gives them in order', async () => {
+  const names = numbered(300, 'small-').sort()
+  await inLanes(names, 100, async (name) => {
+    await save({ ...(await store.stacks.get(name)), expiresAt: new Date(Date.now() + 86_400_000).toISOString() })
+    const seen = await store.drift.snapshot(name)
+    await store.drift.write(seen, { state: { ...seen.state, status: 'drifted' } })
+  })
+  for (const filter of ['drift=drifted', 'expires=2d']) {
+    const { items } = await expectCheap(`/v1/stacks?${filter}&brief=true&limit=5`)
+    expect(items.map(({ name }) => name)).toEqual([...LARGE, ...names].slice(0, 5))
+    const last = await app.get(`/v1/stacks?${filter}&after=${names.at(-2)}`)
+    expect(last).toMatchObject({ items: [{ name: names.at(-1) }], next: null })
+  }
+})
+
+test("an owner's stacks are counted by an index, which is made if it is missing", async () => {
+  const isAtLimit = () => Promise.all([1, 2].map((most) => isTooMany(store.db, 'another', 'owner', most)))
+  expect(await isAtLimit()).toEqual([true, false])
+  await redis.del(KEYS.owned)
+  expect(await isAtLimit()).toEqual([true, false])
+  expect((await costOf(store, isAtLimit)).commands).toBeLessThan(20)
+  const stack = await store.stacks.get('small-599')
+  await save({ ...stack, owner: 'owner-2' })
+  expect(await isAtLimit()).toEqual([false, false])
 })
 
 describe('briefs', () => {
