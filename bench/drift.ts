@@ -13,6 +13,7 @@ import { keyResources, tofuSide } from './sides.ts'
 const COUNT = setting('STACKS', 10_000)
 const STACKS = numbered(COUNT, 'fleet-')
 const [EDITS, REFRESHES, IDLE_SECONDS] = [21, 5, 20]
+const [BURST, BURST_GAP_MS] = [20, 40]
 const [GOAL_MS, GOAL_MB, SAMPLE_MS] = [300, 500, 250]
 
 const VALUES = ['declared', 'declared', 'declared']
@@ -31,23 +32,29 @@ export async function benchDrift(rig: Rig): Promise<void> {
   const sweep = await whileAllAreChecked(rig, checks, () => untilSweepIsQueued(checks))
   const idle = await idleCost(rig, worker)
   const atRest = await editsByHand(rig)
+  const burst = await alertsForBursts(rig)
   const scheduled = await whileAllAreChecked(rig, checks, async () => {
     // A check that falls due by itself meanwhile cannot be brought forward.
     await inLanes(await checks.getDelayed(), 16, (job) => job.promote().catch(() => {}))
   })
   const peak = await peakMb()
 
-  const alert = (title: string, { median, text }: Spread, goal: number): string[] => {
-    return [`from an edit to its alert, ${title}`, `${text} ms`, verdict(`at most ${goal}`, median <= goal)]
+  const alert = (title: string, { median, text }: Spread): string[] => {
+    return [`from an edit to its alert, ${title}`, `${text} ms`, verdict(`at most ${GOAL_MS}`, median <= GOAL_MS)]
   }
   const all = (title: string, ms: number): string[] => {
     return [title, `${(ms / 1000).toFixed(1)} s`, `against OpenTofu ${atLeast(theirs.median / (ms / COUNT), 40)}`]
   }
   printTable([
     [`DRIFT IN ${COUNT} STACKS`, 'MEDIAN (RANGE)', 'GOAL'],
-    alert('at rest', atRest, GOAL_MS),
-    alert('during a sweep', sweep.edits, 1000),
-    alert('with every schedule due', scheduled.edits, 1000),
+    alert('at rest', atRest),
+    alert('during a sweep', sweep.edits),
+    alert('with every schedule due', scheduled.edits),
+    [
+      `alerts for bursts of edits to ${burst.stacks} stacks`,
+      String(burst.alerts),
+      verdict('one each', burst.alerts === burst.stacks),
+    ],
     [
       'peak memory of the worker and its children',
       `${peak.toFixed(0)} MB`,
@@ -129,13 +136,36 @@ async function editsByHand(rig: Rig): Promise<Spread> {
 let edits = 0
 
 /** Each edit is to another stack, from all over the fleet. */
-async function editByHand({ consul, receiver }: Rig): Promise<number> {
+async function editByHand(rig: Rig): Promise<number> {
   const stack = STACKS[(++edits * 3571) % COUNT] ?? ''
-  const write = (body: string, answer: string): Promise<unknown> =>
-    Promise.all([receiver.next(answer, stack), consul(`/v1/kv/fleet/${stack}/1`, { method: 'PUT', body })])
-  const ms = await timed(() => write('by hand', 'stack.drifted'))
-  await write('declared', 'stack.in_sync')
+  const ms = await timed(() => Promise.all([rig.receiver.next('stack.drifted', stack), write(rig, stack, 'by hand')]))
+  await undoEdit(rig, stack)
   return ms
+}
+
+/** Five stacks from all over the fleet are each edited again and again, at the same time. */
+async function alertsForBursts(rig: Rig): Promise<{ stacks: number; alerts: number }> {
+  const { receiver, store } = rig
+  const startedAt = new Date().toISOString()
+  const stacks = STACKS.filter((_, at) => (at + 1) % Math.ceil(COUNT / 5) === 0)
+  const each = stacks.map(async (stack) => {
+    const alert = receiver.next('stack.drifted', stack)
+    for (const value of numbered(BURST)) await Promise.all([write(rig, stack, value), sleep(BURST_GAP_MS)])
+    await alert
+    await undoEdit(rig, stack)
+    const record = await store.stacks.brief(stack)
+    const history = record ? (await store.drift.history(record, { limit: BURST })).items : []
+    return history.filter(({ at, status }) => status === 'drifted' && at > startedAt)
+  })
+  return { stacks: stacks.length, alerts: (await Promise.all(each)).flat().length }
+}
+
+function undoEdit(rig: Rig, stack: string): Promise<unknown> {
+  return Promise.all([rig.receiver.next('stack.in_sync', stack), write(rig, stack, 'declared')])
+}
+
+function write({ consul }: Rig, stack: string, body: string): Promise<unknown> {
+  return consul(`/v1/kv/fleet/${stack}/1`, { method: 'PUT', body })
 }
 
 /** With nothing to do but the hourly checks. */
