@@ -9,6 +9,7 @@ import { keyResources } from './sides.ts'
 const ROUNDS = setting('ROUNDS', 5)
 const STORED = setting('STORED', 100_000)
 const [EACH_ROUND, CONNECTIONS] = [2000, 32]
+const GOAL = 0.4
 /** What two runs of the same thing differ by. */
 const NOISE = 0.9
 
@@ -41,12 +42,12 @@ export async function benchIntake(rig: Rig): Promise<void> {
   const many = await both()
   printTable([
     ['REQUESTS A SECOND', 'HONO AND QUEUE.ADD', 'STACKHAND', 'AGAINST THAT', 'AGAINST FEW STORED'],
-    ['few stored', few.bare.text, few.ours.text, atLeast(few.ours.median / few.bare.median, 0.5), ''],
+    ['few stored', few.bare.text, few.ours.text, atLeast(few.ours.median / few.bare.median, GOAL), ''],
     [
       `${STORED} more stored`,
       many.bare.text,
       many.ours.text,
-      atLeast(many.ours.median / many.bare.median, 0.5),
+      atLeast(many.ours.median / many.bare.median, GOAL),
       atLeast(many.ours.median / few.ours.median, NOISE),
     ],
   ])

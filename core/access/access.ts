@@ -110,9 +110,9 @@ function filledIn(grant: Grant, team: string, user: string): Grant {
 
 /** The first of `uses` that a grant does not cover, in words. */
 function uncovered(grant: Grant, uses: Uses): string | undefined {
-  for (const [scope, values] of Object.entries(uses) as [Scope, string[]][]) {
+  for (const scope of Object.keys(uses) as Scope[]) {
     const patterns = scope === 'consulPrefixes' ? grant[scope].map((prefix) => `${prefix}*`) : grant[scope]
-    const missing = values.find((value) => !fitsAny(patterns, value))
+    const missing = uses[scope]?.find((value) => !fitsAny(patterns, value))
     if (missing !== undefined) return `${SCOPE_NAMES[scope]} "${missing}"`
   }
   return undefined

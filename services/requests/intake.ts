@@ -80,8 +80,7 @@ export async function prepare(
   if (ACTIONS.includes(intendedAction(asked)) && !asked.set) underPermission(asked, (one) => access.require(one))
   checkCallback(asked, config, problems)
   const window = acceptWindow(asked, problems)
-  // The queue is read first: an apply leaves it only after its stack has been stored.
-  const [pending, stack] = await Promise.all([store.requests.pendingTarget(name), store.stacks.brief(name)])
+  const { pending, stack } = await store.admission.lookUp(name)
   const makesStack = asked.document !== undefined || asked.template !== undefined
   if (!makesStack && !stack && !pending && problems.count === 0) throw await unknownStack(store, access, name)
   const target = chooseTarget(config, asked.target, stack?.target ?? pending, problems)

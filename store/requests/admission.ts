@@ -6,6 +6,7 @@ import { purposeOf } from '../../core/model/purpose.ts'
 import type { Need, RequestRecord } from '../../core/model/record.ts'
 import type { ChangeRequest } from '../../core/model/request.ts'
 import { traitsOf } from '../../core/model/request-kinds.ts'
+import type { StackBrief } from '../../core/model/stack.ts'
 import type { Log } from '../../core/telemetry/log.ts'
 import { currentTraceparent, describeSpan } from '../../core/telemetry/trace.ts'
 import { milliseconds } from '../../core/util/duration.ts'
@@ -16,6 +17,7 @@ import { newId, readVersioned, StorePart, script, versioned } from '../redis/dat
 import { FORMAT, KEYS } from '../redis/keys.ts'
 import type { SyncLease } from '../redis/leases.ts'
 import type { Queues } from '../redis/queues.ts'
+import { BRIEF_KINDS, openBriefed, STORED, type Stored } from '../stacks/briefs.ts'
 import { nameReserved, tooManyStacks } from '../stacks/reservations.ts'
 import type { Events } from './events.ts'
 import { newRecord } from './new-record.ts'
@@ -63,6 +65,13 @@ if calls == 1 then call('PEXPIRE', key.rate(a.caller), 60000) end
 return calls > a.most and math.max(1, call('PTTL', key.rate(a.caller)))
 `)
 
+// Keys: stackQueue, request, and those of STORED. Arguments: name, kinds. Result: what is stored of the stack, and the
+// target of the last request in its queue.
+const LOOK_UP = script<{ stored: Stored[]; pending: string | false }>(`${STORED}
+local last = call('LINDEX', key.stackQueue(a.name), '-1')
+return { stored = stored(a.name, a.kinds), pending = last and call('HGET', key.request(last), 'target') }
+`)
+
 /** Lets new requests in: once each, and within their caller's limits. */
 export class Admission extends StorePart<{ events: Events; queues: Queues; log: Log }> {
   async countCall({ name }: Principal, most: number): Promise<void> {
@@ -70,6 +79,12 @@ export class Admission extends StorePart<{ events: Events; queues: Queues; log: 
     if (!waitMs) return
     const message = `"${name}" has sent more than ${most} requests in a minute (limits.requestsPerMinute)`
     throw new StackhandError('rate_limited', message, { retryAfter: Math.ceil(waitMs / 1000) })
+  }
+
+  /** A stack and `Requests.pendingTarget` at one instant, so that a first apply which is ending shows in one of them. */
+  async lookUp(name: string): Promise<{ stack?: StackBrief; pending?: string }> {
+    const { stored, pending } = await this.db.run(LOOK_UP, { name, kinds: BRIEF_KINDS })
+    return { stack: (await openBriefed(this.db, name, stored))?.brief, pending: pending || undefined }
   }
 
   /** How many bytes count against a caller's `limits.storage`. */

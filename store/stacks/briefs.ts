@@ -44,19 +44,28 @@ end
 `
 
 /** A small value itself, which is empty if there is none, or else a large one's nonce and brief. */
-type Stored = string | [nonce: string, brief: string | false]
+export type Stored = string | [nonce: string, brief: string | false]
+
+/** Defines `stored(name, kinds)`, which gives what is Stored for each kind. Keys: stack, drift, briefs. */
+export const STORED = `${BRIEFS}
+local function stored(name, kinds)
+  local found, sources = {}, { stack = key.stack(name), drift = key.drift(name) }
+  for _, kind in ipairs(kinds) do
+    local source = sources[kind.source]
+    local start = call('GETRANGE', source, '0', '${SMALL_VALUE}')
+    table.insert(found, #start <= ${SMALL_VALUE} and start or { nonceOf(source), call('HGET', key.briefs(name), kind.name) })
+  end
+  return found
+end
+`
+
+/** The kinds that `openBriefed` takes. */
+export const BRIEF_KINDS = [STACK, DRIFT]
 
 // Keys: stack, drift, briefs. Arguments: names, kinds. Result: for each name, what is Stored for each kind.
-const READ = script<Stored[][]>(`${BRIEFS}
+const READ = script<Stored[][]>(`${STORED}
 local found = {}
-for at, name in ipairs(a.names) do
-  found[at] = {}
-  for _, kind in ipairs(a.kinds) do
-    local source = key[kind.source](name)
-    local isSmall = call('STRLEN', source) <= ${SMALL_VALUE}
-    table.insert(found[at], isSmall and (call('GET', source) or '') or { nonceOf(source), call('HGET', key.briefs(name), kind.name) })
-  end
-end
+for at, name in ipairs(a.names) do found[at] = stored(name, a.kinds) end
 return found
 `)
 
@@ -84,14 +93,15 @@ export interface Briefed {
 
 /** In the order of the names, with nothing for a stack that does not exist. */
 export async function readBriefs(db: Database, names: string[]): Promise<(Briefed | undefined)[]> {
-  const stored = names.length > 0 ? await db.run(READ, { names, kinds: [STACK, DRIFT] }) : []
-  const each = names.map(async (name, at) => {
-    const [record, state] = stored[at] ?? []
-    const [stack, drift] = await Promise.all([open(db, STACK, name, record), open(db, DRIFT, name, state)])
-    const whole = stack?.whole && withDrift(stack.whole, drift?.brief)
-    return stack && { brief: withDrift(stack.brief, drift?.brief), whole }
-  })
-  return Promise.all(each)
+  const stored = names.length > 0 ? await db.run(READ, { names, kinds: BRIEF_KINDS }) : []
+  return Promise.all(names.map((name, at) => openBriefed(db, name, stored[at] ?? [])))
+}
+
+export async function openBriefed(db: Database, name: string, [record, state]: Stored[]): Promise<Briefed | undefined> {
+  if (!record) return undefined
+  const [stack, drift] = await Promise.all([open(db, STACK, name, record), open(db, DRIFT, name, state)])
+  const whole = stack?.whole && withDrift(stack.whole, drift?.brief)
+  return stack && { brief: withDrift(stack.brief, drift?.brief), whole }
 }
 
 export async function readStack(db: Database, name: string): Promise<StackRecord | undefined> {

@@ -101,12 +101,6 @@ export class Stacks extends StorePart {
     return readStack(this.db, name)
   }
 
-  /** For whoever has no use for the state of its drift. */
-  async withoutDrift(name: string): Promise<StackRecord | undefined> {
-    const sealed = await this.db.redis.get(KEYS.stack(name))
-    return sealed ? this.db.open(sealed, KEYS.stack(name)) : undefined
-  }
-
   /** It costs the same for a stack of any size. */
   brief(name: string): Promise<StackBrief | undefined> {
     return readBrief(this.db, name)

@@ -122,6 +122,7 @@ function compile(value: unknown, path: Path, context: CompileContext, shape?: Sh
 }
 
 function compileText(text: string, path: Path, context: CompileContext, hcl = false): Expression {
+  if (text !== '' && !text.includes('$')) return { kind: 'literal', path, value: text }
   const isDeclared = (name: string): boolean => context.items.has(name) || context.declared.has(name)
   const parts = splitText(text, path, hcl ? isDeclared : undefined).map((part): Expression => {
     if (typeof part === 'string') return { kind: 'literal', path, value: part }

@@ -21,7 +21,6 @@ const FIRST_NAME = /\$\{\s*(?:\["([^"]*)"\]|([^\s.[\](){}"]*))/y
  * With `declared`, the text is HCL, and a `${…}` that starts with any other name is left in it.
  */
 export function splitText(text: string, at: Path, declared?: (name: string) => boolean): (string | Reference)[] {
-  if (!text.includes('$')) return text === '' ? [] : [text]
   const parts: (string | Reference)[] = []
   const loopNames = new Set(declared && [...text.matchAll(LOOP)].flatMap((match) => match.slice(1)))
   let literal = ''
