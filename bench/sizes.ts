@@ -8,7 +8,8 @@ import { type Side, stackhandSide, timedApply, tofuSide } from './sides.ts'
 
 const SIZES = (process.env.SIZES ?? '100,1000,5000').split(',').map(Number)
 const MOST_MB = 1000
-const SAMPLED_EVERY_MS = 250
+/** Each sample runs `ps`, which takes processor time from the work. */
+const SAMPLED_EVERY_MS = 500
 
 /** OpenTofu takes most of a minute for one round of the largest, so there are fewer, and none only to warm up. */
 function planFor(size: number): { creates: number; changes: number; warmsUp: boolean; changeGoal: number } {
