@@ -11,6 +11,8 @@ import type { EngineJob, EngineResult, Host, Registration } from './protocol.ts'
 const PARALLEL = 16
 /** Until the engine has answered it, a registration takes about 100 KB in the SDK and in the engine. */
 const MOST_UNANSWERED = 128
+/** Sent in bursts, they take less processor time than one for each answer. */
+const GOES_ON_AT = 32
 
 class DeclaredResource extends pulumi.CustomResource {}
 
@@ -69,7 +71,7 @@ async function register(registrations: Registration[], host: Host): Promise<void
   let wake = (): void => {}
   const answered = (): void => {
     unanswered--
-    wake()
+    if (unanswered <= GOES_ON_AT) wake()
   }
   for (const { urn, type, name, fields, after, protect, retainOnDelete } of registrations) {
     if (++unanswered > MOST_UNANSWERED) {

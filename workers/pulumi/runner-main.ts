@@ -67,7 +67,7 @@ const [provider, keyEnv] = await Promise.all([
   serveKey(() => parked?.key() ?? key),
 ])
 const providers = packages.map((name) => `${name}:${provider.port}`).join(',')
-// An engine works for a moment, and would spend a fifth of that collecting garbage. In a long run it has to.
+// An engine works for a moment, and would spend a fifth of that collecting garbage. The soft limit is for a long run.
 const env = { ...keyEnv, GOGC: '400', GOMEMLIMIT: '150MiB', PULUMI_DEBUG_PROVIDERS: providers }
 const engine = { command, workDir: join(folder, 'run'), env }
 
