@@ -6,7 +6,7 @@ import { type Database, script } from './redis/database.ts'
 export const MOST_MEMBERS = 5000
 
 /** An entry names every object of its change, so lines are read a few at a time, and only so many bytes by one script. */
-export const [LINES_AT_ONCE, MOST_BYTES] = [25, 1_000_000]
+export const [LINES_AT_ONCE, MOST_BYTES] = [25, 250_000]
 
 export const AUDIT_INDEX = `
 local function memberOf(object, position) return object .. '\\0' .. string.format('%015.0f', position) end
