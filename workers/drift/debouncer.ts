@@ -14,10 +14,12 @@ export class Debouncer {
     this.emit = emit
   }
 
-  touch(name: string): void {
+  /** Silence says nothing for the next `deafMs`, since nobody is listening then. */
+  touch(name: string, deafMs = 0): void {
     if (this.isClosed) return
     const now = performance.now()
-    this.waiting.set(name, { first: this.waiting.get(name)?.first ?? now, last: now })
+    const { first = now, last = now } = this.waiting.get(name) ?? {}
+    this.waiting.set(name, { first, last: Math.max(last, now + deafMs) })
     this.timer ??= setTimeout(() => this.tick(), QUIET_MS + 1)
   }
 

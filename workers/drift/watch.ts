@@ -135,6 +135,7 @@ export class Watch {
     const missAll = (): void => {
       feed.missed = new Set(Array.from(feed.objects, ({ stack }) => stack))
     }
+    let slowedMs = 0
     const context: WatchContext = {
       client: forEvents.connection(product).client,
       reader: rateLimited.connection(product).client,
@@ -143,6 +144,9 @@ export class Watch {
       memory,
       signal,
       missed: missAll,
+      slowed: (ms) => {
+        slowedMs = ms
+      },
       listening: () => {
         if (signal.aborted) return
         if (feed.failures > 1) log('info', 'following events again', about)
@@ -152,7 +156,7 @@ export class Watch {
       },
       changed: (...name) => {
         const owners = signal.aborted ? [] : feed.owners.covering(claimOn('', ...scope, ...name))
-        for (const stack of unique(owners)) this.debouncer.touch(stack)
+        for (const stack of unique(owners)) this.debouncer.touch(stack, slowedMs)
       },
     }
     while (!signal.aborted) {

@@ -25,6 +25,8 @@ export interface WatchContext {
   listening(): void
   /** Any object may have changed unheard. */
   missed(): void
+  /** After the changes that it tells of next, it will hear of no other for this much longer than usual. */
+  slowed(ms: number): void
   /** Takes the steps of an object's name that follow the scope. */
   changed(...name: string[]): void
 }
@@ -49,7 +51,7 @@ const WAIT = '50s'
 const SHORTEST_PAUSE_MS = 100
 /** Each answer is the whole list, so a long one is asked for less often. */
 const CHARACTERS_PER_MS = 2000
-/** A quiet feed saves up for this long, so that it keeps pace with a burst of edits, which a pause would cut in two. */
+/** A quiet feed saves up for this long, so that it is slowed only when its list keeps changing. */
 const SAVED_UP_MS = 5000
 
 /** Repeats a blocking query, and tells what differs from its last answer, so that a break loses nothing. */
@@ -65,6 +67,9 @@ export async function followList<Reply>(
     const { reply, index, size } = await client.block<Reply>(path, { ...query, index: after, wait: WAIT }, signal)
     const marks = new Map((await marksOf(reply)).map(([name, mark]) => [JSON.stringify(name), mark]))
     signal.throwIfAborted()
+    paidUntil = Math.max(paidUntil, performance.now() - SAVED_UP_MS) + size / CHARACTERS_PER_MS
+    const pause = Math.max(pauseMs, paidUntil - performance.now())
+    context.slowed(pause - SHORTEST_PAUSE_MS)
     const before = memory.marks ?? marks
     for (const [name, mark] of marks) if (before.get(name) !== mark) context.changed(...JSON.parse(name))
     for (const name of before.keys()) if (!marks.has(name)) context.changed(...JSON.parse(name))
@@ -72,8 +77,7 @@ export async function followList<Reply>(
     context.listening()
     // An index goes back when a snapshot is restored, and waiting on the old one would then miss changes.
     after = index < after ? 0 : Math.max(index, 1)
-    paidUntil = Math.max(paidUntil, performance.now() - SAVED_UP_MS) + size / CHARACTERS_PER_MS
-    await sleep(Math.max(pauseMs, paidUntil - performance.now()), undefined, { signal })
+    await sleep(pause, undefined, { signal })
   }
 }
 
