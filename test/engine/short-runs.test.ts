@@ -4,7 +4,7 @@ import { join } from 'node:path'
 import { expect, onTestFinished, test, vi } from 'vitest'
 import { KEYS } from '../../store/redis/keys.ts'
 import { DELIVERY_QUEUE, QUEUE_PREFIX } from '../../store/redis/queues.ts'
-import { Stacks } from '../../store/stacks/stacks.ts'
+import { Claims } from '../../store/stacks/claims.ts'
 import { FileBackend } from '../../workers/state/file-backend.ts'
 import { keys } from '../support/documents.ts'
 import { listen } from '../support/listeners.ts'
@@ -68,8 +68,8 @@ test('a snooze that comes during a check is kept, and so is the finding', async 
   expect(Date.parse(state.checkedAt)).toBeGreaterThan(Date.parse(createdAt))
 })
 
-test('an apply with nothing to change does not end before its record is stored', async () => {
-  intercept(Stacks, 'save', () => Promise.reject(new Error('refused')))
+test('an apply with nothing to change does not end before its claims are stored', async () => {
+  intercept(Claims, 'reconcile', () => Promise.reject(new Error('refused')))
   expect((await app.succeed(noOp)).attempts).toHaveLength(2)
 })
 

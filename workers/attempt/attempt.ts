@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises'
 import { SpanKind } from '@opentelemetry/api'
 import { NO_OUTCOME } from '../../core/lifecycle/completion.ts'
 import { approvalDeadline, type Hold, holdOn } from '../../core/lifecycle/hold.ts'
@@ -112,6 +113,8 @@ async function runAttempt(worker: WorkerContext, attempt: Started): Promise<void
     const callback = await store.lifecycle.finish(id, lease, completion, { found, holdMs: callbacks.holdMs })
     if (callback) callbacks.send(callback)
     log('info', `request ${status}`, { ...fields, stackId: stack?.record.id, code: error?.code, ms: stopwatch.ms })
+    // The callback leaves before the metrics are stored and the job is tidied away.
+    if (callback) await sleep(1)
   } catch (error) {
     if (!hasCode(error, 'lease_lost')) throw error
     log('warn', 'gave a request up: its lease had run out', fields)

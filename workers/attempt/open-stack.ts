@@ -85,7 +85,10 @@ export class OpenStack extends StackView<AttemptContext> {
 
   /** Stores the record and the claims of a state that stays as it is. Nothing rests on them, so the run goes on meanwhile. */
   restate(change: Partial<StackRecord>): void {
-    this.restated = Promise.all([this.save(change), this.reconcile()])
+    const isNew = Object.entries(change).some(
+      ([field, value]) => !sameJson(value, this.record[field as keyof StackRecord]),
+    )
+    this.restated = Promise.all([isNew && this.save(change), this.reconcile()])
     this.restated.catch(() => {})
   }
 

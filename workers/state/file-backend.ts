@@ -83,19 +83,19 @@ export class FileBackend extends StateBackend {
   async takeOver({ stack, fence }: Lease, confirm: () => Promise<unknown>): Promise<StateWriter> {
     const mine = join(this.staging, `${stack}@${fence}`)
     const close = (): Promise<void> => removeFolder(mine)
-    await mkdir(mine, { mode: 0o700 }).catch(async () => {
-      // Nothing is made on a bare mount point.
-      await this.confirm()
-      await mkdir(mine, { recursive: true, mode: 0o700 }).catch(unusable)
-    })
+    const making = this.makeStaging(mine)
     try {
       // A later holder sees this one's folder, since the lease is confirmed after it was made. An earlier holder's was
-      // there before the lease was taken. So these three need no order.
-      const [names] = await Promise.all([readdir(this.staging).catch(unusable), this.confirm(), confirm()])
+      // there before the lease was taken, so looking for that need not wait.
+      const [names = []] = await Promise.all([
+        readdir(this.staging).catch(unlessMissing).catch(unusable),
+        this.confirm(),
+        making.then(confirm),
+      ])
       if (await this.fenceOff(names, (other, its) => other === stack && its < fence).catch(unusable))
         await this.confirm()
     } catch (error) {
-      await close()
+      await making.then(close, () => {})
       throw error
     }
     const [staged, published] = [join(mine, 'state.json'), this.fileOf(stack)]
@@ -119,6 +119,15 @@ export class FileBackend extends StateBackend {
       remove: () => rename(published, staged).catch(unlessMissing),
       close,
     }
+  }
+
+  private async makeStaging(folder: string): Promise<void> {
+    await mkdir(folder, { mode: 0o700 }).catch(async () => {
+      // Nothing is made on a bare mount point, or else it is not used.
+      await this.confirm()
+      await mkdir(folder, { recursive: true, mode: 0o700 }).catch(unusable)
+      await this.confirm()
+    })
   }
 
   /** Linked into place, so that of two workers that start together neither reads half an ID. */
