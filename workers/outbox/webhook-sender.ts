@@ -68,34 +68,29 @@ export class WebhookSender {
     }
     // One that is due may be on its way. One that waits for a retry will be dropped.
     if (earlier.some((one) => one.due !== null && one.due <= Date.now())) return 'busy'
-    const entry = allowedBy(this.settings.allow, delivery.url)
-    const free = entry === undefined ? () => {} : this.slots.take(entry, delivery.url)
-    if (!free) return 'busy'
-    await this.attempt(delivery, entry !== undefined, free)
-    return 'done'
+    return this.attempt(delivery)
   }
 
   /** The same for a request's own callback, which this worker has just stored and which belongs to no series. */
   async deliverHeld(held: Prepared): Promise<'done' | 'busy'> {
-    const delivery = await this.context.store.deliveries.contentOf(held)
-    const entry = allowedBy(this.settings.allow, delivery.url)
-    const free = entry === undefined ? () => {} : await this.slots.takeWithin(entry, delivery.url, SLOT_WAIT_MS)
-    if (!free) return 'busy'
-    await this.attempt(delivery, entry !== undefined, free, held.sealed)
-    return 'done'
+    return this.attempt(await this.context.store.deliveries.contentOf(held), held.sealed)
   }
 
   async close(): Promise<void> {
     await this.agent.destroy()
   }
 
-  private async attempt(delivery: Delivery, allowed: boolean, free: () => void, sealed?: string): Promise<void> {
+  private async attempt(delivery: Delivery, sealed?: string): Promise<'done' | 'busy'> {
+    const entry = allowedBy(this.settings.allow, delivery.url)
+    const free = entry === undefined ? () => {} : await this.slots.takeWithin(entry, delivery.url, SLOT_WAIT_MS)
+    if (!free) return 'busy'
     const at = new Date().toISOString()
     const result = await inTrace('callback', delivery.trace, { kind: SpanKind.CLIENT }, async () =>
-      this.noted(delivery, await this.send(delivery, allowed)),
+      this.noted(delivery, await this.send(delivery, entry !== undefined)),
     ).finally(free)
     const after = (now: Delivery): Delivery => this.after(now, at, result, now.due !== delivery.due)
     await this.context.store.deliveries.update(delivery.id, after, sealed)
+    return 'done'
   }
 
   private noted({ id, type, url, body, failures }: Delivery, result: Result): Result {
