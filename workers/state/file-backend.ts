@@ -95,7 +95,7 @@ export class FileBackend extends StateBackend {
       if (await this.fenceOff(names, (other, its) => other === stack && its < fence).catch(unusable))
         await this.confirm()
     } catch (error) {
-      await making.then(close, () => {})
+      await Promise.allSettled([making.then(close, close)])
       throw error
     }
     const [staged, published] = [join(mine, 'state.json'), this.fileOf(stack)]
