@@ -66,6 +66,9 @@ test('STACKHAND_PULUMI names an engine of any name and version, which is tried w
 })
 
 describe('a parked engine', () => {
+  const ASKS_AND_DIES = `http.request(process.env.VAULT_SERVER_URL, { headers: { "x-vault-token": process.env.VAULT_SERVER_TOKEN } }).end(() => process.exit())`
+  /** Only a parked engine starts with an empty state. This one dies as a real one would after a while: with the key asked for. */
+  const DIES_IF_TOLD = `[ ! -s .pulumi/stacks/stackhand/scratch.json ] && rm "$0.dies" 2>/dev/null && '${process.execPath}' -e '${ASKS_AND_DIES}' && exit 1`
   const setTo = (s, value) => ({ k: keys({ [`${s}/a`]: { 'fn::secret': value } }) })
   async function parkedBy({ child }) {
     await expect.poll(() => familyOf(child.pid).engines).toHaveLength(1)
@@ -73,7 +76,7 @@ describe('a parked engine', () => {
   }
 
   test('makes the next change from the state of whichever stack that is, and one that has died costs no attempt', async () => {
-    const engine = script('pulumi', `[ "$1" = up ] && echo $$ >> "$0.started"\nexec '${pulumi}' "$@"`)
+    const engine = script('pulumi', `[ "$1" = up ] && echo $$ >> "$0.started"\n${DIES_IF_TOLD}\nexec '${pulumi}' "$@"`)
     const started = () => readFileSync(`${engine}.started`, 'utf8').trim().split('\n').map(Number)
     const scratch = scratchFolder()
     const worker = await app.spawnWorker({ PATH: `${dirname(engine)}:${process.env.PATH}`, TMPDIR: scratch })
@@ -89,11 +92,18 @@ describe('a parked engine', () => {
       await expect.poll(() => started().slice(-2)).toEqual([parked, next])
     }
 
+    const atOnce = { changes: [{ op: 'update' }], attempts: [{ number: 1 }] }
     const killed = await parkedBy(worker)
+    writeFileSync(`${engine}.dies`, '')
     process.kill(killed, 'SIGKILL')
-    await expect.poll(() => readdirSync(scratch).filter((name) => existsSync(join(scratch, name, 'run')))).toEqual([])
-    expect(await app.apply(s, setTo(s, '4'))).toMatchObject({ changes: [{ op: 'update' }], attempts: [{ number: 1 }] })
-    expect([await kv.get(`${s}/a`), await kv.get(`${other}/a`)]).toEqual(['4', '2'])
+    const isGone = () =>
+      expect.poll(() => readdirSync(scratch).filter((name) => existsSync(join(scratch, name, 'run')))).toEqual([])
+    await isGone()
+    expect(await app.apply(s, setTo(s, '4'))).toMatchObject(atOnce)
+    await expect.poll(() => existsSync(`${engine}.dies`)).toBe(false)
+    await isGone()
+    expect(await app.apply(s, setTo(s, '5'))).toMatchObject(atOnce)
+    expect([await kv.get(`${s}/a`), await kv.get(`${other}/a`)]).toEqual(['5', '2'])
 
     const last = await parkedBy(worker)
     await worker.stop('SIGKILL')

@@ -6,7 +6,7 @@ import { PROJECT, SECRET_SIGNATURE, SIGNATURE_KEY, tokenOf } from '../../core/mo
 import { messageOf } from '../../core/util/errors.ts'
 import { isPlainObject, mapChildren } from '../../core/util/json.ts'
 import { SCRATCH_SECRETS, SCRATCH_STACK } from '../state/scratch-stack.ts'
-import type { EngineJob, EngineResult, Host, Registration } from './protocol.ts'
+import type { EngineResult, Host, Registration } from './protocol.ts'
 
 const PARALLEL = 16
 /** Until the engine has answered it, a registration takes about 100 KB in the SDK and in the engine. */
@@ -23,20 +23,23 @@ export interface Engine {
   env: Record<string, string>
 }
 
-export const stateFileOf = ({ workDir }: Engine): string =>
-  join(workDir, '.pulumi/stacks', PROJECT, `${SCRATCH_STACK}.json`)
+const stateFileOf = ({ workDir }: Engine): string => join(workDir, '.pulumi/stacks', PROJECT, `${SCRATCH_STACK}.json`)
 
-/** One `pulumi up` of an inline program, on a private copy of the state, through the Automation API. */
+export function seedState(engine: Engine, checkpoint: string): void {
+  mkdirSync(dirname(stateFileOf(engine)), { recursive: true, mode: 0o700 })
+  writeFileSync(stateFileOf(engine), checkpoint)
+}
+
+/** One `pulumi up` on a private copy of the state, through the Automation API. `begin` is called when the program starts. */
 export async function runInlineStack(
   engine: Engine,
   seed: string,
-  job: EngineJob | Promise<EngineJob>,
+  begin: () => Promise<Registration[]>,
   host: Host,
 ): Promise<EngineResult> {
-  const [{ workDir }, stateFile] = [engine, stateFileOf(engine)]
+  const { workDir } = engine
   const settings = { secretsprovider: SCRATCH_SECRETS.url, encryptedkey: SCRATCH_SECRETS.encryptedkey }
-  mkdirSync(dirname(stateFile), { recursive: true })
-  writeFileSync(stateFile, seed)
+  seedState(engine, seed)
   writeFileSync(join(workDir, '.pulumi/meta.yaml'), 'version: 1\n')
   writeFileSync(join(workDir, 'Pulumi.yaml'), JSON.stringify({ name: PROJECT, runtime: 'nodejs' }))
   writeFileSync(join(workDir, `Pulumi.${SCRATCH_STACK}.yaml`), JSON.stringify(settings))
@@ -46,7 +49,7 @@ export async function runInlineStack(
     const workspace = await automation.LocalWorkspace.create({
       workDir,
       pulumiCommand: engine.command,
-      program: async () => register((await job).registrations, host),
+      program: async () => register(await begin(), host),
       envVars: { ...engine.env, PULUMI_BACKEND_URL: `file://${workDir}` },
     })
     // Each of these three would start another engine process, to learn what we know or can read from the state file.
@@ -58,7 +61,7 @@ export async function runInlineStack(
   } catch (failure) {
     error = messageOf(failure)
   }
-  const checkpoint = readFileSync(stateFile, 'utf8')
+  const checkpoint = readFileSync(stateFileOf(engine), 'utf8')
   rmSync(workDir, { recursive: true, force: true })
   return { checkpoint, error }
 }
@@ -87,10 +90,10 @@ async function register(registrations: Registration[], host: Host): Promise<void
       fields.map((field) => [field, ready ? ready.apply(() => inputOf(field)) : inputOf(field)]),
     )
     const resource = new DeclaredResource(tokenOf(type), name, properties, { dependsOn, protect, retainOnDelete })
-    if (needed.has(urn))
-      registered.set(urn, resource)
-      // The SDK reports a failure itself. Unlike `apply`, this tells of one too.
-    ;(resource.urn as unknown as { promise(): Promise<string> }).promise().then(answered, answered)
+    if (needed.has(urn)) registered.set(urn, resource)
+    // The SDK reports a failure itself. Unlike `apply`, this tells of one too.
+    const answer = resource.urn as unknown as { promise(): Promise<string> }
+    answer.promise().then(answered, answered)
   }
 }
 

@@ -1,8 +1,7 @@
 // Most of a change would be the engine starting, so one is started ahead and held until there is work. This rests on the
 // order in which the pinned version starts up: it asks for the key, waits without a time limit, and only then reads the state.
-import { writeFileSync } from 'node:fs'
-import { type Engine, runInlineStack, stateFileOf } from './inline-stack.ts'
-import type { EngineJob, EngineResult, Host } from './protocol.ts'
+import { type Engine, runInlineStack, seedState } from './inline-stack.ts'
+import type { EngineJob, EngineResult, Host, Registration } from './protocol.ts'
 
 /** No engine can open this, so one that read the state too early would fail, and never work on a wrong one. */
 const NO_STATE = ''
@@ -11,24 +10,34 @@ const NO_STATE = ''
 export class ParkedEngine {
   private readonly engine: Engine
   private readonly job = Promise.withResolvers<EngineJob>()
-  private readonly askedForKey = Promise.withResolvers<true>()
+  private readonly askedForKey = Promise.withResolvers<void>()
   private readonly ended: Promise<EngineResult>
+  private hasBegun = false
 
   constructor(engine: Engine, host: Host) {
     this.engine = engine
-    this.ended = runInlineStack(engine, NO_STATE, this.job.promise, host)
+    this.ended = runInlineStack(engine, NO_STATE, () => this.begin(), host)
   }
 
   async key(): Promise<string> {
-    this.askedForKey.resolve(true)
+    this.askedForKey.resolve()
     return (await this.job.promise).key
   }
 
-  /** Gives nothing if the engine has died while it was parked. */
+  /**
+   * Gives nothing if the engine has ended without starting the program, and so has done nothing. It may have been parked
+   * for weeks, and been killed or had its folder cleaned away meanwhile.
+   */
   async run(job: EngineJob): Promise<EngineResult | undefined> {
-    const isWaiting = await Promise.race([this.ended.then(() => false), this.askedForKey.promise])
-    if (isWaiting) writeFileSync(stateFileOf(this.engine), job.checkpoint)
+    await Promise.race([this.ended, this.askedForKey.promise])
+    seedState(this.engine, job.checkpoint)
     this.job.resolve(job)
-    return isWaiting ? this.ended : undefined
+    const result = await this.ended
+    return this.hasBegun ? result : undefined
+  }
+
+  private async begin(): Promise<Registration[]> {
+    this.hasBegun = true
+    return (await this.job.promise).registrations
   }
 }

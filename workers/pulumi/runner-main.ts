@@ -9,7 +9,7 @@ import { SemVer } from 'semver'
 import { runInlineStack } from './inline-stack.ts'
 import { serveKey } from './key-server.ts'
 import { ParkedEngine } from './parked-engine.ts'
-import type { EngineJob, EngineResult, FromRunner, Host, ResourceCall, ToRunner } from './protocol.ts'
+import type { EngineJob, EngineResult, FromRunner, Host, Registration, ResourceCall, ToRunner } from './protocol.ts'
 import { serveProvider } from './provider-server.ts'
 
 const folder = process.cwd()
@@ -73,7 +73,8 @@ const engine = { command, workDir: join(folder, 'run'), env }
 
 async function run(job: EngineJob): Promise<EngineResult> {
   key = job.key
-  const result = (await parked?.run(job)) ?? (await runInlineStack(engine, job.checkpoint, job, host))
+  const begin = async (): Promise<Registration[]> => job.registrations
+  const result = (await parked?.run(job)) ?? (await runInlineStack(engine, job.checkpoint, begin, host))
   key = undefined
   parked = undefined
   knownInputs.clear()
