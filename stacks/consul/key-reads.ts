@@ -1,5 +1,6 @@
+import { StackhandError } from '../../core/util/errors.ts'
 import { memoize } from '../../core/util/memoize.ts'
-import { type ReadApi, Refusal } from '../provider/api.ts'
+import { type ReadApi, Unanswered } from '../provider/api.ts'
 import type { Stored } from './kv.ts'
 import { type Place, placeQuery } from './place.ts'
 
@@ -42,8 +43,8 @@ async function readAtOnce(api: ReadApi, place: Place, paths: string[]): Promise<
     const { Results } = await api.ask<{ Results: { KV: Stored }[] | null }>('/v1/txn', operations, { dc })
     return new Map(Results?.map(({ KV }) => [KV.Key, KV]))
   } catch (error) {
-    // A gateway may refuse the route, too. If the trouble is Consul's, the single reads report it.
-    if (error instanceof Refusal) return new Map()
+    // A gateway may refuse the route too, even with a 200. If the trouble is Consul's, the single reads report it.
+    if (error instanceof StackhandError && !(error instanceof Unanswered)) return new Map()
     throw error
   }
 }

@@ -61,6 +61,9 @@ export class Refusal extends StackhandError {
   }
 }
 
+/** No answer came, from the server or from anyone in its place. */
+export class Unanswered extends StackhandError {}
+
 export function isRefusal(error: unknown, sign: number | RegExp): error is Refusal {
   return error instanceof Refusal && (typeof sign === 'number' ? error.status === sign : sign.test(error.body))
 }

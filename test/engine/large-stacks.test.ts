@@ -5,11 +5,10 @@ import { consul, consulToken, fresh, kv } from '../support/servers.ts'
 import { startStackhand, target } from '../support/stackhand.ts'
 
 const calls = []
-let refusesTransactions = false
+let refusalOfTransactions = null
 const address = await serveDouble((call) => {
   calls.push(`${call.method} ${call.url.pathname}`)
-  const isRefused = refusesTransactions && call.url.pathname === '/v1/txn'
-  return isRefused ? { status: 405, body: 'only GET is allowed' } : forward(consul.address, call)
+  return (call.url.pathname === '/v1/txn' && refusalOfTransactions) || forward(consul.address, call)
 })
 const s = fresh()
 const rules = (more = '') => `key_prefix "${s}/" { policy = "write" }\n${more}`
@@ -64,9 +63,11 @@ describe('the keys of a large stack', () => {
   test('show an edit and a deletion, also through a gateway that refuses transactions', async () => {
     await Promise.all([kv.set(`${s}/k5`, 'by hand'), kv.delete(`${s}/k70`)])
     expect(await check()).toEqual(['update k5', 'update k70'])
-    refusesTransactions = true
-    expect(await check()).toEqual(['update k5', 'update k70'])
-    refusesTransactions = false
+    for (const status of [405, 200]) {
+      refusalOfTransactions = { status, body: 'only GET is allowed' }
+      expect(await check()).toEqual(['update k5', 'update k70'])
+    }
+    refusalOfTransactions = null
   })
 
   test('are not taken for missing when the token may not read one', async () => {

@@ -1,13 +1,12 @@
 import { isDeepStrictEqual } from 'node:util'
 import { hasCode, StackhandError } from '../../core/util/errors.ts'
 import { sameJson } from '../../core/util/json.ts'
-import { Refusal } from '../../stacks/provider/api.ts'
+import { Refusal, Unanswered } from '../../stacks/provider/api.ts'
 import { candidatesOf, type Live } from '../../stacks/provider/resource.ts'
 import type { PlanContext } from '../plan/context.ts'
 import type { Desired } from '../plan/desired.ts'
 import type { Note } from '../plan/journal.ts'
 import { readBack } from '../plan/read-back.ts'
-import { Unanswered } from '../providers/http-client.ts'
 
 /** Whatever has the name then is someone else's, however much it looks like ours. */
 const NAME_IS_TAKEN = /already exists|already in use|aliases an existing/i

@@ -9,6 +9,7 @@ import {
   type ReadApi,
   Refusal,
   type TargetSettings,
+  Unanswered,
   type WriteApi,
 } from '../../stacks/provider/api.ts'
 import { CallQueue } from './call-queue.ts'
@@ -46,9 +47,6 @@ const CONNECTIONS = 24
 const TIMEOUT_MS = 30_000
 /** Nomad's event stream has a heartbeat every 30 s. */
 const SILENCE_MS = 65_000
-
-/** No answer came, from the server or from anyone in its place. */
-export class Unanswered extends StackhandError {}
 
 /** The connection broke, as a kept-alive one may at any time. */
 class Interrupted extends Unanswered {}

@@ -1,7 +1,6 @@
 import { StackhandError } from '../../../core/util/errors.ts'
 import { formatPath, type Path } from '../../../core/util/paths.ts'
-import { Refusal } from '../../../stacks/provider/api.ts'
-import { Unanswered } from '../http-client.ts'
+import { Refusal, Unanswered } from '../../../stacks/provider/api.ts'
 import type { Reply, WirePath } from './protocol.ts'
 
 // The one place where a provider's own words are read. The protocol gives an error no kind.
