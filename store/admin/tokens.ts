@@ -1,5 +1,4 @@
 import { hash as digest, randomBytes } from 'node:crypto'
-import { LRUCache } from 'lru-cache'
 import { checkNewToken, type NewToken } from '../../core/access/new-token.ts'
 import type { Principal } from '../../core/model/identity.ts'
 import type { TokenView } from '../../core/model/record.ts'
@@ -29,8 +28,8 @@ interface TokenOptions extends Actor, NewToken {
  * and they outlive a change of key.
  */
 export class Tokens extends StorePart {
-  /** What sealed records hold, by their hash and text. It spares the decryption, and never the question to Redis. */
-  private readonly opened = new LRUCache<string, TokenInfo>({ max: 256 })
+  /** The token that was last used, as a burst comes from one caller. It spares the decryption, never the question to Redis. */
+  private last: { hash: string; sealed: string; info: TokenInfo } | undefined
 
   async create(name: string, roles: string[], options: TokenOptions = {}): Promise<string> {
     const { groups = [], maker, by = maker?.name ?? 'cli', channel = 'cli' } = options
@@ -54,9 +53,9 @@ export class Tokens extends StorePart {
   async principalOfHash(hash: string): Promise<Principal | undefined> {
     const sealed = await this.db.redis.hget(KEYS.tokens, hash)
     if (!sealed) return undefined
-    const info = this.opened.get(hash + sealed) ?? this.open(hash, sealed)
-    this.opened.set(hash + sealed, info)
-    return unlessExpired(info, hash)
+    if (this.last?.hash !== hash || this.last.sealed !== sealed)
+      this.last = { hash, sealed, info: this.open(hash, sealed) }
+    return unlessExpired(this.last.info, hash)
   }
 
   /** A token that has only expired since does not undo what it sent. */
