@@ -97,7 +97,7 @@ export async function benchStorage(rig: Rig): Promise<void> {
   const each = ((await store.admission.usedBytes({ name: 'bench' })) - before) / PAGE
   const perDay = parseBytes(limitsSchema.parse({}).storage) / each / 30
   print(
-    `\nA plan of three small keys counts as ${Math.round(each)} bytes: ${Math.round(perDay)} a day fit the default limit`,
+    `\nA plan of three small keys counts as ${Math.round(each)} bytes: ${Math.round(perDay)} a day can be kept for 30 days`,
   )
 }
 

@@ -1,4 +1,5 @@
 import type { AuditEntry, Page } from '../core/model/record.ts'
+import type { Log } from '../core/telemetry/log.ts'
 import { sameJson, wellFormedJson } from '../core/util/json.ts'
 import { updateAuditIndex } from './audit-index.ts'
 import { type AuditPrefilter, allLines, readBatch } from './audit-pages.ts'
@@ -7,6 +8,16 @@ import { FORMAT, KEYS } from './redis/keys.ts'
 
 /** A filter that matches little gives a short page with a `next`, rather than reading everything. */
 const MOST_SCANNED = 10_000
+
+/** How many of one caller's refusals in an hour each get an entry. */
+const MOST_DENIALS = 100
+
+// Keys: rate. Arguments: by. Result: which of the caller's refusals in this hour it is.
+const COUNT_DENIAL = script<number>(`
+local count = call('INCR', key.rate('denied:' .. a.by))
+if count == 1 then call('PEXPIRE', key.rate('denied:' .. a.by), 3600000) end
+return count
+`)
 
 // Keys: audit, auditDropped. Arguments: lines, as a Batch has them. Result: none.
 const REWRITE = script<false>(`
@@ -29,9 +40,19 @@ export function auditLine(entry: Omit<StoredEntry, 'at'> & { reason?: never }): 
   return wellFormedJson({ v: FORMAT, at: new Date().toISOString(), ...entry })
 }
 
-export class Audit extends StorePart {
+export class Audit extends StorePart<{ log: Log }> {
   async add(entry: Omit<AuditEntry, 'at'>): Promise<void> {
     await this.db.redis.rpush(KEYS.audit, auditLineWithReason(this.db, entry))
+  }
+
+  /** Anyone can cause these without end, so a flood gets an entry only each time that it doubles. The rest are logged. */
+  async addDenial(denial: Omit<AuditEntry, 'at' | 'event'> & { detail: string }): Promise<void> {
+    const count = await this.db.run(COUNT_DENIAL, { by: denial.by })
+    const entry = { ...denial, event: 'access.denied', detail: denial.detail.slice(0, 500) }
+    if (count < MOST_DENIALS) return this.add(entry)
+    if (!Number.isInteger(Math.log2(count / MOST_DENIALS))) return this.uses.log('warn', 'access denied', entry)
+    const note = `refusal ${count} of this hour; the next in the audit log is ${2 * count}`
+    await this.add({ ...entry, detail: `${entry.detail} (${note})` })
   }
 
   /** Newest first. */

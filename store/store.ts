@@ -55,7 +55,7 @@ export function openStore(
   return {
     db,
     admission: new Admission(db, { events, queues, log }),
-    audit: new Audit(db),
+    audit: new Audit(db, { log }),
     census: new Census(db),
     checks: new Checks(db, { queues }),
     claims: new Claims(db),

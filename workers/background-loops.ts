@@ -1,9 +1,11 @@
+import { earlyPruningOf } from '../core/lifecycle/storage.ts'
 import { milliseconds } from '../core/util/duration.ts'
 import { hasCode, StackhandError } from '../core/util/errors.ts'
 import { repeat } from '../core/util/repeat.ts'
 import { schedulePolls } from '../integrations/git/poll.ts'
 import { runScheduledTasks } from '../services/stacks/scheduled-tasks.ts'
 import { updateAuditIndex } from '../store/audit-index.ts'
+import { makeRoom } from '../store/maintenance/make-room.ts'
 import { prune } from '../store/maintenance/prune.ts'
 import type { Member } from '../store/requests/fleet.ts'
 import { completeStatusIndex } from '../store/status-index.ts'
@@ -31,9 +33,13 @@ export async function startBackgroundLoops(
   const { fleet, lifecycle, deliveries, installation, db } = store
   const leaseMs = milliseconds(config.limits.lease)
   let pruning: Promise<void> | undefined
+  const pruneEarly = async (): Promise<void> => {
+    for (const [caller, requests] of await makeRoom(db, earlyPruningOf(config)))
+      log('info', 'pruned requests that changed nothing, to stay within limits.storage', { caller, requests })
+  }
   const cleanUp = async (): Promise<void> => {
     removeAbandonedScratch()
-    pruning = prune(db, config.retention)
+    pruning = prune(db, config.retention).then(pruneEarly)
     await pruning
   }
   const mismatched = await fleet.announce(member, leaseMs, true)

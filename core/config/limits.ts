@@ -23,7 +23,7 @@ export const limitsSchema = z.strictObject({
   requestsPerMinute: count.default(3000).describe('How many requests, valid or not, one caller may send in a minute'),
   storage: byteSize
     .default('1GiB')
-    .describe("How much one caller's requests, rollouts and large revisions may take up in Redis"),
+    .describe("How much one caller's requests, rollouts and large stacks may take up in Redis"),
   concurrency: count
     .max(256)
     .default(8)
@@ -42,7 +42,9 @@ export const limitsSchema = z.strictObject({
 export const retentionSchema = z.strictObject({
   requests: period
     .default('30d')
-    .describe('How long a finished request is kept. It stays longer while its callback is still being tried'),
+    .describe(
+      'How long a finished request is kept. It stays longer while its callback is still being tried. One that changed nothing goes sooner if its caller nears `limits.storage`',
+    ),
   idempotency: period.default('7d').describe('How long an `Idempotency-Key` is kept, up to `requests`'),
   audit: period.default('365d').describe('How long an entry of the audit log is kept'),
   leftBehind: period

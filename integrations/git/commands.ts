@@ -1,6 +1,5 @@
 import { didYouMean } from '../../core/input/suggest.ts'
 import { badRequest, hasCode, StackhandError } from '../../core/util/errors.ts'
-import { audit } from '../../services/access/caller.ts'
 import type { Proposal } from './proposal.ts'
 import { callerOf } from './repo-context.ts'
 import { branchTask, type Command } from './sync-tasks.ts'
@@ -25,7 +24,7 @@ export async function runCommand(proposal: Proposal, command: Command): Promise<
   if (error) await store.receipts.add({ source: hook, outcome: 'refused', event, by: by.login, reason: error.message })
   if (error?.code === 'forbidden') {
     const detail = `${event}: ${error.message}`
-    await audit(callerOf(repo), 'access.denied', { by: `${hook}:${by.login}`, detail })
+    await store.audit.addDenial({ by: `${hook}:${by.login}`, channel: callerOf(repo).channel, detail })
   }
   // It is only a courtesy, and must not make the command run again.
   if (comment) await repo.host.react(state.number, comment, !error).catch(() => {})

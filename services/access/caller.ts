@@ -44,12 +44,13 @@ export async function auditingDenial<Result>(
   } catch (error) {
     if (!hasCode(error, 'forbidden') || audited.has(error)) throw error
     audited.add(error)
-    // A refusal counts against the caller's rate, so that nobody can flood the log with them.
     await countCall(caller)
-    await audit(caller, 'access.denied', {
+    await caller.store.audit.addDenial({
+      by: caller.access.name,
+      channel: caller.channel,
       stack: (error.about ?? about.stack)?.slice(0, 100),
       request: about.request?.slice(0, 100),
-      detail: `${caller.operation ?? about.operation}: ${error.message}`.slice(0, 500),
+      detail: `${caller.operation ?? about.operation}: ${error.message}`,
     })
     throw error
   }

@@ -40,7 +40,7 @@ export async function signInWithSignOn(visitor: Visitor, login: SignOn, whyNoGro
   const principal = principalOfSignOn(login, config)
   if (principal && new Access(principal, config).grants().length > 0) return startSession(visitor, login, principal)
   await store.admission.countCall({ name: email, roles: [] }, config.limits.requestsPerMinute)
-  await store.audit.add({ event: 'access.denied', by: email, channel: CONSOLE, detail: 'signIn: has no role' })
+  await store.audit.addDenial({ by: email, channel: CONSOLE, detail: 'signIn: has no role' })
   const why = whyNoGroups ? `has no role here: ${whyNoGroups}` : 'is in no group that has a role here'
   throw new StackhandError('unauthorized', `${email} ${why}; ask whoever runs stackhand`)
 }

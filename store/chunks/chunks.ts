@@ -43,8 +43,8 @@ const REFER = script<false>(`${REFERENCES}
 if call('EXISTS', key.request(a.id)) == 1 then setReference(a.id, a.name, a.reference) end
 `)
 
-export function referenceTo(chunks: Reference['chunks'], caller: string, bytes = 0): Reference {
-  return { caller, bytes, chunks, note: versioned({ caller, bytes, chunks: Object.keys(chunks) } satisfies Note) }
+function referenceTo(chunks: Reference['chunks'], caller: string): Reference {
+  return { caller, bytes: 0, chunks, note: versioned({ caller, bytes: 0, chunks: Object.keys(chunks) } satisfies Note) }
 }
 
 /** The IDs depend on the caller, so that nobody can tell from their usage what another has stored. */

@@ -1,3 +1,5 @@
+import { FORMAT } from '../redis/keys.ts'
+
 /** About what Redis spends on a chunk beside its text. */
 export const CHUNK_OVERHEAD = 250
 
@@ -64,6 +66,11 @@ local function setReference(holder, name, reference)
     charge(reference.caller, added)
   end
   if before then unrefer(before) end
+end
+-- Counts, for a caller, bytes that the holder keeps outside chunks.
+local function setBytes(holder, name, caller, bytes)
+  local note = '{"v":"${FORMAT}","caller":' .. cjson.encode(caller) .. ',"bytes":' .. whole(bytes) .. ',"chunks":[]}'
+  setReference(holder, name, bytes > 0 and { caller = caller, bytes = bytes, chunks = {}, note = note })
 end
 local function dropReferences(holder)
   local notes = call('HVALS', key.references(holder))

@@ -7,30 +7,39 @@ import { KEYS } from '../redis/keys.ts'
 
 const BATCH = 200
 
+/** A large request refers to a thousand chunks, so one script forgets only a few. */
+export const RECORDS_AT_ONCE = 25
+
 // Each script only deletes, or deletes first, so that it can make room in a Redis that is full.
 
-// Forgets those of these requests or rollouts that ended before `a.before` and have no callback still to send.
-// Keys: request or rollout, events, delivery, outbox, their index, requestsOf, requestsEnded, and those of REFERENCES.
-// Arguments: kind, index, ids, before. Result: none.
-const FORGET_RECORDS = script<false>(`${REFERENCES}
-for _, id in ipairs(a.ids) do
-  local is = call('HMGET', key[a.kind](id), 'stack', 'finishedAt', 'deliveries', 'caller', 'bytes', 'status')
-  local over, keys = is[2] and is[2] < a.before, { key[a.kind](id), key.events(id) }
+// Defines `forget(kind, index, id, before)`. It forgets a request or a rollout that has ended, before a time if one is given,
+// and has no callback still to send. It says whether it did.
+// Keys: request or rollout, events, delivery, outbox, their index, requestsOf, requestsEnded, expendable, and those of REFERENCES.
+export const FORGET = `${REFERENCES}
+local function forget(kind, index, id, before)
+  local is = call('HMGET', key[kind](id), 'stack', 'finishedAt', 'deliveries', 'caller', 'bytes', 'status')
+  if not is[2] or (before and is[2] >= before) then return false end
+  local keys = { key[kind](id), key.events(id) }
   -- A large message to a notify route is in the request's chunks, under its own ID.
   local named = (is[3] or '') .. ' ' .. table.concat(call('HKEYS', key.references(id)), ' ')
   for delivery in string.gmatch(named, 'msg_%S+') do
-    over = over and not call('ZSCORE', key.outbox, delivery)
+    if call('ZSCORE', key.outbox, delivery) then return false end
     table.insert(keys, key.delivery(delivery))
   end
-  if over then
-    call('DEL', unpack(keys))
-    dropReferences(id)
-    if is[5] then charge(is[4], -tonumber(is[5])) end
-    call('ZREM', a.index, id)
-    if is[6] then call('ZREM', key.requestsEnded(is[6]), id) end
-    if is[1] then call('ZREM', key.requestsOf(is[1]), id) end
-  end
+  call('DEL', unpack(keys))
+  dropReferences(id)
+  if is[5] then charge(is[4], -tonumber(is[5])) end
+  call('ZREM', index, id)
+  if is[4] then call('ZREM', key.expendable(is[4]), id) end
+  if is[6] then call('ZREM', key.requestsEnded(is[6]), id) end
+  if is[1] then call('ZREM', key.requestsOf(is[1]), id) end
+  return true
 end
+`
+
+// Keys: those of FORGET. Arguments: kind, index, ids, before. Result: none.
+const FORGET_RECORDS = script<false>(`${FORGET}
+for _, id in ipairs(a.ids) do forget(a.kind, a.index, id, a.before) end
 `)
 
 // Keys: audit, auditDropped, auditObjects. Arguments: before, most. Result: whether there may be more.
@@ -73,7 +82,7 @@ export async function prune(db: Database, retention: Retention): Promise<void> {
 async function pruneRecords(db: Database, kind: 'request' | 'rollout', before: Date): Promise<void> {
   const index = KEYS[`${kind}s`]
   for (let after = '-inf'; ; ) {
-    const flat = await db.redis.zrangebyscore(index, after, '+inf', 'WITHSCORES', 'LIMIT', 0, BATCH)
+    const flat = await db.redis.zrangebyscore(index, after, '+inf', 'WITHSCORES', 'LIMIT', 0, RECORDS_AT_ONCE)
     const ids = flat.filter((id, at) => at % 2 === 0 && timeOfId(id) < before.getTime())
     if (ids.length === 0) return
     await db.run(FORGET_RECORDS, { kind, index, ids, before })

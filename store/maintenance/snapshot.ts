@@ -76,6 +76,7 @@ async function requestRows(redis: Redis, id: string, place: string): Promise<Row
     ['ZADD', KEYS.requests, place, id],
     ['ZADD', KEYS.requestsOf(fields.stack), place, id],
     ...usageRows(fields),
+    ...expendableRows(id, fields),
     ...(await rowsOf(redis, KEYS.events(id))),
     ...(await deliveryRows(redis, fields.deliveries)),
   ]
@@ -94,6 +95,10 @@ async function rolloutRows(redis: Redis, id: string): Promise<Row[]> {
 
 function usageRows({ caller, bytes }: Record<string, string>): Row[] {
   return caller && bytes ? [['HINCRBY', KEYS.usage, caller, bytes]] : []
+}
+
+function expendableRows(id: string, { caller, expendableAt }: Record<string, string>): Row[] {
+  return caller && expendableAt ? [['ZADD', KEYS.expendable(caller), expendableAt, id]] : []
 }
 
 async function deliveryRows(redis: Redis, ids: string | undefined): Promise<Row[]> {

@@ -69,6 +69,7 @@ export const KEYS = {
   session: (hash: string) => `${PREFIX}:session:${hash}`,
   rate: (caller: string) => `${PREFIX}:rate:${caller}`,
   requestsEnded: (status: string) => `${PREFIX}:requests-ended:${status}`,
+  expendable: (caller: string) => `${PREFIX}:expendable:${caller}`,
   requestsOf: (stack: string) => `${PREFIX}:requests-of:${stack}`,
   stackQueue: (stack: string) => `${PREFIX}:line:${stack}`,
   ready: (queue: string) => `${PREFIX}:ready:${queue}`,

@@ -14,6 +14,7 @@ import {
   wrongStatus,
 } from '../../core/lifecycle/completion.ts'
 import type { Hold } from '../../core/lifecycle/hold.ts'
+import { keptAtLeastMs } from '../../core/lifecycle/storage.ts'
 import { type Decision, type Failure, isFinal, type RequestRecord, type Status } from '../../core/model/record.ts'
 import type { Log } from '../../core/telemetry/log.ts'
 import { milliseconds } from '../../core/util/duration.ts'
@@ -290,6 +291,8 @@ export class Lifecycle extends StorePart<Uses> {
       messages,
       counted: countersOf(data),
       dropsBody: isSpent(data),
+      // A rollout reads its requests for as long as it runs.
+      keptMs: head.rollout ? undefined : keptAtLeastMs(data),
       fields: {
         finishedAt: data.finishedAt ?? undefined,
         ...(outcome && (await sealOutcome(this.db, holderOf(record), { ...shown, needs: data.approval?.needs }))),

@@ -5,6 +5,7 @@ import type { Due } from '../outbox/sync-scripts.ts'
 import { fencedScript, script } from '../redis/database.ts'
 import type { QueueHead } from '../redis/queues.ts'
 import { TURNS } from '../redis/turns.ts'
+import { BRIEFS } from '../stacks/briefs.ts'
 import { RESERVATIONS } from '../stacks/reservations.ts'
 import { QUEUE_HEAD } from './queue-head.ts'
 import { REQUEST_FUNCTIONS } from './request-functions.ts'
@@ -56,6 +57,7 @@ call('HSET', request, 'v', a.v, 'stack', a.stack, 'target', a.target, 'caller', 
   'body', a.body, 'action', a.action, 'owner', a.owner, 'bytes', bytes, 'otherBytes', #a.audit)
 charge(a.caller, bytes)
 if a.reference then setReference(a.id, 'body', a.reference) end
+if a.idempotency then call('HSET', request, 'idempotency', a.idempotency.key) end
 if a.isCheck then call('HSET', request, 'check', 1) end
 for _, field in ipairs({ 'notBefore', 'notAfter' }) do
   if a[field] then call('HSET', request, field, whole(a[field])) end
@@ -95,8 +97,8 @@ export interface Started {
 }
 
 // Starts an attempt or a look and takes the lease, if the request is the head of the queue and due, and nobody holds it.
-// Keys: stackQueue, lease, fence, deadlines, usage. Arguments: attempt, leaseMs, runMs. Result: Started, or false.
-export const BEGIN = script<Started | false>(`${REQUEST_FUNCTIONS}${USAGE}
+// Keys: stackQueue, stack, lease, fence, deadlines, usage. Arguments: attempt, leaseMs, runMs. Result: Started, or false.
+export const BEGIN = script<Started | false>(`${REQUEST_FUNCTIONS}${USAGE}${BRIEFS}
 local stack, caller = unpack(call('HMGET', request, 'stack', 'caller'))
 local due = stack and runnableHead(stack)
 -- One that has been suspended needs a worker to stop what it has begun.
@@ -116,6 +118,7 @@ if not started.isWake then
     started.waitedMs = now() - (tonumber(call('HGET', request, 'joinedAt')) or now())
   end
   append('history', a.attempt)
+  call('HSETNX', request, 'stackNonce', nonceOf(key.stack(stack)))
   if due.status ~= 'awaiting_promotion' then announce('running') end
   started.attempt = call('HINCRBY', request, 'attempts', 1)
 end
@@ -148,10 +151,19 @@ return runnableHead(a.lease.stack)
 
 // Gives a request a final status, or sets it aside for approval, with its audit entry and outgoing message. A worker
 // proves its right with `a.lease`; anyone else names the status and attempts that they saw in `a.from`.
-// Keys: lease, stackQueue, stackQueues, deadlines, awaiting, held, open, metrics, delivery, outbox, and those of
-// REFERENCES. Arguments: lease or from, stack, status, fields, dropsBody, expiresAt, delivery, messages, counted.
-// Result: runnable and dueTasks, or the status that refused it.
-export const COMPLETE = script<Changed>(`${REQUEST_FUNCTIONS}${REFERENCES}${COUNT_REQUEST}
+// Keys: lease, stack, stackQueue, stackQueues, deadlines, awaiting, held, open, metrics, delivery, outbox, idempotency,
+// expendable, and those of REFERENCES. Arguments: lease or from, stack, status, fields, dropsBody, keptMs, expiresAt,
+// delivery, messages, counted. Result: runnable and dueTasks, or the status that refused it.
+export const COMPLETE = script<Changed>(`${REQUEST_FUNCTIONS}${REFERENCES}${COUNT_REQUEST}${BRIEFS}
+local function noteExpendable(keptMs)
+  local caller, action, series, once, nonce = unpack(call('HMGET', request, 'caller', 'action', 'series', 'idempotency', 'stackNonce'))
+  -- An earlier request of its series, and a state or revision that it has stored, may still look for it.
+  if not caller or series or (action == 'apply' and nonce ~= nonceOf(key.stack(a.stack))) then return end
+  -- Sent again after a later change, an apply would no longer be idle.
+  if action == 'apply' and once then keptMs = math.max(keptMs, call('PTTL', key.idempotency(once))) end
+  call('HSET', request, 'expendableAt', whole(now() + keptMs))
+  call('ZADD', key.expendable(caller), whole(now() + keptMs), a.id)
+end
 if a.lease then
   if not holds(a.lease) then return 'lease_lost' end
   releaseLease(a.lease)
@@ -186,6 +198,7 @@ if a.dropsBody then
   call('HDEL', request, 'body')
   setReference(a.id, 'body', nil)
 end
+if a.keptMs then noteExpendable(a.keptMs) end
 countRequest()
 return { runnable = runnableHead(a.stack), dueTasks = dueTasks() }
 `)

@@ -66,7 +66,7 @@ interface RequestFilter extends RequestPrefilter {
 /** Its record still lacks the bulk of a large outcome. */
 type Opened = Found & Omit<OpenedOutcome, 'outcome'>
 
-const withBulk = async ({ record, readBulk }: Opened): Promise<RequestRecord> => ({ ...record, ...(await readBulk()) })
+const unknownRequest = (id: string): StackhandError => new StackhandError('not_found', `there is no request "${id}"`)
 
 const unlessNotFound = (error: unknown): Promise<never> | undefined =>
   hasCode(error, 'not_found') ? undefined : Promise.reject(error)
@@ -83,14 +83,14 @@ export class Requests extends StorePart<{ deliveries: Deliveries; fleet: Fleet }
   /** Without `explains`, `waiting` is left null, which saves asking why. */
   async read(id: string, explains = true, extent: Extent = 'details'): Promise<Found> {
     const opened = await this.open(id, explains, extent)
-    return { record: await withBulk(opened), head: opened.head, wasSuspended: opened.wasSuspended }
+    return { record: await this.withBulk(opened), head: opened.head, wasSuspended: opened.wasSuspended }
   }
 
   private async open(id: string, explains: boolean, extent: Extent): Promise<Opened> {
     const key = KEYS.request(id)
     const stored = await this.fields(id, extent === 'none' ? VIEWED : `${VIEWED} ${extent}`)
     const { v, status, head: sealedHead, history, decision, deliveries, cause, held } = stored
-    if (!sealedHead) throw new StackhandError('not_found', `there is no request "${id}"`)
+    if (!sealedHead) throw unknownRequest(id)
     checkFormat({ v }, key)
     const head = this.db.open<RequestHead>(sealedHead, `${key} head`)
     const { outcome, length, readBulk } = openOutcome(this.db, id, stored, extent)
@@ -188,7 +188,7 @@ export class Requests extends StorePart<{ deliveries: Deliveries; fleet: Fleet }
       return at === 0 || bytes <= mostBytes
     })
     const last = shown.length < items.length ? shown.at(-1) : undefined
-    return { items: await Promise.all(shown.map(withBulk)), next: last?.after ?? next }
+    return { items: await this.allWithBulk(shown), next: last?.after ?? next }
   }
 
   /** The first that `wanted` accepts among those that await approval, or those that are queued or run. Most urgent first, and brief. */
@@ -205,7 +205,21 @@ export class Requests extends StorePart<{ deliveries: Deliveries; fleet: Fleet }
         return found && (await wanted(found)) ? found : undefined
       },
     )
-    return { items: await Promise.all(items.map(withBulk)), next }
+    return { items: await this.allWithBulk(items), next }
+  }
+
+  /** Its chunks are gone if it has been pruned since it was opened, which is no damage. */
+  private async withBulk({ record, readBulk }: Opened): Promise<RequestRecord> {
+    try {
+      return { ...record, ...(await readBulk()) }
+    } catch (error) {
+      throw (await this.db.redis.exists(KEYS.request(record.id))) ? error : unknownRequest(record.id)
+    }
+  }
+
+  private async allWithBulk(opened: Opened[]): Promise<RequestRecord[]> {
+    const records = await Promise.all(opened.map((one) => this.withBulk(one).catch(unlessNotFound)))
+    return records.filter((record) => record !== undefined)
   }
 
   /** Reads the fields whose names are listed, with spaces between them. */

@@ -2,6 +2,8 @@ import { type DriftState, firstState } from '../../core/model/drift-state.ts'
 import type { AuditEntry, DriftEntry, Page } from '../../core/model/record.ts'
 import type { StackBrief, StackRecord } from '../../core/model/stack.ts'
 import { auditLineWithReason } from '../audit.ts'
+import { LARGE } from '../chunks/chunks.ts'
+import { REFERENCES } from '../chunks/usage.ts'
 import { POST_MESSAGES, type Prepared } from '../outbox/deliveries.ts'
 import { type Database, type Lease, StorePart, script } from '../redis/database.ts'
 import { KEYS } from '../redis/keys.ts'
@@ -29,7 +31,23 @@ interface Update {
   unlessBusy?: boolean
 }
 
-const HISTORY_KEPT = 50
+/** A history has its latest entries up to this number and size, and always the last few. */
+const HISTORY = { entries: 50, bytes: 1024 * 1024, atLeast: 4 }
+
+// Defines `addToHistory()`. Only what the last few entries take beyond the size counts for the stack's owner, who has no
+// way to shorten a history. Keys: driftHistory, and those of REFERENCES. Arguments: id, owner, number, entry.
+const ADD_TO_HISTORY = `
+local function addToHistory()
+  local history, bytes, kept = key.driftHistory(a.id), 0, 0
+  call('HSET', history, a.number, a.entry)
+  call('HDEL', history, a.number - ${HISTORY.entries})
+  for age = 0, math.min(a.number, ${HISTORY.entries}) - 1 do
+    bytes = bytes + call('HSTRLEN', history, a.number - age)
+    if age < ${HISTORY.atLeast} or bytes <= ${HISTORY.bytes} then kept = bytes else call('HDEL', history, a.number - age) end
+  end
+  setBytes(a.id, 'driftHistory', a.owner, kept - ${HISTORY.bytes})
+end
+`
 
 const SHARED = `
 local record, state = call('GET', key.stack(a.stack)), call('GET', key.drift(a.stack))
@@ -47,9 +65,9 @@ return { record = record, state = state, mark = mark(), isBusy = isBusy }
 `)
 
 // Stores a drift state, unless the snapshot that it rests on is stale.
-// Keys: drift, briefs, drifted, driftHistory, checksDue, audit, outbox. Arguments: id, stack, target, mark, isDrifted, number,
-// and an Update. Result: whether it was stored.
-const WRITE = script<boolean>(`${POST_MESSAGES}${BRIEFS}${SHARED}
+// Keys: drift, briefs, drifted, checksDue, audit, outbox, and those of ADD_TO_HISTORY. Arguments: id, stack, target, owner,
+// mark, isDrifted, number, and an Update. Result: whether it was stored.
+const WRITE = script<boolean>(`${POST_MESSAGES}${BRIEFS}${REFERENCES}${ADD_TO_HISTORY}${SHARED}
 if a.lease and not holds(a.lease) then return 'lease_lost' end
 -- A client sends a command again when the connection broke before the reply.
 if state == a.state then return true end
@@ -59,10 +77,8 @@ if not isCurrent or (a.unlessBusy and isBusy) then return false end
 call('SET', key.drift(a.stack), a.state)
 setBriefs(a.stack, a.briefs)
 if a.isDrifted then call('HSET', key.drifted, a.stack, 1) else call('HDEL', key.drifted, a.stack) end
-if a.entry then
-  call('HSET', key.driftHistory(a.id), a.number, a.entry)
-  call('HDEL', key.driftHistory(a.id), a.number - ${HISTORY_KEPT})
-end
+if math.max(#a.state, #(state or '')) >= ${LARGE} then setBytes(a.id, 'drift', a.owner, #a.state < ${LARGE} and 0 or #a.state) end
+if a.entry then addToHistory() end
 if a.due then call('ZADD', key.checksDue(a.target), 'LT', whole(a.due), a.stack) end
 if a.audit then call('RPUSH', key.audit, a.audit) end
 post(a.messages)
@@ -90,13 +106,14 @@ export class Drift extends StorePart {
 
   /** Says whether it was stored, which it is not once the snapshot is stale. */
   write({ stack, mark }: DriftSnapshot, { state, entry, audit, messages = [], ...rest }: Update): Promise<boolean> {
-    const { id, name, target } = stack
+    const { id, name, target, owner } = stack
     const sealed = this.db.seal(state, KEYS.drift(name))
     return this.db.run(WRITE, {
       ...rest,
       id,
       stack: name,
       target,
+      owner,
       mark,
       messages,
       state: sealed,

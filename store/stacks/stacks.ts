@@ -9,7 +9,7 @@ import {
   type StackRecord,
 } from '../../core/model/stack.ts'
 import { auditLine } from '../audit.ts'
-import { LARGE, readWhole, referenceTo, sealInChunks } from '../chunks/chunks.ts'
+import { LARGE, readWhole, sealInChunks } from '../chunks/chunks.ts'
 import { REFERENCES } from '../chunks/usage.ts'
 import { POST_MESSAGES, type Prepared } from '../outbox/deliveries.ts'
 import { hideCursor, readCursor } from '../redis/cursor.ts'
@@ -24,7 +24,7 @@ import { type StackPrefilter, scanStacks } from './stack-scan.ts'
 
 // Stores a stack's record, and a new revision if there is one.
 // Keys: stack, briefs, revisions, revisionBriefs, saved, the indexes of stacks, and those of REFERENCES. Arguments: lease,
-// id, stack, briefs, stackReference, revision, revisionBrief, revisionReference, request, number, mostStacks, and the indexed
+// id, stack, briefs, revision, revisionBrief, revisionReference, request, number, mostStacks, and the indexed
 // target, owner, template, aliases, reads, expiresAt, warnAt and overrideEnd. Result: 'too_many', or false.
 const SAVE = fencedScript<
   'too_many' | false
@@ -49,7 +49,7 @@ setBriefs(name, a.briefs)
 if a.revisionBrief then call('HSET', key.revisionBriefs(a.id), a.number, a.revisionBrief) end
 call('ZADD', key.stacks, 0, a.lease.stack)
 noteSaved(a.target, name)
-setReference(a.id, 'record', a.stackReference)
+setBytes(a.id, 'record', a.owner, #a.stack < ${LARGE} and 0 or #a.stack)
 if a.revision then
   call('HSET', key.revisions(a.id), a.number, a.revision)
   setReference(a.id, a.number, a.revisionReference)
@@ -183,7 +183,6 @@ export class Stacks extends StorePart {
       overrideEnd: ends.length > 0 ? Math.min(...ends) : undefined,
       mostStacks,
       stack: sealed,
-      stackReference: sealed.length < LARGE ? undefined : referenceTo({}, stack.owner, sealed.length),
       briefs: stackBriefs(this.db, record, sealed),
       revisionBrief: revision && this.db.seal(revisionBrief(revision), KEYS.revisionBriefs(stack.id)),
       number: revision?.number,

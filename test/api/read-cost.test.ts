@@ -182,11 +182,14 @@ test('a brief stack is the whole one without its resources and outputs', async (
   }
 })
 
-test.each(['revisions', 'drift/history'])('the pages of %s add up to the whole list', async (list) => {
+test.each([
+  ['revisions', SIZE.revisions],
+  ['drift/history', 4],
+])('the pages of %s add up to the whole list', async (list, kept) => {
   const path = `/v1/stacks/big-a/${list}`
-  const [all, first] = [await app.get(path), await app.get(`${path}?limit=5`)]
+  const [all, first] = [await app.get(path), await app.get(`${path}?limit=${kept - 3}`)]
   const rest = await app.get(`${path}?limit=3&after=${first.next}`)
-  expect([all.items.length, first.items.length, all.next, rest.next]).toEqual([SIZE.revisions, 5, null, null])
+  expect([all.items.length, first.items.length, all.next, rest.next]).toEqual([kept, kept - 3, null, null])
   expect([...first.items, ...rest.items]).toEqual(all.items)
   expect((await app.call('GET', `${path}?limit=0`)).status).toBe(400)
 })

@@ -2,8 +2,10 @@ import { randomBytes } from 'node:crypto'
 import { join } from 'node:path'
 import { afterEach, describe, expect, test } from 'vitest'
 import { generateKey, Keyring } from '../../core/crypto/keyring.ts'
+import { earlyPruningOf } from '../../core/lifecycle/storage.ts'
 import { startRedis } from '../../infra/sandbox/redis.ts'
 import { CHUNK_OVERHEAD } from '../../store/chunks/usage.ts'
+import { makeRoom } from '../../store/maintenance/make-room.ts'
 import { prune } from '../../store/maintenance/prune.ts'
 import { reseal } from '../../store/maintenance/reseal.ts'
 import { restoreSnapshot, snapshot } from '../../store/maintenance/snapshot.ts'
@@ -88,7 +90,7 @@ afterEach(() => expectTrueCounts(db.redis))
 
 describe('a large document', () => {
   test('is kept once and encrypted, though its plan, its events and its messages all show it', async () => {
-    const [s, value] = [`routed.${fresh()}`, `${text()} "quoted" \\ é ${'😀'.repeat(10_000)}`]
+    const [s, value] = [`routed.${fresh()}`, `${text(SIZE / 2)} "quoted" \\ é ${'😀'.repeat(10_000)}${text(SIZE / 2)}`]
     const request = {
       stack: s,
       action: 'plan',
@@ -143,6 +145,7 @@ describe('a large document', () => {
     const [s, big] = [fresh(), text(40_000)]
     const request = { stack: s, variables: { big }, resources: {}, outputs: { big: '${big}' } }
     const { id } = await app.succeed({ ...request, callback: { url: `${url}/own` } })
+    const guess = await (await app.as('restored', 'operator')).plan(s, {})
     const later = new Date(Date.now() + 3_600_000).toISOString()
     const held = await app.submit({ ...request, resources: { k: keys({ [s]: big }) }, notBefore: later })
     await expect.poll(async () => (await app.record(held.id)).waiting?.reason).toBe('scheduled')
@@ -156,6 +159,8 @@ describe('a large document', () => {
     await reseal(both.db)
 
     await expectTrueCounts(renewed.db.redis)
+    const expendable = ({ redis }) => redis.zrange(KEYS.expendable('restored'), 0, '-1', 'WITHSCORES')
+    expect([await expendable(renewed.db), await expendable(db)]).toEqual(Array(2).fill([guess.id, expect.any(String)]))
     const { outputs, callback } = await renewed.requests.get(id)
     const { body } = await renewed.deliveries.get(callback.deliveries[0].id)
     const revision = await renewed.stacks.revision(await renewed.stacks.get(s))
@@ -216,6 +221,119 @@ test('pruning frees it all, but for a message that is still being tried', async 
   await app.store.deliveries.drop(message)
   await forgetRequests()
   expect(await db.redis.exists(KEYS.usage, KEYS.chunkCounts, KEYS.delivery(message))).toBe(0)
+})
+
+test('a request that is pruned while a list reads it is left out', async () => {
+  const s = fresh()
+  await app.plan(s, {}, { outputs: { big: text(40_000) } })
+  const page = await app.store.requests.list({ stack: s, limit: 5, extent: 'details' }, async () => {
+    await forgetRequests()
+    return true
+  })
+  expect(page).toEqual({ items: [], next: null })
+})
+
+test('a flood of refusals leaves a few audit entries, which count it', async () => {
+  const nosy = await app.as('nosy', 'operator')
+  const answers = await Promise.all(Array.from({ length: 210 }, () => nosy.call('GET', '/v1/tokens')))
+  expect(answers.map(({ status }) => status)).toEqual(Array(210).fill(403))
+  const { items } = await app.get('/v1/audit?by=nosy&event=access.denied&limit=500')
+  const counts = items.flatMap(({ detail }) => /refusal (\d+) of this hour/.exec(detail)?.[1] ?? [])
+  expect([items.length, counts.sort()]).toEqual([101, ['100', '200']])
+})
+
+test('large drift counts for the owner, and its history is cut to size', async () => {
+  const [s, owner] = [fresh(), await app.as('drifter', 'admin')]
+  await owner.apply(s, { k: keys({ [s]: 'wanted' }) })
+  const checker = await app.as('checker', 'operator')
+  const find = async (value) => {
+    await kv.set(s, value)
+    await checker.check(s)
+    return value
+  }
+  const history = async () => JSON.stringify((await app.get(`/v1/stacks/${s}/drift/history`)).items)
+  const values = []
+  for (let n = 0; n < 5; n++) values.push(await find(text(250_000)))
+  const kept = await history()
+  expect(values.map((value) => kept.includes(value))).toEqual([false, true, true, true, true])
+  expect(await usageOf('drifter')).toBeGreaterThan(500_000)
+  await expectTrueCounts(db.redis)
+
+  await find('wanted')
+  expect(await usageOf('drifter')).toBeLessThan(20_000)
+  await owner.destroy(s)
+})
+
+describe('near limits.storage', () => {
+  const HOUR = 3_600_000
+  const pruning = (storage) => earlyPruningOf(app.configure({ limits: { storage } }).config)
+  /** In hours from now, by ID. */
+  async function expendable(caller) {
+    const flat = await db.redis.zrange(KEYS.expendable(caller), 0, '-1', 'WITHSCORES')
+    const hours = (at) => Math.round((Number(flat[at + 1]) - Date.now()) / HOUR)
+    return Object.fromEntries(flat.flatMap((id, at) => (at % 2 ? [] : [[id, hours(at)]])))
+  }
+  async function letAge(caller) {
+    const ids = Object.keys(await expendable(caller))
+    await db.redis.zadd(KEYS.expendable(caller), ...ids.flatMap((id, at) => [at, id]))
+  }
+  const kept = async (s) => (await app.get(`/v1/requests?stack=${s}`)).items.map(({ id }) => id).reverse()
+
+  test('only what has changed nothing is pruned early, and its key goes with it', async () => {
+    const [s, cron] = [fresh(), await app.as('cron', 'admin')]
+    const request = { stack: s, resources: { k: keys({ [s]: '1' }) } }
+    const keyed = async (body, key) => cron.settled((await cron.submit(body, { 'idempotency-key': key })).id)
+    const made = await cron.succeed(request)
+    const [check, idle] = [await keyed({ stack: s, action: 'check' }, 'check'), await cron.succeed(request)]
+    const idleWithKey = await keyed(request, 'idle')
+    const unreported = await cron.succeed({ ...request, action: 'plan', callback: { url: `${url}/down` } })
+    const revised = await cron.succeed({ ...request, variables: { unused: 1 } })
+    const failed = await cron.run({ ...request, resources: {}, ifPlan: 'another' })
+    expect(await expendable('cron')).toEqual({
+      [check.id]: 1,
+      [idle.id]: 24,
+      [unreported.id]: 24,
+      [idleWithKey.id]: 168,
+    })
+
+    const all = await kept(s)
+    const eager = { downToBytes: 0, auditBytesPerDay: 1e6 }
+    await makeRoom(db, eager)
+    expect(await kept(s), 'none is old enough').toEqual(all)
+    await letAge('cron')
+    await makeRoom(db, pruning('1GiB'))
+    expect(await kept(s), 'there is room').toEqual(all)
+    await makeRoom(db, { ...eager, downToBytes: (await usageOf('cron')) - 1 })
+    expect(await kept(s), 'one is enough').toEqual(all.filter((id) => id !== check.id))
+    await makeRoom(db, { ...eager, auditBytesPerDay: 100 })
+    expect(await kept(s), "the day's share of the audit log is spent").toHaveLength(all.length - 1)
+    expect(await makeRoom(db, eager)).toEqual(new Map([['cron', 2]]))
+    expect(await kept(s)).toEqual([made.id, unreported.id, revised.id, failed.id])
+
+    expect((await app.get(`/v1/audit?request=${check.id}`)).items).toHaveLength(2)
+    expect((await keyed({ stack: s, action: 'check' }, 'check')).status).toBe('succeeded')
+    for (const message of await db.redis.zrange(KEYS.outbox, 0, '-1')) await app.store.deliveries.drop(message)
+    await forgetRequests()
+    expect(await expendable('cron')).toEqual({})
+  })
+
+  test('checks leave room for a change, and go on once a worker has pruned the old ones', async () => {
+    const [s, hourly, limits] = [fresh(), await app.as('hourly', 'admin'), { storage: '100kB' }]
+    await hourly.apply(s, {})
+    app.reloadServer({ limits })
+    const check = () => hourly.call('POST', '/v1/requests', { stack: s, action: 'check' }, { prefer: 'wait=60' })
+    let answer = await check()
+    while (answer.body.status === 'succeeded') answer = await check()
+    expect(answer.body.error.code).toBe('storage_full')
+    await hourly.apply(s, { k: keys({ [s]: 'changed' }) })
+    expect(await kv.get(s)).toBe('changed')
+
+    await letAge('hourly')
+    await app.restartWorker({ limits })
+    await expect.poll(() => usageOf('hourly')).toBeLessThanOrEqual(75_000)
+    expect((await check()).body.status).toBe('succeeded')
+    app.reloadServer({})
+  })
 })
 
 describe('past limits.storage', () => {
