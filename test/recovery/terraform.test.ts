@@ -2,7 +2,7 @@ import { execFileSync } from 'node:child_process'
 import { generateKeyPairSync } from 'node:crypto'
 import { writeFileSync } from 'node:fs'
 import { join } from 'node:path'
-import { afterAll, describe, expect, test } from 'vitest'
+import { afterAll, beforeEach, describe, expect, test } from 'vitest'
 import { ensureProvider } from '../../infra/toolchain/terraform-providers.js'
 import { ops } from '../support/documents.ts'
 import { listen, startProxy } from '../support/listeners.ts'
@@ -37,10 +37,12 @@ const pluginsOf = ({ child }) =>
 
 describe('in a worker of its own', () => {
   let worker = null
-  afterAll(() => worker.stop('SIGKILL'))
+  beforeEach(async () => {
+    worker ??= await app.spawnWorker({ VAULT_NAMESPACE: 'from-the-worker' })
+  })
+  afterAll(() => worker?.stop('SIGKILL'))
 
   test("a plugin is kept warm, and sees nothing of the worker's environment", async () => {
-    worker = await app.spawnWorker({ VAULT_NAMESPACE: 'from-the-worker' })
     const s = fresh()
     await app.apply(s, { p: policy(s) })
     const plugins = pluginsOf(worker)
