@@ -68,12 +68,14 @@ function isDeletedVersion({ metadata }: Properties): boolean {
 
 /**
  * The provider leaves `default` out of a token's policies, and lists those that it has inherited as if they were asked for.
- * Vault never changes which policies a token has.
+ * Vault writes their names in lower case, and never changes which policies a token has.
  */
 function withPoliciesAsAsked({ policies }: Properties, inputs: Properties): Properties {
   const asked = [inputs.policies ?? []].flat()
-  const hasDefault = asked.includes('default') && inputs.no_default_policy !== true
-  return { policies: asked.length === 0 ? [] : [...[policies ?? []].flat(), ...(hasDefault ? ['default'] : [])] }
+  const spellings = Map.groupBy(asked, (name) => String(name).trim().toLowerCase())
+  const hasDefault = spellings.has('default') && inputs.no_default_policy !== true
+  const live = asked.length === 0 ? [] : [...[policies ?? []].flat(), ...(hasDefault ? ['default'] : [])]
+  return { policies: live.flatMap((name) => spellings.get(String(name)) ?? [name]) }
 }
 
 const WRITES_ANYWHERE = 'it can write to any path in Vault; for a secret, use vault_kv_secret_v2'

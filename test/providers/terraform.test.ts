@@ -341,7 +341,7 @@ describe.concurrent('a Terraform provider', () => {
     await vault.put(`auth/token/roles/${s}`, { allowed_policies: ['by-role'] })
     const tokens = (policies) => ({
       only: resource('vault_token', { policies }),
-      among: resource('vault_token', { policies: ['shop', 'default'] }),
+      among: resource('vault_token', { policies: ['Shop', 'default'] }),
       unsaid: resource('vault_token', { policies: ['shop'] }),
       inherited: resource('vault_token', { role_name: s }),
     })
