@@ -32,6 +32,8 @@ export async function startConsul(folder: string, more: ConsulOptions = {}): Pro
       client_addr: '127.0.0.1',
       log_level: 'warn',
       disable_update_check: true,
+      // On loopback, all clients have one address.
+      limits: { http_max_conns_per_client: 0 },
       ports: {
         http,
         server,

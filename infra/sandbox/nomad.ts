@@ -61,6 +61,11 @@ acl {
   enabled = true
 }
 
+# On loopback, all clients have one address.
+limits {
+  http_max_conns_per_client = 0
+}
+
 # Without an address, Nomad would talk to whichever Consul listens on the default port.
 consul {
   address          = ${JSON.stringify(new URL(consulAddress).host)}
