@@ -10,7 +10,8 @@ export interface ReloadableWorker extends Omit<RunningWorker, 'retire'> {
  * A reload starts a whole new worker and retires the old one. So nothing that was built from the config can be left
  * over, and a running request keeps the clients, plugins and runner that it began with.
  */
-export async function startReloadableWorker(settings: WorkerSettings): Promise<ReloadableWorker> {
+export async function startReloadableWorker(given: WorkerSettings): Promise<ReloadableWorker> {
+  const settings = { ...given, querySlots: new Map() }
   let current = await startWorker(settings)
   let replaced = Promise.withResolvers<false>()
   const retiring = new Set<RunningWorker>()

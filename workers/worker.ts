@@ -15,6 +15,7 @@ import { openStore } from '../store/store.ts'
 import { startBackgroundLoops } from './background-loops.ts'
 import { consumeChanges, consumeChecks, consumeDeliveries } from './consumers.ts'
 import { DriftScheduler } from './drift/scheduler.ts'
+import { type SlotsByServer, slotSharesOf } from './drift/slot-shares.ts'
 import { CatchUp } from './maintenance/catch-up.ts'
 import { tryKeyOnState } from './maintenance/rebuild.ts'
 import { DirectSender } from './outbox/direct-sender.ts'
@@ -45,6 +46,8 @@ export interface WorkerSettings {
   pulumi: string
   /** Runners that outlive this worker, and so are warm for the next one in the process. */
   pool?: RunnerPool
+  /** Shared with the workers that came before it in the process. */
+  querySlots?: SlotsByServer
   log: Log
   /** It will leave once it is idle, and so neither follows events nor starts a runner before it needs one. */
   drains?: boolean
@@ -72,7 +75,7 @@ const REPUBLISH_MS = 3_600_000
 
 /** Takes requests for every target in the config, and sends callbacks. */
 export async function startWorker(settings: WorkerSettings): Promise<RunningWorker> {
-  const { config, folder, redisUrl, keyring, log } = settings
+  const { config, folder, redisUrl, keyring, log, allTargets = config.targets, querySlots = new Map() } = settings
   const { limits } = config
   const cleanUps: (() => unknown)[] = []
   const shutdown = new AbortController()
@@ -135,9 +138,7 @@ export async function startWorker(settings: WorkerSettings): Promise<RunningWork
     }
     const member = { id: newId('wrk'), name, targets: Object.keys(config.targets), backend: backendId, key: keyring.id }
     const loops = await startBackgroundLoops(worker, member)
-    const deliveries = owned(
-      consumeDeliveries(worker, sender, { ...config, targets: settings.allTargets ?? config.targets }),
-    )
+    const deliveries = owned(consumeDeliveries(worker, sender, { ...config, targets: allTargets }))
     const consumers = targets.map((target) => consumeChanges(worker, target))
     const forStreams = Object.entries(config.targets).map(([name, target]) =>
       owned(new Target(name, target, folder, { connections: MAX_STREAMS })),
@@ -155,7 +156,8 @@ export async function startWorker(settings: WorkerSettings): Promise<RunningWork
           ? owned(new Target(name, target, folder, { connections: MAX_FEEDS }))
           : undefined
       const together = settings.drains === true || scalesToZero(config, name)
-      return new DriftScheduler(worker, member.id, { defaults: target.drift, together, rateLimited, forEvents })
+      const shares = forEvents ? slotSharesOf(target, allTargets, querySlots) : {}
+      return new DriftScheduler(worker, member.id, { defaults: target.drift, together, rateLimited, forEvents, shares })
     })
     cleanUps.push(async () => {
       await Promise.all([loops.close(), ...[...schedulers, ...consumers].map((part) => part.close())])

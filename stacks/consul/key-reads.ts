@@ -19,7 +19,12 @@ const openBatchesOf = memoize((_api: ReadApi) => new Map<string, Batch>())
  * Gives a key if a transaction has read it along with others that were asked for at the same moment. Giving nothing says
  * nothing of the key: a transaction leaves out what the token may not read, and fails whole if one key is missing.
  */
-export async function readWithOthers(api: ReadApi, place: Place, path: string): Promise<Stored | undefined> {
+export async function readWithOthers(
+  api: ReadApi,
+  place: Place,
+  path: string,
+  fewest = MAX_OPERATIONS / 2,
+): Promise<Stored | undefined> {
   const [open, where] = [openBatchesOf(api), JSON.stringify(placeQuery(place))]
   let batch = open.get(where)
   if (!batch || batch.paths.length === MAX_OPERATIONS) {
@@ -27,7 +32,7 @@ export async function readWithOthers(api: ReadApi, place: Place, path: string): 
     // It is closed before it is sent, so every answer is later than its question.
     const found = Promise.resolve().then(() => {
       open.delete(where)
-      return paths.length < MAX_OPERATIONS / 2 ? new Map() : readAtOnce(api, place, paths)
+      return paths.length < fewest ? new Map() : readAtOnce(api, place, paths)
     })
     batch = { paths, found }
     open.set(where, batch)

@@ -12,7 +12,7 @@ const settings = { consul: { address: relay.address, token: consul.token }, appr
 const target = new Target('wide', settings, '.', { connections: 256 })
 const checked = { event: [], sweep: [] }
 const check = async (stacks, why) => void checked[why].push(...stacks)
-const watch = new Watch({ forEvents: target, rateLimited: target, check, log: () => {} })
+const watch = new Watch({ forEvents: target, rateLimited: target, shares: {}, check, log: () => {} })
 const folder = fresh()
 afterFile(async () => {
   watch.close()
@@ -67,7 +67,8 @@ test('an edit has only its own part read again', async () => {
   const before = relay.calls.length
   await kv.set(pathOf('app-345'), 'by hand')
   await named('event', ['app-345'])
-  await expect.poll(() => relay.calls.slice(before)).toEqual([expect.stringContaining(`/v1/kv/${folder}/app-3?`)])
+  const queries = () => relay.calls.slice(before).filter((call) => call.includes('wait='))
+  await expect.poll(queries).toEqual([expect.stringContaining(`/v1/kv/${folder}/app-3?`)])
 })
 
 test('no edit or delete is missed in any part', async () => {

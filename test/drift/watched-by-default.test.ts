@@ -147,7 +147,8 @@ test('a role that loses its policy is drifted, though its own index stays', asyn
 })
 
 describe("Consul's keys", () => {
-  const followed = () => relay.waiting().map((call) => call.replace(/^GET \/v1\/kv\/|dc=dc1&|index=.*/g, ''))
+  const queries = () => relay.waiting().filter((call) => call.includes('wait='))
+  const followed = () => queries().map((call) => call.replace(/^GET \/v1\/kv\/|dc=dc1&|index=.*/g, ''))
 
   test('are followed by top folder, and never by reading the whole store', async () => {
     const [s, a, b, lone] = [fresh(), fresh('a'), fresh('b'), fresh('c')]
@@ -167,7 +168,7 @@ describe("Consul's keys", () => {
     const s = fresh()
     const paths = Array.from({ length: 250 }, (_, n) => `${s}-${n}/a`)
     await app.apply(s, { k: keys(Object.fromEntries(paths.map((path) => [path, '1']))) }, { target: 'relayed' })
-    await expect.poll(() => relay.waiting().filter((call) => call.includes('wait=')).length).toBe(32)
+    await expect.poll(() => queries().length).toBe(32)
     await kv.set(paths[123], 'by hand')
     await becomes(s, 'drifted')
     expect(relay.calls.filter((call) => call.startsWith('GET /v1/kv/?'))).toEqual([])

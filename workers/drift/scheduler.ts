@@ -6,6 +6,7 @@ import { repeat } from '../../core/util/repeat.ts'
 import type { LeaderLease } from '../../store/redis/leases.ts'
 import type { WorkerContext } from '../context.ts'
 import type { Target } from '../providers/target.ts'
+import type { SlotShare } from './slot-shares.ts'
 import { Watch } from './watch.ts'
 
 interface SchedulerOptions {
@@ -16,6 +17,8 @@ interface SchedulerOptions {
   rateLimited: Target
   /** For the calls that wait for events. Without it, none are followed. */
   forEvents: Target | undefined
+  /** By product, how many of those calls it may have open. */
+  shares: Record<string, SlotShare>
 }
 
 /** What the leader knows. A worker that gains the leader lease starts afresh. */
@@ -85,12 +88,12 @@ export class DriftScheduler {
 
   private async loadState(): Promise<LeaderState> {
     const { store, log } = this.context
-    const { rateLimited, forEvents } = this.options
+    const { rateLimited, forEvents, shares } = this.options
     const { place } = await store.checks.savedAfter(this.lease.target, '0')
     const [schedules, names] = await Promise.all([store.checks.schedules(this.lease.target), store.stacks.names()])
     const check = (stacks: string[], why: 'event' | 'sweep'): Promise<void> =>
       store.checks.add(this.lease.target, stacks, why)
-    const watch = forEvents && new Watch({ forEvents, rateLimited, check, log })
+    const watch = forEvents && new Watch({ forEvents, rateLimited, shares, check, log })
     return { schedules, watch, place, unread: new Set([...schedules.keys(), ...names]) }
   }
 

@@ -6,6 +6,7 @@ import { ClaimIndex, claimOn, claimUnder, splitKey } from '../../stacks/provider
 import type { FeedKind, Memory, WatchContext } from '../providers/feed.ts'
 import type { Target } from '../providers/target.ts'
 import { Debouncer } from './debouncer.ts'
+import type { SlotShare } from './slot-shares.ts'
 
 const PAUSES_MS = [100, 500, 1000, 2000, 5000]
 const SWEEP_BATCH = 200
@@ -13,6 +14,8 @@ const SWEEP_BATCH = 200
 interface WatchOptions {
   forEvents: Target
   rateLimited: Target
+  /** By product. */
+  shares: Record<string, SlotShare>
   check(stacks: string[], why: 'event' | 'sweep'): Promise<void>
   log: Log
 }
@@ -51,11 +54,13 @@ export class Watch {
   private readonly scopes = new Map<string, Scope>()
   private readonly changed = new Set<Scope>()
   private readonly debouncer: Debouncer
+  private readonly withdrawals: (() => void)[]
   private sweeping: Promise<void> = Promise.resolve()
 
   constructor(options: WatchOptions) {
     this.options = options
     this.debouncer = new Debouncer((stacks) => this.check(stacks, 'event'))
+    this.withdrawals = Object.values(options.shares).map(({ slots, size }) => slots.addShare(size))
   }
 
   /** Notes a stack's claims, for the next `adjust`. With none, it is not watched. */
@@ -97,6 +102,7 @@ export class Watch {
 
   close(): void {
     this.debouncer.close()
+    for (const withdraw of this.withdrawals) withdraw()
     for (const { feeds } of this.scopes.values()) for (const { running } of feeds.values()) running?.stop.abort()
   }
 
@@ -125,7 +131,7 @@ export class Watch {
   }
 
   private async follow({ product, kind, steps: scope }: Scope, feed: Feed, coverage: string[]): Promise<void> {
-    const { forEvents, rateLimited, log } = this.options
+    const { forEvents, rateLimited, shares, log } = this.options
     const { memory } = feed
     feed.running?.stop.abort()
     const running = { coverage, isListening: false, stop: new AbortController() }
@@ -139,6 +145,7 @@ export class Watch {
     const context: WatchContext = {
       client: forEvents.connection(product).client,
       reader: rateLimited.connection(product).client,
+      slots: shares[product]?.slots,
       scope: scope.slice(1),
       coverage,
       memory,

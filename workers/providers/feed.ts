@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises'
-import type { Query, ReadApi } from '../../stacks/provider/api.ts'
+import type { Query } from '../../stacks/provider/api.ts'
 import type { HttpClient } from './http-client.ts'
+import type { QuerySlots } from './query-slots.ts'
 
 /** What a feed keeps from one connection to the next. */
 export interface Memory {
@@ -15,7 +16,9 @@ export interface WatchContext {
   /** For the call that waits. */
   client: HttpClient
   /** For any other, within the bounds for checks. */
-  reader: ReadApi
+  reader: HttpClient
+  /** A blocking query needs one. */
+  slots?: QuerySlots
   /** The steps that the names of all its objects begin with, after their kind. */
   scope: string[]
   coverage: string[]
@@ -47,7 +50,11 @@ export interface FeedKind {
 
 export type Marks = [name: string[], mark: unknown][]
 
-const WAIT = '50s'
+const WAIT_MS = 50_000
+/** The server adds up to a sixteenth at random. */
+const LONGEST_WAIT_MS = WAIT_MS * (17 / 16)
+/** How often a list is read while there is no slot to wait in. */
+const POLL = { everyMs: 2000, charactersPerMs: 100 }
 const SHORTEST_PAUSE_MS = 100
 /** Each answer is the whole list, so a long one is asked for less often. */
 const CHARACTERS_PER_MS = 2000
@@ -62,23 +69,39 @@ export async function followList<Reply>(
   marksOf: (reply: Reply | undefined) => Marks | Promise<Marks>,
   pauseMs = SHORTEST_PAUSE_MS,
 ): Promise<never> {
-  const { client, memory, signal } = context
-  for (let after = 0, paidUntil = Number.NEGATIVE_INFINITY; ; ) {
-    const { reply, index, size } = await client.block<Reply>(path, { ...query, index: after, wait: WAIT }, signal)
-    const marks = new Map((await marksOf(reply)).map(([name, mark]) => [JSON.stringify(name), mark]))
-    signal.throwIfAborted()
-    paidUntil = Math.max(paidUntil, performance.now() - SAVED_UP_MS) + size / CHARACTERS_PER_MS
-    const pause = Math.max(pauseMs, paidUntil - performance.now())
-    context.slowed(pause - SHORTEST_PAUSE_MS)
-    const before = memory.marks ?? marks
-    for (const [name, mark] of marks) if (before.get(name) !== mark) context.changed(...JSON.parse(name))
-    for (const name of before.keys()) if (!marks.has(name)) context.changed(...JSON.parse(name))
-    memory.marks = marks
-    context.listening()
-    // An index goes back when a snapshot is restored, and waiting on the old one would then miss changes.
-    after = index < after ? 0 : Math.max(index, 1)
-    await sleep(pause, undefined, { signal })
+  const { client, reader, slots, signal } = context
+  let [hasSlot, waitsUntil] = [false, 0]
+  try {
+    for (let after = 0, paidUntil = Number.NEGATIVE_INFINITY; ; ) {
+      hasSlot = slots?.takeOrKeep(hasSlot) ?? true
+      if (hasSlot && after > 0) waitsUntil = performance.now() + LONGEST_WAIT_MS
+      const { reply, index, size } = await (hasSlot
+        ? client.block<Reply>(path, { ...query, index: after, wait: `${WAIT_MS / 1000}s` }, signal)
+        : reader.block<Reply>(path, query, signal))
+      waitsUntil = 0
+      const marks = await marksOf(reply)
+      signal.throwIfAborted()
+      paidUntil = Math.max(paidUntil, performance.now() - SAVED_UP_MS) + size / CHARACTERS_PER_MS
+      const pollMs = hasSlot ? 0 : Math.max(POLL.everyMs, size / POLL.charactersPerMs)
+      const pause = Math.max(pauseMs, pollMs, paidUntil - performance.now())
+      context.slowed(pause - SHORTEST_PAUSE_MS)
+      tellChanges(context, marks)
+      // An index goes back when a snapshot is restored, and waiting on the old one would then miss changes.
+      after = index < after ? 0 : Math.max(index, 1)
+      await sleep(pause, undefined, { signal })
+    }
+  } finally {
+    if (hasSlot) slots?.free(waitsUntil - performance.now())
   }
+}
+
+function tellChanges({ memory, changed, listening }: WatchContext, listed: Marks): void {
+  const marks = new Map(listed.map(([name, mark]) => [JSON.stringify(name), mark]))
+  const before = memory.marks ?? marks
+  for (const [name, mark] of marks) if (before.get(name) !== mark) changed(...JSON.parse(name))
+  for (const name of before.keys()) if (!marks.has(name)) changed(...JSON.parse(name))
+  memory.marks = marks
+  listening()
 }
 
 /** A list whose items each have a `ModifyIndex`, and are named by these fields. */

@@ -1,8 +1,9 @@
 import { unique } from '../../../core/util/json.ts'
 import { kvRoute, type Stored } from '../../../stacks/consul/kv.ts'
-import { placeQuery } from '../../../stacks/consul/place.ts'
+import { type Place, placeQuery } from '../../../stacks/consul/place.ts'
 import { type Query, route } from '../../../stacks/provider/api.ts'
 import { type FeedKind, followList, listed, type Marks, type WatchContext } from '../feed.ts'
+import { untilGone, witnessAmong } from './deleted-trees.ts'
 import { commonFolder, divideLarge, groupByTopFolder } from './folders.ts'
 
 interface Indexed {
@@ -11,7 +12,7 @@ interface Indexed {
 
 /** After the kind come the datacenter, the partition and the namespace. */
 const PLACED = 4
-/** Consul allows one address 200 connections by default, and changes and checks need theirs. */
+/** Few enough that each can have a slot for its query. */
 const [MOST_FOLDER_FEEDS, MOST_KEY_FEEDS] = [32, 64]
 /** Consul sends all of a feed's keys whenever one of them changes. */
 const KEYS_PER_FEED = 1000
@@ -32,15 +33,7 @@ export const CONSUL_FEEDS: Record<string, FeedKind> = {
       // A lone key outside any folder is read alone, and not with all whose names begin like its own.
       return !hasPrefix && paths.length === 1 && start === paths[0] ? [start] : [start, 'recurse']
     },
-    follow(context) {
-      const [start = '', recurse] = context.coverage
-      return followList<Stored[]>(
-        context,
-        kvRoute(start),
-        { ...queryOf(context), ...(recurse && { recurse: true }) },
-        (keys = []) => keys.map(({ Key, ModifyIndex }) => [[Key], ModifyIndex]),
-      )
-    },
+    follow: followKeys,
   },
   node: {
     scopeLength: PLACED,
@@ -70,8 +63,28 @@ function pathOf({ name }: { name: string[] }): string {
   return name[0] ?? ''
 }
 
-function queryOf({ scope: [datacenter, partition, namespace] }: WatchContext): Query {
-  return placeQuery({ datacenter: datacenter || undefined, partition, namespace })
+function placeOf({ scope: [datacenter, partition, namespace] }: WatchContext): Place {
+  return { datacenter: datacenter || undefined, partition, namespace }
+}
+
+function queryOf(context: WatchContext): Query {
+  return placeQuery(placeOf(context))
+}
+
+/** Ends if the query has slept through the deletion of its keys, and so starts again with a fresh read. */
+async function followKeys(context: WatchContext): Promise<void> {
+  const [start = '', recurse] = context.coverage
+  const stop = new AbortController()
+  const signal = AbortSignal.any([context.signal, stop.signal])
+  let witness: string | undefined
+  const query = { ...queryOf(context), ...(recurse && { recurse: true }) }
+  await Promise.race([
+    followList<Stored[]>({ ...context, signal }, kvRoute(start), query, (keys = []) => {
+      if (recurse) witness = witnessAmong(keys)
+      return keys.map(({ Key, ModifyIndex }) => [[Key], ModifyIndex])
+    }),
+    untilGone(context.reader, placeOf(context), () => witness, signal),
+  ]).finally(() => stop.abort())
 }
 
 /** The list of services has only names and tags, so it tells that something has changed, but not what. */

@@ -47,7 +47,7 @@ export function divideLarge<Item>(
 /** The longest folder that holds all these paths, or else what their names begin with. Never less than `start`. */
 export function commonFolder(paths: string[], start = ''): string {
   const shared = commonStart(paths)
-  const folder = shared.includes('/') ? shared.slice(0, shared.lastIndexOf('/') + 1) : shared
+  const folder = shared.includes('/') ? shared.slice(0, shared.lastIndexOf('/') + 1) : shared.trimEnd()
   return start.length > folder.length && shared.startsWith(start) ? start : folder
 }
 

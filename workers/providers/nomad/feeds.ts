@@ -120,6 +120,8 @@ function jobToCheck({ Key, Payload: { Deployment, Allocation, Evaluation } }: Ev
 
 /** For a token that may read the jobs of some namespaces only, and so gets no stream of all. */
 function followJobs(context: WatchContext): Promise<never> {
+  // A list does not go on from where a stream left off.
+  if (!context.memory.marks) context.missed()
   return followList<JobStub[] | null>(context, '/v1/jobs', EVERYWHERE, (jobs) =>
     (jobs ?? []).map(({ ID, Namespace, JobModifyIndex, Status, JobSummary }) => {
       const counts = Object.values(JobSummary?.Summary ?? {}).map(({ Running, Failed }) => `${Running}/${Failed}`)
