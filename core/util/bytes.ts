@@ -13,10 +13,14 @@ export function bytesAsText(bytes: Buffer): string {
 }
 
 export function bytesOf(text: string): Buffer {
-  const parts = text.split(RAW_BYTE)
-  return Buffer.concat(
-    parts.map((part, index) => (index % 2 === 0 ? Buffer.from(part) : Buffer.of(part.charCodeAt(0) - OFFSET))),
-  )
+  // This is room enough, since a raw byte counts as three. A buffer for each would take a second for one large value.
+  const bytes = Buffer.alloc(Buffer.byteLength(text))
+  let length = 0
+  for (const [index, part] of text.split(RAW_BYTE).entries()) {
+    if (index % 2 === 1) bytes[length++] = part.charCodeAt(0) - OFFSET
+    else if (part) length += bytes.write(part, length)
+  }
+  return bytes.subarray(0, length)
 }
 
 export function isBinary(value: unknown): boolean {
