@@ -37,6 +37,13 @@ export const PATCHES = [
   { file: 'runtime/settings.js', text: 'Object.keys(legacyFeatureMapping)', becomes: '["aliasSpecs", "secrets"]' },
   // It would keep every resource until the run ends, in case something depends on their parent. Nothing of ours does.
   { file: 'resource.js', text: 'this.__parentResource.__childResources.add(this);', becomes: '' },
+  // It would hook every promise of the process, to tell one run's state from another's. A runner does one at a time.
+  {
+    file: 'runtime/state.js',
+    text: 'new async_hooks_1.AsyncLocalStorage()',
+    becomes:
+      '{ run(store, work, ...args) { this.store = store; return work(...args) }, getStore() { return this.store } }',
+  },
   { file: 'output.js', text: 'this.promise = (withUnknowns) =>' },
   { file: 'automation/stack.js', text: 'this.ready = workspace.selectStack(name);' },
   { file: 'automation/stack.js', text: 'const outputs = await this.outputs();' },

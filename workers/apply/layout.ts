@@ -1,4 +1,3 @@
-import { fieldsOf, shapeOf } from '../../core/input/shape.ts'
 import { unique } from '../../core/util/json.ts'
 import { outputsOf, type Plan } from '../plan/planner.ts'
 import type { Step } from '../plan/step.ts'
@@ -62,10 +61,9 @@ export class Layout {
     for (const step of this.active.values()) place(step)
     return [...ordered].flatMap((step) => {
       if (!step.desired) return []
-      const { type, inputs } = step.resource
       const { protect = false, retainOnDelete } = step.desired.options
-      const [name, fields] = [this.scratchName(step), fieldsOf(shapeOf(inputs))]
-      return [{ urn: urn(step), type, name, fields, after: nearest(step).map(urn), protect, retainOnDelete }]
+      const [type, name] = [step.resource.type, this.scratchName(step)]
+      return [{ urn: urn(step), type, name, after: nearest(step).map(urn), protect, retainOnDelete }]
     })
   }
 

@@ -2,9 +2,8 @@ import { mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
 import { dirname, join } from 'node:path'
 import pulumi from '@pulumi/pulumi'
 import automation from '@pulumi/pulumi/automation/index.js'
-import { PROJECT, SECRET_SIGNATURE, SIGNATURE_KEY, tokenOf } from '../../core/model/pulumi.ts'
+import { PROJECT, tokenOf } from '../../core/model/pulumi.ts'
 import { messageOf } from '../../core/util/errors.ts'
-import { isPlainObject, mapChildren } from '../../core/util/json.ts'
 import { SCRATCH_SECRETS, SCRATCH_STACK } from '../state/scratch-stack.ts'
 import type { EngineResult, Host, Registration } from './protocol.ts'
 
@@ -76,28 +75,26 @@ async function register(registrations: Registration[], host: Host): Promise<void
     unanswered--
     if (unanswered <= GOES_ON_AT) wake()
   }
-  for (const { urn, type, name, fields, after, protect, retainOnDelete } of registrations) {
+  for (const { urn, type, name, after, protect, retainOnDelete } of registrations) {
     if (++unanswered > MOST_UNANSWERED) {
       await new Promise<void>((resolve) => {
         wake = resolve
       })
     }
-    const dependsOn = after.flatMap((other) => registered.get(other) ?? [])
-    // Outputs carry the order to the engine. They cost more than promises, so only what has to wait gets them.
-    const ready = dependsOn.length > 0 ? pulumi.all(dependsOn.map((resource) => resource.urn)) : undefined
-    const inputOf = async (field: string): Promise<unknown> => withSecrets((await host.inputs({ urn }))[field])
-    const properties = Object.fromEntries(
-      fields.map((field) => [field, ready ? ready.apply(() => inputOf(field)) : inputOf(field)]),
-    )
-    const resource = new DeclaredResource(tokenOf(type), name, properties, { dependsOn, protect, retainOnDelete })
+    const before = after.flatMap((other) => registered.get(other) ?? [])
+    // The engine gets the inputs when it checks the resource. They are awaited here, so that one which fails fails the
+    // program, and because the engine checks one resource at a time.
+    const dependsOn = Promise.all(before.map(answerTo))
+      .then(() => host.inputs({ urn }))
+      .then(() => before)
+    const resource = new DeclaredResource(tokenOf(type), name, {}, { dependsOn, protect, retainOnDelete })
     if (needed.has(urn)) registered.set(urn, resource)
-    // The SDK reports a failure itself. Unlike `apply`, this tells of one too.
-    const answer = resource.urn as unknown as { promise(): Promise<string> }
-    answer.promise().then(answered, answered)
+    // The SDK reports a failure itself.
+    answerTo(resource).then(answered, answered)
   }
 }
 
-function withSecrets(value: unknown): unknown {
-  const isSecret = isPlainObject(value) && value[SIGNATURE_KEY] === SECRET_SIGNATURE
-  return isSecret ? pulumi.secret(value.value) : mapChildren(value, withSecrets)
+/** Unlike `apply`, this tells of a failure too. */
+function answerTo({ urn }: pulumi.Resource): Promise<string> {
+  return (urn as unknown as { promise(): Promise<string> }).promise()
 }

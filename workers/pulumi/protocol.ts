@@ -24,7 +24,6 @@ export interface Registration {
   urn: string
   type: string
   name: string
-  fields: string[]
   /** URNs, all earlier in the list. */
   after: string[]
   protect: boolean
@@ -44,10 +43,28 @@ export interface EngineResult {
   error?: string
 }
 
-export type ToRunner =
-  { type: 'park' } | ({ type: 'run' } & EngineJob) | { type: 'reply'; id: number; result?: unknown; failed?: true }
+export interface HostCall extends ResourceCall {
+  id: number
+  method: keyof Host
+}
+
+export interface HostReply {
+  id: number
+  result?: unknown
+  failed?: true
+}
+
+export type ToRunner = { type: 'park' } | ({ type: 'run' } & EngineJob) | { type: 'replies'; replies: HostReply[] }
 
 export type FromRunner =
   | { type: 'ready'; version: string }
-  | { type: 'call'; id: number; method: keyof Host; call: ResourceCall }
+  | { type: 'calls'; calls: HostCall[] }
   | ({ type: 'done'; rss: number } & EngineResult)
+
+/** A write to the channel costs more than a message, so those of one turn of the event loop share one. */
+export function inBatches<Message>(write: (messages: Message[]) => void): (message: Message) => void {
+  const unsent: Message[] = []
+  return (message) => {
+    if (unsent.push(message) === 1) setImmediate(() => write(unsent.splice(0)))
+  }
+}

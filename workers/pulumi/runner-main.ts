@@ -9,13 +9,23 @@ import { SemVer } from 'semver'
 import { runInlineStack } from './inline-stack.ts'
 import { serveKey } from './key-server.ts'
 import { ParkedEngine } from './parked-engine.ts'
-import type { EngineJob, EngineResult, FromRunner, Host, Registration, ResourceCall, ToRunner } from './protocol.ts'
+import {
+  type EngineJob,
+  type EngineResult,
+  type FromRunner,
+  type Host,
+  type HostCall,
+  inBatches,
+  type Registration,
+  type ResourceCall,
+  type ToRunner,
+} from './protocol.ts'
 import { serveProvider } from './provider-server.ts'
 
 const folder = process.cwd()
 const waiting = new Map<number, PromiseWithResolvers<unknown>>()
 const knownInputs = new Map<string, ReturnType<Host['inputs']>>()
-let calls = 0
+let lastId = 0
 let key: string | undefined
 let parked: ParkedEngine | undefined
 
@@ -32,11 +42,13 @@ function send(message: FromRunner): void {
   if (process.connected) process.send?.(message)
 }
 
+const sendCall = inBatches<HostCall>((calls) => send({ type: 'calls', calls }))
+
 function forward<Method extends keyof Host>(method: Method): Host[Method] {
   const ask = ({ urn }: ResourceCall): Promise<unknown> => {
     const answer = Promise.withResolvers()
-    waiting.set(++calls, answer)
-    send({ type: 'call', id: calls, method, call: { urn } })
+    waiting.set(++lastId, answer)
+    sendCall({ id: lastId, method, urn })
     return answer.promise
   }
   return ask as Host[Method]
@@ -87,10 +99,12 @@ process.on('message', async (message: ToRunner) => {
   } else if (message.type === 'run') {
     send({ type: 'done', ...(await run(message)), rss: process.memoryUsage.rss() })
   } else {
-    const answer = waiting.get(message.id)
-    waiting.delete(message.id)
-    if (message.failed) answer?.reject(new Error('the worker has the reason'))
-    else answer?.resolve(message.result)
+    for (const { id, failed, result } of message.replies) {
+      const answer = waiting.get(id)
+      waiting.delete(id)
+      if (failed) answer?.reject(new Error('the worker has the reason'))
+      else answer?.resolve(result)
+    }
   }
 })
 send({ type: 'ready', version: version.format() })

@@ -6,7 +6,15 @@ import { StackhandError } from '../../core/util/errors.ts'
 import { unique } from '../../core/util/json.ts'
 import { BUILT_IN } from '../../stacks/built-in.ts'
 import { pulumiPackageOf } from '../state/checkpoint.ts'
-import type { EngineJob, EngineResult, FromRunner, Host, ToRunner } from './protocol.ts'
+import {
+  type EngineJob,
+  type EngineResult,
+  type FromRunner,
+  type Host,
+  type HostReply,
+  inBatches,
+  type ToRunner,
+} from './protocol.ts'
 import { makeScratch, removeScratch } from './scratch.ts'
 
 /** An engine that asks for nothing for this long, while we are not working for it, is taken to hang. */
@@ -14,8 +22,8 @@ const SILENCE_MS = 120_000
 // A runner's heap grows with every run.
 const MAX_RUNS = 100
 const MAX_RSS_BYTES = 400 * 1024 * 1024
-/** A runner only passes messages on, so V8's usual room for young objects would hold nothing but garbage. */
-const SMALL_NURSERY = '--max-semi-space-size=2'
+/** A runner only passes messages on, so V8's usual room for young objects would hold mostly garbage. */
+const SMALL_NURSERY = '--max-semi-space-size=8'
 /** For these the engine attaches to the runner. It is told at its start, when its work may not be known yet. */
 const PACKAGES = [...unique(BUILT_IN.resources.map(pulumiPackageOf)), PLUGIN_PACKAGE]
 
@@ -87,20 +95,22 @@ export class Runner {
     const done = Promise.withResolvers<EngineResult>()
     const calls = new Set<Promise<unknown>>()
     const watchdog = setInterval(() => calls.size === 0 && this.kill(), SILENCE_MS)
+    const reply = inBatches<HostReply>((replies) => this.send({ type: 'replies', replies }))
     const listen = (message: FromRunner): void => {
       if (message.type === 'done') {
         // A failed program can leave promises behind that would fail the next one.
         this.worn = message.error !== undefined || message.rss > MAX_RSS_BYTES
         done.resolve(message)
-      } else if (message.type === 'call') {
-        const { id, method } = message
-        const call = host[method](message.call)
-          .then(
-            (result) => this.send({ type: 'reply', id, result }),
-            () => this.send({ type: 'reply', id, failed: true }),
-          )
-          .finally(() => calls.delete(call) && watchdog.refresh())
-        calls.add(call)
+      } else if (message.type === 'calls') {
+        for (const { id, method, urn } of message.calls) {
+          const call = host[method]({ urn })
+            .then(
+              (result) => reply({ id, result }),
+              () => reply({ id, failed: true }),
+            )
+            .finally(() => calls.delete(call) && watchdog.refresh())
+          calls.add(call)
+        }
       }
     }
     const died = (): void => done.resolve({ error: `the Pulumi runner died or hung. ${this.lastWords}`.trim() })

@@ -15,7 +15,6 @@ const PROBE = { type: BUILT_IN.resources[0]?.type ?? '', name: 'probe' }
 const REGISTRATION = {
   ...PROBE,
   urn: urnOf(SCRATCH_STACK, addressOf(PROBE)),
-  fields: ['probe'],
   after: [],
   protect: false,
   retainOnDelete: false,
