@@ -21,10 +21,14 @@ export function hideSecrets(values: WithSecrets): Properties {
 
 /** Anything shorter turns up in ordinary words, so that hiding it would garble a message and give it away. */
 const SHORTEST_SECRET = 4
+/** Up to this many, a search for each is faster than one pass through the text. */
+const FEW_FORMS = 64
 
 /** Removes known secrets from text that others wrote, such as a server's error, which may quote what it was sent. */
 export class Redactor {
   private readonly forms = new Set<string>()
+  /** The lengths that the forms have, by how they begin. */
+  private readonly lengths = new Map<number, Set<number>>()
 
   learn(secret: unknown): void {
     if (typeof secret === 'object' && secret !== null) {
@@ -38,7 +42,7 @@ export class Redactor {
         encodeURIComponent(text),
         Buffer.from(text).toString('base64'),
       ]
-      for (const form of [text, ...encoded, ...lines]) if (form.length >= SHORTEST_SECRET) this.forms.add(form)
+      this.recall([text, ...encoded, ...lines].filter((form) => form.length >= SHORTEST_SECRET))
     }
   }
 
@@ -54,11 +58,36 @@ export class Redactor {
   }
 
   recall(forms: string[]): void {
-    for (const form of forms) this.forms.add(form)
+    for (const form of forms) {
+      const start = startAt(form, 0)
+      this.forms.add(form)
+      this.lengths.set(start, (this.lengths.get(start) ?? new Set<number>()).add(form.length))
+    }
   }
 
   clean(text: string): string {
-    const present = [...this.forms].filter((form) => text.includes(form)).sort((a, b) => b.length - a.length)
+    const present = this.formsIn(text).sort((a, b) => b.length - a.length)
     return present.reduce((cleaned, form) => cleaned.replaceAll(form, HIDDEN), text)
   }
+
+  private formsIn(text: string): string[] {
+    if (this.forms.size <= FEW_FORMS) return [...this.forms].filter((form) => text.includes(form))
+    const found = new Set<string>()
+    for (let at = 0; at <= text.length - SHORTEST_SECRET; at++) {
+      const lengths = this.lengths.get(startAt(text, at))
+      if (!lengths) continue
+      for (const length of lengths) {
+        const part = text.slice(at, at + length)
+        if (this.forms.has(part)) found.add(part)
+      }
+    }
+    return [...found]
+  }
+}
+
+/** A number for the characters that even the shortest secret has. Other characters may give the same. */
+function startAt(text: string, at: number): number {
+  let start = 0
+  for (let next = at; next < at + SHORTEST_SECRET; next++) start = (start << 7) | (text.charCodeAt(next) & 0x7f)
+  return start
 }
