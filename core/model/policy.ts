@@ -2,6 +2,7 @@ import { Environment } from '@marcbachmann/cel-js'
 import { z } from 'zod'
 import { messageOf } from '../util/errors.ts'
 import { isPlainObject, mapValues, type Properties } from '../util/json.ts'
+import { memoize } from '../util/memoize.ts'
 import type { Need } from './record.ts'
 
 export const ruleSchema = z
@@ -85,7 +86,12 @@ export function faultIn(condition: string): string | undefined {
 /** A rule that fails to evaluate denies. While values are unknown, it is first tried without the resources that have them. */
 export function evaluatePolicy(rules: z.output<typeof ruleSchema>[], facts: Facts): Verdict {
   const verdict: Verdict = { denials: [], needs: [] }
-  const all = forCel(facts) as Facts
+  const { resources, plan, ...rest } = facts
+  const all = {
+    ...(forCel(rest) as Facts),
+    resources: resources.map(onceForCel),
+    plan: { ...(forCel({ ...plan, changes: undefined }) as object), changes: onceForCel(plan.changes) },
+  } as Facts
   const knownOnly = { ...all, resources: all.resources.filter(({ known }) => known) }
   for (const { name, when, deny, approvals } of rules) {
     let holds = evaluate(when, all)
@@ -106,6 +112,9 @@ function evaluate(condition: string, facts: Facts): boolean | Error {
     return new Error(messageOf(error))
   }
 }
+
+/** The rules are tried again as values become known, and nearly all facts are then the same objects as before. */
+const onceForCel = memoize<object, unknown>(forCel)
 
 /** To CEL, a JavaScript number is a double. */
 export function forCel(value: unknown): unknown {

@@ -96,6 +96,14 @@ describe.concurrent('policy', () => {
     expect([await kv.get(s), await nomad.get(`/v1/job/${s}`)]).toEqual([undefined, undefined])
   })
 
+  test('names the resource that it denies, of many whose values become known at once', async () => {
+    const s = fresh()
+    const valueAt = (n) => (n === 7 ? '${t.accessorId}' : 'id-${t.accessorId}')
+    const many = Array.from({ length: 12 }, (_, n) => [`k${n}`, keys({ [`${s}/${n}`]: valueAt(n) })])
+    const error = await app.fail({ stack: s, target: 'prod', resources: { t: token(), ...Object.fromEntries(many) } })
+    expect([error.code, error.resource, await kv.get(`${s}/7`)]).toEqual(['policy_denied', 'k7', undefined])
+  })
+
   test('denies when a rule fails', async () => {
     expect((await app.fail(writing(fresh('broken'), 'prod', '1'))).message).toBe(
       'the rule "broken" failed, which denies: No such key: nothing',

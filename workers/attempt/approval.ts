@@ -66,12 +66,13 @@ export async function decide(
   const { attempt, approved, begun, hold } = context
   const policyCheck = policyCheckOf(context, plan)
   const changing = plan.steps.filter((step) => changeOf(step).length > 0)
-  const recheck: Recheck = async (step, desired) => {
-    const [need] = stillNeeded(context, await policyCheck.recheck(step, desired))
+  const requireApproved = (needs: Need[]): void => {
+    const [need] = stillNeeded(context, needs)
     if (!need) return
     const message = `now that its values are known, it needs ${describeNeed(need)}; send the request again`
     throw new StackhandError('plan_changed', message)
   }
+  const recheck: Recheck = (step, desired) => policyCheck.recheck(step, desired, requireApproved)
   const isResumed = begun !== undefined && changing.every((step) => isRemainderOf(begun, step))
   if (!isResumed) refuseOtherPlan(context)
   if (changing.length === 0 && context.settings.length === 0 && !changesOutputs) return hold ? undefined : recheck
