@@ -80,6 +80,23 @@ test('no edit or delete is missed in any part', async () => {
   await named('event', stacks)
 })
 
+test('a new stack joins the part that covers it, or else gets one of its own', async () => {
+  const before = followed().sort()
+  claim('app-4-new')
+  // Before `adjust`, which is what goes through all the others.
+  await named('sweep', ['app-4-new'])
+  watch.adjust()
+  await write([pathOf('app-4-new')])
+  await named('event', ['app-4-new'])
+  await expect.poll(() => followed().sort()).toEqual(before)
+
+  claim('elsewhere')
+  watch.adjust()
+  await named('sweep', ['elsewhere'])
+  await write([pathOf('elsewhere')])
+  await named('event', ['elsewhere'])
+})
+
 test('a stack that comes or goes has no other checked', async () => {
   // Below the size at which the folder was divided, which is no reason yet to join it again.
   for (const stack of stacks.slice(450)) claim(stack, [])

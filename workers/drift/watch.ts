@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises'
 import type { Log } from '../../core/telemetry/log.ts'
 import { messageOf } from '../../core/util/errors.ts'
 import { sameJson, unique } from '../../core/util/json.ts'
-import { ClaimIndex, claimOn, claimUnder, splitKey } from '../../stacks/provider/claim.ts'
+import { type Claim, ClaimIndex, claimOn, claimUnder, splitKey } from '../../stacks/provider/claim.ts'
 import type { FeedKind, Memory, WatchContext } from '../providers/feed.ts'
 import type { Target } from '../providers/target.ts'
 import { Debouncer } from './debouncer.ts'
@@ -10,6 +10,8 @@ import type { SlotShare } from './slot-shares.ts'
 
 const PAUSES_MS = [100, 500, 1000, 2000, 5000]
 const SWEEP_BATCH = 200
+/** Dividing a scope among feeds goes through all its objects, so it is put off until they have grown by this share. */
+const GROWTH_UNDIVIDED = 0.05
 
 interface WatchOptions {
   forEvents: Target
@@ -35,6 +37,8 @@ interface Scope {
   steps: string[]
   members: Map<string, Watched[]>
   feeds: Map<string, Feed>
+  /** How many more objects may join the feeds as they are. */
+  room: number
 }
 
 /** One connection, with the stacks whose objects it tells of. */
@@ -78,9 +82,10 @@ export class Watch {
     for (const scope of this.scopes.values()) {
       const objects = wanted.get(scope)
       if (sameJson(objects, scope.members.get(stack))) continue
+      const isNew = !scope.members.has(stack)
       if (objects) scope.members.set(stack, objects)
       else scope.members.delete(stack)
-      this.changed.add(scope)
+      if (!(objects && isNew && this.joinFeeds(scope, objects))) this.changed.add(scope)
     }
   }
 
@@ -95,6 +100,7 @@ export class Watch {
         scope.feeds.delete(part)
       }
       for (const [part, objects] of parts) this.cover(scope, part, objects)
+      scope.room = all.length * GROWTH_UNDIVIDED
       if (all.length === 0) this.scopes.delete(idOf(scope.product, scope.steps))
     }
     this.changed.clear()
@@ -108,9 +114,30 @@ export class Watch {
 
   private scopeFor(product: string, kind: FeedKind, steps: string[]): Scope {
     const id = idOf(product, steps)
-    const scope = this.scopes.get(id) ?? { product, kind, steps, members: new Map(), feeds: new Map() }
+    const scope = this.scopes.get(id) ?? { product, kind, steps, members: new Map(), feeds: new Map(), room: 0 }
     this.scopes.set(id, scope)
     return scope
+  }
+
+  /** Adds objects to the open feeds that cover them already. Says whether it could. */
+  private joinFeeds(scope: Scope, objects: Watched[]): boolean {
+    const { covers, coverageOf } = scope.kind
+    if (objects.length > scope.room || this.changed.has(scope)) return false
+    const open = [...scope.feeds.values()].filter(({ running }) => running?.isListening)
+    const byFeed = Map.groupBy(objects, ({ name }) =>
+      open.find(({ running }) => !coverageOf || covers?.(running?.coverage ?? [], name)),
+    )
+    if (byFeed.has(undefined)) return false
+    scope.room -= objects.length
+    for (const feed of open) {
+      for (const object of byFeed.get(feed) ?? []) {
+        feed.objects.add(object)
+        feed.owners.add(claimOf(scope, object), object.stack)
+        feed.missed.add(object.stack)
+      }
+      this.sweep(feed)
+    }
+    return true
   }
 
   private cover(scope: Scope, part: string, objects: Watched[]): void {
@@ -121,8 +148,7 @@ export class Watch {
     if (added.length === 0 && objects.length === feed.objects.size) return
     for (const { stack } of added) feed.missed.add(stack)
     ;[feed.objects, feed.owners] = [new Set(objects), blank.owners]
-    for (const { stack, name, isPrefix } of objects)
-      feed.owners.add((isPrefix ? claimUnder : claimOn)('', ...scope.steps, ...name), stack)
+    for (const object of objects) feed.owners.add(claimOf(scope, object), object.stack)
     const names = objects.map(({ name }) => name)
     const hasPrefix = objects.some(({ isPrefix }) => isPrefix)
     const coverage = scope.kind.coverageOf?.(names, hasPrefix, part) ?? []
@@ -195,6 +221,10 @@ export class Watch {
       for (const stack of stacks) this.debouncer.touch(stack)
     })
   }
+}
+
+function claimOf({ steps }: Scope, { name, isPrefix }: Watched): Claim {
+  return (isPrefix ? claimUnder : claimOn)('', ...steps, ...name)
 }
 
 function idOf(product: string, scope: string[]): string {

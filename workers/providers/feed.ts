@@ -44,6 +44,8 @@ export interface FeedKind {
   split?<Item extends { name: string[] }>(objects: Item[], present: string[]): Map<string, Item[]>
   /** What a connection has to ask for to cover these names. It is opened again when that changes. */
   coverageOf?(names: string[][], hasPrefix: boolean, part: string): string[]
+  /** Whether a connection with this coverage tells of an object. It goes with `coverageOf`. */
+  covers?(coverage: string[], name: string[]): boolean
   /** Is called again whenever it ends. */
   follow(context: WatchContext): Promise<void>
 }

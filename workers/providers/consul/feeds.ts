@@ -33,6 +33,7 @@ export const CONSUL_FEEDS: Record<string, FeedKind> = {
       // A lone key outside any folder is read alone, and not with all whose names begin like its own.
       return !hasPrefix && paths.length === 1 && start === paths[0] ? [start] : [start, 'recurse']
     },
+    covers: ([start = '', recurse], [path = '']) => recurse !== undefined && path.startsWith(start),
     follow: followKeys,
   },
   node: {
@@ -45,6 +46,7 @@ export const CONSUL_FEEDS: Record<string, FeedKind> = {
   service: {
     scopeLength: PLACED,
     coverageOf: (names) => unique(names.map(([node = '']) => node)).sort(),
+    covers: (nodes, [node = '']) => nodes.includes(node),
     follow: (context) =>
       followList(
         context,

@@ -38,6 +38,7 @@ export const NOMAD_FEEDS: Record<string, FeedKind> = {
     scopeLength: 1,
     // A stream covers the namespaces that there were when it was opened.
     coverageOf: (names) => unique(names.map(([namespace = '']) => namespace)).sort(),
+    covers: (namespaces, [namespace = '']) => namespaces.includes(namespace),
     async follow(context) {
       const wasServed = await followEvents(context).catch((error) =>
         hasCode(error, 'target_refused') ? false : Promise.reject(error),
