@@ -8,11 +8,11 @@ import { atLeast, inLanes, inRounds, numbered, type Spread, setting, spread, tim
 import { copyStack } from './fleet.ts'
 import { residentMb } from './memory.ts'
 import type { Rig } from './rig.ts'
-import { keyResources, tofuSide } from './sides.ts'
+import { keyResources, stackhandSide, tofuSide } from './sides.ts'
 
 const COUNT = setting('STACKS', 10_000)
 const STACKS = numbered(COUNT, 'fleet-')
-const [EDITS, REFRESHES, IDLE_SECONDS] = [21, 5, 20]
+const [EDITS, REFRESHES, CREATES, IDLE_SECONDS] = [21, 5, 11, 20]
 const [BURST, BURST_GAP_MS] = [20, 40]
 const [GOAL_MS, GOAL_MB, SAMPLE_MS] = [300, 500, 250]
 
@@ -38,6 +38,9 @@ export async function benchDrift(rig: Rig): Promise<void> {
     await inLanes(await checks.getDelayed(), 16, (job) => job.promote().catch(() => {}))
   })
   const peak = await peakMb()
+  const { created } = await inRounds(CREATES, {
+    created: (round) => timed(() => stackhandSide(rig).apply(`new-${round}`, VALUES)),
+  })
 
   const alert = (title: string, { median, text }: Spread): string[] => {
     return [`from an edit to its alert, ${title}`, `${text} ms`, verdict(`at most ${GOAL_MS}`, median <= GOAL_MS)]
@@ -63,6 +66,7 @@ export async function benchDrift(rig: Rig): Promise<void> {
     ['tofu plan -refresh-only, one stack', `${theirs.text} ms`],
     all('a sweep of all stacks', sweep.ms),
     all('the scheduled checks of all stacks', scheduled.ms),
+    ['create one more stack', `${created.text} ms`],
     ...idle,
   ])
 }

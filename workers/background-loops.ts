@@ -75,6 +75,7 @@ export async function startBackgroundLoops(
     repeat('indexing the audit log', PRUNE_MS, log, () => updateAuditIndex(db)),
     repeat('indexing requests by status', PRUNE_MS, log, () => completeStatusIndex(db)),
     repeat('pruning', PRUNE_MS, log, cleanUp),
+    repeat('dropping notices from the state backend', PRUNE_MS, log, () => backend.forgetOldNotices()),
     repeat('pruning the state backend', PRUNE_BACKEND_MS, log, forgetRemovals),
   ]
   return {

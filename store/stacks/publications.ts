@@ -1,3 +1,4 @@
+import { pooledRandomBytes } from '../../core/crypto/random.ts'
 import type { Action } from '../../core/model/request.ts'
 import { readVersioned, StorePart, script, versioned } from '../redis/database.ts'
 import { KEYS } from '../redis/keys.ts'
@@ -24,25 +25,43 @@ export interface KnownBackend {
   title: string
 }
 
-// Takes the version of each state, and gives a mark for each stack whose state or record has changed since the two were
-// last compared. A sealed record has a nonce after the ID of its key, which tells it from any other.
-// Keys: stacks, stack, claims, claimOrder, claimsOf, compared. Arguments: versions. Result: the marks by stack, or
-// false.
-const UNCOMPARED = script<Record<string, string> | false>(`${CLAIMS_EPOCH}
-local epoch, versions, compared, found = claimsEpoch(), a.versions, {}, {}
-for _, name in ipairs(call('ZRANGE', key.stacks, 0, -1)) do versions[name] = versions[name] or '' end
-local stored = call('HGETALL', key.compared)
-for at = 1, #stored, 2 do
-  local name = stored[at]
-  if versions[name] then compared[name] = stored[at + 1]
-  elseif string.sub(name, 1, 1) ~= ':' then call('HDEL', key.compared, name) end
-end
-for name, version in pairs(versions) do
-  local mark = version .. ' ' .. call('GETRANGE', key.stack(name), 11, 26) .. ' ' .. epoch
-  if compared[name] ~= mark then found[name] = mark end
-end
-return next(found) and found
+/** Each is 12 characters and a space. A worker whose token has been pushed out only has to scan again. */
+const TOKENS_KEPT = 200
+
+// The tokens of the latest scans lie beside the count of the claims, so they are lost whenever claims are.
+const SCAN_TOKENS = `${CLAIMS_EPOCH}
+local epoch = claimsEpoch()
+local tokens = call('HGET', key.compared, ':scans') or ''
+local tokenAt = a.token and string.find(tokens, a.token, 1, true)
+if a.token and not tokenAt then return false end
+`
+
+// Notes a new token, in the place of `token` if that is given.
+// Keys: claims, claimOrder, claimNames, claimsOf, compared. Arguments: token, next. Result: false if `token` is lost.
+const NOTE_SCAN = script<boolean>(`${SCAN_TOKENS}
+if tokenAt then tokens = string.sub(tokens, 1, tokenAt - 1) .. string.sub(tokens, tokenAt + #a.token + 1) end
+call('HSET', key.compared, ':scans', string.sub(a.next .. ' ' .. tokens, 1, ${TOKENS_KEPT} * (#a.next + 1)))
+return true
 `)
+
+// Takes the versions of some states, and gives a mark for each stack whose state or record has changed since the two were
+// last compared. A sealed record has a nonce after the ID of its key, which tells it from any other.
+// Keys: stack, claims, claimOrder, claimNames, claimsOf, compared. Arguments: token, versions as [stack, version].
+// Result: the marks by stack, or false if `token` is lost.
+const UNCOMPARED = script<Record<string, string> | false>(`${SCAN_TOKENS}
+local found = {}
+for _, state in ipairs(a.versions) do
+  local name = state[1]
+  local mark = state[2] .. ' ' .. call('GETRANGE', key.stack(name), 11, 26) .. ' ' .. epoch
+  if call('HGET', key.compared, name) ~= mark then found[name] = mark end
+end
+return found
+`)
+
+/** Redis does nothing else during a script, and this many stacks take it about a millisecond. */
+const COMPARED_AT_ONCE = 400
+
+export type Mark = [stack: string, mark: string]
 
 // Keys: stackQueue, awaiting, held, requestsOf, request. Arguments: stack. Result: its open requests, or false.
 const OPEN_REQUESTS = script<OpenRequest[] | false>(`
@@ -92,12 +111,33 @@ export class Publications extends StorePart {
     await this.db.run(SKIP_PLACES, { place })
   }
 
-  async uncompared(versions: Record<string, string>): Promise<[stack: string, mark: string][]> {
-    return Object.entries((await this.db.run(UNCOMPARED, { versions })) || {})
+  /**
+   * Gives a token, which only a Redis that is no older than now can have. With `earlier`, it gives none if Redis has lost
+   * that. It only saves work, so a Redis that is full may refuse it.
+   */
+  async noteScan(earlier?: string): Promise<string | undefined> {
+    const next = pooledRandomBytes(6).toString('hex')
+    return (await this.db.run(NOTE_SCAN, { token: earlier, next }).catch(() => false)) ? next : undefined
+  }
+
+  /** `versions` are those of all states. It adds the stacks that have none, and forgets the marks of those that are gone. */
+  async uncompared(versions: Record<string, string>): Promise<Mark[]> {
+    const { redis } = this.db
+    const [recorded, marked] = await Promise.all([redis.zrange(KEYS.stacks, 0, -1), redis.hkeys(KEYS.compared)])
+    const all = new Map(Object.entries(versions))
+    for (const name of recorded) if (!all.has(name)) all.set(name, '')
+    const gone = marked.filter((name) => !all.has(name) && !name.startsWith(':'))
+    if (gone.length > 0) await redis.call('HDEL', [KEYS.compared, ...gone])
+    return (await this.marksOf([...all])) ?? []
+  }
+
+  /** The same for some states. Gives nothing if Redis has lost the token. */
+  uncomparedSince(token: string, versions: Record<string, string>): Promise<Mark[] | undefined> {
+    return this.marksOf(Object.entries(versions), token)
   }
 
   /** It only saves work, so a Redis that is full may refuse it. */
-  async noteCompared(marks: [stack: string, mark: string][]): Promise<void> {
+  async noteCompared(marks: Mark[]): Promise<void> {
     if (marks.length > 0) await this.db.redis.hset(KEYS.compared, new Map(marks)).catch(() => {})
   }
 
@@ -116,6 +156,16 @@ export class Publications extends StorePart {
 
   async noteBackend(backend: KnownBackend): Promise<void> {
     await this.db.redis.set(KEYS.backend, versioned(backend))
+  }
+
+  private async marksOf(states: [stack: string, version: string][], token?: string): Promise<Mark[] | undefined> {
+    const marks: Mark[] = []
+    do {
+      const found = await this.db.run(UNCOMPARED, { token, versions: states.splice(0, COMPARED_AT_ONCE) })
+      if (!found) return undefined
+      marks.push(...Object.entries(found))
+    } while (states.length > 0)
+    return marks
   }
 
   private async historyOf(request: string): Promise<{ attempts: string[]; place: string | null }> {

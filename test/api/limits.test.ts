@@ -130,6 +130,6 @@ describe('within the limits', async () => {
     const fixed =
       'audit-dropped audit-indexed backend compared fence installation metrics requests-indexed sequence tokens workers'
     await expect.poll(lasting).toEqual([...fixed.split(' '), 'turns:changes.test'].sort())
-    await expect.poll(async () => (await db.redis.hkeys(KEYS.compared)).sort()).toEqual([':count', ':epoch'])
+    await expect.poll(async () => (await db.redis.hkeys(KEYS.compared)).sort()).toEqual([':count', ':epoch', ':scans'])
   })
 })

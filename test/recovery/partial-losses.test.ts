@@ -35,8 +35,8 @@ async function copyOf(names) {
 test('a stack that is lost just after a slow listing keeps its objects', async () => {
   const s = fresh()
   const { versions } = FileBackend.prototype
-  const slow = vi.spyOn(FileBackend.prototype, 'versions').mockImplementation(function () {
-    return sleep(700).then(() => versions.call(this))
+  const slow = vi.spyOn(FileBackend.prototype, 'versions').mockImplementation(function (only) {
+    return sleep(700).then(() => versions.call(this, only))
   })
   onTestFinished(() => slow.mockRestore())
   const putBack = await copyOfRedis(redis)

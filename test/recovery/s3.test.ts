@@ -3,6 +3,7 @@ import { request as call } from 'undici'
 import { expect, test } from 'vitest'
 import { ensureProgram } from '../../infra/toolchain/ensure.js'
 import { OFFLINE_ENV } from '../../infra/toolchain/offline.js'
+import { Baseline } from '../../workers/maintenance/baseline.ts'
 import { Bucket } from '../../workers/state/bucket.ts'
 import { openBackend } from '../../workers/state/open-backend.ts'
 import { keys, token } from '../support/documents.ts'
@@ -164,17 +165,40 @@ test.each([
 })
 
 test('a write whose answer is lost counts as done', async () => {
-  let drops = 0
-  const lossy = await startS3Proxy(async ({ method }, pass) => {
+  let dropped = null
+  const lossy = await startS3Proxy(async ({ method, url }, pass) => {
     const answer = await pass()
-    return method === 'PUT' && drops-- > 0 ? undefined : answer
+    return method === 'PUT' && dropped && !dropped.has(url) && dropped.add(url) ? undefined : answer
   })
   const backend = await open(urlOf('lossy', lossy))
   const writer = await backend.takeOver({ stack: 's', fence: 1 }, held)
-  drops = 1
+  dropped = new Set()
   await writer.publish('{"first":1}')
   await writer.publish('{"second":1}')
-  expect([drops < 0, await backend.read('s')]).toEqual([true, '{"second":1}'])
+  // The state, and the notice of each publication.
+  expect([dropped.size, await backend.read('s')]).toEqual([3, '{"second":1}'])
+})
+
+test('a publication is found by its notice, and looked for until it has happened', async () => {
+  let holding = null
+  const slow = await startS3Proxy(async ({ method, url }, pass) => {
+    if (method === 'PUT' && url.includes('/.pulumi/stacks/')) await holding?.promise
+    return pass()
+  })
+  const backend = await open(urlOf('noticed', slow))
+  const since = { beganAt: performance.now(), notices: [], versions: {}, unsettled: [] }
+  const baseline = new Baseline(since)
+  const writer = await backend.takeOver({ stack: 's', fence: 1 }, held)
+  await backend.takeOver({ stack: 's.json', fence: 1 }, held)
+  const before = await backend.versions()
+  holding = Promise.withResolvers()
+  const publishing = writer.publish('{"new":1}')
+  await expect.poll(() => baseline.changes(backend)).toEqual({ s: before.s })
+  holding.resolve()
+  await publishing
+  const { s } = await backend.versions()
+  await backend.forgetOldNotices()
+  expect([s === before.s, await baseline.changes(backend)]).toEqual([false, { s }])
 })
 
 test('a backend that cannot be relied on is refused at start, by cause', async () => {

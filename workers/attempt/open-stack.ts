@@ -66,7 +66,7 @@ export class OpenStack extends StackView<AttemptContext> {
       if (superseded) throw superseded
       stack.refuseOtherTarget()
       // A stack that Redis lacks may read this one's outputs, and Redis may have old outputs of one that this one reads.
-      if (traitsOf(request).removes || (toChange && stack.record.reads?.length)) await context.caughtUp()
+      if (traitsOf(request).removes || (toChange && stack.record.reads?.length)) await context.caughtUp('records')
       return stack
     } catch (error) {
       await (await takingOver?.catch(() => undefined))?.close()

@@ -1,11 +1,24 @@
 import { asStackhandError, StackhandError } from '../../core/util/errors.ts'
+import { sharedRun } from '../../core/util/shared-run.ts'
 import { isOutage } from '../../store/redis/connection.ts'
+import type { Mark } from '../../store/stacks/publications.ts'
 import { isAhead, isKnownToRedis, readBackendStatus } from '../state/backend-status.ts'
 import { type Storage, serialsAhead } from '../state/published.ts'
+import { Baseline } from './baseline.ts'
 import { type Copies, type Reporter, restoreAndReport } from './restore-stack.ts'
 
 /** `changing` is a stack that a run is changing as usual; `blocked` is one that Redis lacks and whose lease is taken. */
 type ScanResult = 'current' | 'restored' | 'changing' | 'blocked' | 'unreadable'
+
+/** How much of the other stacks a run rests on. A loss of claims shows without a look at each stack; that of one record does not. */
+export type Extent = 'claims' | 'records'
+
+interface Findings {
+  /** Nothing was lacking, and the connection has held. */
+  isStable: boolean
+  blocked: string[]
+  unsettled: string[]
+}
 
 interface Comparison extends Copies {
   lacksClaims: boolean
@@ -23,47 +36,62 @@ export class CatchUp {
   disconnections = 0
   private readonly context: Storage & Reporter
   private readonly warned = new Set<string>()
-  private running: Promise<unknown> = Promise.resolve()
-  private next: Promise<string[]> | undefined
+  private baseline: Baseline | undefined
+  private readonly hasRecent = sharedRun(() => this.scanRecent())
+  /** Scans all stacks, and gives those that have to wait for their lease. */
+  readonly run = sharedRun(() => this.scan())
 
   constructor(context: Storage & Reporter) {
     this.context = context
     context.store.db.redis.on('close', () => this.disconnections++)
   }
 
-  /** Fails unless Redis has the claims of all other stacks, so that a run of this one cannot take their objects. */
-  async before(stack: string): Promise<void> {
+  /** Fails unless Redis has that much of all other stacks, so that a run of this one cannot take their objects. */
+  async before(stack: string, extent: Extent): Promise<void> {
+    if (extent === 'claims' && (await this.hasRecent())) return
     const blocked = (await this.run()).filter((name) => name !== stack)
     if (blocked.length === 0) return
     throw new StackhandError('unavailable', 'Redis is older than the state, and some stacks have yet to be taken back')
   }
 
-  /** Gives the stacks that have to wait for their lease. Callers share a scan, but none that began before their call. */
-  run(): Promise<string[]> {
-    this.next ??= this.running.then(() => {
-      this.next = undefined
-      const scan = this.scan()
-      this.running = scan.catch(() => {})
-      return scan
-    })
-    return this.next
-  }
-
   private async scan(): Promise<string[]> {
-    const { publications } = this.context.store
+    const { backend, store } = this.context
+    const { publications } = store
     for (let pass = 1; ; pass++) {
-      const { disconnections } = this
-      const marks = await publications.uncompared(await this.context.backend.versions())
-      const results: ScanResult[] = []
-      for (let at = 0; at < marks.length; at += BATCH_SIZE)
-        results.push(...(await Promise.all(marks.slice(at, at + BATCH_SIZE).map(([name]) => this.scanStack(name)))))
-
-      const blocked = marks.flatMap(([name], at) => (results[at] === 'blocked' ? name : []))
-      const isStable = blocked.length === 0 && !results.includes('restored') && disconnections === this.disconnections
+      const [{ disconnections }, beganAt] = [this, performance.now()]
+      const [first, notices] = await Promise.all([publications.noteScan(), backend.notices()])
+      const versions = await backend.versions()
+      const { isStable, blocked, unsettled } = await this.scanStacks(
+        await publications.uncompared(versions),
+        disconnections,
+      )
       if (!isStable && pass < MAX_PASSES) continue
-      if (isStable) await publications.noteCompared(marks.filter((_, at) => results[at] === 'current'))
+      // The first token shows that Redis has not gone back while it was compared.
+      const token = isStable && first && (await publications.noteScan(first))
+      this.baseline = token ? new Baseline({ token, beganAt, disconnections, notices, versions, unsettled }) : undefined
       return blocked
     }
+  }
+
+  /** Says whether Redis is no older than the last scan, and has all that was published since. Any doubt is a no. */
+  private async scanRecent(): Promise<boolean> {
+    const { baseline, disconnections, context } = this
+    if (baseline?.disconnections !== disconnections) return false
+    const versions = await baseline.changes(context.backend)
+    const marks = versions && (await context.store.publications.uncomparedSince(baseline.token, versions))
+    return marks !== undefined && (await this.scanStacks(marks, disconnections)).isStable
+  }
+
+  private async scanStacks(marks: Mark[], disconnections: number): Promise<Findings> {
+    const results: ScanResult[] = []
+    for (let at = 0; at < marks.length; at += BATCH_SIZE)
+      results.push(...(await Promise.all(marks.slice(at, at + BATCH_SIZE).map(([name]) => this.scanStack(name)))))
+
+    const blocked = marks.flatMap(([name], at) => (results[at] === 'blocked' ? name : []))
+    const isStable = blocked.length === 0 && !results.includes('restored') && disconnections === this.disconnections
+    if (isStable) await this.context.store.publications.noteCompared(marks.filter((_, at) => results[at] === 'current'))
+    else this.baseline = undefined
+    return { isStable, blocked, unsettled: marks.flatMap(([name], at) => (results[at] === 'current' ? [] : name)) }
   }
 
   private async scanStack(name: string): Promise<ScanResult> {

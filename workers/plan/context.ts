@@ -7,7 +7,7 @@ import type { Registry } from '../../stacks/provider/registry.ts'
 import { packageOf, type ReadContext } from '../../stacks/provider/resource.ts'
 import type { Store } from '../../store/store.ts'
 import type { WorkerContext } from '../context.ts'
-import type { CatchUp } from '../maintenance/catch-up.ts'
+import type { CatchUp, Extent } from '../maintenance/catch-up.ts'
 import { poll } from '../providers/retry.ts'
 import type { Target } from '../providers/target.ts'
 import { instanceOf, type ResourceState } from '../state/entry.ts'
@@ -51,8 +51,8 @@ export interface PlanContext extends Omit<PlanOptions, 'catchUp'> {
   adopts?: boolean
   /** Whether the request asks for a new object in the place of this entry's. */
   mustReplace?(name: string, entry: ResourceState): boolean
-  /** Resolves once Redis has all that the state backend knows of the other stacks. */
-  caughtUp(): Promise<void>
+  /** Resolves once Redis has what the state backend knows of the other stacks. */
+  caughtUp(extent: Extent): Promise<void>
   readContext(kind: { type: string }): ReadContext
   claimsOf(entry: ResourceState): Claim[]
   keyOf(kind: { type: string }, claim: Claim): string
@@ -86,7 +86,8 @@ export function planContext(worker: WorkerContext, { catchUp, ...options }: Plan
     notes: [],
     overrides,
     settled: new Set(),
-    caughtUp: () => once(`caught up ${catchUp?.disconnections}`, async () => catchUp?.before(stackName)),
+    caughtUp: (extent) =>
+      once(`caught up on ${extent} ${catchUp?.disconnections}`, async () => catchUp?.before(stackName, extent)),
     readContext: (kind) => ({ api: target.reach(packageOf(kind)).client, once, waitFor, overrides, isCredential }),
     claimsOf: (entry) => registry.resourceOf(entry).claims(instanceOf(entry)),
     keyOf,

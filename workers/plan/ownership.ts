@@ -57,7 +57,7 @@ export class Ownership {
   async refuseIfClaimed(resource: Resource, claims: Claim[]): Promise<void> {
     const fresh = claims.filter((claim) => !this.holds(resource, claim))
     if (fresh.length === 0) return
-    await this.context.caughtUp()
+    await this.context.caughtUp('claims')
     const clash = await this.context.store.claims.findClash(this.stack, this.context.keysOf(resource, fresh))
     if (clash) throw claimed(fresh, clash)
   }

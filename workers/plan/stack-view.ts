@@ -68,7 +68,7 @@ export class StackView<Context extends PlanContext = PlanContext> {
       ;[this.record, this.revision] = [state?.sidecar?.stack ?? newRecord(context), state?.sidecar?.revision]
       this.isStored = this.exists = state?.sidecar !== undefined
       // To an older Redis, some of its objects may still be those of another stack.
-      await context.caughtUp()
+      await context.caughtUp('records')
     } else {
       const refusal = whyNotCurrent(state, stored)
       if (refusal && !tolerates?.(refusal)) throw refusal

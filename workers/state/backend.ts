@@ -20,8 +20,11 @@ export abstract class StateBackend {
   /** The ID that it has now, without making anything. */
   abstract id(): Promise<string | undefined>
   abstract list(): Promise<string[]>
-  /** For each stack, a text that changes whenever its state does. */
-  abstract versions(): Promise<Record<string, string>>
+  /** For each stack, or for `only` these, a text that changes whenever its state does. It is empty where there is none. */
+  abstract versions(only?: string[]): Promise<Record<string, string>>
+  /** See `notices.ts`. */
+  abstract notices(): Promise<string[]>
+  abstract forgetOldNotices(): Promise<void>
   abstract read(stack: string): Promise<string | undefined>
   /** The note of the last removal of a stack of this name. */
   abstract removal(stack: string): Promise<string | undefined>
@@ -45,6 +48,7 @@ export const LAYOUT = {
   meta: '.pulumi/meta.yaml',
   id: '.stackhand-backend',
   removals: '.stackhand-removed/',
+  notices: '.stackhand-recent/',
 }
 
 export const META = 'version: 1\n'

@@ -4,6 +4,7 @@ import { dirname, join, resolve } from 'node:path'
 import { messageOf, StackhandError } from '../../core/util/errors.ts'
 import { type Lease, leaseLost, newId } from '../../store/redis/database.ts'
 import { backendUnavailable, LAYOUT, META, StateBackend, type StateWriter, stacksAmong } from './backend.ts'
+import { newNotice, noticesAmong, outdatedNotices } from './notices.ts'
 
 /** A fence is a time. A staging folder this old was left by a worker that died, on a stack that has not run since. */
 const ABANDONED_MS = 7 * 24 * 3600 * 1000
@@ -17,6 +18,7 @@ export class FileBackend extends StateBackend {
   private readonly stacks: string
   private readonly staging: string
   private readonly removals: string
+  private readonly recent: string
 
   constructor(url: string, folder: string) {
     super()
@@ -26,6 +28,7 @@ export class FileBackend extends StateBackend {
     this.stacks = join(this.root, LAYOUT.stacks)
     this.staging = join(this.root, '.staging')
     this.removals = join(this.root, LAYOUT.removals)
+    this.recent = join(this.root, LAYOUT.notices)
   }
 
   async prepare(): Promise<string> {
@@ -48,16 +51,25 @@ export class FileBackend extends StateBackend {
     return stacksAmong((await readdir(this.stacks).catch(unlessMissing).catch(unusable)) ?? [])
   }
 
-  async versions(): Promise<Record<string, string>> {
+  async versions(only?: string[]): Promise<Record<string, string>> {
+    if (only?.length === 0) return {}
     await this.confirm()
-    const versionOf = async (stack: string): Promise<[string, string]> => {
-      const file = await stat(this.fileOf(stack)).catch(() => undefined)
-      return [stack, `${file?.size}-${file?.mtimeMs}`]
-    }
-    const [stacks, all] = [await this.list(), [] as [string, string][]]
+    const versionOf = async (stack: string): Promise<[string, string]> => [stack, await this.versionOf(stack)]
+    const [stacks, all] = [[...(only ?? (await this.list()))], [] as [string, string][]]
     while (stacks.length > 0) all.push(...(await Promise.all(stacks.splice(0, STATS_AT_ONCE).map(versionOf))))
     await this.confirm()
     return Object.fromEntries(all)
+  }
+
+  async notices(): Promise<string[]> {
+    await this.confirm()
+    const names = await readdir(this.recent).catch(unlessMissing).catch(unusable)
+    await this.confirm()
+    return noticesAmong(names ?? [])
+  }
+
+  async forgetOldNotices(): Promise<void> {
+    for (const name of outdatedNotices(await filesIn(this.recent))) await rm(join(this.recent, name), { force: true })
   }
 
   async read(stack: string): Promise<string | undefined> {
@@ -73,11 +85,8 @@ export class FileBackend extends StateBackend {
   }
 
   async forgetRemovals(before: Date): Promise<void> {
-    for (const name of (await readdir(this.removals).catch(unlessMissing)) ?? []) {
-      const file = join(this.removals, name)
-      const found = await stat(file).catch(unlessMissing)
-      if (found && found.mtime < before) await rm(file, { force: true })
-    }
+    for (const { name, modified } of await filesIn(this.removals))
+      if (modified && modified < before) await rm(join(this.removals, name), { force: true })
   }
 
   async takeOver({ stack, fence }: Lease, confirm: () => Promise<unknown>): Promise<StateWriter> {
@@ -102,7 +111,7 @@ export class FileBackend extends StateBackend {
     const put = async (file: string, text: string): Promise<void> => {
       try {
         await writeFile(staged, text, { mode: 0o600, flush: true })
-        await mkdir(dirname(file), { recursive: true, mode: 0o700 })
+        await Promise.all([mkdir(dirname(file), { recursive: true, mode: 0o700 }), this.leaveNotice(stack)])
         await rename(staged, file)
         // The journal is emptied next, so the rename has to survive a power cut.
         const folder = await open(dirname(file))
@@ -119,6 +128,17 @@ export class FileBackend extends StateBackend {
       remove: () => rename(published, staged).catch(unlessMissing),
       close,
     }
+  }
+
+  /** It need not survive a power cut, since a worker that starts looks at every state. */
+  private async leaveNotice(stack: string): Promise<void> {
+    const [version] = await Promise.all([this.versionOf(stack), mkdir(this.recent, { recursive: true, mode: 0o700 })])
+    await writeFile(join(this.recent, newNotice(stack, version)), '', { mode: 0o600 })
+  }
+
+  private async versionOf(stack: string): Promise<string> {
+    const file = await stat(this.fileOf(stack)).catch(() => undefined)
+    return file ? `${file.size}-${file.mtimeMs}` : ''
   }
 
   private async makeStaging(folder: string): Promise<void> {
@@ -155,6 +175,13 @@ export class FileBackend extends StateBackend {
   private fileOf(stack: string): string {
     return join(this.stacks, `${stack}.json`)
   }
+}
+
+async function filesIn(folder: string): Promise<{ name: string; modified?: Date }[]> {
+  const files = []
+  for (const name of (await readdir(folder).catch(unlessMissing)) ?? [])
+    files.push({ name, modified: (await stat(join(folder, name)).catch(unlessMissing))?.mtime })
+  return files
 }
 
 function removeFolder(folder: string): Promise<void> {

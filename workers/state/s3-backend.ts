@@ -2,6 +2,7 @@ import { messageOf, StackhandError } from '../../core/util/errors.ts'
 import { type Lease, leaseLost, newId } from '../../store/redis/database.ts'
 import { LAYOUT, META, StateBackend, type StateWriter, stacksAmong } from './backend.ts'
 import type { Bucket } from './bucket.ts'
+import { newNotice, noticesAmong, outdatedNotices } from './notices.ts'
 
 /** Stands where a stack has no state, so that there is something for a later holder to change. */
 const PLACEHOLDER = '{"version":3,"checkpoint":{}}'
@@ -42,9 +43,24 @@ export class S3Backend extends StateBackend {
     return stacksAmong((await this.bucket.list(LAYOUT.stacks)).map(({ name }) => name))
   }
 
-  async versions(): Promise<Record<string, string>> {
+  async versions(only?: string[]): Promise<Record<string, string>> {
+    if (only?.length === 0) return {}
+    if (only) {
+      const [some] = await Promise.all([Promise.all(only.map((stack) => this.versionOf(stack))), this.confirm()])
+      return Object.fromEntries(some)
+    }
     const [objects] = await Promise.all([this.bucket.list(LAYOUT.stacks), this.confirm()])
     return Object.fromEntries(objects.flatMap(({ name, etag }) => stacksAmong([name]).map((stack) => [stack, etag])))
+  }
+
+  async notices(): Promise<string[]> {
+    const [objects] = await Promise.all([this.bucket.list(LAYOUT.notices), this.confirm()])
+    return noticesAmong(objects.map(({ name }) => name))
+  }
+
+  async forgetOldNotices(): Promise<void> {
+    for (const name of outdatedNotices(await this.bucket.list(LAYOUT.notices)))
+      await this.bucket.delete(LAYOUT.notices + name)
   }
 
   async read(stack: string): Promise<string | undefined> {
@@ -75,6 +91,8 @@ export class S3Backend extends StateBackend {
       etag = await bucket.put(path, text, found?.etag)
     }
     const publish = async (checkpoint: string): Promise<void> => {
+      // The SDK warns of an empty body.
+      if (etag) await bucket.put(LAYOUT.notices + newNotice(stack, etag), '\n', undefined)
       const written = etag && (await bucket.put(path, fenced(checkpoint), etag))
       if (!written) throw await this.confirm().then(leaseLost)
       ;[etag, text] = [written, fenced(checkpoint)]
@@ -96,6 +114,10 @@ export class S3Backend extends StateBackend {
 
   override close(): void {
     this.bucket.close()
+  }
+
+  private async versionOf(stack: string): Promise<[stack: string, version: string]> {
+    return [stack, (await this.bucket.list(pathOf(stack))).find(({ name }) => name === '')?.etag ?? '']
   }
 
   /** Some stores accept a condition and ignore it. Without conditional deletes, placeholders stay. */
