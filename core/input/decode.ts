@@ -2,14 +2,12 @@ import { StackhandError } from '../util/errors.ts'
 
 const BY_BOM: Record<string, string> = { '255,254': 'utf-16le', '254,255': 'utf-16be' }
 
-const UTF_8 = new TextDecoder('utf-8', { fatal: true })
-
 /** The text of a file, with LF for any line ending. It is UTF-8, unless a BOM says that it is UTF-16. */
 export function decodeText(bytes: Uint8Array): string {
   const encoding = BY_BOM[bytes.subarray(0, 2).join()] ?? 'utf-8'
   let text: string
   try {
-    text = (encoding === 'utf-8' ? UTF_8 : new TextDecoder(encoding, { fatal: true })).decode(bytes)
+    text = new TextDecoder(encoding, { fatal: true }).decode(bytes)
   } catch {
     throw refusal(new TextDecoder(encoding).decode(bytes), '\uFFFD', `is not valid ${encoding.toUpperCase()}`)
   }

@@ -14,8 +14,8 @@ export function shortType(type: string): string {
 }
 
 /** The Pulumi package of every Terraform provider's types. */
-export const PLUGIN_PACKAGE = 'terraform'
-const PLUGIN_TOKEN = `${PLUGIN_PACKAGE}:index:`
+export const PACKAGE_OF_PLUGINS = 'terraform'
+const PLUGIN_TOKEN = `${PACKAGE_OF_PLUGINS}:index:`
 
 /** A Terraform provider's types keep their names, such as `vault_policy`. */
 export function isPluginType(type: string): boolean {

@@ -1,7 +1,7 @@
 import { type ChildProcess, fork } from 'node:child_process'
 import { createRequire } from 'node:module'
 import { join } from 'node:path'
-import { PLUGIN_PACKAGE } from '../../core/model/pulumi.ts'
+import { PACKAGE_OF_PLUGINS } from '../../core/model/pulumi.ts'
 import { StackhandError } from '../../core/util/errors.ts'
 import { unique } from '../../core/util/json.ts'
 import { BUILT_IN } from '../../stacks/built-in.ts'
@@ -25,7 +25,7 @@ const MAX_RSS_BYTES = 400 * 1024 * 1024
 /** A runner only passes messages on, so V8's usual room for young objects would hold mostly garbage. */
 const SMALL_NURSERY = '--max-semi-space-size=8'
 /** For these the engine attaches to the runner. It is told at its start, when its work may not be known yet. */
-const PACKAGES = [...unique(BUILT_IN.resources.map(pulumiPackageOf)), PLUGIN_PACKAGE]
+const PACKAGES = [...unique(BUILT_IN.resources.map(pulumiPackageOf)), PACKAGE_OF_PLUGINS]
 
 /** The worker's end of one runner process. */
 export class Runner {
