@@ -24,7 +24,7 @@ export function spread(values: number[], digits = 0): Spread {
 
 const QUIET = { lookMs: 50, looks: 8, busyMs: 10 }
 
-/** A worker starts its next engine after a change, which must not slow down whatever is timed next. */
+/** A worker starts its next engine after a change, which must not slow down the peer that opens the next round. */
 async function untilMachineIsQuiet(): Promise<void> {
   const busyMs = (): number => cpus().reduce((sum, { times }) => sum + times.user + times.nice + times.sys, 0)
   for (let look = 0; look < QUIET.looks; look++) {
@@ -44,7 +44,8 @@ export async function inRounds<Name extends string>(
     return { name, measure, values: [] as number[] }
   })
   for (let round = 0; round <= rounds; round++) {
-    for (const { measure, values } of all) values.push(await untilMachineIsQuiet().then(() => measure(round)))
+    await untilMachineIsQuiet()
+    for (const { measure, values } of all) values.push(await measure(round))
   }
   return Object.fromEntries(all.map(({ name, values }) => [name, spread(values.slice(1), digits)])) as Record<
     Name,
