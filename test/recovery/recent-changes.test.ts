@@ -81,6 +81,20 @@ test('a copy that is put back during a scan is noticed', async () => {
   expect(await isClaimed(s)).toBe(true)
 })
 
+test('a copy that is both made and put back during a scan is noticed', async () => {
+  const [s, notices] = [fresh(), backend.notices.bind(backend)]
+  let putBack = null
+  vi.spyOn(backend, 'notices').mockImplementationOnce(async () => {
+    putBack = await copyOfRedis(redis)
+    await create(s)
+    return notices()
+  })
+  vi.spyOn(store.publications, 'noteCompared').mockImplementationOnce(() => putBack())
+  await catchUp.run()
+  await lookedAt()
+  expect(await isClaimed(s)).toBe(true)
+})
+
 test('a scan is not relied on once notices may have been dropped', async () => {
   const clock = vi.spyOn(performance, 'now').mockReturnValue(performance.now() + NOTICES_KEPT_MS)
   expect(await lookedAt().finally(() => clock.mockRestore())).toContain('all')

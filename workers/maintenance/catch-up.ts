@@ -59,7 +59,9 @@ export class CatchUp {
     const { publications } = store
     for (let pass = 1; ; pass++) {
       const [{ disconnections }, beganAt] = [this, performance.now()]
-      const [first, notices] = await Promise.all([publications.noteScan(), backend.notices()])
+      // The notices come first, so that a Redis with the token has the claims that were taken before each of them.
+      const notices = await backend.notices()
+      const first = await publications.noteScan()
       const versions = await backend.versions()
       const { isStable, blocked, unsettled } = await this.scanStacks(
         await publications.uncompared(versions),
