@@ -43,6 +43,8 @@ export async function reportPull(repo: RepoContext, state: Pull, save: Save): Pr
         : { state: 'failure', title: 'It was never planned' }
     const atHead = counted.filter((run) => run.sha === sha)
     const verdict = plans.some(({ isUnasked }) => isUnasked) ? unplanned : verdictOn(atHead)
+    // A plan that has been pruned may have failed, so the check stays as it is.
+    if (verdict.state === 'success' && plans.some(({ request, record }) => request && !record)) return
     const url = pageAbout(repo, atHead)
     state.check = await writeCheck(repo.host, { ...verdict, sha, text, url, pull: state.number }, state.check)
   }

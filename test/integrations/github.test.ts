@@ -1,5 +1,6 @@
 import { afterEach, describe, expect, test } from 'vitest'
 import { stringify } from 'yaml'
+import { prune } from '../../store/maintenance/prune.ts'
 import { KEYS } from '../../store/redis/keys.ts'
 import { AUTHOR, gitHubDouble, OUTSIDER, REVIEWER } from '../doubles/github.ts'
 import { job, jobFile, prefix } from '../support/documents.ts'
@@ -203,7 +204,7 @@ describe('a pull request', () => {
     expect(items.map(({ detail }) => detail).join()).toContain(`#1 at ${applied.slice(0, 12)}, asked by reviewer`)
   })
 
-  test('whose apply was rejected fails its check, until it is planned again', async () => {
+  test('whose apply was rejected fails its check, even once it is pruned, until it is planned again', async () => {
     const { repo, name, open } = await started()
     const pull = await open({ 'guarded.yaml': file('one') })
     await pull.shows('/stackhand apply')
@@ -211,6 +212,12 @@ describe('a pull request', () => {
     await deliver(pull.comment('/stackhand apply'))
     await app.call('POST', `/v1/requests/${(await waiting(`${name}.guarded`)).id}/reject`)
     await concludes(repo, pull.data.head.sha, 'failure')
+    await isIdle()
+    await prune(app.store.db, { ...app.configure({}).config.retention, requests: '1ms' })
+    await deliver(pull.comment('/stackhand apply'))
+    await pull.shows('has no successful plan')
+    await isIdle()
+    expect(repo.checkOn(pull.data.head.sha).conclusion).toBe('failure')
     await deliver(pull.comment('/stackhand plan'))
     await concludes(repo, pull.data.head.sha, 'success')
   })
