@@ -22,10 +22,10 @@ export function spread(values: number[], digits = 0): Spread {
   return { median, text: `${middle} (${least} to ${most})` }
 }
 
-const QUIET = { lookMs: 50, looks: 8, busyMs: 10 }
+const QUIET = { lookMs: 50, looks: 60, busyMs: 10 }
 
 /** A worker starts its next engine after a change, which must not slow down the peer that opens the next round. */
-async function untilMachineIsQuiet(): Promise<void> {
+export async function untilMachineIsQuiet(): Promise<void> {
   const busyMs = (): number => cpus().reduce((sum, { times }) => sum + times.user + times.nice + times.sys, 0)
   for (let look = 0; look < QUIET.looks; look++) {
     const before = busyMs()

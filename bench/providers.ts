@@ -5,7 +5,7 @@ import { printTable } from '../cli/terminal.ts'
 import { callJson, type Stoppable } from '../infra/sandbox/server-process.ts'
 import type { SandboxVault } from '../infra/sandbox/vault.ts'
 import { COMMAND } from '../infra/toolchain/build.js'
-import { atLeast, atMost, inRounds, setting, timed, verdict } from './figures.ts'
+import { atLeast, atMost, inRounds, setting, timed, untilMachineIsQuiet, verdict } from './figures.ts'
 import { residentMb } from './memory.ts'
 import type { Rig } from './rig.ts'
 import { keyResources, runToCallback } from './sides.ts'
@@ -26,17 +26,20 @@ const STARTS = {
   tls: { type: 'tls_private_key', properties: { algorithm: 'ED25519' } },
 }
 
+/** A worker is ready before its runner and its parked engine have started. */
+const settledMb = (worker: number): Promise<number> => untilMachineIsQuiet().then(() => residentMb(worker))
+
 export async function benchProviders(rig: Rig): Promise<void> {
   const without = await workerWithoutProvidersMb(rig)
   const worker = await rig.startWorker()
   const memory = [['MEMORY', 'RESIDENT MB MORE', 'GOAL']]
-  const schemas = Math.max(0, (await residentMb(worker)) - without) / Object.keys(STARTS).length
+  const schemas = Math.max(0, (await settledMb(worker)) - without) / Object.keys(STARTS).length
   // What any first request costs is no provider's.
   await runToCallback(rig, { stack: 'built-in', action: 'plan', resources: keyResources('unused', ['a']) })
-  let before = await residentMb(worker)
+  let before = await settledMb(worker)
   for (const [name, it] of Object.entries(STARTS)) {
     await runToCallback(rig, { stack: name, action: 'plan', resources: { it } })
-    const now = await residentMb(worker)
+    const now = await settledMb(worker)
     const more = now - before + schemas
     memory.push([`${name}, warm`, more.toFixed(0), verdict(`under ${MB_GOAL}`, more < MB_GOAL)])
     before = now
@@ -54,7 +57,7 @@ async function workerWithoutProvidersMb({ sandbox, startNode }: Rig): Promise<nu
   )
   const args = [COMMAND, 'worker', '--config', file]
   const { pid, stop } = await startNode<{ pid: number } & Stoppable>('plain-worker', args, 'worker ready')
-  return residentMb(pid).finally(stop)
+  return settledMb(pid).finally(stop)
 }
 
 async function compareTimes(rig: Rig, { address, token }: SandboxVault): Promise<void> {
