@@ -1,6 +1,7 @@
 import { z } from 'zod'
 import { refused } from '../input/shape.ts'
 import { targetDrift } from '../model/drift-schedule.ts'
+import { filterValues } from '../util/json.ts'
 import { parseHttpUrl } from './allow-list.ts'
 import { headerValue } from './fields.ts'
 import { providerSettings } from './providers.ts'
@@ -94,7 +95,7 @@ export type CplnSettings = z.output<typeof cplnSettings>
 /** A target's settings for each built-in provider that it uses, by the name of the provider's package. */
 export function providerBlocks(config: Partial<TargetConfig>): Record<string, { cluster?: string }> {
   const { approval, watch, drift, providers, ...blocks } = config
-  return Object.fromEntries(Object.entries(blocks).filter(([, block]) => block))
+  return filterValues(blocks, (block) => block)
 }
 
 const nowhere = { address: 'https://not-bundled.invalid' }

@@ -4,7 +4,7 @@ const BY_BOM: Record<string, string> = { '255,254': 'utf-16le', '254,255': 'utf-
 
 /** The text of a file, with LF for any line ending. It is UTF-8, unless a BOM says that it is UTF-16. */
 export function decodeText(bytes: Uint8Array): string {
-  const encoding = BY_BOM[bytes.subarray(0, 2).join()] ?? 'utf-8'
+  const encoding = BY_BOM[`${bytes[0]},${bytes[1]}`] ?? 'utf-8'
   let text: string
   try {
     text = new TextDecoder(encoding, { fatal: true }).decode(bytes)

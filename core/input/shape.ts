@@ -94,7 +94,7 @@ export function placesWith(trait: 'secret' | 'writeOnly', shape: Shape | undefin
 
 /** Puts each map that stands for a list into one. */
 export function asLists(shape: Shape | undefined, value: unknown): unknown {
-  if (!shape?.items && !shape?.properties && !shape?.additionalProperties) return value
+  if (!shape || !traitsIn(shape).has('takesOne')) return value
   const listed = shape.takesOne && isPlainObject(value) ? [value] : value
   return mapChildren(listed, (item, step) => asLists(childShape(shape, step), item))
 }

@@ -1,5 +1,5 @@
-import type { z } from 'zod'
-import { isPlainObject, mapChildren, type Properties } from '../util/json.ts'
+import { z } from 'zod'
+import { isPlainObject, mapChildren, type Properties, put } from '../util/json.ts'
 import { memoize } from '../util/memoize.ts'
 import { child, formatPath, type Path } from '../util/paths.ts'
 import { isAsTyped, scalarText, typedValue } from './as-typed.ts'
@@ -16,6 +16,8 @@ const TYPE_NAMES: Record<string, string> = {
   object: 'a map',
 }
 
+const compiled = memoize((schema: z.ZodType) => z.compile(schema))
+
 /**
  * Checks `value` against `schema`, filling in defaults and converting scalars to the type that is wanted.
  * A class instance stands for a value that is not known yet, and passes. The result is sound if no problem was added.
@@ -26,15 +28,16 @@ export function validate<Schema extends z.ZodType>(
   problems: Problems,
   at: Path = [],
 ): z.output<Schema> {
-  const reported = new Set<string>()
+  let reported: Set<string> | undefined
   const report: Report = (path, message) => {
+    reported ??= new Set()
     reported.add(formatPath(path))
     problems.add([...at, ...path], message)
   }
   const fitted = fit(shapeOf(schema), value, [], report)
-  for (const issue of schema.safeParse(fitted).error?.issues ?? []) {
+  for (const issue of compiled(schema).safeParse(fitted).error?.issues ?? []) {
     const path = issue.path as Path
-    if (issue.code === 'unrecognized_keys' || reported.has(formatPath(path)) || crossesPending(fitted, path)) continue
+    if (issue.code === 'unrecognized_keys' || reported?.has(formatPath(path)) || crossesPending(fitted, path)) continue
     report(path, issue.code === 'invalid_key' ? (issue.issues[0]?.message ?? issue.message) : issue.message)
   }
   return fitted as z.output<Schema>
@@ -56,7 +59,7 @@ function fit(shape: Shape, value: unknown, path: Path, report: Report): unknown 
   if (type === undefined || isPending(value)) return value
   if (type === 'object' && isPlainObject(value) && !isAsTyped(value)) return fitFields(shape, value, path, report)
   if (type === 'array' && Array.isArray(value)) {
-    return value.map((item, index) => fit(shape.items ?? {}, item, [...path, index], report))
+    return value.map((item, index) => fitAt(index, shape.items ?? {}, item, path, report))
   }
   const scalar = fitScalar(type, value) ?? (shape.wide ? digitsOf(value) : undefined)
   if (scalar === undefined) report(path, `must be ${TYPE_NAMES[type] ?? type}, not ${kindOf(value)}${pasteHint(value)}`)
@@ -64,6 +67,14 @@ function fit(shape: Shape, value: unknown, path: Path, report: Report): unknown 
     report(path, `must be one of ${shape.enum.join(', ')}${didYouMean(String(scalar), shape.enum.map(String))}`)
   }
   return scalar ?? value
+}
+
+/** One path serves a whole walk, since only a problem needs a copy. */
+function fitAt(step: string | number, shape: Shape, value: unknown, path: Path, report: Report): unknown {
+  path.push(step)
+  const fitted = fit(shape, value, path, report)
+  path.pop()
+  return fitted
 }
 
 /** A number whose spelling would be lost stays text. */
@@ -107,26 +118,19 @@ function fitFields(shape: Shape, value: Properties, path: Path, report: Report):
     const item = value[written]
     const name = (shape.anyCase && byLowerCase.get(written.toLowerCase())) || written
     const field = childShape(shape, name)
-    const here = [...path, name]
     if (!field) {
-      report(here, () => `unknown property "${written}"${suggest(written, fieldsOf(shape))}`)
+      report([...path, name], () => `unknown property "${written}"${suggest(written, fieldsOf(shape))}`)
     } else if (item === undefined || (item === null && shape.properties)) continue
-    else if (field.refused) report(here, field.refused)
-    else if (Object.hasOwn(fitted, name)) report(here, `duplicate key "${written}"; case is ignored here`)
-    else put(fitted, name, fit(field, item, here, report))
+    else if (field.refused) report([...path, name], field.refused)
+    else if (Object.hasOwn(fitted, name)) report([...path, name], `duplicate key "${written}"; case is ignored here`)
+    else put(fitted, name, fitAt(name, field, item, path, report))
   }
   for (const [name, field] of needed) {
     if (Object.hasOwn(fitted, name)) continue
-    if (field.default !== undefined) put(fitted, name, fit(field, field.default, [...path, name], report))
+    if (field.default !== undefined) put(fitted, name, fitAt(name, field, field.default, path, report))
     else report([...path, name], 'is required')
   }
   return fitted
-}
-
-/** Several times faster than `Object.fromEntries`, and as safe: `__proto__` is a key like any other. */
-function put(object: Properties, key: string, value: unknown): void {
-  if (key !== '__proto__') object[key] = value
-  else Object.defineProperty(object, key, { value, enumerable: true, writable: true, configurable: true })
 }
 
 function isPending(value: unknown): boolean {

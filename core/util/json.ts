@@ -24,7 +24,15 @@ export function filterValues<Value>(
   object: Record<string, Value>,
   keep: (value: Value, key: string) => unknown,
 ): Record<string, Value> {
-  return Object.fromEntries(Object.entries(object).filter(([key, value]) => keep(value, key)))
+  const kept: Record<string, Value> = {}
+  for (const key of Object.keys(object)) if (keep(object[key] as Value, key)) put(kept, key, object[key])
+  return kept
+}
+
+/** Several times faster than `Object.fromEntries`, and as safe: `__proto__` is a key like any other. */
+export function put(object: Properties, key: string, value: unknown): void {
+  if (key !== '__proto__') object[key] = value
+  else Object.defineProperty(object, key, { value, enumerable: true, writable: true, configurable: true })
 }
 
 /** A copy in which every text, at any depth, has gone through `map`. Keys stay as they are. */
@@ -69,8 +77,20 @@ export function parseExactly(text: string, keep: (digits: string, field: string)
 }
 
 export function sameJson(a: unknown, b: unknown): boolean {
-  // Equal values mostly have their keys in one order, and sorting them takes many times as long.
-  return a === b || JSON.stringify(a ?? null) === JSON.stringify(b ?? null) || canonicalJson(a) === canonicalJson(b)
+  return isPlainlySame(a, b) || canonicalJson(a) === canonicalJson(b)
+}
+
+/** Says yes of most equal values, in a fraction of the time that it takes to sort their keys and write them out. */
+function isPlainlySame(a: unknown, b: unknown): boolean {
+  if (a === b) return true
+  if (Array.isArray(a))
+    return Array.isArray(b) && a.length === b.length && a.findIndex((item, at) => !isPlainlySame(item, b[at])) < 0
+  return (
+    isPlainObject(a) &&
+    isPlainObject(b) &&
+    Object.keys(a).every((key) => isPlainlySame(a[key], own(b, key))) &&
+    Object.keys(b).every((key) => b[key] === undefined || Object.hasOwn(a, key))
+  )
 }
 
 export function unique<Item>(items: Iterable<Item>): Item[] {

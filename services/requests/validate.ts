@@ -53,6 +53,8 @@ const ONLY_FOR: Partial<Record<keyof RequestFields, string[]>> = {
   payload: ['dispatch'],
 }
 
+const RESTRICTED = Object.entries(ONLY_FOR)
+
 const FORMS = ['resources', 'template', 'set', 'promote'] as const
 
 /** Finds all that is wrong with a request without asking a server. The result is sound if no problem was added. */
@@ -89,7 +91,7 @@ export function validateRequest(
   const request = { stack, action, planOf, target, reason, callback, set, upgrade, revision, ttl, drift, ...guards }
   const intended = intendedAction(request)
   if (planOf !== undefined && action !== 'plan') problems.add(['planOf'], 'goes only with the action plan')
-  for (const [field, actions] of Object.entries(ONLY_FOR)) {
+  for (const [field, actions] of RESTRICTED) {
     if (field in fields && !actions.includes(intended))
       problems.add([field], `goes only with the action ${actions.join(' or ')}`)
   }

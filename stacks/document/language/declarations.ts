@@ -71,9 +71,9 @@ export function checkKey(key: string, path: Path, problems: Problems): void {
 }
 
 function refuseInstanceNames(declarations: Map<string, Declaration>, variables: string[], problems: Problems): void {
-  const loops = new Set(
-    [...declarations].flatMap(([key, { name, forEach }]) => (forEach === undefined ? [] : [key, name])),
-  )
+  const loops = new Set<string>()
+  for (const [key, { name, forEach }] of declarations) if (forEach !== undefined) loops.add(key).add(name)
+  if (loops.size === 0) return
   const refuse = (name: string, path: Path): void => {
     const loop = parseInstance(String(name))?.loop ?? ''
     if (loops.has(loop)) problems.add(path, `is a name for an instance of "${loop}"; pick another`)

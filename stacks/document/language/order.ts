@@ -16,6 +16,7 @@ export function inLevels<Node extends GraphNode>(
   problems: Problems,
   ownerOf = (key: string) => key,
 ): Node[][] {
+  if (nodes.length > 0 && nodes.every(({ needs }) => needs.size === 0)) return [nodes]
   const position = new Map(nodes.map((node, index) => [node, index]))
   const byKey = new Map(nodes.map((node) => [node.key, node]))
   const waiting = new Map<Node, Set<Node>>()

@@ -37,7 +37,7 @@ export function compileProgram(registry: Registry, document: StackDocument, prob
   const shared: Shared = {
     registry,
     problems,
-    declared: new Set(['pulumi', ...[config, variables, resources].flatMap(Object.keys)]),
+    declared: new Set(['pulumi', ...Object.keys(config), ...Object.keys(variables), ...Object.keys(resources)]),
     loops,
     items: new Map(),
     describe(key) {

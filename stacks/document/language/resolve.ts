@@ -90,16 +90,22 @@ function evaluateProperties(scope: Scope, written: Expression, problems: Problem
 }
 
 /** Refuses the kinds of text that cannot pass through the engine or JSON as they are. */
-export function checkText(value: unknown, path: Path, problems: Problems): void {
-  if (value === UNKNOWN_STRING) problems.add(path, 'is the text by which Pulumi marks an unknown value')
-  else if (isBinary(value)) problems.add(path, NOT_TEXT)
-  else if (typeof value === 'string' && !value.isWellFormed()) problems.add(path, 'holds half of a surrogate pair')
-  else if (typeof value === 'object' && value !== null) {
-    for (const key of Object.keys(value)) {
-      checkText(key, path, problems)
-      checkText((value as Properties)[key], [...path, Array.isArray(value) ? Number(key) : key], problems)
+export function checkText(whole: unknown, at: Path, problems: Problems): void {
+  const path = [...at]
+  function check(value: unknown): void {
+    if (value === UNKNOWN_STRING) problems.add([...path], 'is the text by which Pulumi marks an unknown value')
+    else if (typeof value === 'string' && !value.isWellFormed())
+      problems.add([...path], isBinary(value) ? NOT_TEXT : 'holds half of a surrogate pair')
+    else if (typeof value === 'object' && value !== null) {
+      for (const key of Object.keys(value)) {
+        check(key)
+        path.push(Array.isArray(value) ? Number(key) : key)
+        check((value as Properties)[key])
+        path.pop()
+      }
     }
   }
+  check(whole)
 }
 
 export function namesObject(shape: Shape | undefined): boolean {
