@@ -56,17 +56,18 @@ class BatchingRedis extends Redis {
 
 /** Counts ticks, because a plain timeout would blame Redis for the time that this process spent on a large body. */
 class ImpatientRedis extends BatchingRedis {
-  /** Each with the tick at which it is given up. One timer serves them all, and runs only while there are any. */
-  private readonly unanswered = new Map<Command, number>()
+  /**
+   * Each with the tick at which it is given up. One timer serves them all, and runs only while there are any. This is no
+   * Map, whose outgrown tables would keep every answered command, and its caller's data, alive until a full collection.
+   */
+  private sent: { unanswered: Command | undefined; last: number }[] = []
   private ticks = 0
-  private timer: ReturnType<typeof setInterval> | undefined
 
   override sendCommand(...[command, stream]: Parameters<Redis['sendCommand']>): unknown {
-    if (this.unanswered.size === 0) this.timer = setInterval(() => this.tick(), TICK_MS)
-    // One that had to wait for the connection comes here twice.
-    if (!this.unanswered.has(command)) this.unanswered.set(command, this.ticks + TICKS_TO_ANSWER)
+    const entry = { unanswered: command as Command | undefined, last: this.ticks + TICKS_TO_ANSWER }
+    if (this.sent.push(entry) === 1) setTimeout(() => this.tick(), TICK_MS)
     const forget = (): void => {
-      if (this.unanswered.delete(command) && this.unanswered.size === 0) clearInterval(this.timer)
+      entry.unanswered = undefined
     }
     command.promise.then(forget, forget)
     return super.sendCommand(command, stream)
@@ -74,8 +75,10 @@ class ImpatientRedis extends BatchingRedis {
 
   private tick(): void {
     this.ticks++
-    for (const [command, last] of this.unanswered)
-      if (last <= this.ticks) command.reject(new Error('Command timed out'))
+    for (const { unanswered, last } of this.sent)
+      if (last <= this.ticks) unanswered?.reject(new Error('Command timed out'))
+    this.sent = this.sent.filter(({ unanswered, last }) => unanswered && last > this.ticks)
+    if (this.sent.length > 0) setTimeout(() => this.tick(), TICK_MS)
   }
 }
 
