@@ -8,7 +8,9 @@ const lineOf = (...[level, message, fields]: Parameters<Log>): string =>
 /** One JSON object per line, on standard error. */
 export const jsonLog: Log = (...entry) => console.error(lineOf(...entry))
 
-/** The same on Node, with one write for the `info` lines of one turn of the event loop. */
+const GATHER_MS = 20
+
+/** The same on Node, where `info` lines are gathered for a moment and share one write. */
 export function batchingJsonLog(): Log {
   const lines: string[] = []
   const flush = (): void => {
@@ -18,6 +20,6 @@ export function batchingJsonLog(): Log {
   return (level, message, fields) => {
     lines.push(lineOf(level, message, fields))
     if (level !== 'info') flush()
-    else if (lines.length === 1) setImmediate(flush)
+    else if (lines.length === 1) setTimeout(flush, GATHER_MS)
   }
 }
