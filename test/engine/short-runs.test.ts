@@ -2,13 +2,14 @@
 import { readdirSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, onTestFinished, test, vi } from 'vitest'
+import { StackhandError } from '../../core/util/errors.ts'
 import { KEYS } from '../../store/redis/keys.ts'
 import { DELIVERY_QUEUE, QUEUE_PREFIX } from '../../store/redis/queues.ts'
 import { Claims } from '../../store/stacks/claims.ts'
 import { FileBackend } from '../../workers/state/file-backend.ts'
 import { keys } from '../support/documents.ts'
 import { listen } from '../support/listeners.ts'
-import { fresh } from '../support/servers.ts'
+import { fresh, kv } from '../support/servers.ts'
 import { QUIET, startStackhand, target } from '../support/stackhand.ts'
 
 const LEASE_MS = 1000
@@ -81,4 +82,23 @@ test('a request whose token was revoked leaves nothing in the state backend', as
   await app.restartWorker()
   expect((await app.settled(id)).error).toMatchObject({ code: 'forbidden' })
   expect(readdirSync(join(app.folder, '.stackhand/state/.staging'))).toEqual([])
+})
+
+test('an apply with nothing to change does not take the state over, and yet shuts an earlier holder out', async () => {
+  const backend = new FileBackend('file://.stackhand/state', app.folder)
+  const before = await backend.read(stack)
+  const paused = await backend.takeOver({ stack, fence: Date.now() - 60_000 }, async () => {})
+  const takeOver = vi.spyOn(FileBackend.prototype, 'takeOver')
+  onTestFinished(() => takeOver.mockRestore())
+  await app.succeed(noOp)
+  expect(takeOver).not.toHaveBeenCalled()
+  await expect(paused.publish('stale')).rejects.toMatchObject({ code: 'lease_lost' })
+  expect(await backend.read(stack)).toBe(before)
+})
+
+test('an apply writes nothing to its target if the state cannot be taken over', async () => {
+  intercept(FileBackend, 'takeOver', () => Promise.reject(new StackhandError('state_unreadable', 'read-only')))
+  const error = await app.fail({ stack, resources: { k: keys({ [`${stack}/a`]: '2' }) } })
+  expect(error.message).toBe('read-only')
+  expect(await kv.get(`${stack}/a`)).toBe('1')
 })

@@ -14,7 +14,7 @@ import { aliasesOf } from '../plan/object-names.ts'
 import { inOrder } from '../plan/planner.ts'
 import { StackView } from '../plan/stack-view.ts'
 import type { StateWriter } from '../state/backend.ts'
-import { leftObjectsOf, type Removal, supersededError } from '../state/backend-status.ts'
+import { leftObjectsOf, type Removal, readBackendStatus, supersededError } from '../state/backend-status.ts'
 import { addressOf, inDependencyOrder, type ResourceState } from '../state/entry.ts'
 import { encodePublished } from '../state/published.ts'
 import type { AttemptContext } from './context.ts'
@@ -26,6 +26,7 @@ export class OpenStack extends StackView<AttemptContext> {
   restated: Promise<unknown> | undefined
   private writer: StateWriter | undefined
   private published: ResourceState[] = []
+  /** Only one that was opened to be changed has it. */
   private publisher: Publisher | undefined
   /** The keys of the objects that it has let go of, at any time. */
   private leftKeys: string[] = []
@@ -38,7 +39,15 @@ export class OpenStack extends StackView<AttemptContext> {
     stored = context.store.stacks.get(context.request.stack),
   ): Promise<OpenStack> {
     const { id, request, lease, store } = context
-    const takingOver = toChange ? worker.backend.takeOver(lease, context.confirm) : undefined
+    const { backend } = worker
+    // Many an apply has nothing to write, so it takes the state over only once it has.
+    const isDeferred = toChange && request.action === 'apply' && backend.shutOut
+    const takingOver = toChange && !isDeferred ? backend.takeOver(lease, context.confirm) : undefined
+    const reading = Promise.resolve(isDeferred ? backend.shutOut?.(lease) : takingOver).then(() =>
+      readBackendStatus(request.stack, worker, store),
+    )
+    // It is reported where it is needed, after any refusal.
+    reading.catch(() => {})
     try {
       const [record, writer, publisher] = await inOrder([
         stored,
@@ -51,6 +60,7 @@ export class OpenStack extends StackView<AttemptContext> {
       // Releasing the whole stack is the way out when its state is lost or damaged.
       const releasesAll = intendedAction(request) === 'release' && !request.release
       const inBackend = await stack.load(
+        reading,
         (copies) => restoreAndReport(worker, lease, copies),
         (error) => releasesAll && hasCode(error, 'state_unreadable', 'wrong_key'),
       )
@@ -72,6 +82,12 @@ export class OpenStack extends StackView<AttemptContext> {
       await (await takingOver?.catch(() => undefined))?.close()
       throw error
     }
+  }
+
+  /** Has to come before the first write to a target, since it fails if the state could not be published afterwards. */
+  async takeOver(): Promise<void> {
+    const { store, lease } = this.context
+    if (this.publisher) this.writer ??= await this.worker.backend.takeOver(lease, () => store.leases.confirm(lease))
   }
 
   /** Stores the record alone. It must be stored before the first write, or the journal could not be found again. */
@@ -126,6 +142,7 @@ export class OpenStack extends StackView<AttemptContext> {
     const [claims, left] = [this.claimKeys(), await this.stillLeft()]
     const sidecar = { stack, revision: this.revision, claims, left, by: this.publisher }
     const checkpoint = encodePublished(this.entries, sidecar, this.worker.cipher, store.db)
+    await this.takeOver()
     await store.leases.confirm(lease)
     await this.context.stopwatch.time('publish', async () => this.writer?.publish(checkpoint))
     this.published = this.entries
@@ -147,6 +164,7 @@ export class OpenStack extends StackView<AttemptContext> {
   /** Forgets the stack. Its state is emptied first, so that a crash in between brings nothing back. */
   async remove(): Promise<void> {
     this.entries = []
+    await this.takeOver()
     if (this.published.length > 0) await this.publish()
     await this.reconcile()
     const { store, lease } = this.context

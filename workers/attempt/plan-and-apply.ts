@@ -43,6 +43,7 @@ export async function planAndApply(context: ActionContext): Promise<Plan | undef
   }
   if (lifetime.change) early.expiresAt = lifetime.change.expiresAt
   const writes = plan.changes.length > 0
+  if (plan.steps.some(({ op }) => op)) await stack.takeOver()
   // A rollback that undoes a stopped change leaves that one's mark, by which its later passes know what to restore.
   if (writes && !attempt.request.repair && !(await undoesStoppedChange(attempt, stack))) early.halfApplied = attempt.id
   // Storing it also voids any check that is under way.

@@ -32,7 +32,7 @@ export class StackView<Context extends PlanContext = PlanContext> {
 
   static async read(context: PlanContext, worker: WorkerContext): Promise<StackView> {
     const stack = new StackView(context, worker, await context.store.stacks.get(context.stackName))
-    await stack.load()
+    await stack.load(readBackendStatus(context.stackName, worker, worker.store))
     stack.refuseOtherTarget()
     return stack
   }
@@ -47,15 +47,14 @@ export class StackView<Context extends PlanContext = PlanContext> {
 
   /** `restore` brings Redis up to a state that is ahead of it. `tolerates` picks the errors that count as no state. */
   protected async load(
+    reading: Promise<BackendStatus>,
     restore?: (copies: Copies) => Promise<void>,
     tolerates?: (error: unknown) => boolean,
   ): Promise<BackendStatus> {
     const { context, worker } = this
     const stored = this.isStored ? this.record : undefined
     const [inBackend, revision, notes] = await Promise.all([
-      readBackendStatus(context.stackName, worker, worker.store).catch((error): BackendStatus | Promise<never> =>
-        tolerates?.(error) ? {} : Promise.reject(error),
-      ),
+      reading.catch((error): BackendStatus | Promise<never> => (tolerates?.(error) ? {} : Promise.reject(error))),
       stored && worker.store.stacks.revision(stored),
       // Only a run that needs the journal fails for it, when it reads it again.
       stored && worker.store.claims.journal<Note>(stored).catch(() => undefined),

@@ -31,6 +31,8 @@ export abstract class StateBackend {
   abstract forgetRemovals(before: Date): Promise<void>
   /** Shuts out every earlier holder. Read only after this. `confirm` must throw if the lease is lost. */
   abstract takeOver(lease: Lease, confirm: () => Promise<unknown>): Promise<StateWriter>
+  /** The first half of `takeOver`, where that costs less alone. It is enough for a holder that only reads. */
+  shutOut?(lease: Lease): Promise<void>
   close(): void {}
 
   /** Fails unless it is still the one that was prepared, which an empty mount point or a new bucket is not. */

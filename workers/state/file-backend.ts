@@ -1,6 +1,8 @@
-import { link, mkdir, open, readdir, readFile, rename, rm, rmdir, stat, writeFile } from 'node:fs/promises'
+import { readFile as readWithCallback } from 'node:fs'
+import { link, mkdir, open, readdir, rename, rm, rmdir, stat, writeFile } from 'node:fs/promises'
 import { homedir } from 'node:os'
 import { dirname, join, resolve } from 'node:path'
+import { promisify } from 'node:util'
 import { messageOf, StackhandError } from '../../core/util/errors.ts'
 import { type Lease, leaseLost, newId } from '../../store/redis/database.ts'
 import { backendUnavailable, LAYOUT, META, StateBackend, type StateWriter, stacksAmong } from './backend.ts'
@@ -10,6 +12,9 @@ import { newNotice, noticesAmong, outdatedNotices } from './notices.ts'
 const ABANDONED_MS = 7 * 24 * 3600 * 1000
 /** More would keep other reads of files waiting for Node's few threads. */
 const STATS_AT_ONCE = 128
+
+/** The one in `fs/promises` builds a file handle, which costs more than reading a small file. */
+const readFile = promisify(readWithCallback)
 
 /** State in a folder. A holder publishes by renaming out of a folder named for its fence, so removing that shuts it out. */
 export class FileBackend extends StateBackend {
@@ -89,20 +94,21 @@ export class FileBackend extends StateBackend {
       if (modified && modified < before) await rm(join(this.removals, name), { force: true })
   }
 
-  async takeOver({ stack, fence }: Lease, confirm: () => Promise<unknown>): Promise<StateWriter> {
+  override async shutOut({ stack, fence }: Lease): Promise<void> {
+    const names = await readdir(this.staging).catch(unlessMissing).catch(unusable)
+    const isEarlier = (other: string, its: number): boolean => other === stack && its < fence
+    if (!names || (await this.fenceOff(names, isEarlier).catch(unusable))) await this.confirm()
+  }
+
+  async takeOver(lease: Lease, confirm: () => Promise<unknown>): Promise<StateWriter> {
+    const { stack, fence } = lease
     const mine = join(this.staging, `${stack}@${fence}`)
     const close = (): Promise<void> => removeFolder(mine)
     const making = this.makeStaging(mine)
     try {
       // A later holder sees this one's folder, since the lease is confirmed after it was made. An earlier holder's was
       // there before the lease was taken, so looking for that need not wait.
-      const [names = []] = await Promise.all([
-        readdir(this.staging).catch(unlessMissing).catch(unusable),
-        this.confirm(),
-        making.then(confirm),
-      ])
-      if (await this.fenceOff(names, (other, its) => other === stack && its < fence).catch(unusable))
-        await this.confirm()
+      await Promise.all([this.shutOut(lease), this.confirm(), making.then(confirm)])
     } catch (error) {
       await Promise.allSettled([making.then(close, close)])
       throw error
