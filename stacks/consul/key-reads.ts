@@ -7,7 +7,7 @@ import { type Place, placeQuery } from './place.ts'
 /** The limit of a transaction on the oldest Consul that we support. */
 export const MAX_OPERATIONS = 64
 
-/** The keys of one place that are asked for at the same moment, as when a large stack is planned. */
+/** The keys of one place that are asked for at the same moment, as when a stack is planned. */
 interface Batch {
   paths: string[]
   found: Promise<Map<string, Stored>>
@@ -19,12 +19,7 @@ const openBatchesOf = memoize((_api: ReadApi) => new Map<string, Batch>())
  * Gives a key if a transaction has read it along with others that were asked for at the same moment. Giving nothing says
  * nothing of the key: a transaction leaves out what the token may not read, and fails whole if one key is missing.
  */
-export async function readWithOthers(
-  api: ReadApi,
-  place: Place,
-  path: string,
-  fewest = MAX_OPERATIONS / 2,
-): Promise<Stored | undefined> {
+export async function readWithOthers(api: ReadApi, place: Place, path: string): Promise<Stored | undefined> {
   const [open, where] = [openBatchesOf(api), JSON.stringify(placeQuery(place))]
   let batch = open.get(where)
   if (!batch || batch.paths.length === MAX_OPERATIONS) {
@@ -32,7 +27,7 @@ export async function readWithOthers(
     // It is closed before it is sent, so every answer is later than its question.
     const found = Promise.resolve().then(() => {
       open.delete(where)
-      return paths.length < fewest ? new Map() : readAtOnce(api, place, paths)
+      return paths.length === 1 ? new Map() : readAtOnce(api, place, paths)
     })
     batch = { paths, found }
     open.set(where, batch)

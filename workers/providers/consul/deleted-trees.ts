@@ -33,7 +33,7 @@ export async function untilGone(
   signal: AbortSignal,
 ): Promise<void> {
   const isThere = async (path: string): Promise<unknown> =>
-    (await readWithOthers(api, place, path, 2)) ?? api.find(kvRoute(path), placeQuery(place))
+    (await readWithOthers(api, place, path)) ?? api.find(kvRoute(path), placeQuery(place))
   for (await nextRound(); !signal.aborted; await nextRound()) {
     const path = witness()
     // Whether Consul is in trouble is for the query to say.
