@@ -111,10 +111,12 @@ async function runAttempt(worker: WorkerContext, attempt: Started): Promise<void
         : undefined
     const completion = { status, outcome: { ...outcome, error }, expiresAt }
     const callback = await store.lifecycle.finish(id, lease, completion, { found, holdMs: callbacks.holdMs })
-    if (callback) callbacks.send(callback)
+    if (callback) {
+      callbacks.send(callback)
+      // It leaves before the log is written, the metrics are stored and the job is tidied away.
+      await sleep(1)
+    }
     log('info', `request ${status}`, { ...fields, stackId: stack?.record.id, code: error?.code, ms: stopwatch.ms })
-    // The callback leaves before the metrics are stored and the job is tidied away.
-    if (callback) await sleep(1)
   } catch (error) {
     if (!hasCode(error, 'lease_lost')) throw error
     log('warn', 'gave a request up: its lease had run out', fields)

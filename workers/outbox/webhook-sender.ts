@@ -1,5 +1,5 @@
+import { createHmac } from 'node:crypto'
 import { SpanKind } from '@opentelemetry/api'
-import { Webhook } from 'standardwebhooks'
 import { Agent, request } from 'undici'
 import { allowedBy } from '../../core/config/allow-list.ts'
 import { routesFor } from '../../core/config/notify.ts'
@@ -26,11 +26,15 @@ interface Result {
   retryAfterMs?: number
 }
 
-export function signerFor(secret: string | undefined): Webhook {
+type Signer = (id: string, timestamp: string, body: string) => string
+
+/** Standard Webhooks' own library hashes in JavaScript, which takes many times as long. */
+export function signerFor(secret: string | undefined): Signer {
   const bytes = /^whsec_[A-Za-z0-9+/]+={0,2}$/.test(secret ?? '')
     ? Buffer.from(secret?.slice(6) ?? '', 'base64')
     : undefined
-  if (bytes && bytes.length >= 24) return new Webhook(bytes, { format: 'raw' })
+  if (bytes && bytes.length >= 24)
+    return (...parts) => `v1,${createHmac('sha256', bytes).update(parts.join('.')).digest('base64')}`
   const fault = secret ? 'must be "whsec_" and at least 24 bytes in base64' : 'is not set, and callbacks are allowed'
   const advice = 'make one with: echo "whsec_$(openssl rand -base64 32)"'
   throw new StackhandError('invalid_config', `STACKHAND_CALLBACK_SECRET ${fault}; ${advice}`)
@@ -42,7 +46,7 @@ export class WebhookSender {
   readonly concurrency: number
   private readonly settings: Config['callbacks']
   private readonly context: Omit<OutboxContext, 'registry'>
-  private readonly signer: Webhook | undefined
+  private readonly signer: Signer | undefined
   private readonly agent = new Agent()
   private readonly slots = new CallSlots()
 
@@ -122,7 +126,7 @@ export class WebhookSender {
   private async send(delivery: Delivery, allowed: boolean): Promise<Result> {
     const { id, url } = delivery
     if (!allowed || !this.signer) return { status: null, error: 'the URL is not under callbacks.allow', final: true }
-    const now = new Date()
+    const timestamp = String(Math.floor(Date.now() / 1000))
     const signal = AbortSignal.timeout(milliseconds(this.settings.timeout))
     try {
       const { body, headers: own } = this.contentOf(delivery)
@@ -138,8 +142,8 @@ export class WebhookSender {
           traceparent: currentTraceparent(),
           ...own,
           'webhook-id': id,
-          'webhook-timestamp': String(Math.floor(now.getTime() / 1000)),
-          'webhook-signature': this.signer.sign(id, now, body),
+          'webhook-timestamp': timestamp,
+          'webhook-signature': this.signer(id, timestamp, body),
         },
       })
       await response.body.dump().catch(() => {})
