@@ -111,7 +111,15 @@ export function missingChunk(place: string): StackhandError {
 
 /** Like `Database.open`, for a value that may be in chunks. */
 export async function openWhole<Value extends object>(db: Database, sealed: string, place: string): Promise<Value> {
-  const value = await wholeOf(db, db.open<Value | Chunked>(sealed, place), place)
+  return requireWhole(db, db.open<Value | Chunked>(sealed, place), place)
+}
+
+export async function requireWhole<Value extends object>(
+  db: Database,
+  opened: Value | Chunked,
+  place: string,
+): Promise<Value> {
+  const value = await wholeOf(db, opened, place)
   if (!value) throw missingChunk(place)
   return value
 }

@@ -1,9 +1,14 @@
 import type { Keyring } from '../../core/crypto/keyring.ts'
+import { memoize } from '../../core/util/memoize.ts'
 
 const [SHORTEST, LONGEST] = [2048, 65_536]
 
 /** One place in 2^12 ends a chunk, which makes them about 6 KB long. */
 const BOUNDARY_BITS = 12
+
+const tableOf = memoize(
+  (keyring: Keyring) => new Int32Array(Uint8Array.from(keyring.derive('chunk boundaries', 1024)).buffer),
+)
 
 const isHighSurrogate = (code: number): boolean => code >> 10 === 0x36
 
@@ -12,7 +17,7 @@ const isHighSurrogate = (code: number): boolean => code >> 10 === 0x36
  * chunks in common, wherever it lies in each. The hash is keyed, so that the chunks' lengths tell nothing of the text.
  */
 export function cutIntoChunks(text: string, keyring: Keyring): string[] {
-  const table = new Int32Array(Uint8Array.from(keyring.derive('chunk boundaries', 1024)).buffer)
+  const table = tableOf(keyring)
   const chunks: string[] = []
   let start = 0
   let hash = 0

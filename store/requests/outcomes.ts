@@ -1,7 +1,7 @@
 // A large outcome takes three fields of its request, so that a reader fetches only as much of it as it shows.
 import { briefChanges, NO_OUTCOME, type Outcome } from '../../core/lifecycle/completion.ts'
 import type { RequestRecord } from '../../core/model/record.ts'
-import { type Chunked, type Holder, isChunked, LARGE, openWhole, sealShared } from '../chunks/chunks.ts'
+import { type Chunked, type Holder, isChunked, LARGE, requireWhole, sealShared } from '../chunks/chunks.ts'
 import { type Database, versioned } from '../redis/database.ts'
 import { KEYS } from '../redis/keys.ts'
 
@@ -42,7 +42,7 @@ export function openOutcome(
   return {
     outcome,
     length: length + (isChunked(bulk) ? bulk : sealed).length,
-    readBulk: () => openWhole(db, sealed, place),
+    readBulk: () => requireWhole(db, bulk, place),
   }
 }
 

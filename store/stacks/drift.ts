@@ -93,8 +93,17 @@ export function openStack(
   drift: string | false | null = null,
 ): Pick<DriftSnapshot, 'stack' | 'state'> {
   const stack = db.open<StackRecord>(record, KEYS.stack(name))
-  const state = drift ? db.open<DriftState>(drift, KEYS.drift(name)) : undefined
-  return { stack: withDrift(stack, state), state: state?.stackId === stack.id ? state : firstState(stack.id) }
+  const state = openState(db, stack, drift)
+  return { stack: withDrift(stack, state), state: state ?? firstState(stack.id) }
+}
+
+function openState(
+  db: Database,
+  { id, name }: Pick<StackBrief, 'id' | 'name'>,
+  sealed: string | false | null,
+): DriftState | undefined {
+  const state = sealed ? db.open<DriftState>(sealed, KEYS.drift(name)) : undefined
+  return state?.stackId === id ? state : undefined
 }
 
 /** What is known about each stack's drift. It is kept apart from the record, so that a check needs no lease. */
@@ -126,10 +135,8 @@ export class Drift extends StorePart {
   }
 
   /** With its differences, and without the stack's record. */
-  async state({ id, name }: StackBrief): Promise<DriftState> {
-    const sealed = await this.db.redis.get(KEYS.drift(name))
-    const state = sealed ? this.db.open<DriftState>(sealed, KEYS.drift(name)) : undefined
-    return state?.stackId === id ? state : firstState(id)
+  async state(stack: StackBrief): Promise<DriftState> {
+    return openState(this.db, stack, await this.db.redis.get(KEYS.drift(stack.name))) ?? firstState(stack.id)
   }
 
   /** Newest first. */

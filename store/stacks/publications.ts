@@ -2,6 +2,7 @@ import { pooledRandomBytes } from '../../core/crypto/random.ts'
 import type { Action } from '../../core/model/request.ts'
 import { readVersioned, StorePart, script, versioned } from '../redis/database.ts'
 import { KEYS } from '../redis/keys.ts'
+import { BRIEFS } from './briefs.ts'
 import { CLAIMS_EPOCH } from './claims.ts'
 
 /** The attempt that published a state. A Redis that lacks this attempt is older than that state. */
@@ -48,11 +49,11 @@ return true
 // last compared. A sealed record has a nonce after the ID of its key, which tells it from any other.
 // Keys: stack, claims, claimOrder, claimNames, claimsOf, compared. Arguments: token, versions as [stack, version].
 // Result: the marks by stack, or false if `token` is lost.
-const UNCOMPARED = script<Record<string, string> | false>(`${SCAN_TOKENS}
+const UNCOMPARED = script<Record<string, string> | false>(`${SCAN_TOKENS}${BRIEFS}
 local found = {}
 for _, state in ipairs(a.versions) do
   local name = state[1]
-  local mark = state[2] .. ' ' .. call('GETRANGE', key.stack(name), 11, 26) .. ' ' .. epoch
+  local mark = state[2] .. ' ' .. nonceOf(key.stack(name)) .. ' ' .. epoch
   if call('HGET', key.compared, name) ~= mark then found[name] = mark end
 end
 return found
