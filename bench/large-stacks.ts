@@ -27,7 +27,7 @@ export async function storeCopy(store: Store, model: StackRecord, own: { name: s
   // No worker takes this target.
   const request = { stack: name, action: 'check' as const, target: 'elsewhere' }
   const sender = { principal: { name: owner, roles: [] }, channel: 'api', owner }
-  const id = await store.admission.submit(request, sender, CONFIG)
+  const { id } = await store.admission.submit(request, sender, CONFIG)
   await store.lifecycle.cancel(await store.requests.get(id), owner, 'api')
 }
 

@@ -30,12 +30,11 @@ export const ROUTES: Route[] = [
 /** The whole API, and the console. It holds no state, so that each entry can hand it the services in its own way. */
 export function createApp(): Hono<{ Bindings: Services }> {
   const app = new Hono<{ Bindings: Services }>({ strict: false })
-  app.use(async (http, next) => {
+  app.use((http, next) => {
     http.header('cache-control', 'no-store')
     http.header('x-content-type-options', 'nosniff')
-    await next()
+    return tracePosts(http, next)
   })
-  app.use(tracePosts)
 
   app.get('/healthz', (http) => http.json({ status: 'ok' }))
   app.get('/readyz', readiness)
@@ -62,7 +61,7 @@ export function createApp(): Hono<{ Bindings: Services }> {
 async function serve(route: Route, http: HttpContext): Promise<Response> {
   const [id = ''] = Object.values<string>(http.req.param())
   const idempotencyKey = http.req.header('idempotency-key') || undefined
-  const call = { ...(await authenticate(http, route.streams)), http, id, idempotencyKey }
+  const call = { ...(await authenticate(http, route)), http, id, idempotencyKey }
   await route.useCase.admit(call, id)
   const answer = await route.handle(call, await inputOf(route, http))
   if (answer instanceof Response) return answer

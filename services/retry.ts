@@ -8,6 +8,7 @@ import { checkWindow } from '../core/model/window.ts'
 import { StackhandError } from '../core/util/errors.ts'
 import { canonicalJson } from '../core/util/json.ts'
 import { analyzeDocument } from '../stacks/document/analyze.ts'
+import type { Queued } from '../store/requests/admission.ts'
 import { type Caller, countCall } from './access/caller.ts'
 import { visibleRequest } from './access/visibility.ts'
 import { submitRepair } from './drift/commands.ts'
@@ -34,13 +35,13 @@ const UNSENT = {
   rollout: undefined,
 }
 
-/** Queues what a request asked for as a new request of the caller's, with every check that one gets. Gives its ID. */
+/** Queues what a request asked for as a new request of the caller's, with every check that one gets. */
 export async function retry(
   caller: Caller,
   id: string,
   fields: z.output<typeof retrying>,
   key?: string,
-): Promise<string> {
+): Promise<Queued> {
   const { config, registry, access, channel } = caller
   const first = await retriable(caller, id)
   if (first.repair) return submitRepair(caller, first.stack, fields, key)

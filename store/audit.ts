@@ -5,6 +5,7 @@ import { updateAuditIndex } from './audit-index.ts'
 import { type AuditPrefilter, allLines, readBatch } from './audit-pages.ts'
 import { type Database, readVersioned, StorePart, script } from './redis/database.ts'
 import { FORMAT, KEYS } from './redis/keys.ts'
+import { COUNT_IN_WINDOW } from './redis/rates.ts'
 
 /** A filter that matches little gives a short page with a `next`, rather than reading everything. */
 const MOST_SCANNED = 10_000
@@ -13,11 +14,7 @@ const MOST_SCANNED = 10_000
 const MOST_DENIALS = 100
 
 // Keys: rate. Arguments: by. Result: which of the caller's refusals in this hour it is.
-const COUNT_DENIAL = script<number>(`
-local count = call('INCR', key.rate('denied:' .. a.by))
-if count == 1 then call('PEXPIRE', key.rate('denied:' .. a.by), 3600000) end
-return count
-`)
+const COUNT_DENIAL = script<number>(`${COUNT_IN_WINDOW} return countInWindow('denied:' .. a.by, 3600000)`)
 
 // Keys: audit, auditDropped. Arguments: lines, as a Batch has them. Result: none.
 const REWRITE = script<false>(`

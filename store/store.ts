@@ -52,9 +52,10 @@ export function openStore(
   const objects = new TouchedObjects(db)
   const metrics = new Metrics(db)
   const stacks = new Stacks(db)
+  const tokens = new Tokens(db)
   return {
     db,
-    admission: new Admission(db, { events, queues, log }),
+    admission: new Admission(db, { queues, tokens, log }),
     audit: new Audit(db, { log }),
     census: new Census(db),
     checks: new Checks(db, { queues }),
@@ -81,7 +82,7 @@ export function openStore(
     sessions: new Sessions(db),
     stacks,
     suspensions: new Suspensions(db, { requests, events, deliveries, queues, notifier }),
-    tokens: new Tokens(db),
+    tokens,
     async close() {
       events.close()
       await queues.close()

@@ -3,6 +3,7 @@ import type { RequestRecord } from '../../core/model/record.ts'
 import { StackhandError } from '../../core/util/errors.ts'
 import { awaitRecord } from '../../services/requests/progress.ts'
 import { followRequest, getRequest } from '../../services/use-cases.ts'
+import type { Queued } from '../../store/requests/admission.ts'
 import type { Call } from './route.ts'
 
 const LONGEST_WAIT_S = 600
@@ -22,8 +23,8 @@ export function preferredWait({ http }: Call): { seconds: number; signal: AbortS
   return seconds > 0 ? { seconds, signal: http.req.raw.signal } : undefined
 }
 
-/** The answer to a call that has queued a request. `known` is the record that intake gave for it, if any. */
-export async function accepted(call: Call, id: string, known?: RequestRecord): Promise<Response> {
+/** The answer to a call that has queued a request. */
+export async function accepted(call: Call, { id, record: known }: Queued): Promise<Response> {
   call.http.header('location', `/v1/requests/${id}`)
   const record = known ? awaitRecord(call, known, preferredWait(call)) : recordWhenReady(call, id)
   return call.http.json(await record, 202)

@@ -1,6 +1,7 @@
 import { z } from 'zod'
 import type { Caller } from '../../services/access/caller.ts'
 import type { UseCase } from '../../services/access/guard.ts'
+import type { RouteTraits } from '../auth/authenticate.ts'
 import type { HttpContext } from '../http/context.ts'
 
 export interface Call extends Caller {
@@ -10,7 +11,7 @@ export interface Call extends Caller {
   idempotencyKey: string | undefined
 }
 
-interface Description<Input> {
+interface Description<Input> extends RouteTraits {
   summary: string
   query?: z.ZodType<Input>
   headers?: Record<string, string>
@@ -19,7 +20,6 @@ interface Description<Input> {
   bodyIs?: 'optional' | 'unread'
   status?: 202
   response: z.ZodType
-  streams?: boolean
 }
 
 /** `handle` gives the answer's body, or a whole response. */

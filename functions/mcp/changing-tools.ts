@@ -8,6 +8,7 @@ import { badRequest } from '../../core/util/errors.ts'
 import { filterValues, isPlainObject, type Json, type Properties } from '../../core/util/json.ts'
 import * as useCases from '../../services/use-cases.ts'
 import { fieldOf, withoutFields } from '../../stacks/document/request-file.ts'
+import type { Queued } from '../../store/requests/admission.ts'
 import { aboutRequest } from './answers.ts'
 import { type Answer, changingTool, readingTool, stack, type Tool, type ToolCall, USUAL_WAIT_S } from './tool.ts'
 
@@ -63,7 +64,7 @@ export const CHANGING_TOOLS: Record<string, Tool> = {
 }
 
 /** Without a digest it is a plan, whatever the request says, and with one it is held to that plan. */
-async function send(call: ToolCall, given: Properties | string, ifPlan?: string, key?: string): Promise<string> {
+async function send(call: ToolCall, given: Properties | string, ifPlan?: string, key?: string): Promise<Queued> {
   const text = typeof given === 'string' ? given : JSON.stringify(given)
   const { value, lineOf } = parseText(text, 'invalid_document', call.config.limits)
   if (!isPlainObject(value)) throw badRequest('the request must be a map, such as { "stack": "shop", "set": { … } }')
@@ -81,7 +82,7 @@ async function send(call: ToolCall, given: Properties | string, ifPlan?: string,
   return useCases.submitRequest(call, { parse, idempotencyKey: key })
 }
 
-async function outcomeOf(call: ToolCall, id: string): Promise<Answer> {
+async function outcomeOf(call: ToolCall, { id }: Queued): Promise<Answer> {
   const record = await useCases.getRequest(call, id, { seconds: USUAL_WAIT_S, signal: call.signal })
   const isError = isFinal(record.status) && record.status !== 'succeeded'
   return { ...aboutRequest(record, call.config.publicUrl), isError }

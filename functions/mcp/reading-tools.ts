@@ -93,7 +93,7 @@ export const READING_TOOLS: Record<string, Tool> = {
     { stack, check: z.boolean().optional().describe('Looks now, instead of giving the last finding'), from },
     async (call, { stack, check, from }) => {
       if (!check) return paged(driftLines(await useCases.getDrift(call, stack)), from)
-      const id = await useCases.submitRequest(call, { parse: () => ({ value: { stack, action: 'check' } }) })
+      const { id } = await useCases.submitRequest(call, { parse: () => ({ value: { stack, action: 'check' } }) })
       const record = await useCases.getRequest(call, id, { seconds: USUAL_WAIT_S, signal: call.signal })
       return aboutRequest(record, call.config.publicUrl)
     },

@@ -48,7 +48,7 @@ export async function send(
         : await requestAt(repo, sha, file, fields)
     const submission = { parse: () => body, once, needsApproval, origin, syncLease: repo.lease, isFromFile: true }
     const sent = order.action === 'plan' ? submission : { ...submission, series }
-    return { stack, sha, request: await submitRequest({ ...caller, operation: origin }, sent) }
+    return { stack, sha, request: (await submitRequest({ ...caller, operation: origin }, sent)).id }
   } catch (error) {
     if (!(error instanceof StackhandError) || ['lease_lost', 'unavailable'].includes(error.code)) throw error
     if (error.retryAfter) throw new ServiceError(error.message, { retryAfterMs: error.retryAfter * 1000 })

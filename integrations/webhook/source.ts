@@ -102,7 +102,7 @@ async function submitItem(call: Call, wanted: Wanted): Promise<Result> {
     if (repeat) return repeat
     const parse = () => ({ value })
     try {
-      const request = await submitRequest({ ...call, operation: name }, { parse, once, mapping })
+      const { id: request } = await submitRequest({ ...call, operation: name }, { parse, once, mapping })
       return { outcome: 'accepted', request }
     } catch (error) {
       if (!hasCode(error, 'not_found') || !mayEnd(call, value)) throw error

@@ -3,6 +3,7 @@ import type { Config } from '../../core/config/schema.ts'
 import type { AuditEntry } from '../../core/model/record.ts'
 import { hasCode } from '../../core/util/errors.ts'
 import type { Registry } from '../../stacks/provider/registry.ts'
+import type { LookedUp } from '../../store/requests/admission.ts'
 import type { Store } from '../../store/store.ts'
 
 /** Someone who asks for something, with what it takes to answer. */
@@ -18,9 +19,9 @@ export interface Caller {
   reauthenticate?(): Promise<unknown>
 }
 
-/** Counts a call against the caller's rate, and throws if it is one too many. */
-export function countCall({ store, config, access }: Caller): Promise<void> {
-  return store.admission.countCall(access.principal, config.limits.requestsPerMinute)
+/** Counts a call against the caller's rate, and throws if it is one too many. It can look a stack up on the way. */
+export function countCall({ store, config, access }: Caller, stack?: string): Promise<LookedUp | undefined> {
+  return store.admission.countCall(access.principal, config.limits.requestsPerMinute, stack)
 }
 
 export async function audit(

@@ -4,7 +4,7 @@ import type { Principal, SignOn } from '../../core/model/identity.ts'
 import { milliseconds } from '../../core/util/duration.ts'
 import { StackhandError } from '../../core/util/errors.ts'
 import type { Login } from '../../store/admin/sessions.ts'
-import { hashOf } from '../../store/admin/tokens.ts'
+import { hashOf, unknownToken } from '../../store/admin/tokens.ts'
 import type { Caller } from './caller.ts'
 import { requireRole } from './guard.ts'
 
@@ -15,7 +15,7 @@ export type Visitor = Pick<Caller, 'config' | 'store'> & { secret?: string }
 
 export async function principalOfToken({ store }: Pick<Visitor, 'store'>, token: string): Promise<Principal> {
   const principal = await store.tokens.principalOf(token)
-  if (!principal) throw new StackhandError('unauthorized', 'the token is unknown or revoked')
+  if (!principal) throw unknownToken()
   return principal
 }
 

@@ -6,6 +6,7 @@ import type { StackRecord } from '../../core/model/stack.ts'
 import { acceptWindow, checkWindow, type Window } from '../../core/model/window.ts'
 import { milliseconds } from '../../core/util/duration.ts'
 import { canonicalJson, own } from '../../core/util/json.ts'
+import type { Queued } from '../../store/requests/admission.ts'
 import { type Caller, countCall } from '../access/caller.ts'
 import { enqueue } from '../requests/enqueue.ts'
 import { requireAction } from '../requests/intent.ts'
@@ -15,14 +16,14 @@ import { refuseStaleRepair, repairOf } from './repair.ts'
 import { storeSnooze } from './snooze.ts'
 import { readCoverage } from './watching.ts'
 
-/** Queues an apply of the stack's current revision. Gives its ID. */
+/** Queues an apply of the stack's current revision. */
 export async function submitRepair(
   caller: Caller,
   name: string,
   fields: Pick<ChangeRequest, 'reason' | 'breakGlass' | 'ifRevision' | 'ifPlan'> &
     Window & { action?: 'apply' | 'plan' },
   key?: string,
-): Promise<string> {
+): Promise<Queued> {
   const { config, access, channel } = caller
   await countCall(caller)
   const idempotency = key === undefined ? undefined : { key, body: canonicalJson({ repair: name, ...fields }) }
@@ -51,7 +52,7 @@ export async function snooze(
   name: string,
   length: string,
   reason?: string,
-): Promise<{ drift: DriftView } | { request: string }> {
+): Promise<{ drift: DriftView } | { request: Queued }> {
   const { config, store, access, channel } = caller
   await countCall(caller)
   const { stack } = await visibleDrift(caller, name)

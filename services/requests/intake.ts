@@ -21,6 +21,7 @@ import { hasCode } from '../../core/util/errors.ts'
 import { canonicalJson, isPlainObject, own } from '../../core/util/json.ts'
 import { type Analysis, analyzeDocument } from '../../stacks/document/analyze.ts'
 import { PLUGIN_PACKAGE } from '../../stacks/provider/resource.ts'
+import type { LookedUp, Queued } from '../../store/requests/admission.ts'
 import { type Caller, countCall } from '../access/caller.ts'
 import { unknownStack } from '../access/visibility.ts'
 import { refuseConversion } from './conversion.ts'
@@ -33,37 +34,31 @@ import { promoted } from './promote.ts'
 import { type Validated, validateRequest } from './validate.ts'
 
 export interface Submission
-  extends Pick<Source, 'origin' | 'series' | 'syncLease' | 'onQueued'>,
+  extends Pick<Source, 'origin' | 'series' | 'syncLease'>,
     Pick<ChangeRequest, 'mapping' | 'needsApproval' | 'isFromFile'> {
   /** Called once the sender is known to be within its rate. */
   parse(): Parsed
+  /** A guess at its stack, which saves a call to Redis if it is right. */
+  likelyStack?: string
   idempotencyKey?: string
   /** Like an idempotency key, but a repeat gets the first request whatever it would ask now. */
   once?: string
 }
 
-/** Checks a request as someone wrote it, and queues it, without calling any target. Gives its ID. */
-export async function submit(caller: Caller, submission: Submission): Promise<string> {
-  const { once, idempotencyKey: key = once, origin, series, syncLease, onQueued } = submission
-  await countCall(caller)
+/** Checks a request as someone wrote it, and queues it, without calling any target. */
+export async function submit(caller: Caller, submission: Submission): Promise<Queued> {
+  const { once, idempotencyKey: key = once, origin, series, syncLease } = submission
+  const lookedUp = await countCall(caller, submission.likelyStack)
   const body = submission.parse()
   const idempotency = key === undefined ? undefined : { key, body: once === undefined ? canonicalJson(body.value) : '' }
-  const sender = {
-    principal: caller.access.principal,
-    channel: caller.channel,
-    idempotency,
-    origin,
-    series,
-    syncLease,
-    onQueued,
-  }
+  const sender = { principal: caller.access.principal, channel: caller.channel, idempotency, origin, series, syncLease }
   let name: string | undefined
   return enqueue(caller, sender, () => {
     const problems = new Problems(body.lineOf)
     refuseTooManyResources(body.value, caller.config.limits.resources, problems)
     const validated = validateRequest(caller.registry, body.value, problems, caller.config.limits)
     name = scalarText(validated.request.stack) ?? ''
-    return prepare(caller, name, validated, submission, problems)
+    return prepare(caller, name, validated, submission, problems, lookedUp)
   }).catch((error) => {
     if (hasCode(error, 'forbidden')) error.about = name
     throw error
@@ -76,11 +71,12 @@ export async function prepare(
   { request: asked, analysis, promote }: Validated,
   { needsApproval, isFromFile, mapping }: Omit<Submission, 'parse'>,
   problems: Problems,
+  lookedUp?: LookedUp,
 ): Promise<Prepared> {
   if (ACTIONS.includes(intendedAction(asked)) && !asked.set) underPermission(asked, (one) => access.require(one))
   checkCallback(asked, config, problems)
   const window = acceptWindow(asked, problems)
-  const { pending, stack } = await store.admission.lookUp(name)
+  const { pending, stack } = lookedUp?.name === name ? lookedUp : await store.admission.lookUp(name)
   const makesStack = asked.document !== undefined || asked.template !== undefined
   if (!makesStack && !stack && !pending && problems.count === 0) throw await unknownStack(store, access, name)
   const target = chooseTarget(config, asked.target, stack?.target ?? pending, problems)

@@ -23,13 +23,15 @@ interface TokenOptions extends Actor, NewToken {
   maker?: Principal
 }
 
+const MOST_SEEN = 1000
+
 /**
  * Bearer tokens. Each is a sealed record under the token's hash, so Redis alone can neither reveal one nor make one,
  * and they outlive a change of key.
  */
 export class Tokens extends StorePart {
-  /** The token that was last used, as a burst comes from one caller. It spares the decryption, never the question to Redis. */
-  private last: { hash: string; sealed: string; info: TokenInfo } | undefined
+  /** By hash. What a record says never changes, so Redis is only asked whether it is still there. */
+  private readonly seen = new Map<string, { sealed: string; info: TokenInfo }>()
 
   async create(name: string, roles: string[], options: TokenOptions = {}): Promise<string> {
     const { groups = [], maker, by = maker?.name ?? 'cli', channel = 'cli' } = options
@@ -52,10 +54,23 @@ export class Tokens extends StorePart {
   /** For a session, which keeps only the hash of the token that it began with. */
   async principalOfHash(hash: string): Promise<Principal | undefined> {
     const sealed = await this.db.redis.hget(KEYS.tokens, hash)
-    if (!sealed) return undefined
-    if (this.last?.hash !== hash || this.last.sealed !== sealed)
-      this.last = { hash, sealed, info: this.open(hash, sealed) }
-    return unlessExpired(this.last.info, hash)
+    if (!sealed) return void this.forget(hash)
+    const known = this.seen.get(hash)
+    const info = known?.sealed === sealed ? known.info : this.open(hash, sealed)
+    if (this.seen.size === MOST_SEEN) this.seen.clear()
+    this.seen.set(hash, { sealed, info })
+    return unlessExpired(info, hash)
+  }
+
+  /** Whose a token was when it was last seen here. It may have been revoked since, which `Admission.countCall` finds out. */
+  lastPrincipalOf(token: string): Principal | undefined {
+    const hash = hashOf(token)
+    const info = this.seen.get(hash)?.info
+    return info && !hasExpired(info) ? principalFrom(info, hash) : undefined
+  }
+
+  forget(hash: string): void {
+    this.seen.delete(hash)
   }
 
   /** A token that has only expired since does not undo what it sent. */
@@ -93,10 +108,21 @@ export class Tokens extends StorePart {
   }
 }
 
-function unlessExpired({ name, roles, groups, makers, expiresAt }: TokenInfo, hash: string): Principal {
-  if (Date.parse(expiresAt ?? '') <= Date.now())
-    throw new StackhandError('unauthorized', `the token expired at ${expiresAt}`)
+function unlessExpired(info: TokenInfo, hash: string): Principal {
+  if (hasExpired(info)) throw new StackhandError('unauthorized', `the token expired at ${info.expiresAt}`)
+  return principalFrom(info, hash)
+}
+
+function hasExpired({ expiresAt }: TokenInfo): boolean {
+  return expiresAt !== undefined && Date.parse(expiresAt) <= Date.now()
+}
+
+function principalFrom({ name, roles, groups, makers }: TokenInfo, hash: string): Principal {
   return { name, roles, groups, makers, token: hash }
+}
+
+export function unknownToken(): StackhandError {
+  return new StackhandError('unauthorized', 'the token is unknown or revoked')
 }
 
 /** Names a token or a session in lists. It is part of a hash, and so opens nothing. */

@@ -5,8 +5,8 @@ import { pooledRandomBytes } from '../../core/crypto/random.ts'
 import { messageOf, StackhandError } from '../../core/util/errors.ts'
 import { wellFormedJson } from '../../core/util/json.ts'
 import { isOutage } from './connection.ts'
-import { FORMAT, KEYS, READABLE_FORMATS } from './keys.ts'
-import { LEASE_FUNCTIONS } from './lease-functions.ts'
+import { FORMAT, READABLE_FORMATS } from './keys.ts'
+import { luaSource } from './lua.ts'
 
 /** The right to change one stack. A later holder always has a higher fence. */
 export interface Lease {
@@ -21,30 +21,8 @@ export interface Script<Reply> {
   reply?: Reply
 }
 
-/** Redis builds the table anew for each call, so it holds only the keys that the script names. */
-function luaKeys(code: string): string {
-  const words = new Set(code.match(/\bkey(\[|\.\w+)/g))
-  const named = Object.entries(KEYS).filter(([name]) => words.has(`key.${name}`) || words.has('key['))
-  const entries = named.map(([name, key]) =>
-    typeof key === 'string' ? `${name} = '${key}'` : `${name} = function(id) return '${key('')}' .. id end`,
-  )
-  return `local key = { ${entries.join(', ')} }`
-}
-
-const PRELUDE = `
-local a = cjson.decode(ARGV[1])
-local call = redis.call
-local function whole(number) return string.format('%.0f', number) end
-local time
-local function now()
-  time = time or call('TIME')
-  return time[1] * 1000 + math.floor(time[2] / 1000)
-end
-${LEASE_FUNCTIONS}`
-
 export function script<Reply>(body: string): Script<Reply> {
-  const code = `${PRELUDE}local function run()\n${body}\nend\nreturn cjson.encode(run() or false)`
-  const source = luaKeys(code) + code
+  const source = luaSource(body)
   return { source, sha: createHash('sha1').update(source).digest('hex') }
 }
 
@@ -80,13 +58,14 @@ export class Database {
     this.keyring = keyring
   }
 
-  async run<Reply>({ source, sha }: Script<Reply>, args: object): Promise<Reply> {
+  /** The script finds `texts` from `ARGV[2]` on. They are for what it only stores, and are spared the way through JSON. */
+  async run<Reply>({ source, sha }: Script<Reply>, args: object, texts: string[] = []): Promise<Reply> {
     // Lua refuses half a surrogate pair.
     const json = wellFormedJson(args)
     const text = await this.redis
-      .evalsha(sha, 0, json)
+      .evalsha(sha, 0, json, ...texts)
       .catch((error) =>
-        messageOf(error).startsWith('NOSCRIPT') ? this.redis.eval(source, 0, json) : Promise.reject(error),
+        messageOf(error).startsWith('NOSCRIPT') ? this.redis.eval(source, 0, json, ...texts) : Promise.reject(error),
       )
       .catch((error) => Promise.reject(isOutage(error) ? redisUnavailable(error) : error))
     const reply = JSON.parse(String(text))

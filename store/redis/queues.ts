@@ -15,8 +15,6 @@ export interface QueueHead {
   delay: number
   /** Nothing but checks is in its queue, so it takes no slot from changes. */
   onlyChecks: boolean
-  /** Its round, if the script that found it has taken its turn too. */
-  round?: number
 }
 
 export const QUEUE_PREFIX = `${PREFIX}:queue`
@@ -45,8 +43,9 @@ function jobIdOf({ id, attempts, wakes }: Pick<QueueHead, 'id' | 'attempts' | 'w
 
 /** Jobs carry only an ID, and only wake a worker: what is to be done is in the store, so a lost job loses nothing. */
 export class Queues {
+  /** Has to hear of each new job. */
+  readonly onWork: () => void
   private readonly db: Database
-  private readonly onWork: () => void
   private readonly open = new Map<string, Queue>()
 
   constructor(db: Database, onWork: () => void) {
@@ -57,11 +56,11 @@ export class Queues {
   /** A sweep mostly finds the job there, and passes `ifMissing` to find that out without a write. */
   async dispatch(head: QueueHead | false | undefined, ifMissing = false): Promise<void> {
     if (!head) return
-    const { id, target, attempts, delay, onlyChecks, round } = head
+    const { id, target, attempts, delay, onlyChecks } = head
     const [queue, jobId] = [(onlyChecks ? checkQueue : changeQueue)(target), jobIdOf(head)]
     if (ifMissing && (await this.has(queue, jobId))) return
     // A retry has had its turn, and goes first once its pause is over. So does any job while Redis is full.
-    const priority = delay > 0 ? 0 : (round ?? (await this.db.run(TAKE_TURN, { queue, id, attempts }).catch(() => 0)))
+    const priority = delay > 0 ? 0 : await this.db.run(TAKE_TURN, { queue, id, attempts }).catch(() => 0)
     if (priority !== false) await this.add(queue, { id }, { jobId, delay, priority })
   }
 

@@ -18,15 +18,13 @@ local function placeInReady(id, target)
 end
 `
 
-// Gives a request its place among those that wait for a free worker, unless it has one, and returns its round.
+// Gives a request its place among those that wait for a free worker, and returns its round.
 export const TURNS = `
+local PER_ROUND = 2 ^ 32
+local function roundOf(score) return score and math.floor(tonumber(score) / PER_ROUND) end
 local function takeTurn(queue, id, caller)
-  local ready, turns, PER_ROUND = key.ready(queue), key.turns(queue), 2 ^ 32
-  local function roundOf(score) return score and math.floor(tonumber(score) / PER_ROUND) end
-  local known = roundOf(call('ZSCORE', ready, id))
-  if known then return known end
-
-  local current = roundOf(call('ZRANGE', ready, 0, 0, 'WITHSCORES')[2])
+  local ready, turns = key.ready(queue), key.turns(queue)
+  local current = roundOf(call('ZRANGE', ready, '0', '0', 'WITHSCORES')[2])
   if not current then call('DEL', turns) end
   local round = current or 1
   local last = cjson.decode(call('HGET', turns, caller) or 'false')
@@ -36,15 +34,8 @@ local function takeTurn(queue, id, caller)
     round = math.min(math.max(round, used + 1), ${LAST_ROUND - 1})
   end
   call('HSET', turns, caller, cjson.encode({ id = id, round = round }))
-  call('ZADD', ready, whole(round * PER_ROUND + call('HINCRBY', turns, '', 1) % PER_ROUND), id)
+  call('ZADD', ready, whole(round * PER_ROUND + call('HINCRBY', turns, '', '1') % PER_ROUND), id)
   return round
-end
--- For what runnableHead gave, which then needs no TAKE_TURN before its job.
-local function withTurn(head)
-  if not head or head.delay > 0 then return head end
-  local queue = (head.onlyChecks and 'checks.' or 'changes.') .. head.target
-  head.round = takeTurn(queue, head.id, call('HGET', key.request(head.id), 'caller'))
-  return head
 end
 `
 
@@ -52,5 +43,5 @@ end
 export const TAKE_TURN = script<number | false>(`${TURNS}
 local caller, attempts, finishedAt = unpack(call('HMGET', key.request(a.id), 'caller', 'attempts', 'finishedAt'))
 if finishedAt or tonumber(attempts) ~= a.attempts then return false end
-return takeTurn(a.queue, a.id, caller)
+return roundOf(call('ZSCORE', key.ready(a.queue), a.id)) or takeTurn(a.queue, a.id, caller)
 `)

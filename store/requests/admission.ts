@@ -11,18 +11,20 @@ import type { Log } from '../../core/telemetry/log.ts'
 import { currentTraceparent, describeSpan } from '../../core/telemetry/trace.ts'
 import { milliseconds } from '../../core/util/duration.ts'
 import { StackhandError } from '../../core/util/errors.ts'
+import { type Tokens, unknownToken } from '../admin/tokens.ts'
 import { auditLineWithReason } from '../audit.ts'
 import { sealInChunks } from '../chunks/chunks.ts'
 import { newId, readVersioned, StorePart, script, versioned } from '../redis/database.ts'
-import { FORMAT, KEYS } from '../redis/keys.ts'
+import { KEYS } from '../redis/keys.ts'
 import type { SyncLease } from '../redis/leases.ts'
 import type { Queues } from '../redis/queues.ts'
+import { COUNT_IN_WINDOW } from '../redis/rates.ts'
 import { BRIEF_KINDS, openBriefed, STORED, type Stored } from '../stacks/briefs.ts'
 import { nameReserved, tooManyStacks } from '../stacks/reservations.ts'
-import type { Events } from './events.ts'
+import { statusEvent } from './events.ts'
 import { newRecord } from './new-record.ts'
-import { SUBMIT } from './request-scripts.ts'
 import type { Approved, RequestHead } from './requests.ts'
+import { SUBMIT } from './submit-script.ts'
 
 export interface Idempotency {
   key: string
@@ -46,8 +48,6 @@ export interface Sender {
   syncLease?: SyncLease
   /** What its rollout's approvers have given it. */
   approved?: Approved & { needs: Need[] }
-  /** Is given the record of a new request, which saves reading it back. A repeat of an earlier one gives none. */
-  onQueued?(record: RequestRecord): void
   /** For a change to a stack that does not exist yet. */
   naming?: {
     /** The sender may change others' stacks, and so queue behind someone else's first apply. */
@@ -56,35 +56,51 @@ export interface Sender {
   }
 }
 
+/** A stack and `Requests.pendingTarget` at one instant, so that a first apply which is ending shows in one of them. */
+export interface LookedUp {
+  name: string
+  stack?: StackBrief
+  pending?: string
+}
+
+export interface Queued {
+  id: string
+  /** Saves reading a new request back. A repeat of an earlier one has none. */
+  record?: RequestRecord
+}
+
+type Found = { stored?: Stored[]; pending?: string | false }
+
 const WHEN_FULL = { retryAfter: 10 }
 
-// Counts a call. Keys: rate. Arguments: caller, most. Result: if it is one too many, the ms left of the minute.
-const COUNT_CALL = script<number | false>(`
-local calls = call('INCR', key.rate(a.caller))
-if calls == 1 then call('PEXPIRE', key.rate(a.caller), 60000) end
-return calls > a.most and math.max(1, call('PTTL', key.rate(a.caller)))
-`)
-
-// Keys: stackQueue, request, and those of STORED. Arguments: name, kinds. Result: what is stored of the stack, and the
-// target of the last request in its queue.
-const LOOK_UP = script<{ stored: Stored[]; pending: string | false }>(`${STORED}
+// Counts a call unless its token is revoked, looks a stack up, or both.
+// Keys: tokens, rate, stackQueue, request, and those of STORED. Arguments: token, caller and most, name and kinds.
+// Result: isRevoked, or for a call that is one too many the ms left of the minute. Otherwise what is stored of the stack,
+// and the target of the last request in its queue.
+const COUNT_AND_LOOK_UP = script<Found & { isRevoked?: true; waitMs?: number }>(`${COUNT_IN_WINDOW}${STORED}
+if a.token and call('HEXISTS', key.tokens, a.token) == 0 then return { isRevoked = true } end
+if a.caller and countInWindow(a.caller, 60000) > a.most then return { waitMs = math.max(1, call('PTTL', key.rate(a.caller))) } end
+if not a.name then return {} end
 local last = call('LINDEX', key.stackQueue(a.name), '-1')
 return { stored = stored(a.name, a.kinds), pending = last and call('HGET', key.request(last), 'target') }
 `)
 
 /** Lets new requests in: once each, and within their caller's limits. */
-export class Admission extends StorePart<{ events: Events; queues: Queues; log: Log }> {
-  async countCall({ name }: Principal, most: number): Promise<void> {
-    const waitMs = await this.db.run(COUNT_CALL, { caller: name, most })
-    if (!waitMs) return
+export class Admission extends StorePart<{ queues: Queues; tokens: Tokens; log: Log }> {
+  /** Throws if it is one too many, or its token is revoked. With `stack`, it looks that up in the same call to Redis. */
+  async countCall({ name, token }: Principal, most: number, stack?: string): Promise<LookedUp | undefined> {
+    const found = await this.db.run(COUNT_AND_LOOK_UP, { token, caller: name, most, name: stack, kinds: BRIEF_KINDS })
+    if (token && found.isRevoked) {
+      this.uses.tokens.forget(token)
+      throw unknownToken()
+    }
+    if (!found.waitMs) return stack === undefined ? undefined : this.opened(stack, found)
     const message = `"${name}" has sent more than ${most} requests in a minute (limits.requestsPerMinute)`
-    throw new StackhandError('rate_limited', message, { retryAfter: Math.ceil(waitMs / 1000) })
+    throw new StackhandError('rate_limited', message, { retryAfter: Math.ceil(found.waitMs / 1000) })
   }
 
-  /** A stack and `Requests.pendingTarget` at one instant, so that a first apply which is ending shows in one of them. */
-  async lookUp(name: string): Promise<{ stack?: StackBrief; pending?: string }> {
-    const { stored, pending } = await this.db.run(LOOK_UP, { name, kinds: BRIEF_KINDS })
-    return { stack: (await openBriefed(this.db, name, stored))?.brief, pending: pending || undefined }
+  async lookUp(name: string): Promise<LookedUp> {
+    return this.opened(name, await this.db.run(COUNT_AND_LOOK_UP, { name, kinds: BRIEF_KINDS }))
   }
 
   /** How many bytes count against a caller's `limits.storage`. */
@@ -99,8 +115,8 @@ export class Admission extends StorePart<{ events: Events; queues: Queues; log: 
     return stored ? this.sameRequest(stored, idempotency) : undefined
   }
 
-  /** Gives the ID of the new request, or of the earlier one with the same key. */
-  async submit(request: ChangeRequest, sender: Sender, config: Pick<Config, 'limits' | 'retention'>): Promise<string> {
+  /** Gives the new request, or the earlier one with the same key. */
+  async submit(request: ChangeRequest, sender: Sender, config: Pick<Config, 'limits' | 'retention'>): Promise<Queued> {
     const { db } = this
     const { principal, channel, owner, idempotency, summary, series, syncLease, approved } = sender
     const { limits, retention } = config
@@ -124,41 +140,49 @@ export class Admission extends StorePart<{ events: Events; queues: Queues; log: 
     const window = { notBefore: notBefore && Date.parse(notBefore), notAfter: notAfter && Date.parse(notAfter) }
     const about = { by: principal.name, channel, stack, target, request: id }
     const body = sealInChunks(db, request, `${KEYS.request(id)} body`, principal.name)
-    const { earlier, full, usedBytes, taken, tooMany, runnable, deadline, waiting } = await db.run(SUBMIT, {
-      v: FORMAT,
+    const entry = idempotency && this.entryFor(principal, idempotency, id, retention)
+    const fields = {
+      action,
+      owner: owner ?? principal.name,
+      idempotency: entry?.key,
+      check: action === 'check' ? '1' : undefined,
+      notBefore: window.notBefore?.toString(),
+      notAfter: window.notAfter?.toString(),
+      series,
+      passes: traitsOf(request).passes,
+      sets: request.set && action !== 'plan' ? JSON.stringify(Object.keys(request.set)) : undefined,
+      movesTo: request.move?.to,
+      approved: approved?.plan,
+      approvals: approved && db.seal({ approvals: approved.approvals }, `${KEYS.request(id)} approvals`),
+      outcome: approved && db.seal({ needs: approved.needs }, `${KEYS.request(id)} outcome`),
+    }
+    const texts = [
+      db.seal(head, `${KEYS.request(id)} head`),
+      body.sealed,
+      statusEvent('queued', createdAt),
+      auditLineWithReason(db, { event: `request.${action}`, ...about, reason, detail: summary }),
+    ]
+    const args = {
       id,
       stack,
       target,
-      series,
+      caller: principal.name,
+      fields,
       syncLease,
       naming: sender.naming,
-      caller: principal.name,
-      action,
-      owner: owner ?? principal.name,
-      isCheck: action === 'check',
-      movesTo: request.move?.to,
-      passes: traitsOf(request).passes,
-      sets: request.set && action !== 'plan' ? JSON.stringify(Object.keys(request.set)) : undefined,
       mostOpen: limits.openRequests,
       storage: sender.storage,
-      notBefore: window.notBefore,
-      notAfter: window.notAfter,
-      explains: sender.onQueued !== undefined,
       queuedMs: milliseconds(limits.queued),
-      head: db.seal(head, `${KEYS.request(id)} head`),
-      body: body.sealed,
       reference: body.reference,
-      event: this.uses.events.seal(id, { type: 'status', status: 'queued' }),
-      audit: auditLineWithReason(db, { event: `request.${action}`, ...about, reason, detail: summary }),
       alarm: breakGlass ? auditLineWithReason(db, { event: 'request.break_glass', ...about, reason }) : undefined,
-      idempotency: idempotency && this.entryFor(principal, idempotency, id, retention),
-      approved: approved && {
-        approved: approved.plan,
-        approvals: db.seal({ approvals: approved.approvals }, `${KEYS.request(id)} approvals`),
-        outcome: db.seal({ needs: approved.needs }, `${KEYS.request(id)} outcome`),
-      },
-    })
-    if (earlier && idempotency) return this.sameRequest(earlier, idempotency)
+      idempotency: entry,
+    }
+    const { earlier, full, usedBytes, taken, tooMany, hasJob, runnable, deadline, waiting } = await db.run(
+      SUBMIT,
+      args,
+      texts,
+    )
+    if (earlier && idempotency) return { id: this.sameRequest(earlier, idempotency) }
     if (full) {
       const message = `"${principal.name}" has ${limits.openRequests} requests that are not final (limits.openRequests)`
       throw new StackhandError('queue_full', `${message}; wait for some, or cancel them`, WHEN_FULL)
@@ -168,17 +192,21 @@ export class Admission extends StorePart<{ events: Events; queues: Queues; log: 
     if (tooMany) throw tooManyStacks(principal.name, sender.naming?.mostStacks)
     this.uses.log('info', 'request accepted', { ...about, action })
     describeSpan({ 'stackhand.request': id, 'stackhand.stack': stack })
-    await this.uses.queues.dispatch(runnable)
-    if (deadline) {
-      const record = newRecord(id, head, { deadline, ...window })
-      if (waiting) record.waiting = describeWaiting(waiting, { target })
-      sender.onQueued?.(record)
-    }
-    return id
+    if (hasJob) this.uses.queues.onWork()
+    else await this.uses.queues.dispatch(runnable)
+    if (!deadline) return { id }
+    const record = newRecord(id, head, { deadline, ...window })
+    if (waiting) record.waiting = describeWaiting(waiting, { target })
+    return { id, record }
   }
 
   /** What a script stores, so that a retry with this key gets `id`. */
-  entryFor(principal: Principal, idempotency: Idempotency, id: string, retention: Config['retention']): object {
+  entryFor(
+    principal: Principal,
+    idempotency: Idempotency,
+    id: string,
+    retention: Config['retention'],
+  ): { key: string; value: string; ms: number } {
     const { db } = this
     return {
       key: db.keyring.digest(keyText(principal, idempotency)),
@@ -186,6 +214,10 @@ export class Admission extends StorePart<{ events: Events; queues: Queues; log: 
       // A key must not outlive the record that it stands for.
       ms: Math.min(milliseconds(retention.idempotency), milliseconds(retention.requests)),
     }
+  }
+
+  private async opened(name: string, { stored = [], pending }: Found): Promise<LookedUp> {
+    return { name, stack: (await openBriefed(this.db, name, stored))?.brief, pending: pending || undefined }
   }
 
   private sameRequest(stored: string, { body }: Idempotency): string {

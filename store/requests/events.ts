@@ -2,8 +2,8 @@ import type { Redis } from 'ioredis'
 import { isFinal, type Progress, type RequestEvent, type Status } from '../../core/model/record.ts'
 import { type Holder, openWhole, sealShared } from '../chunks/chunks.ts'
 import { PROGRESS_MS, SCHEDULE_SYNC } from '../outbox/sync-scripts.ts'
-import { fencedScript, type Lease, StorePart, versioned } from '../redis/database.ts'
-import { KEYS } from '../redis/keys.ts'
+import { fencedScript, type Lease, readVersioned, StorePart, versioned } from '../redis/database.ts'
+import { FORMAT, KEYS } from '../redis/keys.ts'
 
 // Adds progress events. Keys: events, and the sync tasks that watch. Arguments: lease, id, events. Result: none.
 const ADD = fencedScript<false>(`${SCHEDULE_SYNC}
@@ -19,6 +19,11 @@ const SUBSCRIBE_MS = 10_000
 /** What is published about a request: its new status, or nothing for any other event. */
 type Notice = Status | ''
 type Follower = (notice: Notice) => void
+
+/** For the script that stores the status. That is in plain text beside it, so this needs no encryption. */
+export function statusEvent(status: Status, at = new Date().toISOString()): string {
+  return JSON.stringify({ v: FORMAT, type: 'status', status, at })
+}
 
 /** The progress of each request, numbered from 1. */
 export class Events extends StorePart {
@@ -44,7 +49,7 @@ export class Events extends StorePart {
 
   async all(id: string): Promise<RequestEvent[]> {
     const all = await this.db.redis.lrange(KEYS.events(id), 0, -1)
-    return Promise.all(all.map((sealed) => openWhole<RequestEvent>(this.db, sealed, KEYS.events(id))))
+    return Promise.all(all.map((stored) => this.open(id, stored)))
   }
 
   /**
@@ -60,10 +65,10 @@ export class Events extends StorePart {
     const key = KEYS.events(id)
     let number = after
     for await (const _ of this.notices(id, signal, () => true)) {
-      const [status, sealed] = await Promise.all([this.statusOf(id), this.db.redis.lrange(key, number, -1), guard?.()])
+      const [status, stored] = await Promise.all([this.statusOf(id), this.db.redis.lrange(key, number, -1), guard?.()])
       let ended = isFinal(status)
-      for (const item of sealed) {
-        const event = await openWhole<RequestEvent>(this.db, item, key)
+      for (const item of stored) {
+        const event = await this.open(id, item)
         ended ||= event.type === 'status' && isFinal(event.status)
         yield [++number, event]
       }
@@ -87,6 +92,10 @@ export class Events extends StorePart {
 
   close(): void {
     this.subscriber?.disconnect()
+  }
+
+  private async open(id: string, stored: string): Promise<RequestEvent> {
+    return stored.startsWith('{') ? readVersioned(stored, KEYS.events(id)) : openWhole(this.db, stored, KEYS.events(id))
   }
 
   private statusOf(id: string): Promise<Status> {

@@ -25,7 +25,7 @@ import type { Notifier } from '../outbox/notifier.ts'
 import { type Lease, StorePart, versioned } from '../redis/database.ts'
 import { KEYS } from '../redis/keys.ts'
 import type { Queues } from '../redis/queues.ts'
-import type { Events } from './events.ts'
+import { type Events, statusEvent } from './events.ts'
 import { messagesOf } from './messages.ts'
 import type { TouchedObjects } from './objects.ts'
 import { holderOf, sealOutcome } from './outcomes.ts'
@@ -92,7 +92,7 @@ export class Lifecycle extends StorePart<Uses> {
       leaseMs: milliseconds(limits.lease),
       runMs: milliseconds(limits.run),
       attempt: versioned({ worker, startedAt: new Date().toISOString() }),
-      event: this.uses.events.seal(id, { type: 'status', status: 'running' }),
+      event: statusEvent('running'),
     })
     if (!started) return undefined
     const { stack, fence, ...counts } = started
@@ -144,7 +144,7 @@ export class Lifecycle extends StorePart<Uses> {
       queuedMs: milliseconds(limits.queued),
       decision: this.sealDecision(id, { by, at: new Date().toISOString(), reason }),
       approvalEvent: this.uses.events.seal(id, { type: 'approval', by, reason }),
-      event: this.uses.events.seal(id, { type: 'status', status: 'queued' }),
+      event: statusEvent('queued'),
       audit: auditLineWithReason(this.db, {
         event: 'request.approved',
         by,
@@ -223,7 +223,7 @@ export class Lifecycle extends StorePart<Uses> {
       if (now !== 'running') continue
       const decision = this.sealDecision(id, { by, at: new Date().toISOString() })
       const audit = auditLine({ event: 'request.cancel', by, channel, stack, target, request: id })
-      const runningEvent = this.uses.events.seal(id, { type: 'status', status: 'running' })
+      const runningEvent = statusEvent('running')
       const asked = await this.db.run(scripts.ASK_TO_CANCEL, { id, stack, decision, audit, runningEvent })
       if (asked) return this.uses.queues.dispatch(asked.runnable)
     }
@@ -262,7 +262,7 @@ export class Lifecycle extends StorePart<Uses> {
     return {
       cause: this.db.seal({ message: cause }, `${KEYS.request(id)} cause`),
       explanation: this.uses.events.seal(id, { type: 'log', message: `${what}: ${cause}` }),
-      event: this.uses.events.seal(id, { type: 'status', status: 'queued' }),
+      event: statusEvent('queued'),
     }
   }
 
@@ -299,7 +299,7 @@ export class Lifecycle extends StorePart<Uses> {
         decision: by && data.decision ? this.sealDecision(id, data.decision) : undefined,
         approvals: approvals && this.db.seal({ approvals }, `${KEYS.request(id)} approvals`),
       },
-      event: events.seal(id, { type: 'status', status }),
+      event: statusEvent(status),
       audit: auditLineWithReason(this.db, auditOf(data, completion, await this.uses.objects.of(id, writtenBy(data)))),
     })
     if (refused) return { refused }

@@ -6,8 +6,9 @@ const JOB_AHEAD_MS = 2000
 // The head of a queue is the request to run next. That is the first, unless it is suspended: then it is a suspended one
 // that is due for a look, or else the first that gets past all those before it.
 export const QUEUE_HEAD = `${READY}
-local function onlyChecks(stack)
-  for place, id in ipairs(call('LRANGE', key.stackQueue(stack), 0, 20)) do
+-- With 'length', only the first so many count.
+local function onlyChecks(stack, length)
+  for place, id in ipairs(call('LRANGE', key.stackQueue(stack), 0, math.min(length or 21, 21) - 1)) do
     if place > 20 or call('HEXISTS', key.request(id), 'check') == 0 then return false end
   end
   return true
@@ -59,5 +60,21 @@ end
 local function hasWorker(id, stack, status)
   local isBegun = status == 'running' or status == 'awaiting_promotion'
   return isBegun and call('EXISTS', key.lease(stack)) == 1 and call('HEXISTS', key.request(id), 'suspended') == 0
+end
+`
+
+// They go after QUEUE_HEAD. Keys: stackQueue, stackQueues, lease, request. Arguments: queuedMs.
+export const JOINING = `
+local function deadlineInQueue(notBefore, notAfter)
+  return math.min(math.max(now(), tonumber(notBefore) or 0) + a.queuedMs, tonumber(notAfter) or math.huge)
+end
+-- Gives the head of the queue, if it needs a job now. 'asHead' spares reading a request that is known.
+local function enter(stack, id, asHead)
+  call('SADD', key.stackQueues, stack)
+  local length = call('RPUSH', key.stackQueue(stack), id)
+  if length == 1 and asHead then return call('EXISTS', key.lease(stack)) == 0 and asHead end
+  local mayPass = length > 1 and call('HEXISTS', key.request(call('LINDEX', key.stackQueue(stack), 0)), 'suspended') == 1
+  -- A check that a change comes to wait for is given a job among the changes too.
+  return (length == 1 or mayPass or (onlyChecks(stack, length - 1) and not onlyChecks(stack))) and runnableHead(stack)
 end
 `

@@ -1,11 +1,11 @@
 import { POST_MESSAGES } from '../outbox/deliveries.ts'
 import { PROGRESS_MS } from '../outbox/sync-scripts.ts'
 import { STATUS_INDEX } from '../status-index.ts'
-import { QUEUE_HEAD } from './queue-head.ts'
+import { JOINING, QUEUE_HEAD } from './queue-head.ts'
 
 // Whatever changes a status also takes `id`, `event` and perhaps `audit`, and writes the keys request, events, audit
 // and requestsEnded, and the sync tasks that watch the request. `runnable` in a result is the head of the queue, if it needs a job now.
-export const REQUEST_FUNCTIONS = `${QUEUE_HEAD}${STATUS_INDEX}${POST_MESSAGES}
+export const REQUEST_FUNCTIONS = `${QUEUE_HEAD}${JOINING}${STATUS_INDEX}${POST_MESSAGES}
 local request = key.request(a.id)
 local function setDeadline(ms)
   call('HSET', request, 'deadline', whole(now() + ms))
@@ -18,14 +18,9 @@ local function waitUntil(time)
   setDeadline(math.min(time, not begun and tonumber(notAfter) or time) - now())
 end
 local function join(stack)
-  waitUntil(math.max(now(), tonumber(call('HGET', request, 'notBefore')) or 0) + a.queuedMs)
+  waitUntil(deadlineInQueue(call('HGET', request, 'notBefore')))
   call('HSET', request, 'joinedAt', whole(now()))
-  call('SADD', key.stackQueues, stack)
-  -- A check that a change comes to wait for is given a job among the changes too.
-  local wasAside = onlyChecks(stack)
-  local length = call('RPUSH', key.stackQueue(stack), a.id)
-  local mayPass = length > 1 and call('HEXISTS', key.request(call('LINDEX', key.stackQueue(stack), 0)), 'suspended') == 1
-  return (length == 1 or mayPass or (wasAside and not onlyChecks(stack))) and runnableHead(stack)
+  return enter(stack, a.id)
 end
 local function leave(stack)
   call('LREM', key.stackQueue(stack), 1, a.id)

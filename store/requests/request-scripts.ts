@@ -1,80 +1,21 @@
 import type { Overdue } from '../../core/lifecycle/completion.ts'
 import type { Status } from '../../core/model/record.ts'
-import { COUNT_REQUEST, RECORD_OVERHEAD, REFERENCES, USAGE } from '../chunks/usage.ts'
+import { COUNT_REQUEST, REFERENCES, USAGE } from '../chunks/usage.ts'
 import type { Due } from '../outbox/sync-scripts.ts'
 import { fencedScript, script } from '../redis/database.ts'
+import { JOBS } from '../redis/jobs.ts'
 import type { QueueHead } from '../redis/queues.ts'
-import { TURNS } from '../redis/turns.ts'
 import { BRIEFS } from '../stacks/briefs.ts'
-import { RESERVATIONS } from '../stacks/reservations.ts'
 import { QUEUE_HEAD } from './queue-head.ts'
 import { REQUEST_FUNCTIONS } from './request-functions.ts'
-import { WAITING_FUNCTIONS, type WhyWaiting } from './waiting-functions.ts'
 
 /** Why an attempt was requeued. `died` is one whose lease ran out. */
 export type RetryReason = 'died' | 'crashed' | 'unreachable' | 'unavailable' | 'interrupted'
 
 export type Changed = { runnable?: QueueHead | false; dueTasks?: Due[] | false; refused?: Status; successor?: string }
-type Submitted = Changed & { earlier?: string; full?: true; taken?: true; tooMany?: true } & {
-  /** How much its caller has in Redis, if that is too much. */
-  usedBytes?: number
-  deadline?: string
-  waiting?: WhyWaiting
-}
 
 /** How long an overdue request that is suspended waits for a worker to stop what it has begun. */
 const STOP_WITHIN_MS = 180_000
-const HOUR_MS = 3_600_000
-
-// Stores a request with its place in the queue, unless its idempotency key was seen before, its caller has too many
-// requests, bytes or stacks, or someone else has reserved the name.
-// Keys: idempotency, open, sequence, requests, requestsOf, stackQueue, stackQueues, deadlines, ready, turns, workers,
-// rate, and those of REFERENCES. Arguments: the fields of the request, reference, idempotency, naming, mostOpen, storage,
-// queuedMs, alarm, syncLease, approved, explains.
-// Result: runnable, and with `a.explains` its deadline and why it waits; or the refusal.
-export const SUBMIT = script<Submitted>(`${REQUEST_FUNCTIONS}${RESERVATIONS}${TURNS}${WAITING_FUNCTIONS}${REFERENCES}
-local function takeSpare()
-  local taken = key.rate('spare:' .. a.stack .. ':' .. a.caller)
-  if (tonumber(call('GET', taken)) or 0) >= a.storage.spare then return false end
-  if call('INCR', taken) == 1 then call('PEXPIRE', taken, ${HOUR_MS}) end
-  return true
-end
--- A client sends a command again when the connection broke before the reply.
-if call('EXISTS', request) == 1 then return { runnable = false } end
-if a.syncLease and not holds(a.syncLease) then return 'lease_lost' end
-local earlier = a.idempotency and call('GET', key.idempotency(a.idempotency.key))
-if earlier then return { earlier = earlier } end
-if (tonumber(call('HGET', key.open, a.caller)) or 0) >= a.mostOpen then return { full = true } end
-local first = a.naming and reservation(a.stack)
-if first and first.caller ~= a.caller and (first.isAside or not a.naming.mayFollow) then return { taken = true } end
-if a.naming and a.naming.mostStacks and isTooMany(a.caller, a.stack, a.naming.mostStacks) then return { tooMany = true } end
-local usedBytes = a.storage and usageOf(a.caller)
-if usedBytes and usedBytes >= a.storage.mostBytes and not takeSpare() then return { usedBytes = usedBytes } end
-local place = call('INCR', key.sequence)
-if a.idempotency then call('SET', key.idempotency(a.idempotency.key), a.idempotency.value, 'PX', a.idempotency.ms) end
-local bytes = #a.head + #a.body + #a.audit + ${RECORD_OVERHEAD}
-call('HSET', request, 'v', a.v, 'stack', a.stack, 'target', a.target, 'caller', a.caller, 'attempts', '0', 'head', a.head,
-  'body', a.body, 'action', a.action, 'owner', a.owner, 'bytes', bytes, 'otherBytes', #a.audit)
-charge(a.caller, bytes)
-if a.reference then setReference(a.id, 'body', a.reference) end
-if a.idempotency then call('HSET', request, 'idempotency', a.idempotency.key) end
-if a.isCheck then call('HSET', request, 'check', 1) end
-for _, field in ipairs({ 'notBefore', 'notAfter' }) do
-  if a[field] then call('HSET', request, field, whole(a[field])) end
-end
-for _, field in ipairs({ 'series', 'passes', 'sets', 'movesTo' }) do
-  if a[field] then call('HSET', request, field, a[field]) end
-end
-for field, value in pairs(a.approved or {}) do call('HSET', request, field, value) end
-call('HINCRBY', key.open, a.caller, 1)
-call('ZADD', key.requests, place, a.id)
-call('ZADD', key.requestsOf(a.stack), place, a.id)
-announce('queued')
-if a.alarm then call('RPUSH', key.audit, a.alarm) end
-local runnable = withTurn(join(a.stack))
-if not a.explains then return { runnable = runnable } end
-return { runnable = runnable, deadline = call('HGET', request, 'deadline'), waiting = whyWaiting(a, runnable or queueHead(a.stack)) }
-`)
 
 /** The fields of a request that a worker needs to run it. */
 export const LOADED = 'head body approved approvals begun suspension promotions outcome details'
@@ -97,8 +38,8 @@ export interface Started {
 }
 
 // Starts an attempt or a look and takes the lease, if the request is the head of the queue and due, and nobody holds it.
-// Keys: stackQueue, stack, lease, fence, deadlines, usage. Arguments: attempt, leaseMs, runMs. Result: Started, or false.
-export const BEGIN = script<Started | false>(`${REQUEST_FUNCTIONS}${USAGE}${BRIEFS}
+// Keys: stackQueue, stack, lease, fence, deadlines, usage, and those of JOBS. Arguments: attempt, leaseMs, runMs. Result: Started, or false.
+export const BEGIN = script<Started | false>(`${REQUEST_FUNCTIONS}${USAGE}${BRIEFS}${JOBS}
 local stack, caller = unpack(call('HMGET', request, 'stack', 'caller'))
 local due = stack and runnableHead(stack)
 -- One that has been suspended needs a worker to stop what it has begun.
@@ -108,6 +49,7 @@ if not due or due.id ~= a.id or due.delay > 0 or (isOverdue() and call('HEXISTS'
 end
 local fence = takeLease({ stack = stack }, a.leaseMs)
 leaveReady(a.id)
+dropIdleMarker(queueOf(due))
 local started = { stack = stack, fence = fence, attempt = due.attempts, isWake = due.suspended ~= false }
 started.hasPassed = call('LINDEX', key.stackQueue(stack), 0) ~= a.id
 call('HDEL', request, 'suspended', 'woken')
@@ -124,7 +66,8 @@ if not started.isWake then
 end
 started.retryCounts = retryCounts()
 started.stored = {}
-for field in string.gmatch('${LOADED}', '%S+') do started.stored[field] = call('HGET', request, field) or nil end
+local loaded = { '${LOADED.replaceAll(' ', "', '")}' }
+for at, value in ipairs(call('HMGET', request, unpack(loaded))) do started.stored[loaded[at]] = value or nil end
 started.usedBytes = usageOf(caller or '')
 return started
 `)

@@ -8,7 +8,7 @@ import type { Notifier } from '../outbox/notifier.ts'
 import { type Lease, readVersioned, StorePart, versioned } from '../redis/database.ts'
 import { KEYS } from '../redis/keys.ts'
 import type { Queues } from '../redis/queues.ts'
-import type { Events } from './events.ts'
+import { type Events, statusEvent } from './events.ts'
 import { messagesOf } from './messages.ts'
 import { holderOf, sealOutcome } from './outcomes.ts'
 import type { Requests } from './requests.ts'
@@ -75,7 +75,7 @@ export class Suspensions extends StorePart<Uses> {
         ...(await sealOutcome(this.db, holderOf(record), { ...outcome, needs: record.approval?.needs })),
         cause: seal('cause', { message: cause }),
       },
-      event: events.seal(id, { type: 'status', status }),
+      event: statusEvent(status),
       audit: tells ? auditLineWithReason(this.db, auditOf(data, { status })) : undefined,
     })
     const sent = hasChanged ? messages.filter(({ watches }) => !watches) : []
@@ -129,7 +129,7 @@ export class Suspensions extends StorePart<Uses> {
   }
 
   private running(id: string, limits: Pick<Limits, 'run'>): object {
-    const runningEvent = this.uses.events.seal(id, { type: 'status', status: 'running' })
+    const runningEvent = statusEvent('running')
     return { id, runMs: milliseconds(limits.run), runningEvent }
   }
 }

@@ -46,7 +46,7 @@ end
 /** A small value itself, which is empty if there is none, or else a large one's nonce and brief. */
 export type Stored = string | [nonce: string, brief: string | false]
 
-/** Defines `stored(name, kinds)`, which gives what is Stored for each kind. Keys: stack, drift, briefs. */
+/** Defines `stored(name, kinds)`, which gives what is Stored for each kind, up to one that is missing. Keys: stack, drift, briefs. */
 export const STORED = `${BRIEFS}
 local function stored(name, kinds)
   local found, sources = {}, { stack = key.stack(name), drift = key.drift(name) }
@@ -54,6 +54,7 @@ local function stored(name, kinds)
     local source = sources[kind.source]
     local start = call('GETRANGE', source, '0', '${SMALL_VALUE}')
     table.insert(found, #start <= ${SMALL_VALUE} and start or { nonceOf(source), call('HGET', key.briefs(name), kind.name) })
+    if start == '' then break end
   end
   return found
 end

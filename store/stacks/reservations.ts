@@ -18,7 +18,7 @@ end
 export const RESERVATIONS = `
 local function isStack(name) return call('HEXISTS', key.owners, name) == 1 end
 local function reservation(stack)
-  if isStack(stack) or call('EXISTS', key.requestsOf(stack)) == 0 then return false end
+  if call('EXISTS', key.requestsOf(stack)) == 0 or isStack(stack) then return false end
   local first
   local function consider(id, isAside)
     local is = call('HMGET', key.request(id), 'action', 'caller')

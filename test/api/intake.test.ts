@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest'
 import { hashOf } from '../../store/admin/tokens.ts'
 import { KEYS } from '../../store/redis/keys.ts'
+import { changeQueue, checkQueue, Queues } from '../../store/redis/queues.ts'
 import { keys } from '../support/documents.ts'
 import { fresh } from '../support/servers.ts'
 import { afterFile, apiClient, startStackhand } from '../support/stackhand.ts'
@@ -51,12 +52,53 @@ test('a repeat with the same key gets the record as it is by then', async () => 
   expect(await app.submit(request, key)).toMatchObject({ id, status: 'cancelled' })
 })
 
-test('a POST takes five commands, or four if its stack has a job already', async () => {
+test('a POST takes two commands, and one more for a token or a stack that has to be asked for alone', async () => {
   await app.submit(change())
+  const { stack, resources } = change()
+  const sent = (client, body) =>
+    commandsAbout([KEYS.tokens, '"admin"', stack], async () => (await client.call('POST', '/v1/requests', body)).body)
+  expect(await sent(app, { stack, resources })).toEqual(['evalsha', 'evalsha'])
+  expect(await sent(app, `# A check\naction: check\nstack: ${stack}\n`)).toEqual(['evalsha', 'evalsha'])
+  expect(await sent(app, { resources, stack })).toEqual(['evalsha', 'evalsha', 'evalsha'])
+  expect(await sent(await app.as(fresh(), 'operator'), { stack, resources })).toEqual(['hget', 'evalsha', 'evalsha'])
+})
+
+test('a request is held to its own stack, whichever other its text names first', async () => {
+  const [known, unknown] = [fresh(), fresh()]
+  await app.submit(change(known))
+  const check = (first, stack) => `{"reason":"x","x-other":{\n"stack":"${first}"},"stack":"${stack}","action":"check"}`
+  expect((await app.call('POST', '/v1/requests', check(known, unknown))).status).toBe(404)
+  expect((await app.call('POST', '/v1/requests', check(unknown, known))).body).toMatchObject({ stack: known })
+})
+
+test.each([
+  ['apply', changeQueue],
+  ['check', checkQueue],
+])("the job of a new %s is stored as BullMQ's own call would store it", async (action, queueOf) => {
   const stack = fresh()
-  const post = () => commandsAbout([KEYS.tokens, '"admin"', stack], () => app.submit(change(stack)))
-  expect(await post()).toEqual(['hget', 'evalsha', 'evalsha', 'evalsha', 'evalsha'])
-  expect(await post()).toEqual(['hget', 'evalsha', 'evalsha', 'evalsha'])
+  const first = await app.submit(change(stack))
+  const { target } = first
+  const bullmq = new Queues(app.store.db, () => {})
+  const queue = bullmq.named(queueOf(target))
+  // Only a stack that exists can be checked, so this goes past intake.
+  const sender = { principal: { name: 'ann', roles: [] }, channel: 'api' }
+  const { id } = await app.store.admission.submit({ stack: fresh(), action, target }, sender, app.configure({}).config)
+  const jobId = `${id}-0`
+  const stored = async () => {
+    const { timestamp, opts, ...fields } = await redis.hgetall(queue.toKey(jobId))
+    expect(Math.abs(Date.now() - Number(timestamp))).toBeLessThan(600_000)
+    const [score, markers] = [
+      await redis.zscore(queue.toKey('prioritized'), jobId),
+      await redis.zpopmin(queue.toKey('marker')),
+    ]
+    const turn = Number(score) % 2 ** 32
+    expect(await redis.get(queue.toKey('pc'))).toBe(String(turn))
+    return { ...fields, opts: JSON.parse(opts), round: (Number(score) - turn) / 2 ** 32, markers }
+  }
+  const ours = await stored()
+  await redis.multi().del(queue.toKey(jobId)).zrem(queue.toKey('prioritized'), jobId).exec()
+  await bullmq.dispatch({ id, target, attempts: 0, delay: 0, onlyChecks: action === 'check' })
+  expect(ours).toEqual(await stored())
 })
 
 test('a wait hears of the status, and reads no event', async () => {
@@ -84,6 +126,25 @@ test('a token that is in use stops at once when another process revokes it, and 
   expect(await leaver.refused(change())).toMatchObject({ status: 401, message: 'the token is unknown or revoked' })
   await app.call('POST', `/v1/requests/${id}/cancel`)
   expect(await answer).toMatchObject({ id, status: 'queued' })
+})
+
+test.each([
+  ['a change', () => change()],
+  ['a repeat', (first) => first],
+  ['a document with a mistake', () => ({ stack: fresh(), resources: 1 })],
+  ['text that is no YAML', () => '{'],
+  ['a check of no stack', () => ({ stack: fresh(), action: 'check' })],
+  ['what it may not do', () => change(fresh(), { breakGlass: true, reason: 'x' })],
+])('a token that was last seen valid learns only that it is revoked, from %s', async (_name, bodyAfter) => {
+  const [name, first, key] = [fresh(), change(), { 'idempotency-key': 'first' }]
+  const leaver = await app.as(name, 'operator')
+  await leaver.submit(first, key)
+  await app.store.tokens.revoke(name)
+  const traces = () => Promise.all([redis.llen(KEYS.audit), redis.get(KEYS.rate(name))])
+  const [before, body] = [await traces(), bodyAfter(first)]
+  const { status, text } = await leaver.call('POST', '/v1/requests', body, body === first ? key : {})
+  expect([status, text]).toEqual([401, expect.stringContaining('the token is unknown or revoked')])
+  expect(await traces()).toEqual(before)
 })
 
 test("a token that is in use does not lend its record to another token's hash", async () => {

@@ -79,7 +79,7 @@ describe('the store', async () => {
       const acts = {
         async submit(_, pick) {
           const stack = pick % 2 ? 'a' : 'b'
-          const id = await admission.submit(
+          const { id } = await admission.submit(
             { stack, action: 'apply', target: 't', callback: { url: 'https://example.com/' } },
             sender,
             config,

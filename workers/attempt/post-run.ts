@@ -66,7 +66,7 @@ export async function postRun(context: AttemptContext, performed: Performed, con
   }
   const sender = { principal, channel: 'onFailure', idempotency: { key: `rollback ${id}`, body: '' } }
   const note = await enqueue({ store, config }, sender, () => ({ request: rollback, owner: stack.record.owner })).then(
-    (next) => `going back to revision ${number} with the request ${next}`,
+    (next) => `going back to revision ${number} with the request ${next.id}`,
     (error) => (hasCode(error, 'queue_full') ? `it is not rolled back: ${error.message}` : Promise.reject(error)),
   )
   outcome.notes = [...outcome.notes, note]

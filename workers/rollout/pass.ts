@@ -61,7 +61,8 @@ export class Pass {
     const idempotency = this.keyOf(member, phase)
     const sender = { principal, channel, idempotency, approved, origin: `rollout ${id}`, syncLease: this.task.lease }
     try {
-      this.note(member, phase, await enqueue(this.task, sender, () => ({ request, owner: member.owner })))
+      const { id } = await enqueue(this.task, sender, () => ({ request, owner: member.owner }))
+      this.note(member, phase, id)
     } catch (error) {
       if (!hasCode(error, 'queue_full')) throw error
       this.isThrottled = true

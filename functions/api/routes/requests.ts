@@ -1,18 +1,21 @@
 import { z } from 'zod'
-import { eventSchema, type RequestRecord, recordSchema } from '../../../core/model/record.ts'
+import { eventSchema, recordSchema } from '../../../core/model/record.ts'
 import { requestSchema } from '../../../core/model/request.ts'
 import { choicesSchema } from '../../../services/requests/choices.ts'
 import { approval, redelivery, rejection } from '../../../services/requests/decide.ts'
 import { PAGE_BYTES, requestQuery } from '../../../services/requests/list.ts'
 import { retrying } from '../../../services/retry.ts'
 import * as useCases from '../../../services/use-cases.ts'
-import { readBody } from '../../http/body.ts'
+import { parseBody, readBytes } from '../../http/body.ts'
 import { accepted, recordWhenReady, streamProgress } from '../progress.ts'
 import { get, pageOf, post } from '../route.ts'
 
 const PREFER = {
   Prefer: '`wait=N` holds the answer for up to N seconds, until the request is final or awaits approval',
 }
+
+/** How JSON and YAML mostly name the stack. */
+const STACK_FIELD = /^(?:\{ *"| *"|)stack"?: *"?([\w.-]+)/m
 
 export const requestRoutes = [
   post('/v1/requests', {
@@ -21,16 +24,15 @@ export const requestRoutes = [
     headers: { ...PREFER, 'Idempotency-Key': 'A retry with the same key and body gets the same record' },
     body: requestSchema,
     bodyIs: 'unread',
+    countsFirst: true,
     status: 202,
     response: recordSchema,
     async handle(call) {
-      const parse = await readBody(call.http.req.raw, call.config.limits)
-      let known: RequestRecord | undefined
-      const onQueued = (record: RequestRecord): void => {
-        known = record
-      }
-      const id = await useCases.submitRequest(call, { parse, idempotencyKey: call.idempotencyKey, onQueued })
-      return accepted(call, id, known)
+      const { http, config, idempotencyKey } = call
+      const bytes = await readBytes(http.req.raw, config.limits)
+      const parse = () => parseBody(bytes, config.limits)
+      const likelyStack = STACK_FIELD.exec(bytes.toString('latin1', 0, 512))?.[1]
+      return accepted(call, await useCases.submitRequest(call, { parse, likelyStack, idempotencyKey }))
     },
   }),
   get('/v1/requests', {

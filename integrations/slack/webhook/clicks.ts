@@ -30,13 +30,13 @@ export const CLICKS: Record<Click, (interaction: Interaction, values: string[]) 
   },
   async repair(interaction, [name = '', id, revision]) {
     await requireSameStack(interaction, name, id)
-    const request = await repairStack(interaction, name, { ifRevision: Number(revision) }, interaction.key)
+    const { id: request } = await repairStack(interaction, name, { ifRevision: Number(revision) }, interaction.key)
     return { request: await follow(interaction, request) }
   },
   async snooze(interaction, [name = '', id]) {
     await requireSameStack(interaction, name, id)
     const answer = await snoozeStack(interaction, name, SNOOZE_FOR)
-    if ('request' in answer) return { request: await follow(interaction, answer.request) }
+    if ('request' in answer) return { request: await follow(interaction, answer.request.id) }
     const { snoozedUntil } = answer.drift
     return { message: say(`The drift of ${name} is neither reported nor repaired until ${snoozedUntil}.`) }
   },

@@ -32,7 +32,8 @@ export interface Answer {
 /** Submits a request, and has a message in the conversation follow it. */
 export async function ask(interaction: Interaction, request: Properties, once = interaction.key): Promise<string> {
   const parse = (): { value: Json } => ({ value: request as Json })
-  return follow(interaction, await submitRequest(interaction, { parse, once }))
+  const { id } = await submitRequest(interaction, { parse, once })
+  return follow(interaction, id)
 }
 
 export async function follow({ store, conversation, user, origin }: Interaction, request: string): Promise<string> {
