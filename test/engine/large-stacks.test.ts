@@ -56,8 +56,9 @@ describe('the keys of a large stack', () => {
 
   test('are read 64 at a time', async () => {
     expect(await check()).toEqual([])
-    expect(calls.filter((call) => call === 'PUT /v1/txn')).toHaveLength(2)
-    expect(calls.filter((call) => call.startsWith('GET /v1/kv/'))).toHaveLength(COUNT + 1 - 2 * 64)
+    expect(calls.filter((call) => call === 'PUT /v1/txn')).toHaveLength(3)
+    // It depends on others, and so is asked for after them.
+    expect(calls.filter((call) => call.startsWith('GET /v1/kv/'))).toEqual([`GET /v1/kv/${s}/last`])
   })
 
   test('show an edit and a deletion, also through a gateway that refuses transactions', async () => {

@@ -37,7 +37,9 @@ export async function startProxy(upstream) {
     if (proxy.fault) return proxy.fault(response)
     // An answer is passed on whole, so there can be no stream.
     if (request.url.startsWith('/v1/event/stream')) return response.writeHead(501).end()
-    const index = holds.findIndex(({ pattern, text }) => pattern.test(call) && body.includes(text))
+    const index = holds.findIndex(
+      ({ pattern, text }) => pattern.test(call) && body.includes(text) && !readsKeys(request.url, body),
+    )
     const [held] = index < 0 ? [] : holds.splice(index, 1)
     const passes = (when) => {
       if (held?.when !== when) return true
@@ -119,3 +121,7 @@ export async function startInbox() {
   const types = (stack) => about(stack).map(({ type }) => type.slice('stack.'.length))
   return { url, about, types }
 }
+
+/** Consul takes a transaction as a PUT, even if it only reads. */
+export const readsKeys = (url, body) =>
+  url.startsWith('/v1/txn') && JSON.parse(body).every(({ KV }) => KV?.Verb === 'get')
