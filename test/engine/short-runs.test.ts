@@ -1,11 +1,12 @@
 // A check and an apply with nothing to change save round trips. These are the promises that they keep all the same.
-import { readdirSync } from 'node:fs'
+import { readdirSync, readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, onTestFinished, test, vi } from 'vitest'
 import { StackhandError } from '../../core/util/errors.ts'
 import { KEYS } from '../../store/redis/keys.ts'
 import { DELIVERY_QUEUE, QUEUE_PREFIX } from '../../store/redis/queues.ts'
 import { Claims } from '../../store/stacks/claims.ts'
+import { LAYOUT } from '../../workers/state/backend.ts'
 import { FileBackend } from '../../workers/state/file-backend.ts'
 import { keys } from '../support/documents.ts'
 import { listen } from '../support/listeners.ts'
@@ -96,9 +97,20 @@ test('an apply with nothing to change does not take the state over, and yet shut
   expect(await backend.read(stack)).toBe(before)
 })
 
-test('an apply writes nothing to its target if the state cannot be taken over', async () => {
+test('an apply does not begin if the state cannot be taken over', async () => {
   intercept(FileBackend, 'takeOver', () => Promise.reject(new StackhandError('state_unreadable', 'read-only')))
-  const error = await app.fail({ stack, resources: { k: keys({ [`${stack}/a`]: '2' }) } })
-  expect(error.message).toBe('read-only')
+  const notAfter = new Date(Date.now() + 3_600_000).toISOString()
+  const { id, error } = await app.run({ stack, resources: { k: keys({ [`${stack}/a`]: '2' }) }, notAfter })
+  expect([error.message, await app.store.requests.hasBegun(id)]).toEqual(['read-only', false])
   expect(await kv.get(`${stack}/a`)).toBe('1')
+})
+
+test("an apply with nothing to change does not go by a backend that has taken the real one's place", async () => {
+  const file = join(app.folder, '.stackhand/state', LAYOUT.id)
+  const id = readFileSync(file)
+  writeFileSync(file, 'another')
+  const sent = await app.submit(noOp)
+  await expect.poll(async () => (await app.record(sent.id)).waiting?.message).toContain('another has taken its place')
+  writeFileSync(file, id)
+  expect(await app.settled(sent.id)).toMatchObject({ status: 'succeeded' })
 })

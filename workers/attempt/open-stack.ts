@@ -26,7 +26,7 @@ export class OpenStack extends StackView<AttemptContext> {
   restated: Promise<unknown> | undefined
   private writer: StateWriter | undefined
   private published: ResourceState[] = []
-  /** Only one that was opened to be changed has it. */
+  /** Only a stack that was opened to be changed has one, and may take the state over. */
   private publisher: Publisher | undefined
   /** The keys of the objects that it has let go of, at any time. */
   private leftKeys: string[] = []
@@ -41,9 +41,9 @@ export class OpenStack extends StackView<AttemptContext> {
     const { id, request, lease, store } = context
     const { backend } = worker
     // Many an apply has nothing to write, so it takes the state over only once it has.
-    const isDeferred = toChange && request.action === 'apply' && backend.shutOut
-    const takingOver = toChange && !isDeferred ? backend.takeOver(lease, context.confirm) : undefined
-    const reading = Promise.resolve(isDeferred ? backend.shutOut?.(lease) : takingOver).then(() =>
+    const shuttingOut = toChange && request.action === 'apply' ? backend.shutOut?.(lease) : undefined
+    const takingOver = toChange && !shuttingOut ? backend.takeOver(lease, context.confirm) : undefined
+    const reading = Promise.resolve(shuttingOut ?? takingOver).then(() =>
       readBackendStatus(request.stack, worker, store),
     )
     // It is reported where it is needed, after any refusal.
@@ -53,6 +53,7 @@ export class OpenStack extends StackView<AttemptContext> {
         stored,
         takingOver,
         toChange ? store.publications.publisherFor(id) : undefined,
+        shuttingOut && backend.confirm(),
       ])
       const stack = new OpenStack(context, worker, record)
       stack.writer = writer
@@ -84,7 +85,7 @@ export class OpenStack extends StackView<AttemptContext> {
     }
   }
 
-  /** Has to come before the first write to a target, since it fails if the state could not be published afterwards. */
+  /** Has to come before a change begins, since it fails if the state could not be published afterwards. */
   async takeOver(): Promise<void> {
     const { store, lease } = this.context
     if (this.publisher) this.writer ??= await this.worker.backend.takeOver(lease, () => store.leases.confirm(lease))

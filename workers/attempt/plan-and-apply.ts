@@ -28,6 +28,9 @@ export async function planAndApply(context: ActionContext): Promise<Plan | undef
   const [plan, readers] = await inOrder([planFor(context), attempt.store.stacks.readersOf(stack.record.name)])
   // A mistake in the outputs is found now rather than after the change.
   const changesOutputs = noteOutputChanges(context, plan, await plannedOutputs(context, plan, readers))
+  const writes = plan.changes.length > 0
+  // Before the decision, which notes the request as begun, and may end one that it gets past.
+  if (writes || changesOutputs || context.settings.length > 0 || context.hasPassed) await stack.takeOver()
   const recheck = await decide(context, stillToDo(context, plan), changesOutputs)
   if (!recheck) {
     if (attempt.ready.length > 0) await stack.publish()
@@ -42,8 +45,6 @@ export async function planAndApply(context: ActionContext): Promise<Plan | undef
     reads: unique([...(stack.record.reads ?? []), ...attempt.authorizer.reads]).sort(),
   }
   if (lifetime.change) early.expiresAt = lifetime.change.expiresAt
-  const writes = plan.changes.length > 0
-  if (plan.steps.some(({ op }) => op)) await stack.takeOver()
   // A rollback that undoes a stopped change leaves that one's mark, by which its later passes know what to restore.
   if (writes && !attempt.request.repair && !(await undoesStoppedChange(attempt, stack))) early.halfApplied = attempt.id
   // Storing it also voids any check that is under way.
