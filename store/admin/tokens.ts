@@ -30,7 +30,7 @@ const MOST_SEEN = 1000
  * and they outlive a change of key.
  */
 export class Tokens extends StorePart {
-  /** By hash. What a record says never changes, so Redis is only asked whether it is still there. */
+  /** By hash. It spares the decryption, and never the question to Redis. */
   private readonly seen = new Map<string, { sealed: string; info: TokenInfo }>()
 
   async create(name: string, roles: string[], options: TokenOptions = {}): Promise<string> {
@@ -54,23 +54,25 @@ export class Tokens extends StorePart {
   /** For a session, which keeps only the hash of the token that it began with. */
   async principalOfHash(hash: string): Promise<Principal | undefined> {
     const sealed = await this.db.redis.hget(KEYS.tokens, hash)
-    if (!sealed) return void this.forget(hash)
     const known = this.seen.get(hash)
+    if (known?.sealed !== sealed) this.seen.delete(hash)
+    if (!sealed) return undefined
     const info = known?.sealed === sealed ? known.info : this.open(hash, sealed)
     if (this.seen.size === MOST_SEEN) this.seen.clear()
     this.seen.set(hash, { sealed, info })
     return unlessExpired(info, hash)
   }
 
-  /** Whose a token was when it was last seen here. It may have been revoked since, which `Admission.countCall` finds out. */
+  /** Whose a token was when it was last seen here. `Admission.countCall` finds out whether that still holds. */
   lastPrincipalOf(token: string): Principal | undefined {
     const hash = hashOf(token)
     const info = this.seen.get(hash)?.info
     return info && !hasExpired(info) ? principalFrom(info, hash) : undefined
   }
 
-  forget(hash: string): void {
-    this.seen.delete(hash)
+  /** The record by which `lastPrincipalOf` goes. */
+  lastRecordOf(hash: string): string | undefined {
+    return this.seen.get(hash)?.sealed
   }
 
   /** A token that has only expired since does not undo what it sent. */

@@ -1,10 +1,10 @@
 // What scripts do in BullMQ's own keys, to save calls. Its version is pinned for this, and a test holds them to its ways.
-import { JOB_CLEAN_UP, QUEUE_PREFIX } from './queues.ts'
+import { changeQueue, checkQueue, JOB_CLEAN_UP, QUEUE_PREFIX } from './queues.ts'
 
 const OPTIONS = JSON.stringify({ ...JOB_CLEAN_UP, attempts: 0, delay: 0 }).slice(1, -1)
 
 export const JOBS = `
-local function queueOf(head) return (head.onlyChecks and 'checks.' or 'changes.') .. head.target end
+local function queueOf(head) return (head.onlyChecks and '${checkQueue('')}' or '${changeQueue('')}') .. head.target end
 -- Stores the first job of a new request as Queue.add would, but without the queue's events, to which nothing listens.
 local function addJob(queue, id, round)
   local at, jobId, priority = '${QUEUE_PREFIX}:' .. queue .. ':', id .. '-0', whole(round)

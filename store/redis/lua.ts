@@ -30,8 +30,9 @@ function withoutUnused(code: string, following = ''): string {
   const parts = code.split(DEFINITION)
   // A function can only be named after its definition.
   for (let at = parts.length - 1; at >= 0; at--) {
-    const words = parts[at]?.match(/\w+/g) ?? ['']
-    if (at % 2 === 1 && !named.has(words[2] as string)) parts[at] = ''
+    const words: string[] = parts[at]?.match(/\w+/g) ?? []
+    const [isDefinition, [, , name = '']] = [at % 2 === 1, words]
+    if (isDefinition && !named.has(name)) parts[at] = ''
     else for (const word of words) named.add(word)
   }
   return parts.join('')

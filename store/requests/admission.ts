@@ -73,12 +73,12 @@ type Found = { stored?: Stored[]; pending?: string | false }
 
 const WHEN_FULL = { retryAfter: 10 }
 
-// Counts a call unless its token is revoked, looks a stack up, or both.
-// Keys: tokens, rate, stackQueue, request, and those of STORED. Arguments: token, caller and most, name and kinds.
-// Result: isRevoked, or for a call that is one too many the ms left of the minute. Otherwise what is stored of the stack,
-// and the target of the last request in its queue.
-const COUNT_AND_LOOK_UP = script<Found & { isRevoked?: true; waitMs?: number }>(`${COUNT_IN_WINDOW}${STORED}
-if a.token and call('HEXISTS', key.tokens, a.token) == 0 then return { isRevoked = true } end
+// Counts a call unless its token's record has changed or gone, looks a stack up, or both.
+// Keys: tokens, rate, stackQueue, request, and those of STORED. Arguments: token, record, caller and most, name and kinds.
+// Result: isOutdated, or for a call that is one too many the ms left of the minute. Otherwise what is stored of the
+// stack, and the target of the last request in its queue.
+const COUNT_AND_LOOK_UP = script<Found & { isOutdated?: true; waitMs?: number }>(`${COUNT_IN_WINDOW}${STORED}
+if a.token and call('HGET', key.tokens, a.token) ~= a.record then return { isOutdated = true } end
 if a.caller and countInWindow(a.caller, 60000) > a.most then return { waitMs = math.max(1, call('PTTL', key.rate(a.caller))) } end
 if not a.name then return {} end
 local last = call('LINDEX', key.stackQueue(a.name), '-1')
@@ -88,13 +88,24 @@ return { stored = stored(a.name, a.kinds), pending = last and call('HGET', key.r
 /** Lets new requests in: once each, and within their caller's limits. */
 export class Admission extends StorePart<{ queues: Queues; tokens: Tokens; log: Log }> {
   /** Throws if it is one too many, or its token is revoked. With `stack`, it looks that up in the same call to Redis. */
-  async countCall({ name, token }: Principal, most: number, stack?: string): Promise<LookedUp | undefined> {
-    const found = await this.db.run(COUNT_AND_LOOK_UP, { token, caller: name, most, name: stack, kinds: BRIEF_KINDS })
-    if (token && found.isRevoked) {
-      this.uses.tokens.forget(token)
-      throw unknownToken()
+  async countCall(principal: Principal, most: number, stack?: string): Promise<LookedUp | undefined> {
+    const [{ name, token }, { tokens }] = [principal, this.uses]
+    const record = token && tokens.lastRecordOf(token)
+    const found = await this.db.run(COUNT_AND_LOOK_UP, {
+      token,
+      record,
+      caller: name,
+      most,
+      name: stack,
+      kinds: BRIEF_KINDS,
+    })
+    if (token && found.isOutdated) {
+      // A rotation of the key seals the record anew, and a process that lacks the new key must then accept nothing.
+      if (!(await tokens.principalOfHash(token))) throw unknownToken()
+      return this.countCall(principal, most, stack)
     }
-    if (!found.waitMs) return stack === undefined ? undefined : this.opened(stack, found)
+    // A stack that cannot be read is reported by `lookUp`, if it turns out to matter.
+    if (!found.waitMs) return stack === undefined ? undefined : this.opened(stack, found).catch(() => undefined)
     const message = `"${name}" has sent more than ${most} requests in a minute (limits.requestsPerMinute)`
     throw new StackhandError('rate_limited', message, { retryAfter: Math.ceil(found.waitMs / 1000) })
   }

@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest'
+import { generateKey, Keyring } from '../../core/crypto/keyring.ts'
 import { hashOf } from '../../store/admin/tokens.ts'
 import { KEYS } from '../../store/redis/keys.ts'
 import { changeQueue, checkQueue, Queues } from '../../store/redis/queues.ts'
@@ -134,6 +135,7 @@ test.each([
   ['a document with a mistake', () => ({ stack: fresh(), resources: 1 })],
   ['text that is no YAML', () => '{'],
   ['a check of no stack', () => ({ stack: fresh(), action: 'check' })],
+  ['a body that is too large', () => ' '.repeat(app.configure({}).config.limits.bodyBytes + 1)],
   ['what it may not do', () => change(fresh(), { breakGlass: true, reason: 'x' })],
 ])('a token that was last seen valid learns only that it is revoked, from %s', async (_name, bodyAfter) => {
   const [name, first, key] = [fresh(), change(), { 'idempotency-key': 'first' }]
@@ -145,6 +147,36 @@ test.each([
   const { status, text } = await leaver.call('POST', '/v1/requests', body, body === first ? key : {})
   expect([status, text]).toEqual([401, expect.stringContaining('the token is unknown or revoked')])
   expect(await traces()).toEqual(before)
+})
+
+test('a token that is in use goes on once it is sealed anew, unless that takes a key which the API lacks', async () => {
+  const user = await app.as(fresh(), 'operator')
+  await user.submit(change())
+  const hash = hashOf(user.token)
+  const place = `${KEYS.tokens} ${hash}`
+  const text = app.keyring.openText(await redis.hget(KEYS.tokens, hash), place)
+  await redis.hset(KEYS.tokens, hash, app.keyring.sealText(text, place))
+  await user.submit(change())
+  await redis.hset(KEYS.tokens, hash, new Keyring(generateKey()).sealText(text, place))
+  const [request, before] = [change(), await redis.zcard(KEYS.requests)]
+  const { status } = await user.refused(request)
+  await redis.hdel(KEYS.tokens, hash)
+  expect([status, await redis.zcard(KEYS.requests)]).toEqual([500, before])
+})
+
+test("a repeat gets its answer even if its stack's record has been damaged", async () => {
+  const [request, key] = [change(), { 'idempotency-key': fresh() }]
+  const { id } = await app.submit(request, key)
+  await redis.set(KEYS.stack(request.stack), 'damaged')
+  const answers = [
+    await app.call('POST', '/v1/requests', request, key),
+    await app.call('POST', '/v1/requests', request),
+  ]
+  await redis.del(KEYS.stack(request.stack))
+  expect(answers.map(({ status, body }) => [status, body.id])).toEqual([
+    [202, id],
+    [500, undefined],
+  ])
 })
 
 test("a token that is in use does not lend its record to another token's hash", async () => {

@@ -29,7 +29,11 @@ export const requestRoutes = [
     response: recordSchema,
     async handle(call) {
       const { http, config, idempotencyKey } = call
-      const bytes = await readBytes(http.req.raw, config.limits)
+      const bytes = await readBytes(http.req.raw, config.limits).catch(async (error) => {
+        // The use case will not get to look at the token.
+        await call.reauthenticate?.()
+        throw error
+      })
       const parse = () => parseBody(bytes, config.limits)
       const likelyStack = STACK_FIELD.exec(bytes.toString('latin1', 0, 512))?.[1]
       return accepted(call, await useCases.submitRequest(call, { parse, likelyStack, idempotencyKey }))
