@@ -14,7 +14,7 @@ import { StackhandError } from '../../core/util/errors.ts'
 import { type Tokens, unknownToken } from '../admin/tokens.ts'
 import { auditLineWithReason } from '../audit.ts'
 import { sealInChunks } from '../chunks/chunks.ts'
-import { newId, readVersioned, StorePart, script, versioned } from '../redis/database.ts'
+import { type Database, newId, readVersioned, StorePart, script, versioned } from '../redis/database.ts'
 import { KEYS } from '../redis/keys.ts'
 import type { SyncLease } from '../redis/leases.ts'
 import type { Queues } from '../redis/queues.ts'
@@ -129,9 +129,9 @@ export class Admission extends StorePart<{ queues: Queues; tokens: Tokens; log: 
   /** Gives the new request, or the earlier one with the same key. */
   async submit(request: ChangeRequest, sender: Sender, config: Pick<Config, 'limits' | 'retention'>): Promise<Queued> {
     const { db } = this
-    const { principal, channel, owner, idempotency, summary, series, syncLease, approved } = sender
+    const { principal, channel, owner, idempotency, summary, syncLease } = sender
     const { limits, retention } = config
-    const { stack, action, target, reason, callback, breakGlass, notBefore, notAfter } = request
+    const { stack, action, target, reason, callback, breakGlass } = request
     const [id, createdAt] = [newId('req'), new Date().toISOString()]
     const head: RequestHead = {
       stack,
@@ -148,25 +148,9 @@ export class Admission extends StorePart<{ queues: Queues; tokens: Tokens; log: 
       createdAt,
       trace: currentTraceparent(),
     }
-    const window = { notBefore: notBefore && Date.parse(notBefore), notAfter: notAfter && Date.parse(notAfter) }
     const about = { by: principal.name, channel, stack, target, request: id }
     const body = sealInChunks(db, request, `${KEYS.request(id)} body`, principal.name)
-    const entry = idempotency && this.entryFor(principal, idempotency, id, retention)
-    const fields = {
-      action,
-      owner: owner ?? principal.name,
-      idempotency: entry?.key,
-      check: action === 'check' ? '1' : undefined,
-      notBefore: window.notBefore?.toString(),
-      notAfter: window.notAfter?.toString(),
-      series,
-      passes: traitsOf(request).passes,
-      sets: request.set && action !== 'plan' ? JSON.stringify(Object.keys(request.set)) : undefined,
-      movesTo: request.move?.to,
-      approved: approved?.plan,
-      approvals: approved && db.seal({ approvals: approved.approvals }, `${KEYS.request(id)} approvals`),
-      outcome: approved && db.seal({ needs: approved.needs }, `${KEYS.request(id)} outcome`),
-    }
+    const fields = fieldsOf(db, id, request, sender)
     const texts = [
       db.seal(head, `${KEYS.request(id)} head`),
       body.sealed,
@@ -186,7 +170,7 @@ export class Admission extends StorePart<{ queues: Queues; tokens: Tokens; log: 
       queuedMs: milliseconds(limits.queued),
       reference: body.reference,
       alarm: breakGlass ? auditLineWithReason(db, { event: 'request.break_glass', ...about, reason }) : undefined,
-      idempotency: entry,
+      idempotency: idempotency && this.entryFor(principal, idempotency, id, retention),
     }
     const { earlier, full, usedBytes, taken, tooMany, hasJob, runnable, deadline, waiting } = await db.run(
       SUBMIT,
@@ -206,18 +190,13 @@ export class Admission extends StorePart<{ queues: Queues; tokens: Tokens; log: 
     if (hasJob) this.uses.queues.onWork()
     else await this.uses.queues.dispatch(runnable)
     if (!deadline) return { id }
-    const record = newRecord(id, head, { deadline, ...window })
+    const record = newRecord(id, head, { deadline, notBefore: fields.notBefore, notAfter: fields.notAfter })
     if (waiting) record.waiting = describeWaiting(waiting, { target })
     return { id, record }
   }
 
   /** What a script stores, so that a retry with this key gets `id`. */
-  entryFor(
-    principal: Principal,
-    idempotency: Idempotency,
-    id: string,
-    retention: Config['retention'],
-  ): { key: string; value: string; ms: number } {
+  entryFor(principal: Principal, idempotency: Idempotency, id: string, retention: Config['retention']): object {
     const { db } = this
     return {
       key: db.keyring.digest(keyText(principal, idempotency)),
@@ -235,6 +214,30 @@ export class Admission extends StorePart<{ queues: Queues; tokens: Tokens; log: 
     const { id, fingerprint } = readVersioned<{ id: string; fingerprint: string }>(stored, 'an idempotency key')
     if (this.db.keyring.digests(body).includes(fingerprint)) return id
     throw new StackhandError('idempotency_conflict', `this Idempotency-Key was used for ${id}, with another body`)
+  }
+}
+
+/** The fields of its record that SUBMIT only stores, as text. */
+function fieldsOf(
+  db: Database,
+  id: string,
+  request: ChangeRequest,
+  sender: Sender,
+): Record<string, string | undefined> {
+  const [{ action, set, move, notBefore, notAfter }, { principal, owner, series, approved }] = [request, sender]
+  return {
+    action,
+    owner: owner ?? principal.name,
+    check: action === 'check' ? '1' : undefined,
+    notBefore: notBefore && String(Date.parse(notBefore)),
+    notAfter: notAfter && String(Date.parse(notAfter)),
+    series,
+    passes: traitsOf(request).passes,
+    sets: set && action !== 'plan' ? JSON.stringify(Object.keys(set)) : undefined,
+    movesTo: move?.to,
+    approved: approved?.plan,
+    approvals: approved && db.seal({ approvals: approved.approvals }, `${KEYS.request(id)} approvals`),
+    outcome: approved && db.seal({ needs: approved.needs }, `${KEYS.request(id)} outcome`),
   }
 }
 

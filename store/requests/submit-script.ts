@@ -54,7 +54,7 @@ if usedBytes and usedBytes >= a.storage.mostBytes then
 end
 
 local place, deadline = whole(call('INCR', key.sequence)), whole(deadlineInQueue(a.fields.notBefore, a.fields.notAfter))
-local fields, bytes = {}, #head + #body + #audit + ${RECORD_OVERHEAD}
+local fields, bytes = a.idempotency and { 'idempotency', a.idempotency.key } or {}, #head + #body + #audit + ${RECORD_OVERHEAD}
 for field, value in pairs(a.fields) do
   table.insert(fields, field)
   table.insert(fields, value)
