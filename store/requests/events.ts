@@ -95,7 +95,9 @@ export class Events extends StorePart {
   }
 
   private async open(id: string, stored: string): Promise<RequestEvent> {
-    return stored.startsWith('{') ? readVersioned(stored, KEYS.events(id)) : openWhole(this.db, stored, KEYS.events(id))
+    const plain = stored.startsWith('{') ? readVersioned<RequestEvent>(stored, KEYS.events(id)) : undefined
+    // Any other event has text that people read, which must come from someone who holds the key.
+    return plain?.type === 'status' ? plain : openWhole(this.db, stored, KEYS.events(id))
   }
 
   private statusOf(id: string): Promise<Status> {

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest'
 import { generateKey, Keyring } from '../../core/crypto/keyring.ts'
 import { hashOf } from '../../store/admin/tokens.ts'
-import { KEYS } from '../../store/redis/keys.ts'
+import { FORMAT, KEYS } from '../../store/redis/keys.ts'
 import { changeQueue, checkQueue, Queues } from '../../store/redis/queues.ts'
 import { keys } from '../support/documents.ts'
 import { fresh } from '../support/servers.ts'
@@ -186,4 +186,11 @@ test("a token that is in use does not lend its record to another token's hash", 
   const { status, body } = await apiClient(app.url, 'sh_other').call('POST', '/v1/requests', change())
   await redis.hdel(KEYS.tokens, hashOf('sh_other'))
   expect([status, body.id]).toEqual([500, undefined])
+})
+
+test('only a status is taken from an event that is not encrypted', async () => {
+  const { id, createdAt: at } = await app.submit(change())
+  expect(await app.store.events.all(id)).toEqual([{ type: 'status', status: 'queued', at }])
+  await redis.rpush(KEYS.events(id), JSON.stringify({ v: FORMAT, type: 'log', message: 'planted', at }))
+  await expect(app.store.events.all(id)).rejects.toThrow()
 })
