@@ -7,6 +7,9 @@ import { type Place, placeQuery } from './place.ts'
 /** The limit of a transaction on the oldest Consul that we support. */
 export const MAX_OPERATIONS = 64
 
+/** Fewer keys are soon read one by one, and those reads have retries of their own. */
+const FEWEST_TO_RETRY = MAX_OPERATIONS / 2
+
 /** The keys of one place that are asked for at the same moment, as when a stack is planned. */
 interface Batch {
   paths: string[]
@@ -40,8 +43,9 @@ async function readAtOnce(api: ReadApi, place: Place, paths: string[]): Promise<
   const { dc, ns: Namespace, partition: Partition } = placeQuery(place)
   const operations = paths.map((Key) => ({ KV: { Verb: 'get', Key, Namespace, Partition } }))
   try {
-    const { Results } = await api.ask<{ Results: { KV: Stored }[] | null }>('/v1/txn', operations, { dc })
-    return new Map(Results?.map(({ KV }) => [KV.Key, KV]))
+    const how = paths.length < FEWEST_TO_RETRY ? 'askOnce' : 'ask'
+    const reply = await api[how]<{ Results: { KV: Stored }[] | null }>('/v1/txn', operations, { dc })
+    return new Map(reply?.Results?.map(({ KV }) => [KV.Key, KV]))
   } catch (error) {
     // A gateway may refuse the route too, even with a 200. If the trouble is Consul's, the single reads report it.
     if (error instanceof StackhandError && !(error instanceof Unanswered)) return new Map()

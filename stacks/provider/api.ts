@@ -27,6 +27,8 @@ export interface ReadApi {
   list<Item>(path: string, query?: Query): Promise<Item[]>
   /** A call with a body that only computes something. */
   ask<Reply>(path: string, body: unknown, query?: Query, method?: 'PUT' | 'POST'): Promise<Reply>
+  /** Like `ask`, but gives nothing where that would try again. It is for a caller that has another way to find out. */
+  askOnce<Reply>(path: string, body: unknown, query?: Query): Promise<Reply | undefined>
 }
 
 export interface Call {

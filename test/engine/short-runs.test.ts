@@ -9,8 +9,8 @@ import { Claims } from '../../store/stacks/claims.ts'
 import { LAYOUT } from '../../workers/state/backend.ts'
 import { FileBackend } from '../../workers/state/file-backend.ts'
 import { keys } from '../support/documents.ts'
-import { listen } from '../support/listeners.ts'
-import { fresh, kv } from '../support/servers.ts'
+import { listen, startProxy } from '../support/listeners.ts'
+import { consul, fresh, kv } from '../support/servers.ts'
 import { QUIET, startStackhand, target } from '../support/stackhand.ts'
 
 const LEASE_MS = 1000
@@ -113,4 +113,25 @@ test("an apply with nothing to change does not go by a backend that has taken th
   await expect.poll(async () => (await app.record(sent.id)).waiting?.message).toContain('another has taken its place')
   writeFileSync(file, id)
   expect(await app.settled(sent.id)).toMatchObject({ status: 'succeeded' })
+})
+
+test('a small stack tries its transaction once, and leaves the retries to the single reads', async () => {
+  const proxy = await startProxy(consul.address)
+  const own = await startStackhand({ targets: { test: target({ consul: { address: proxy.address } }) } })
+  const name = fresh()
+  const paths = [`${name}/a`, `${name}/b`]
+  for (const path of paths) await kv.set(path, '1')
+  const resources = {
+    k: { type: 'consul:Keys', properties: { keys: paths.map((path, n) => ({ path, name: `n${n}` })) } },
+  }
+  const faults = [429, 502].map((status) => (response) => response.writeHead(status).end())
+  for (const fault of [...faults, (response) => response.destroy()]) {
+    proxy.calls.length = 0
+    Object.defineProperty(proxy, 'fault', { get: () => proxy.calls.at(-1).startsWith('PUT /v1/txn') && fault })
+    await own.plan(name, resources)
+    expect(proxy.calls.filter((call) => /\/v1\/(txn|kv)/.test(call)).sort()).toEqual([
+      ...paths.map((path) => `GET /v1/kv/${path}?dc=dc1`),
+      'PUT /v1/txn?dc=dc1',
+    ])
+  }
 })

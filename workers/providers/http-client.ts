@@ -51,6 +51,13 @@ const SILENCE_MS = 65_000
 /** The connection broke, as a kept-alive one may at any time. */
 class Interrupted extends Unanswered {}
 
+function mayPass(error: unknown): boolean {
+  return error instanceof Refusal
+    ? (error.code === 'target_unreachable' && error.status !== 404) ||
+        (error.code === 'target_rejected' && error.status >= 500)
+    : error instanceof Interrupted
+}
+
 /** The HTTP API of one cluster. It follows no redirect, so a token goes nowhere else. */
 export class HttpClient implements ReadApi {
   readonly settings: TargetSettings
@@ -110,6 +117,16 @@ export class HttpClient implements ReadApi {
     return this.read({ method, path, body, query }, (call, answer) => this.interpreter.reply(call, answer))
   }
 
+  async askOnce<Reply>(path: string, body: unknown, query?: Query): Promise<Reply | undefined> {
+    const call: Call = { method: 'PUT', path, body, query }
+    try {
+      return this.interpreter.reply<Reply>(call, await this.request(call))
+    } catch (error) {
+      if (mayPass(error)) return undefined
+      throw error
+    }
+  }
+
   /** A blocking query. A list that is empty may come as a 404, and gives nothing. */
   async block<Reply>(
     path: string,
@@ -155,6 +172,7 @@ export class HttpClient implements ReadApi {
       findWhole: (...call) => this.findWhole(...call),
       list: (...call) => this.list(...call),
       ask: (...call) => this.ask(...call),
+      askOnce: (...call) => this.askOnce(...call),
       send,
       put: (path, body, query) => send({ method: 'PUT', path, body, query }),
       upsert: (path, body, query) => send({ method: 'PUT', path, body, query, repeatable: true }),
@@ -168,11 +186,6 @@ export class HttpClient implements ReadApi {
   }
 
   private read<Result>(call: Call, interpret: (call: Call, answer: Answer) => Result): Promise<Result> {
-    const mayPass = (error: unknown): boolean =>
-      error instanceof Refusal
-        ? (error.code === 'target_unreachable' && error.status !== 404) ||
-          (error.code === 'target_rejected' && error.status >= 500)
-        : error instanceof Interrupted
     return retryCall(async () => interpret(call, await this.request(call)), mayPass)
   }
 
