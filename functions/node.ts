@@ -1,6 +1,7 @@
 import { once } from 'node:events'
 import type { Server } from 'node:http'
 import type { AddressInfo } from 'node:net'
+import { setImmediate } from 'node:timers/promises'
 import { createAdaptorServer } from '@hono/node-server'
 import type { Config } from '../core/config/schema.ts'
 import type { Keyring } from '../core/crypto/keyring.ts'
@@ -79,7 +80,8 @@ export async function startServer(
 ): Promise<Pick<Api, 'reload'> & { url: string; stop(): Promise<void> }> {
   const { host, port } = settings
   const { fetch, reload, close } = await openApi(settings)
-  const server = createAdaptorServer({ fetch }) as Server
+  // Under load, reading all calls that have come and then serving them takes less time than taking turns at the two.
+  const server = createAdaptorServer({ fetch: (request) => setImmediate().then(() => fetch(request)) }) as Server
   try {
     await once(server.listen(port, host), 'listening')
   } catch (error) {
