@@ -2,11 +2,13 @@ import { Keyring } from '../../core/crypto/keyring.ts'
 import { batchingJsonLog } from '../../core/telemetry/log.ts'
 import { startTracing } from '../../core/telemetry/tracing.ts'
 import { startServer } from '../../functions/node.ts'
+import { compileEarly } from '../compile-early.ts'
 import { reloaderOnHangUp } from '../reload.ts'
 import { type ConfigOption, loadConfig } from '../settings.ts'
 import { untilStopped } from '../until-stopped.ts'
 
 export async function serve(options: ConfigOption & { host: string; port: number }): Promise<void> {
+  compileEarly()
   const log = batchingJsonLog()
   const reloader = reloaderOnHangUp()
   const load = () => loadConfig(options, false)

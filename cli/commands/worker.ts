@@ -6,6 +6,7 @@ import { filterValues } from '../../core/util/json.ts'
 import { ensureProgram } from '../../infra/toolchain/ensure.js'
 import { serveProbes } from '../../workers/probes.ts'
 import { startReloadableWorker } from '../../workers/reloadable.ts'
+import { compileEarly } from '../compile-early.ts'
 import { reloaderOnHangUp } from '../reload.ts'
 import { type ConfigOption, type LoadedConfig, loadConfig, pickTarget } from '../settings.ts'
 import { untilStopped } from '../until-stopped.ts'
@@ -24,6 +25,7 @@ const MODEST_HEAP = '--heap-growing-percent=50'
 
 export async function worker(options: Options): Promise<void> {
   setFlagsFromString(MODEST_HEAP)
+  compileEarly()
   const readiness: { problem: Problem } = { problem: async () => 'the worker is starting' }
   const { host, port } = options
   const probes = port === undefined ? undefined : await serveProbes(host, port, () => readiness.problem())
