@@ -15,6 +15,8 @@ import { removeAbandonedScratch } from './pulumi/scratch.ts'
 export interface BackgroundLoops {
   /** Leaves the fleet, unless there is work for this worker now or within a lease. Says whether it did. */
   leaveIfIdle(): Promise<boolean>
+  /** False from the moment that it asks to leave, unless it then has to stay. */
+  isPresent(): boolean
   /** Resolves if Redis turns out to hold data that this worker's keys cannot read. */
   fatalError: Promise<Error>
   close(): Promise<void>
@@ -80,6 +82,7 @@ export async function startBackgroundLoops(
   ]
   return {
     fatalError: fatalError.promise,
+    isPresent: () => present,
     async leaveIfIdle() {
       // Where all workers drain, none may live long enough for a second round.
       await Promise.allSettled([pruning])

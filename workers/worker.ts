@@ -143,7 +143,7 @@ export async function startWorker(settings: WorkerSettings): Promise<RunningWork
     const forStreams = Object.entries(config.targets).map(([name, target]) =>
       owned(new Target(name, target, folder, { connections: MAX_STREAMS })),
     )
-    const watcher = owned(new Watcher(worker, forStreams))
+    const watcher = owned(new Watcher(worker, forStreams, loops.isPresent))
     const schedulers = Object.entries(config.targets).map(([name, target]) => {
       const { concurrency, callsPerSecond } = target.drift
       const rateLimited = owned(

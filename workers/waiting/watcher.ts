@@ -40,6 +40,7 @@ interface Waiter {
 export class Watcher {
   private readonly worker: WorkerContext
   private readonly targets: Target[]
+  private readonly isPresent: () => boolean
   private readonly streams = new Map<string, Stream>()
   private readonly loop: { close(): void }
   private readonly due = new Set<string>()
@@ -47,8 +48,9 @@ export class Watcher {
   private backstopAt = 0
 
   /** `targets` have connections of their own, which the streams keep busy. */
-  constructor(worker: WorkerContext, targets: Target[]) {
+  constructor(worker: WorkerContext, targets: Target[], isPresent: () => boolean) {
     this.worker = worker
+    this.isPresent = isPresent
     this.targets = targets
     this.loop = repeat('watching what requests wait for', TICK_MS, worker.log, () => this.tick())
   }
@@ -96,6 +98,8 @@ export class Watcher {
   }
 
   private async flush(): Promise<void> {
+    // A look that is made due as its worker leaves the fleet would only have another woken.
+    if (!this.isPresent()) return
     const ids = [...this.due]
     this.due.clear()
     for (const id of ids) Object.assign(this.waiters.get(id) ?? {}, { wokenAt: Date.now() })
