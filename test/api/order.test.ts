@@ -56,11 +56,11 @@ test('a no-op, a plan and a check write nothing and make no revision', async () 
   expect((await app.call('GET', `/v1/stacks/${s}`)).status).toBe(404)
   const applied = await app.succeed(change(s, '1'))
   expect([applied.plan, applied.changes]).toEqual([planned.plan, planned.changes])
-  const [state, calls] = [app.state(s), proxy.calls.length]
+  const [state, writes] = [app.state(s), proxy.writes.length]
   expect(await app.succeed(change(s, '1'))).toMatchObject({ changes: [], revision: 1 })
   await app.succeed({ ...change(s, '2'), action: 'plan' })
   await app.check(s)
-  expect(proxy.calls.slice(calls).filter((call) => !call.startsWith('GET'))).toEqual([])
+  expect(proxy.writes.slice(writes)).toEqual([])
   expect(app.state(s)).toBe(state)
 })
 

@@ -26,6 +26,10 @@ const stacks = [...odd, ...Array.from({ length: 900 }, (_, n) => `app-${n}`)]
 const pathOf = (stack) => `${folder}/${stack}`
 const followed = () =>
   relay.waiting().flatMap((call) => /\/v1\/kv\/([^?]*).*index=[1-9]/.exec(call)?.slice(1).map(decodeURIComponent) ?? [])
+const starts = ['.hidden', '..more', ' spaced', '😀', '😁'].map((name) => name.match(/^[. ]*./u)[0])
+const parts = [...starts, ...['', '/', ...'0123456789'].map((next) => `app-${next}`)]
+/** A query that has just been answered is missing until it is asked again. */
+const followsEachPart = () => expect.poll(() => followed().sort()).toEqual(parts.map(pathOf).sort())
 
 function claim(stack, paths = [pathOf(stack), `${pathOf(stack)}/a`]) {
   const { cluster } = target.connection('consul')
@@ -57,9 +61,7 @@ test('a folder that grows is divided, and the stacks whose watch was opened anew
   for (const stack of stacks) claim(stack)
   watch.adjust()
   await named('sweep', stacks)
-  const starts = ['.hidden', '..more', ' spaced', '😀', '😁'].map((name) => name.match(/^[. ]*./u)[0])
-  const apps = ['', '/', ...'0123456789'].map((next) => `app-${next}`)
-  await expect.poll(() => followed().sort()).toEqual([...starts, ...apps].map(pathOf).sort())
+  await followsEachPart()
   checked.sweep = []
 })
 
@@ -81,14 +83,14 @@ test('no edit or delete is missed in any part', async () => {
 })
 
 test('a new stack joins the part that covers it, or else gets one of its own', async () => {
-  const before = followed().sort()
+  await followsEachPart()
   claim('app-4-new')
   // Before `adjust`, which is what goes through all the others.
   await named('sweep', ['app-4-new'])
   watch.adjust()
   await write([pathOf('app-4-new')])
   await named('event', ['app-4-new'])
-  await expect.poll(() => followed().sort()).toEqual(before)
+  await followsEachPart()
 
   claim('elsewhere')
   watch.adjust()

@@ -1,7 +1,8 @@
 import { afterEach, expect, test } from 'vitest'
 import { controlPlane } from '../doubles/control-plane.ts'
-import { isWrite, makeGateway } from '../providers/bad-answers/gateway.ts'
+import { makeGateway } from '../providers/bad-answers/gateway.ts'
 import { keys, ops, token } from '../support/documents.ts'
+import { isWrite } from '../support/listeners.ts'
 import { consul, fresh, kv, nomad } from '../support/servers.ts'
 import { startStackhand, target } from '../support/stackhand.ts'
 

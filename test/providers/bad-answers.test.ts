@@ -6,9 +6,9 @@ import { BUILT_IN } from '../../stacks/built-in.ts'
 import { getterOf } from '../../stacks/document/get.ts'
 import { packageOf } from '../../stacks/provider/resource.ts'
 import { Target } from '../../workers/providers/target.ts'
+import { isWrite } from '../support/listeners.ts'
 import { fresh, nomadToken } from '../support/servers.ts'
 import { afterFile, startStackhand } from '../support/stackhand.ts'
-import { isWrite } from './bad-answers/gateway.ts'
 import { SCHEDULER, setScene } from './bad-answers/scene.ts'
 
 const { gateway, target, consul, cases } = await setScene()

@@ -57,10 +57,10 @@ describe('Redis comes back from a copy in which requests still wait', () => {
     ])
     await app.stopWorker()
     await putBack()
-    proxy.calls.length = 0
+    proxy.writes.length = 0
     await app.restartWorker()
     for (const request of [...Object.values(first), second]) await ended(request)
-    expect(proxy.calls.filter((call) => !call.startsWith('GET') && !call.includes('/internal/'))).toEqual([])
+    expect(proxy.writes).toEqual([])
   })
 
   test.each([

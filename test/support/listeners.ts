@@ -22,6 +22,8 @@ export async function startProxy(upstream) {
   const holds = []
   const proxy = {
     calls: [],
+    /** The calls that can change something. */
+    writes: [],
     /** While set, gives the answer instead of the server. */
     fault: undefined,
     /** Holds the next matching call with `text` in its body, `before` it reaches the server or `after` the server has acted on it. */
@@ -34,6 +36,7 @@ export async function startProxy(upstream) {
   proxy.address = await listen(async (request, body, response) => {
     const call = `${request.method} ${request.url}`
     proxy.calls.push(call)
+    if (isWrite({ method: request.method, url: request.url, body })) proxy.writes.push(call)
     if (proxy.fault) return proxy.fault(response)
     // An answer is passed on whole, so there can be no stream.
     if (request.url.startsWith('/v1/event/stream')) return response.writeHead(501).end()
@@ -123,5 +126,8 @@ export async function startInbox() {
 }
 
 /** Consul takes a transaction as a PUT, even if it only reads. */
-export const readsKeys = (url, body) =>
-  url.startsWith('/v1/txn') && JSON.parse(body).every(({ KV }) => KV?.Verb === 'get')
+const readsKeys = (url, body) => url.startsWith('/v1/txn') && JSON.parse(body).every(({ KV }) => KV?.Verb === 'get')
+
+/** Some calls with a body only compute something. */
+export const isWrite = ({ method, url, body }) =>
+  method !== 'GET' && !readsKeys(url, body) && !/\/(parse|plan|authorize)(\?|$)/.test(url)

@@ -1,5 +1,5 @@
 import { request } from 'undici'
-import { listen, readsKeys } from '../../support/listeners.ts'
+import { listen } from '../../support/listeners.ts'
 
 const own = (headers) =>
   Object.fromEntries(Object.entries(headers).filter(([name]) => /^(x-|authorization$|content-type$)/.test(name)))
@@ -29,7 +29,3 @@ export function makeGateway() {
   }
   return gateway
 }
-
-/** Some calls with a body only compute something. */
-export const isWrite = ({ method, url, body }) =>
-  method !== 'GET' && !readsKeys(url, body) && !/\/(parse|plan|authorize)(\?|$)/.test(url)
