@@ -82,7 +82,9 @@ export function pluginResource(type: PluginType): Resource {
       createWarning: isUnclassified ? MAY_OVERWRITE : undefined,
       deleteWarning: takesAlong && `deleting it deletes ${takesAlong}, whoever has made them`,
       async review(inputs, live, context) {
-        const fault = await type.rules.faultOnServer?.(inputs, (path) => readRaw(type, { path }, pluginOf(context)))
+        const fault =
+          identity.contradiction?.(inputs) ??
+          (await type.rules.faultOnServer?.(inputs, (path) => readRaw(type, { path }, pluginOf(context))))
         if (fault) throw new StackhandError('invalid_document', fault)
         // Whatever the provider has against a create is found before anything is written.
         if (!live) await planChange(type, inputs, undefined, pluginOf(context))

@@ -15,6 +15,8 @@ interface Common {
   idSuffix?: string
   /** Whether it only adds items to an object's list, as others may do too. */
   isShared?(inputs: Properties): boolean
+  /** How its properties contradict each other, where the provider lets that pass. */
+  contradiction?(inputs: Properties): string | undefined
 }
 
 /** The properties say which object it is. */

@@ -68,14 +68,23 @@ function isDeletedVersion({ metadata }: Properties): boolean {
 
 /**
  * The provider leaves `default` out of a token's policies, and lists those that it has inherited as if they were asked for.
- * Vault writes their names in lower case, and never changes which policies a token has.
+ * Vault never changes which policies a token has.
  */
 function withPoliciesAsAsked({ policies }: Properties, inputs: Properties): Properties {
-  const asked = [inputs.policies ?? []].flat()
-  const spellings = Map.groupBy(asked, (name) => String(name).trim().toLowerCase())
+  const spellings = spellingsOfPolicies(inputs)
   const hasDefault = spellings.has('default') && inputs.no_default_policy !== true
-  const live = asked.length === 0 ? [] : [...[policies ?? []].flat(), ...(hasDefault ? ['default'] : [])]
+  const live = spellings.size === 0 ? [] : [...[policies ?? []].flat(), ...(hasDefault ? ['default'] : [])]
   return { policies: live.flatMap((name) => spellings.get(String(name)) ?? [name]) }
+}
+
+/** What a token asks for, by the name that Vault writes for it. */
+function spellingsOfPolicies({ policies }: Properties): Map<string, unknown[]> {
+  return Map.groupBy([policies ?? []].flat(), (name) => String(name).trim().toLowerCase())
+}
+
+function contradictionInToken(inputs: Properties): string | undefined {
+  if (inputs.no_default_policy !== true || !spellingsOfPolicies(inputs).has('default')) return undefined
+  return 'policies: lists "default", which no_default_policy would take away; remove one of the two'
 }
 
 const WRITES_ANYWHERE = 'it can write to any path in Vault; for a secret, use vault_kv_secret_v2'
@@ -159,6 +168,7 @@ export const VAULT: Rules = {
       credential: 'client_token',
       whyNoImport: "Vault does not give its secret again, so nothing tells it from the target's own token",
       corrected: withPoliciesAsAsked,
+      contradiction: contradictionInToken,
     },
     vault_pki_secret_backend_cert: { kind: 'assigned', mayOutlast: true, idSuffix: 'serial_number' },
     vault_pki_secret_backend_sign: { kind: 'assigned', mayOutlast: true, idSuffix: 'serial_number' },

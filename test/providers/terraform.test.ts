@@ -359,6 +359,12 @@ describe.concurrent('a Terraform provider', () => {
     expect(ops(await app.check(s))).toEqual([])
     expect(ops(await app.plan(s, tokens(['shop'])))).toEqual(['replace only'])
     expect(ops(await app.plan(s, tokens(undefined)))).toEqual(['replace only'])
+
+    const both = resource('vault_token', { policies: ['shop', 'Default'], no_default_policy: true })
+    expect(await app.run({ stack: s, resources: { ...tokens(['default']), both } })).toMatchObject({
+      error: { code: 'invalid_document', message: expect.stringContaining('no_default_policy would take away') },
+      changes: [],
+    })
   })
 
   test('hides the secrets that a schema does not mark', async () => {
