@@ -13,7 +13,7 @@ import { restoreAndReport } from '../maintenance/restore-stack.ts'
 import { aliasesOf } from '../plan/object-names.ts'
 import { inOrder } from '../plan/planner.ts'
 import { StackView } from '../plan/stack-view.ts'
-import type { StateWriter } from '../state/backend.ts'
+import type { StateBackend, StateWriter } from '../state/backend.ts'
 import { leftObjectsOf, type Removal, readBackendStatus, supersededError } from '../state/backend-status.ts'
 import { addressOf, inDependencyOrder, type ResourceState } from '../state/entry.ts'
 import { encodePublished } from '../state/published.ts'
@@ -39,21 +39,15 @@ export class OpenStack extends StackView<AttemptContext> {
     stored = context.store.stacks.get(context.request.stack),
   ): Promise<OpenStack> {
     const { id, request, lease, store } = context
-    const { backend } = worker
-    // Many an apply has nothing to write, so it takes the state over only once it has.
-    const shuttingOut = toChange && request.action === 'apply' ? backend.shutOut?.(lease) : undefined
-    const takingOver = toChange && !shuttingOut ? backend.takeOver(lease, context.confirm) : undefined
-    const reading = Promise.resolve(shuttingOut ?? takingOver).then(() =>
-      readBackendStatus(request.stack, worker, store),
-    )
+    const shuttingOut = toChange ? shutOutEarlierHolders(context, worker.backend) : Promise.resolve(undefined)
+    const reading = shuttingOut.then(() => readBackendStatus(request.stack, worker, store))
     // It is reported where it is needed, after any refusal.
     reading.catch(() => {})
     try {
       const [record, writer, publisher] = await inOrder([
         stored,
-        takingOver,
+        shuttingOut,
         toChange ? store.publications.publisherFor(id) : undefined,
-        shuttingOut && backend.confirm(),
       ])
       const stack = new OpenStack(context, worker, record)
       stack.writer = writer
@@ -80,7 +74,7 @@ export class OpenStack extends StackView<AttemptContext> {
       if (traitsOf(request).removes || (toChange && stack.record.reads?.length)) await context.caughtUp('records')
       return stack
     } catch (error) {
-      await (await takingOver?.catch(() => undefined))?.close()
+      await (await shuttingOut.catch(() => undefined))?.close()
       throw error
     }
   }
@@ -200,6 +194,16 @@ export class OpenStack extends StackView<AttemptContext> {
   private claimKeys(): string[] {
     return this.entries.flatMap((entry) => this.context.keysOf(entry, this.context.claimsOf(entry)))
   }
+}
+
+/** Many an apply has nothing to write, so it gets no writer yet where doing without is cheaper. */
+async function shutOutEarlierHolders(
+  { request, lease, confirm }: AttemptContext,
+  backend: StateBackend,
+): Promise<StateWriter | undefined> {
+  if (request.action !== 'apply' || !backend.shutOut) return backend.takeOver(lease, confirm)
+  await Promise.all([backend.shutOut(lease), backend.confirm()])
+  return undefined
 }
 
 function summaryOf({ name, type, id, dependencies }: ResourceState): StackRecord['resources'][number] {
