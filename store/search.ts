@@ -38,7 +38,7 @@ type Scanned = [id: string, place: string, stack: string, owner: string | false,
 
 // A record may lack any field but its status and its stack, and then passes.
 // Keys: the index, request, and those of CANDIDATES. Arguments: index, from, most, and the filters. Result: matches, and where to go on.
-const SCAN_REQUESTS = script<{ found: Scanned[] | false; next: string | false }>(`${CANDIDATES}
+const SCAN_REQUESTS = script<Batch<Scanned>>(`${CANDIDATES}
 local flat = candidates(a.index, a.from, ${BATCH}, a.status, a.open)
 local found, next = {}, #flat == ${BATCH * 2} and flat[#flat]
 local function passes(wanted, value) return not wanted or not value or wanted == value end
@@ -63,16 +63,33 @@ export function scanRequests(db: Database, prefilter: RequestPrefilter): Scan {
   const { stack, text, status, action, requester, open, plans, person, since, mayMatch } = prefilter
   const index = stack === undefined ? KEYS.requests : KEYS.requestsOf(stack)
   const passes = ([, , name, owner, sender]: Scanned): boolean => !mayMatch || !owner || mayMatch(name, owner, sender)
-  // It asks for whole batches only once Redis has given it requests that do not pass.
-  let isSparse = false
+  const sift = sifter(passes)
   return async (after, most) => {
     const from = after === undefined ? '+inf' : `(${after}`
     const wanted = { text, status, action, requester, open, plans, person, since }
-    const batch = await db.run(SCAN_REQUESTS, { index, from, most: isSparse ? BATCH : most, ...wanted })
-    const found = (batch.found || []).filter(passes).slice(0, most)
-    isSparse ||= found.length < (batch.found || []).length
-    const next = found.length === most ? found.at(-1)?.[1] : batch.next || undefined
-    return { found: found.map(([id, place]) => [id, place]), next }
+    const batch = await sift(most, (size) => db.run(SCAN_REQUESTS, { index, from, most: size, ...wanted }))
+    const next = batch.found.length === most ? batch.found.at(-1)?.[1] : batch.next
+    return { found: batch.found.map(([id, place]) => [id, place]), next }
+  }
+}
+
+/** What a script has found, and where to go on behind it. */
+export interface Batch<Row> {
+  found: Row[] | false
+  next: string | false
+}
+
+type Sift<Row> = (most: number, read: (size: number) => Promise<Batch<Row>>) => Promise<{ found: Row[]; next?: string }>
+
+/** Keeps the first rows that pass. It asks for whole batches only once Redis has given it rows that it did not keep. */
+export function sifter<Row>(passes: (row: Row) => boolean): Sift<Row> {
+  let isSparse = false
+  return async (most, read) => {
+    const batch = await read(isSparse ? BATCH : most)
+    const rows = batch.found || []
+    const found = rows.filter(passes).slice(0, most)
+    isSparse ||= found.length < rows.length
+    return { found, next: batch.next || undefined }
   }
 }
 

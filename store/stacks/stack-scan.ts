@@ -2,7 +2,7 @@ import { mapValues } from '../../core/util/json.ts'
 import { type Database, script } from '../redis/database.ts'
 import { KEYS } from '../redis/keys.ts'
 import { MAY_HAVE, needleIn } from '../redis/needles.ts'
-import { BATCH, type Scan } from '../search.ts'
+import { BATCH, type Batch, type Scan, sifter } from '../search.ts'
 
 /** The whole value, or a text or glob that it has in any case. */
 type Hint = { exact?: string; part?: string }
@@ -30,7 +30,7 @@ type Indexed = [name: string, owner: string | false, target: string | false, tem
 // Goes through the names after `a.after`, or through `a.names`, until it has `a.most` that fit the hints.
 // Keys: stacks, owners, stackTargets, stackTemplates, drifted, expiries. Arguments: after or names, most, hints,
 // onlyDrifted, expiresBy. Result: those, and the name to go on after.
-const SCAN = script<{ found: Indexed[] | false; next: string | false }>(`${MAY_HAVE}
+const SCAN = script<Batch<Indexed>>(`${MAY_HAVE}
 local size = (next(a.hints) or a.onlyDrifted or a.expiresBy) and ${BATCH} or a.most
 local names = a.names or call('ZRANGEBYLEX', key.stacks, a.after == '' and '-' or '(' .. a.after, '+', 'LIMIT', 0, size)
 local found, last = {}, not a.names and #names == size and names[size]
@@ -61,15 +61,13 @@ export function scanStacks(db: Database, prefilter: StackPrefilter): Scan {
     (itsOwner === false || (mayMatch?.(name, itsOwner) ?? true)) &&
     (itsTarget === false || (target?.(itsTarget) ?? true)) &&
     (itsTemplate === false || (template?.(itsTemplate) ?? true))
-  // It asks for whole batches only once Redis has given it names that do not pass.
-  let isSparse = false
+  const sift = sifter(passes)
   return async (after = '', most) => {
     const rest = (await few)?.filter((name) => name > after).sort()
     const names = rest?.slice(0, BATCH)
-    const batch = await db.run(SCAN, { after, names, hints, onlyDrifted, expiresBy, most: isSparse ? BATCH : most })
-    const found = (batch.found || []).filter(passes).slice(0, most)
-    isSparse ||= found.length < (batch.found || []).length
-    const behindBatch = batch.next || (rest && rest.length > BATCH ? names?.at(-1) : undefined)
+    const wanted = { after, names, hints, onlyDrifted, expiresBy }
+    const { found, next } = await sift(most, (size) => db.run(SCAN, { ...wanted, most: size }))
+    const behindBatch = next ?? (rest && rest.length > BATCH ? names?.at(-1) : undefined)
     return { found: found.map(([name]) => [name, name]), next: found.length === most ? found.at(-1)?.[0] : behindBatch }
   }
 }
