@@ -3,14 +3,8 @@ import type { Config } from '../core/config/schema.ts'
 import { milliseconds } from '../core/util/duration.ts'
 import { messageOf } from '../core/util/errors.ts'
 import { SLOTS_PER_SERVICE } from '../integrations/common/sync-context.ts'
-import {
-  changeQueue,
-  checkQueue,
-  DELIVERY_QUEUE,
-  PRIORITY,
-  QUEUE_PREFIX,
-  repeatStrategy,
-} from '../store/redis/queues.ts'
+import { changeQueue, checkQueue, DELIVERY_QUEUE, QUEUE_PREFIX } from '../store/redis/queue-names.ts'
+import { PRIORITY, repeatStrategy } from '../store/redis/queues.ts'
 import { attemptRequest } from './attempt/attempt.ts'
 import type { WorkerContext } from './context.ts'
 import { checkInBackground } from './drift/check.ts'

@@ -1,7 +1,7 @@
 import { type JobsOptions, Queue, type RepeatStrategy } from 'bullmq'
 import { nextCheck } from '../../core/model/drift-schedule.ts'
 import type { Database } from './database.ts'
-import { PREFIX } from './keys.ts'
+import { changeQueue, checkQueue, DELIVERY_QUEUE, QUEUE_PREFIX } from './queue-names.ts'
 import { LAST_ROUND, TAKE_TURN } from './turns.ts'
 
 /** A request that is first in its stack's queue, for a worker to take. */
@@ -17,17 +17,6 @@ export interface QueueHead {
   onlyChecks: boolean
 }
 
-export const QUEUE_PREFIX = `${PREFIX}:queue`
-export const DELIVERY_QUEUE = 'deliveries'
-
-export function changeQueue(target: string): string {
-  return `changes.${target}`
-}
-
-export function checkQueue(target: string): string {
-  return `checks.${target}`
-}
-
 /** In a queue of checks, the lowest goes first. Those that someone has asked for take their turns in between. */
 export const PRIORITY = { event: 0, sweep: LAST_ROUND }
 
@@ -37,7 +26,7 @@ export const JOB_CLEAN_UP = { removeOnComplete: true, removeOnFail: true }
 export const repeatStrategy: RepeatStrategy = (after, { pattern = '', tz = 'UTC' }, stack = '') =>
   nextCheck({ schedule: pattern, timezone: tz }, stack, after)
 
-function jobIdOf({ id, attempts, wakes }: Pick<QueueHead, 'id' | 'attempts' | 'wakes'>): string {
+export function jobIdOf({ id, attempts, wakes }: Pick<QueueHead, 'id' | 'attempts' | 'wakes'>): string {
   return `${id}-${attempts}${wakes ? `-${wakes}` : ''}`
 }
 

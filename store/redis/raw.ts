@@ -1,6 +1,6 @@
 import type { Redis } from 'ioredis'
 import { PREFIX } from './keys.ts'
-import { QUEUE_PREFIX } from './queues.ts'
+import { QUEUE_PREFIX } from './queue-names.ts'
 
 const FIELDS_AT_ONCE = 500
 

@@ -1,4 +1,5 @@
 import { script } from './database.ts'
+import { changeQueue, checkQueue } from './queue-names.ts'
 
 // Callers take turns in each queue of jobs, in rounds. A request goes into the round after its caller's last one, or
 // into the round that is being served if that is later. The round is its job's priority, and BullMQ keeps the order
@@ -8,7 +9,7 @@ import { script } from './database.ts'
 export const LAST_ROUND = 2 ** 21 - 1
 
 export const READY = `
-local function readyQueues(target) return { key.ready('changes.' .. target), key.ready('checks.' .. target) } end
+local function readyQueues(target) return { key.ready('${changeQueue('')}' .. target), key.ready('${checkQueue('')}' .. target) } end
 local function leaveReady(id)
   for _, ready in ipairs(readyQueues(call('HGET', key.request(id), 'target') or '')) do call('ZREM', ready, id) end
 end

@@ -3,7 +3,7 @@ import { isFinal, type Progress, type RequestEvent, type Status } from '../../co
 import { type Holder, openWhole, sealShared } from '../chunks/chunks.ts'
 import { PROGRESS_MS, SCHEDULE_SYNC } from '../outbox/sync-scripts.ts'
 import { fencedScript, type Lease, readVersioned, StorePart, versioned } from '../redis/database.ts'
-import { FORMAT, KEYS } from '../redis/keys.ts'
+import { KEYS } from '../redis/keys.ts'
 
 // Adds progress events. Keys: events, and the sync tasks that watch. Arguments: lease, id, events. Result: none.
 const ADD = fencedScript<false>(`${SCHEDULE_SYNC}
@@ -22,7 +22,7 @@ type Follower = (notice: Notice) => void
 
 /** For the script that stores the status. That is in plain text beside it, so this needs no encryption. */
 export function statusEvent(status: Status, at = new Date().toISOString()): string {
-  return JSON.stringify({ v: FORMAT, type: 'status', status, at })
+  return versioned({ type: 'status', status, at })
 }
 
 /** The progress of each request, numbered from 1. */

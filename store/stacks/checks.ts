@@ -1,7 +1,8 @@
 import type { Schedule } from '../../core/model/drift-schedule.ts'
 import { StorePart, script } from '../redis/database.ts'
 import { KEYS } from '../redis/keys.ts'
-import { checkQueue, JOB_CLEAN_UP, PRIORITY, QUEUE_PREFIX, type Queues } from '../redis/queues.ts'
+import { checkQueue, QUEUE_PREFIX } from '../redis/queue-names.ts'
+import { JOB_CLEAN_UP, PRIORITY, type Queues } from '../redis/queues.ts'
 
 /** How long `saved` remembers. Whoever has been the leader all along is never this far behind. */
 const SAVED_KEPT_MS = 3_600_000

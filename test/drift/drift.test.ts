@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest'
-import { checkQueue, QUEUE_PREFIX } from '../../store/redis/queues.ts'
+import { checkQueue, QUEUE_PREFIX } from '../../store/redis/queue-names.ts'
 import { keys, ops, prefix } from '../support/documents.ts'
 import { startInbox, startProxy } from '../support/listeners.ts'
 import { consul, fresh, kv } from '../support/servers.ts'

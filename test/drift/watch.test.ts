@@ -1,5 +1,6 @@
 import { describe, expect, test } from 'vitest'
-import { checkQueue, PRIORITY, Queues } from '../../store/redis/queues.ts'
+import { checkQueue } from '../../store/redis/queue-names.ts'
+import { PRIORITY, Queues } from '../../store/redis/queues.ts'
 import { job, jobFile, keys, namespace, prefix } from '../support/documents.ts'
 import { startInbox, startRelay } from '../support/listeners.ts'
 import { consul, fresh, kv, nomad, nomadToken } from '../support/servers.ts'
