@@ -62,7 +62,10 @@ test('an operation and a deployment that fails both count as changes to their jo
   const s = fresh()
   const made = await app.apply(s, { web: job(jobFile(s, { count: 0 })) }, { target: 'test' })
   const scaled = await app.succeed({ stack: s, action: 'scale', count: 1 })
-  const failed = await app.run({ stack: s, resources: { web: job(jobFile(s, { count: 1, script: 'exit 1' })) } })
+  const failed = await app.run({
+    stack: s,
+    resources: { web: job(jobFile(s, { count: 1, script: 'exit 1', healthyAfter: '4m' })) },
+  })
   expect([failed.status, await changers(s)]).toEqual(['failed', [failed.id, scaled.id, made.id]])
 })
 

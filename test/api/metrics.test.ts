@@ -40,10 +40,12 @@ test('Prometheus sees outcomes, phases and deliveries, and a healthy stackhand r
     await shows(`stackhand_phase_duration_seconds_count{phase="${phase}"}`, count)
     await shows(`stackhand_phase_duration_seconds_bucket{phase="${phase}",le="3600"}`, count)
   }
-  const spent = (phase) => query(`stackhand_phase_duration_seconds_sum{phase="${phase}"}`)
-  expect(await spent('execute')).toBeGreaterThan(0)
-  expect(await spent('attempt')).toBeGreaterThan(await spent('execute'))
-  expect(await alerts()).toEqual([])
+  const spent = (phase) => `stackhand_phase_duration_seconds_sum{phase="${phase}"}`
+  for (const text of [spent('execute'), `${spent('attempt')} - ignoring(phase) ${spent('execute')}`])
+    await expect.poll(() => query(text), { message: text }).toBeGreaterThan(0)
+  // A scrape that takes over a second makes this one pending until the next.
+  expect((await alerts()).filter((name) => name !== 'StackhandDown')).toEqual([])
+  await expect.poll(alerts).toEqual([])
 })
 
 test('drift, a lost callback and a target that is down raise their alerts', async () => {

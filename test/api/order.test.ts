@@ -66,7 +66,7 @@ test('a no-op, a plan and a check write nothing and make no revision', async () 
 
 test('cancelling a running request ends its wait and keeps what it made', async () => {
   const s = fresh()
-  const file = jobFile(s).replace('500ms', '4m')
+  const file = jobFile(s, { healthyAfter: '4m' })
   const { id } = await app.submit({
     stack: s,
     resources: { j: job(file), later: keys({ [`${s}/a`]: '1' }, { dependsOn: ['${j}'] }) },

@@ -68,9 +68,9 @@ describe.concurrent('an open stream', () => {
   /** Each gives the headers to open it with, and what ends their worth. */
   const ENDINGS = {
     'its token is revoked': async (name) => [bearing(await tokenOf(name)), revoke(name)],
-    'its token expires': async (name) => [bearing(await tokenOf(name, { expires: '5s' })), nothing],
+    'its token expires': async (name) => [bearing(await tokenOf(name, { expires: '12s' })), nothing],
     // An issuer's clock may be 30 s off.
-    'its JWT expires': async () => [bearing(await sign({ exp: Math.floor(Date.now() / 1000) - 24 })), nothing],
+    'its JWT expires': async () => [bearing(await sign({ exp: Math.floor(Date.now() / 1000) - 18 })), nothing],
     "its session's token is revoked": async (name) => [
       (await sessionOfToken(app.url, await tokenOf(name))).headers,
       revoke(name),

@@ -81,10 +81,16 @@ test('one trace goes from the webhook, through the queue and each call to the ta
   expect(callbacks.map(({ traceparent }) => traceparent)).toEqual([`00-${trace}-${named('callback').id}-01`])
   expect(collector.calls[0]).toMatchObject({ path: '/v1/traces', headers: { 'x-key': 'k' } })
 
-  const told = [server, worker].flatMap(linesOf).filter((line) => line.request === request)
+  const told = () => [server, worker].flatMap(linesOf).filter((line) => line.request === request)
   const messages = ['request accepted', 'request running', 'request succeeded', 'callback delivered']
-  expect(told.map(({ message }) => message).sort()).toEqual(messages.sort())
-  for (const line of told) expect(line).toMatchObject({ level: 'info', stack, trace })
+  await expect
+    .poll(() =>
+      told()
+        .map(({ message }) => message)
+        .sort(),
+    )
+    .toEqual(messages.sort())
+  for (const line of told()) expect(line).toMatchObject({ level: 'info', stack, trace })
 })
 
 test('a hook without a traceparent begins a trace', async () => {

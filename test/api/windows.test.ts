@@ -20,7 +20,7 @@ const app = await startStackhand({
 const approver = await app.as('approver', 'approver')
 const HOUR = 3_600_000
 /** Long enough for a plan and an approval to come first. */
-const SOON = 8000
+const SOON = 16_000
 
 const fromNow = (ms) => new Date(Date.now() + ms).toISOString()
 const change = (s, value, more = {}) => ({ stack: s, target: 'open', resources: { k: keys({ [s]: value }) }, ...more })

@@ -198,6 +198,8 @@ export async function runChaos(settings) {
     const mayhem = async () => {
       // Each kind comes once before any comes again, so that a short run meets as many as it can.
       for (let left = []; sending; await sleep(random.between(500, 3000))) {
+        // The ID of a process that has ended may be given to another.
+        for (const pid of seen.difference(new Set(stillAlive([...seen])))) seen.delete(pid)
         if (left.length === 0) left = Object.keys(faults)
         const [name] = left.splice(random.between(0, left.length - 1), 1)
         if (!(await faults[name]())) continue

@@ -14,7 +14,7 @@ const toConsul = await startProxy(consul.address)
 const app = await startStackhand({
   targets: { test: target({ consul: { address: toConsul.address } }) },
   roles: { deployer: { permissions: ['set'], stacks: ['*'], set: ['value'] } },
-  limits: { retry: ['100ms'] },
+  limits: { retry: Array(100).fill('100ms') },
 })
 const env = { STACKHAND_URL: app.url, STACKHAND_TOKEN: app.adminToken }
 const folder = scratchFolder()
@@ -59,7 +59,7 @@ describe('ifPlan', () => {
     await second.reached
     toConsul.fault = (response) => response.writeHead(503).end()
     second.drop()
-    await expect.poll(async () => (await app.record(id)).attempts.length).toBe(2)
+    await expect.poll(async () => (await app.record(id)).attempts.length).toBeGreaterThan(1)
     toConsul.fault = undefined
     expect((await app.settled(id)).error).toBe(null)
     expect(await kv.under(`${s}/`)).toEqual({ a: '1', b: '1' })

@@ -149,7 +149,7 @@ test('awkward jobs get a file that changes nothing, and one that has changed sin
   await ns.register(ns.file('nightly', { type: 'batch', top: 'periodic { crons = ["0 0 1 1 *"] }' }), false)
   await ns.register(ns.file('scaled', { count: 2, update: 'max_parallel = 0' }))
   await nomad.put(`/v1/job/scaled/scale?namespace=${ns.name}`, { Count: 0, Target: { Group: 'main' } })
-  await ns.register(ns.file('broken', { script: 'exit 1' }))
+  await ns.register(ns.file('broken', { script: 'exit 1', healthyAfter: '4m' }))
   await expect.poll(async () => (await nomad.get(`/v1/job/broken?namespace=${ns.name}`)).Status).toBe('dead')
 
   const { code, stdout, stderr } = await cli('import', 'odd', '--namespace', ns.name, '--jobs', ns.name)

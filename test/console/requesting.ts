@@ -68,6 +68,9 @@ export function requesting({ app, open, openAs, proxies }) {
     await link(page, s).click()
     await button(page, 'Destroy…').click()
     await shows(page.getByRole('dialog'), 'This deletes 4 resources')
+    await field(page, `Type ${s} to confirm`).fill(s)
+    // That text comes with the plan's events, and the button waits for its record.
+    await expect.poll(() => button(page, 'Destroy').isEnabled()).toBe(true)
     await field(page, `Type ${s} to confirm`).fill(s.slice(0, -1))
     await page.keyboard.press('Enter')
     expect(await button(page, 'Destroy').isDisabled()).toBe(true)

@@ -45,10 +45,11 @@ function shippedIn(folder) {
 }
 
 test.each(Object.keys(installs))('installed from %s, every part works', PATIENT, async (source) => {
-  const [cwd, stack, port] = [await installs[source], fresh(), await freePort()]
+  const [cwd, stack] = [await installs[source], fresh()]
   const shown = await run(cwd, [programIn(cwd), 'demo'])
   expect(shown.match(/verified the signature of request.succeeded/g)).toHaveLength(4)
 
+  const port = await freePort()
   const { env, stop } = await setUp(cwd, `http://127.0.0.1:${port}/done`)
   writeFileSync(join(cwd, 'change.yaml'), JSON.stringify({ stack, resources: { k: keys({ [stack]: 'installed' }) } }))
   await run(cwd, [programIn(cwd), 'apply', 'change.yaml'], env)

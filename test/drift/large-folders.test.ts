@@ -73,17 +73,7 @@ test('an edit has only its own part read again', async () => {
   await expect.poll(queries).toEqual([expect.stringContaining(`/v1/kv/${folder}/app-3?`)])
 })
 
-test('no edit or delete is missed in any part', async () => {
-  await write(stacks.map(pathOf))
-  await named('event', stacks)
-  await write(odd.map((stack) => `${pathOf(stack)}/a`))
-  await named('event', odd)
-  await consul.delete(`/v1/kv/${folder}/?recurse`)
-  await named('event', stacks)
-})
-
 test('a new stack joins the part that covers it, or else gets one of its own', async () => {
-  await followsEachPart()
   claim('app-4-new')
   // Before `adjust`, which is what goes through all the others.
   await named('sweep', ['app-4-new'])
@@ -97,6 +87,16 @@ test('a new stack joins the part that covers it, or else gets one of its own', a
   await named('sweep', ['elsewhere'])
   await write([pathOf('elsewhere')])
   await named('event', ['elsewhere'])
+})
+
+// It comes after those that count queries, since one for an empty part wakes on any write to Consul.
+test('no edit or delete is missed in any part', async () => {
+  await write(stacks.map(pathOf))
+  await named('event', stacks)
+  await write(odd.map((stack) => `${pathOf(stack)}/a`))
+  await named('event', odd)
+  await consul.delete(`/v1/kv/${folder}/?recurse`)
+  await named('event', [...stacks, 'app-4-new', 'elsewhere'])
 })
 
 test('a stack that comes or goes has no other checked', async () => {

@@ -11,6 +11,7 @@ import { BUILT_IN } from '../../stacks/built-in.ts'
 import { Target } from '../../workers/providers/target.ts'
 import { FileBackend } from '../../workers/state/file-backend.ts'
 import { keys, ops, token } from '../support/documents.ts'
+import { familyOf } from '../support/processes.ts'
 import { consul, fresh, kv, nomad } from '../support/servers.ts'
 import { afterFile, scratchFolder, spawnCli, startStackhand, target } from '../support/stackhand.ts'
 
@@ -223,11 +224,18 @@ test('a change costs one Pulumi process, and anything else none', async () => {
   mkdirSync(bin)
   writeFileSync(
     join(bin, 'pulumi'),
-    `#!/bin/sh\necho "$1" >> '${calls}'\nexec '${await ensureProgram('pulumi')}' "$@"\n`,
+    `#!/bin/sh\necho "$1 $$" >> '${calls}'\nexec '${await ensureProgram('pulumi')}' "$@"\n`,
     { mode: 0o755 },
   )
   await app.stopWorker()
   const worker = await app.spawnWorker({ PATH: `${bin}:${process.env.PATH}` })
+  const started = () => readFileSync(calls, 'utf8')
+  // The engine for a change is started ahead of it, when the worker starts or the change before has ended.
+  const hasParked = () =>
+    expect
+      .poll(() => familyOf(worker.child.pid).engines.map((pid) => started().endsWith(`up ${pid}\n`)))
+      .toEqual([true])
+  await hasParked()
   writeFileSync(calls, '')
   const s = fresh()
   const resources = (name) => ({ [name]: keys({ [`${s}/a`]: '1' }), other: keys({ [`${s}/b`]: '1' }) })
@@ -237,7 +245,8 @@ test('a change costs one Pulumi process, and anything else none', async () => {
   await app.apply(s, resources('renamed'))
   await app.check(s)
   await app.destroy(s)
-  expect(readFileSync(calls, 'utf8')).toBe('up\nup\n')
+  await hasParked()
+  await expect.poll(() => started().replace(/ \d+/g, '')).toBe('up\nup\n')
   await worker.stop()
 })
 

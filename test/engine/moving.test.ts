@@ -118,7 +118,7 @@ describe.concurrent('with a worker that stays', () => {
     expect((await app.get(`/v1/audit?stack=${to}`)).items).toMatchObject([{ event: 'stack.received', by: 'both' }])
   })
 
-  test.each([0, 1])('a freeze on either stack holds a move (%i)', async (side) => {
+  test.for([0, 1])('a freeze on either stack holds a move (%i)', async (side, { expect }) => {
     const stacks = [await stackWithKey(), await stackWithKey()]
     const freeze = (await app.call('POST', '/v1/freezes', { stack: stacks[side], reason: 'a sale' })).body
     const { id } = await app.submit(move(...stacks, { as: 'moved' }))

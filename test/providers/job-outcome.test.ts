@@ -131,7 +131,7 @@ describe.concurrent('a job is judged by what runs', () => {
 
   test('a service without a deployment that ends at once fails', async () => {
     const s = fresh()
-    const file = jobFile(s, { script: 'exit 4', update: 'max_parallel = 0' }).replace('500ms', '10s')
+    const file = jobFile(s, { script: 'exit 4', update: 'max_parallel = 0', healthyAfter: '10s' })
     expect((await app.fail({ stack: s, resources: { j: job(file) } })).message).toContain('Exit Code: 4')
   })
 
@@ -139,7 +139,7 @@ describe.concurrent('a job is judged by what runs', () => {
     const s = fresh()
     const version = (number, script, update = '') => {
       const task = `env { V = "${number}" }`
-      const rolling = jobFile(s, { task, script, update }).replace('500ms', number === 1 ? '500ms' : '8s')
+      const rolling = jobFile(s, { task, script, update, healthyAfter: number === 1 ? '500ms' : '8s' })
       return { stack: s, resources: { j: job(twoGroups(jobFile(s, { task, update: 'canary = 1' }), rolling)) } }
     }
     await app.succeed(version(1))
@@ -170,7 +170,7 @@ describe.concurrent('a job is judged by what runs', () => {
   test('the healthy part of a failed deployment stays when it is tried again', async () => {
     const s = fresh()
     const task = breakable(s)
-    const file = jobFile(s, { count: 2, script: task.script, update: QUICK }).replace('500ms', '3s')
+    const file = jobFile(s, { count: 2, script: task.script, update: QUICK, healthyAfter: '3s' })
     const request = { stack: s, resources: { j: job(file) } }
     task.break()
     expect((await app.fail(request)).code).toBe('deployment_failed')
@@ -314,7 +314,7 @@ describe.concurrent('what Nomad cannot change in place', () => {
       await app.apply(s, of(perNode(s)))
       const error = await app.fail({
         stack: s,
-        resources: of(jobFile(s, { script: 'exit 6', update: 'max_parallel = 0' }).replace('500ms', '10s')),
+        resources: of(jobFile(s, { script: 'exit 6', update: 'max_parallel = 0', healthyAfter: '10s' })),
       })
       expect(error.message).toMatch(/Exit Code: 6.*registered again/)
       expect(await live(s)).toMatchObject({ Type: 'system', Stop: false })

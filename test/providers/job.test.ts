@@ -163,7 +163,10 @@ describe.concurrent('Job', () => {
   test('one that fails never passes for a success, whatever was done in between', async () => {
     const s = fresh()
     const update = 'healthy_deadline = "9s"\n progress_deadline = "10s"'
-    const failing = (top) => ({ stack: s, resources: { j: job(jobFile(s, { script: 'exit 1', update, top })) } })
+    const failing = (top) => ({
+      stack: s,
+      resources: { j: job(jobFile(s, { script: 'exit 1', healthyAfter: '8s', update, top })) },
+    })
     expect((await app.fail(failing(''))).code).toBe('deployment_failed')
     expect((await app.fail(failing('priority = 60'))).code).toBe('deployment_failed')
     await app.destroy(s)

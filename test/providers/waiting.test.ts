@@ -61,8 +61,11 @@ describe.concurrent('a request that waits', () => {
 
   test("shows a failing task's exit code while Nomad still tries it", async ({ expect }) => {
     const s = fresh()
-    const file = jobFile(s, { script: 'exit 7' }).replace('restart { attempts = 0 }', 'restart { delay = "1m" }')
-    const { id } = await app.submit({ stack: s, target: 'test', resources: { j: job(file.replace('500ms', '10s')) } })
+    const file = jobFile(s, { script: 'exit 7', healthyAfter: '10s' }).replace(
+      'restart { attempts = 0 }',
+      'restart { delay = "1m" }',
+    )
+    const { id } = await app.submit({ stack: s, target: 'test', resources: { j: job(file) } })
     await expect.poll(() => progressOf(id)).toMatch(/^j: task "work": Terminated: Exit Code: 7/)
     expect((await cancel(id)).status).toBe('cancelled')
   })

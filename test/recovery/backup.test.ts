@@ -9,6 +9,7 @@ import { freePort } from '../../infra/sandbox/ports.ts'
 import { startRedis } from '../../infra/sandbox/redis.ts'
 import { connect } from '../../store/redis/connection.ts'
 import { Database } from '../../store/redis/database.ts'
+import { KEYS } from '../../store/redis/keys.ts'
 import { ownKeys, readKey } from '../../store/redis/raw.ts'
 import { keys, ops, prefix } from '../support/documents.ts'
 import { fresh, kv } from '../support/servers.ts'
@@ -18,10 +19,11 @@ const change = (s, value = '1') => ({ stack: s, resources: { k: keys({ [`${s}/a`
 const succeeded = { code: 0, stderr: '' }
 const refusal = (words) => ({ code: 1, stderr: expect.stringContaining(words) })
 
-/** All that is stored, in Redis and in the state backend. */
+/** All that is stored in Redis and in the state backend, but for the counts of calls, which expire. */
 async function everything({ store, stateFile }) {
   const found = {}
-  for await (const key of ownKeys(store.db.redis)) found[key] = await readKey(store.db.redis, key)
+  for await (const key of ownKeys(store.db.redis))
+    if (!key.startsWith(KEYS.rate(''))) found[key] = await readKey(store.db.redis, key)
   const folder = join(stateFile('any'), '..')
   for (const name of readdirSync(folder)) found[name] = readFileSync(join(folder, name), 'utf8')
   return found

@@ -117,8 +117,8 @@ describe('with no worker running', async () => {
     const other = await startStackhand(settings, { worker: false })
     const [s, drainOther] = [fresh(), () => other.cli(['worker', '--drain'])]
     await other.submit(change(s, { drift: { schedule: '2s' } }))
+    await expect.poll(() => calls.splice(0)).toEqual([wanted('near')])
     await drainOther()
-    calls.length = 0
     await kv.set(`${s}/a`, 'by hand')
     await expect.poll(() => calls).toEqual([wanted('near')])
     await drainOther()

@@ -57,7 +57,7 @@ describe('a worker that is killed', () => {
     const s = fresh()
     const request = {
       stack: s,
-      resources: { j: job(jobFile(s).replace('500ms', '10s')) },
+      resources: { j: job(jobFile(s, { healthyAfter: '10s' })) },
       outputs: { status: '${j.deploymentStatus}' },
     }
     const id = await killedAt(toNomad.hold(/^PUT \/v1\/jobs\?/, 'after'), request)

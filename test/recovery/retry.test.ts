@@ -99,7 +99,8 @@ test('fifty runs, half of them failing, leave no file, handle or process behind'
       [change(s, `${round}`), { stack: s, action: 'check' }, { stack: s, action: 'destroy' }][round % 3],
     )
   }
-  await expect.poll(counts).toEqual(before)
+  // A file may have been open for a moment when they were first counted.
+  await expect.poll(counts).toEqual({ ...before, handles: expect.toSatisfy((open) => open <= before.handles) })
   expect([(await worker.stop()).code, readdirSync(TMPDIR)]).toEqual([0, []])
 })
 
@@ -188,7 +189,7 @@ describe('a target', () => {
   })
 })
 
-const slowJob = (s) => ({ stack: s, resources: { j: job(jobFile(s).replace('500ms', '4m')) } })
+const slowJob = (s) => ({ stack: s, resources: { j: job(jobFile(s, { healthyAfter: '4m' })) } })
 
 describe('a deadline', () => {
   /** Checks that the deadline is so many minutes after the start, and lets the whole of limits.run pass. */

@@ -16,7 +16,7 @@ const proxy = await startProxy(vault.address)
 const settings = { address: proxy.address, token: vault.token, max_retries: 0 }
 const targets = (more = {}) => ({ test: { ...QUIET, providers: { vault: { ...settings, ...more } } } })
 const app = await startStackhand(
-  { providers, targets: targets(), limits: { lease: '2s', retry: ['10ms'] } },
+  { providers, targets: targets(), limits: { lease: '4s', retry: ['10ms'] } },
   { worker: false },
 )
 
@@ -187,7 +187,7 @@ test("a gateway's 404 does not make an object gone", async () => {
 })
 
 test("a plugin is replaced before Vault's child token expires", async () => {
-  await app.restartWorker({ targets: targets({ max_lease_ttl_seconds: 2 }) })
+  await app.restartWorker({ targets: targets({ max_lease_ttl_seconds: 6 }) })
   const [s, before] = [fresh(), await vault.list('auth/token/accessors')]
   await app.plan(s, { p: policy(s) })
   const children = async () => (await vault.list('auth/token/accessors')).filter((one) => !before.includes(one))

@@ -34,7 +34,7 @@ test('a worker that drains sees a deployment through, where nothing would wake a
 })
 
 test('a change with canaries survives a worker that is killed at each step of its wait', async () => {
-  const { id } = await app.submit(withToken(version('2', { callback: { url: collector.address } })))
+  const { id } = await app.submit(withToken(version('2', { healthyAfter: '5s', callback: { url: collector.address } })))
   for (const step of Object.keys(WAIT_STEPS)) {
     if (step === 'promotion made') expect((await app.call('POST', `/v1/requests/${id}/promote`)).status).toBe(200)
     const { code, stderr } = await app.cli(['worker'], haltingAt(step, 'SIGKILL'))

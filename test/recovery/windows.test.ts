@@ -34,8 +34,12 @@ test.concurrent('workers scale to zero until the window, and a change that is cu
     calls.push(new Date().toISOString())
     response.writeHead(204).end()
   })
-  const [app, s] = [await start({ wake: [{ url, every: '1h' }] }), fresh()]
-  const window = { notBefore: fromNow(8000), notAfter: fromNow(15_000) }
+  const [app, s] = [await start({ wake: [{ url, every: '1h' }], limits: { lease: '4s' } }), fresh()]
+  // This fills the caches, and shows how long a worker takes to start on this machine.
+  const began = Date.now()
+  expect((await app.cli(['worker', '--drain'])).code).toBe(0)
+  const leadMs = 8000 + 2 * (Date.now() - began)
+  const window = { notBefore: fromNow(leadMs), notAfter: fromNow(2 * leadMs) }
   const { id } = await app.submit(change(s, window))
   await expect.poll(() => calls.length).toBe(1)
   expect((await app.cli(['worker', '--drain'])).code).toBe(0)

@@ -219,7 +219,7 @@ describe.concurrent('a rollout', () => {
   }) => {
     const stem = fresh()
     const names = [`${stem}-a`, `${stem}-b`]
-    const parts = [{ update: 'canary = 1' }, { script: '[ $V = one ] && exec sleep 600' }]
+    const parts = [{ update: 'canary = 1' }, { script: '[ $V = one ] && exec sleep 600', healthyAfter: '5s' }]
     const jobOf = (name, at) => ({ j: job(jobFile(name, { ...parts[at], task: 'env { V = "${version}" }' })) })
     const first = { target: 'test', variables: { version: 'one' } }
     await Promise.all(names.map((name, at) => app.apply(name, jobOf(name, at), first)))

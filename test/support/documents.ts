@@ -27,12 +27,14 @@ export const job = (jobspec, properties = {}, options?) => ({
 
 export function jobFile(id, parts = {}) {
   const { top = '', group = '', task = '', count = 1, script = 'exec sleep 600', update = '', type = 'service' } = parts
+  // A task that is to fail needs longer, or a busy Nomad takes it for healthy before it sees the exit.
+  const { healthyAfter = '500ms' } = parts
   return `job "${id}" {
   type = "${type}"
   ${top}
   group "main" {
     count = ${count}
-    ${type === 'service' ? `update {\n min_healthy_time = "500ms"\n ${update}\n }` : ''}
+    ${type === 'service' ? `update {\n min_healthy_time = "${healthyAfter}"\n ${update}\n }` : ''}
     restart { attempts = 0 }
     reschedule {
       attempts  = 0

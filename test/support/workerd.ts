@@ -3,7 +3,6 @@ import { once } from 'node:events'
 import { copyFileSync, mkdirSync, readdirSync, symlinkSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect } from 'vitest'
-import { freePort } from '../../infra/sandbox/ports.ts'
 import { PACKAGE_ROOT } from '../../infra/toolchain/ensure.js'
 import { OFFLINE_ENV } from '../../infra/toolchain/offline.js'
 import { asEnvFile } from './deployment.ts'
@@ -32,8 +31,8 @@ export function projectIn(folder) {
 export async function startWorkerd({ env, folder }, more = [], outside = {}) {
   const secrets = join(folder, 'worker.env')
   writeFileSync(secrets, asEnvFile({ STACKHAND_REDIS_URL: env.STACKHAND_REDIS_URL, STACKHAND_KEY: env.STACKHAND_KEY }))
-  const [port, inspector] = [await freePort(), await freePort()]
-  const addresses = ['--ip', '127.0.0.1', '--port', port, '--inspector-ip', '127.0.0.1', '--inspector-port', inspector]
+  // It binds only after its build, by when another server may have taken a port that was free.
+  const addresses = ['--ip', '127.0.0.1', '--port', '0', '--inspector-ip', '127.0.0.1', '--inspector-port', '0']
   const args = [
     'dev',
     ...more,
@@ -61,9 +60,10 @@ export async function startWorkerd({ env, folder }, more = [], outside = {}) {
       output += chunk
     })
   }
-  while (!output.includes('Ready on')) {
+  const url = () => /Ready on \S*?(http:\/\/127\.0\.0\.1:\d+)\D/.exec(output)?.[1]
+  while (!url()) {
     await Promise.race([once(child.stdout, 'data'), exited])
     expect(child.exitCode, output).toBeNull()
   }
-  return `http://127.0.0.1:${port}`
+  return url()
 }
