@@ -70,11 +70,15 @@ describe('a read', () => {
   const filtered = ({ headers }, pass) =>
     pass(Object.fromEntries(Object.entries(blind).filter(([name]) => headers[name])))
 
-  const clients = new Target('test', target, '.', { timeoutMs: 1000, connections: 100 })
-  afterFile(() => clients.close())
+  const silence = () => new Promise(() => {})
+  // Only silence gets a short time-out, since a real server may be slow.
+  const [patient, hasty] = [undefined, 1000].map(
+    (timeoutMs) => new Target('test', target, '.', { timeoutMs, connections: 100 }),
+  )
+  afterFile(() => Promise.all([patient.close(), hasty.close()]))
   const read = (source, given) =>
     source.read(validate(source.inputs, given, new Problems()), {
-      api: clients.connection(packageOf(source)).client,
+      api: (gateway.meddle === silence ? hasty : patient).connection(packageOf(source)).client,
       once: (_key, make) => make(),
     })
   const getAll = () =>
@@ -102,7 +106,7 @@ describe('a read', () => {
     expect(await Promise.all(getAll())).toHaveLength(BUILT_IN.resources.length)
   })
 
-  test.each([...Object.entries(NOT_THE_SERVERS), ['nothing, ever', () => new Promise(() => {})]])(
+  test.each([...Object.entries(NOT_THE_SERVERS), ['nothing, ever', silence]])(
     'of every type and data source finds the target unreachable when it gets %s',
     async (_, answer) => {
       gateway.meddle = answer

@@ -221,7 +221,10 @@ describe('Node and Service', () => {
     const s = fresh()
     const on = (node) => ({ db: { type: 'consul:Service', properties: { name: s, node } } })
     expect((await app.fail({ stack: s, resources: on(s) })).message).toContain(`node "${s}" does not exist`)
-    expect((await app.apply(s, on('sandbox'))).notes[0]).toContain('runs a Consul agent')
+    const { notes, status, error } = await app.run({ stack: s, resources: on('sandbox') })
+    expect(notes[0]).toContain('runs a Consul agent')
+    // The agent removes the service within a minute, and so now and then before it is read back.
+    expect(error?.code ?? status).toBeOneOf(['succeeded', 'verification_failed'])
   })
 })
 

@@ -93,7 +93,7 @@ describe.concurrent('restart', () => {
     const group = `service {\n provider = "nomad"\n name = "${stack}"\n address = "127.0.0.1"\n port = "${port}"
       check {\n type = "http"\n path = "/"\n interval = "1s"\n timeout = "1s"\n }\n }`
     const script = logging(stack, `[ -e ${folder}/${stack}.broken ] && exit 7; exec sleep 600`)
-    await app.apply(stack, web(stack, { count: 2, update: 'canary = 1', group, script }))
+    await app.apply(stack, web(stack, { count: 2, update: 'canary = 1', healthyAfter: '4s', group, script }))
 
     isWell.now = false
     const sent = await oncall.submit({ stack, action: 'restart' })
@@ -125,7 +125,8 @@ describe.concurrent('restart', () => {
 
     const queued = await app.submit({ stack, drift: {} })
     await oncall.succeed({ stack, action: 'restart' })
-    expect({ starts: startsOf(stack), version: (await live(stack)).Version }).toEqual({ starts: 4, version: 1 })
+    await expect.poll(() => startsOf(stack)).toBe(4)
+    expect((await live(stack)).Version).toBe(1)
     const { notes } = await oncall.succeed({ stack, action: 'scale', count: 2 })
     expect(notes).toContain('web: Nomad adds no allocation until the canaries are promoted')
     expect(await statusOf(queued)).toBe('queued')
@@ -315,9 +316,9 @@ describe.concurrent('dispatch', () => {
 })
 
 describe.concurrent('replace', () => {
-  const holder = (stack, script = 'exec sleep 600') => ({
+  const holder = (stack, parts = {}) => ({
     token: token({ name: stack }),
-    web: job(jobFile(stack, { script, top: 'meta { token = "${token.accessorId}" }' }), { purgeOnDestroy: true }),
+    web: job(jobFile(stack, { ...parts, top: 'meta { token = "${token.accessorId}" }' }), { purgeOnDestroy: true }),
   })
   const tokensOf = async (stack) =>
     (await nomad.get('/v1/acl/tokens')).filter(({ Name }) => Name === stack).map(({ AccessorID }) => AccessorID)
@@ -325,7 +326,7 @@ describe.concurrent('replace', () => {
   test('the old token goes only once its dependent is healthy with the new one', async ({ expect }) => {
     const stack = fresh()
     const broken = join(folder, stack)
-    const resources = holder(stack, `[ -s ${broken} ] && exit 1; exec sleep 600`)
+    const resources = holder(stack, { script: `[ -s ${broken} ] && exit 1; exec sleep 600`, healthyAfter: '4s' })
     await app.apply(stack, resources)
     const [first] = await tokensOf(stack)
     expect((await oncall.refused({ stack, replace: ['token'] })).message).toContain('"apply"')

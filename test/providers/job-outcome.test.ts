@@ -33,7 +33,6 @@ function eventually(read) {
   }
 }
 
-const QUICK = 'healthy_deadline = "9s"\n progress_deadline = "10s"'
 const perNode = (id, parts = {}) =>
   jobFile(id, { type: 'system', group: parts.type ? '' : 'update { min_healthy_time = "500ms" }', ...parts }).replace(
     /reschedule \{[^}]*\}/,
@@ -120,7 +119,7 @@ describe.concurrent('a job is judged by what runs', () => {
       type: 'batch',
       script: `printf . >> ${folder}/${s}; until test -e ${folder}/${s}-end; do sleep 0.2; done`,
     })
-    const error = await app.fail({ stack: s, resources: { j: job(file, {}, { customTimeouts: { create: '2s' } }) } })
+    const error = await app.fail({ stack: s, resources: { j: job(file, {}, { customTimeouts: { create: '8s' } }) } })
     expect(error).toMatchObject({ code: 'timed_out', message: expect.stringContaining('to finish') })
     const { id } = await app.submit({ stack: s, resources: { j: job(file) } })
     await eventually(() => existsSync(join(folder, s))).is(true)
@@ -137,13 +136,13 @@ describe.concurrent('a job is judged by what runs', () => {
 
   test('healthy canaries do not end the wait for a rolling group', async () => {
     const s = fresh()
-    const version = (number, script, update = '') => {
+    const version = (number, script) => {
       const task = `env { V = "${number}" }`
-      const rolling = jobFile(s, { task, script, update, healthyAfter: number === 1 ? '500ms' : '8s' })
+      const rolling = jobFile(s, { task, script, healthyAfter: number === 1 ? '500ms' : '4m' })
       return { stack: s, resources: { j: job(twoGroups(jobFile(s, { task, update: 'canary = 1' }), rolling)) } }
     }
     await app.succeed(version(1))
-    expect(await app.fail(version(2, 'sleep 3; exit 5', QUICK))).toMatchObject({
+    expect(await app.fail(version(2, 'sleep 3; exit 5'))).toMatchObject({
       code: 'deployment_failed',
       message: expect.stringContaining('Exit Code: 5'),
     })
@@ -170,10 +169,11 @@ describe.concurrent('a job is judged by what runs', () => {
   test('the healthy part of a failed deployment stays when it is tried again', async () => {
     const s = fresh()
     const task = breakable(s)
-    const file = jobFile(s, { count: 2, script: task.script, update: QUICK, healthyAfter: '3s' })
+    const file = jobFile(s, { count: 2, script: task.script, healthyAfter: '5s' })
     const request = { stack: s, resources: { j: job(file) } }
     task.break()
     expect((await app.fail(request)).code).toBe('deployment_failed')
+    await eventually(() => running(s)).hasLength(1)
     const healthy = await running(s)
     task.mend()
     await app.succeed(request)

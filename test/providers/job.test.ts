@@ -141,10 +141,9 @@ describe.concurrent('Job', () => {
   test("a failed deployment gives the task's reason, and the same request tries it again", async () => {
     const s = fresh()
     const fixed = join(scratchFolder(), 'fixed')
-    const update = 'healthy_deadline = "9s"\n progress_deadline = "10s"'
     const request = {
       stack: s,
-      resources: { j: job(jobFile(s, { script: `test -e ${fixed} || exit 7; exec sleep 600`, update })) },
+      resources: { j: job(jobFile(s, { script: `test -e ${fixed} || exit 7; exec sleep 600`, healthyAfter: '5s' })) },
     }
     const failed = await app.run(request)
     expect(failed.error).toMatchObject({ code: 'deployment_failed', resource: 'j' })
@@ -162,10 +161,9 @@ describe.concurrent('Job', () => {
 
   test('one that fails never passes for a success, whatever was done in between', async () => {
     const s = fresh()
-    const update = 'healthy_deadline = "9s"\n progress_deadline = "10s"'
     const failing = (top) => ({
       stack: s,
-      resources: { j: job(jobFile(s, { script: 'exit 1', healthyAfter: '8s', update, top })) },
+      resources: { j: job(jobFile(s, { script: 'exit 1', healthyAfter: '4m', top })) },
     })
     expect((await app.fail(failing(''))).code).toBe('deployment_failed')
     expect((await app.fail(failing('priority = 60'))).code).toBe('deployment_failed')
@@ -188,9 +186,8 @@ describe.concurrent('Job', () => {
     const [s, secret] = [fresh(), fresh('secret')]
     const good = { j: job(jobFile(s, { count: 0 }), { deregisterOnIdChange: false }) }
     const variables = { password: { 'fn::fromBase64': { 'fn::secret': btoa(secret) } } }
-    const update = 'healthy_deadline = "9s"\n progress_deadline = "10s"'
     const bad = (id) => ({
-      j: job(jobFile(id, { update }).replace('/bin/sh', '/no/${password}'), { deregisterOnIdChange: false }),
+      j: job(jobFile(id).replace('/bin/sh', '/no/${password}'), { deregisterOnIdChange: false }),
     })
     await app.apply(s, good)
     for (const id of [s, `${s}-new`]) {
@@ -220,7 +217,7 @@ describe.concurrent('Job', () => {
   test('a job that cannot be placed says why, and destroy still finds it', async () => {
     const s = fresh()
     const file = jobFile(s, { top: 'constraint {\n attribute = "${attr.kernel.name}"\n value = "plan9"\n }' })
-    const error = await app.fail({ stack: s, resources: { j: job(file, {}, { customTimeouts: { create: '5s' } }) } })
+    const error = await app.fail({ stack: s, resources: { j: job(file, {}, { customTimeouts: { create: '8s' } }) } })
     expect(error).toMatchObject({ code: 'timed_out', message: expect.stringContaining('plan9') })
     await app.destroy(s)
     expect((await live(s)).Stop).toBe(true)

@@ -3,10 +3,10 @@ import { Target } from '../../workers/providers/target.ts'
 import { afterFile } from '../support/clean-up.ts'
 import { listen } from '../support/listeners.ts'
 
-async function clientOf(handle) {
+async function clientOf(handle, timeoutMs = 1000) {
   const target = new Target('t', { consul: { address: await listen(handle) } }, '.', {
     connections: 8,
-    timeoutMs: 1000,
+    timeoutMs,
   })
   afterFile(() => target.close())
   return target.connection('consul').client
@@ -25,7 +25,9 @@ test('a target that never answers costs one time-out, however many calls wait, a
 
 test('one call that hangs does not fail those that wait while others are answered', async () => {
   let hasTimedOut = false
-  const client = await clientOf(({ url }, _body, response) => url.includes('hang') || setTimeout(leader, 20, response))
+  const answer = ({ url }, _body, response) => url.includes('hang') || setTimeout(leader, 20, response)
+  // If this process stalled for as long as the time-out, that would pass for the target's silence.
+  const client = await clientOf(answer, 5000)
   const hanging = client.get('/v1/status/leader', { hang: true }).finally(() => {
     hasTimedOut = true
   })
