@@ -82,9 +82,8 @@ export function pluginResource(type: PluginType): Resource {
       createWarning: isUnclassified ? MAY_OVERWRITE : undefined,
       deleteWarning: takesAlong && `deleting it deletes ${takesAlong}, whoever has made them`,
       async review(inputs, live, context) {
-        const fault =
-          identity.contradiction?.(inputs) ??
-          (await type.rules.faultOnServer?.(inputs, (path) => readRaw(type, { path }, pluginOf(context))))
+        refuseContradiction(type, inputs)
+        const fault = await type.rules.faultOnServer?.(inputs, (path) => readRaw(type, { path }, pluginOf(context)))
         if (fault) throw new StackhandError('invalid_document', fault)
         // Whatever the provider has against a create is found before anything is written.
         if (!live) await planChange(type, inputs, undefined, pluginOf(context))
@@ -120,6 +119,8 @@ async function write(
 ): ReturnType<Resource['write']> {
   const api = pluginOf(context)
   const { id, inputs } = desired
+  // Some of its values were not known in the plan.
+  refuseContradiction(type, inputs)
   // To us another name is another object. A provider that can rename one does so, since that keeps what is in it.
   const isRenamed = type.identity.kind === 'named' && earlier !== undefined && earlier.id !== id
   let prior = (previous?.live ?? found ?? (isRenamed ? await readLive(type, earlier, api) : undefined))?.raw
@@ -142,6 +143,11 @@ async function write(
     outputs,
     failure: await confirmFindable(type, { id, inputs, outputs: {} }, api).then(() => undefined, asStackhandError),
   }
+}
+
+function refuseContradiction({ identity }: PluginType, inputs: Properties): void {
+  const contradiction = identity.contradiction?.(inputs)
+  if (contradiction) throw new StackhandError('invalid_document', contradiction)
 }
 
 /** A pattern that is wrong finds nothing, and so would let every create through. */

@@ -15,7 +15,7 @@ interface Common {
   idSuffix?: string
   /** Whether it only adds items to an object's list, as others may do too. */
   isShared?(inputs: Properties): boolean
-  /** How its properties contradict each other, where the provider lets that pass. */
+  /** Why no object can have these properties, where the provider lets them pass. */
   contradiction?(inputs: Properties): string | undefined
 }
 

@@ -83,7 +83,11 @@ function spellingsOfPolicies({ policies }: Properties): Map<string, unknown[]> {
 }
 
 function contradictionInToken(inputs: Properties): string | undefined {
-  if (inputs.no_default_policy !== true || !spellingsOfPolicies(inputs).has('default')) return undefined
+  const names = spellingsOfPolicies(inputs)
+  if (names.has('')) return 'policies: has a blank name, which Vault would drop; remove it'
+  if (names.has('root') && names.size > 1)
+    return 'policies: lists "root", beside which Vault would drop all others; keep one of the two'
+  if (inputs.no_default_policy !== true || !names.has('default')) return undefined
   return 'policies: lists "default", which no_default_policy would take away; remove one of the two'
 }
 

@@ -359,12 +359,28 @@ describe.concurrent('a Terraform provider', () => {
     expect(ops(await app.check(s))).toEqual([])
     expect(ops(await app.plan(s, tokens(['shop'])))).toEqual(['replace only'])
     expect(ops(await app.plan(s, tokens(undefined)))).toEqual(['replace only'])
+  })
 
-    const both = resource('vault_token', { policies: ['shop', 'Default'], no_default_policy: true })
-    expect(await app.run({ stack: s, resources: { ...tokens(['default']), both } })).toMatchObject({
-      error: { code: 'invalid_document', message: expect.stringContaining('no_default_policy would take away') },
-      changes: [],
+  test.for([
+    [{ policies: ['shop', 'Default'], no_default_policy: true }, 'no_default_policy would take away'],
+    [{ policies: ['shop', '${picked.result[0]}'], no_default_policy: true }, 'no_default_policy would take away'],
+    [{ policies: ['root', 'default'] }, 'would drop all others'],
+    [{ policies: ['shop', ' '] }, 'blank name'],
+  ])('makes no Vault token that would lack a policy that it lists: %j', async ([properties, cause]) => {
+    const s = fresh()
+    const picked = resource('random_shuffle', { input: ['default'] })
+    const record = await app.run({
+      ...on,
+      stack: s,
+      resources: { picked, t: resource('vault_token', { ...properties, display_name: s }) },
     })
+    expect(record.error).toMatchObject({ code: 'invalid_document', message: expect.stringContaining(cause) })
+    const accessors = await vault.list('auth/token/accessors')
+    // Another test may have revoked one since.
+    const tokens = await Promise.all(
+      accessors.map((accessor) => vault.put('auth/token/lookup-accessor', { accessor }).catch(() => ({}))),
+    )
+    expect(tokens.map(({ display_name }) => display_name)).not.toContain(`token-${s}`)
   })
 
   test('hides the secrets that a schema does not mark', async () => {
