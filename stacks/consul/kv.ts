@@ -45,7 +45,15 @@ export function isKeyPath(path: string): boolean {
   return !/^[\s/]|\s$|\/\/|(^|\/)\.\.?(\/|$)/.test(path)
 }
 
-export const keyPath = objectName.refine(isKeyPath, PATH_RULE)
+/** Consul refuses a URL with any character that Go does not call printable. `objectName` names the control characters. */
+const UNPRINTABLE = /[\p{Cf}\p{Co}\p{Zl}\p{Zp}]|(?! )\p{Zs}/u
+
+export const keyPath = objectName
+  .refine(isKeyPath, PATH_RULE)
+  .refine(
+    (path) => !UNPRINTABLE.test(path),
+    'cannot hold an invisible character such as a non-breaking space, which Consul would refuse',
+  )
 export const keyFlags = z
   .unknown()
   .refine((flags) => /^\d+$/.test(String(flags)) && BigInt(String(flags)) < 2n ** 64n, 'must be from 0 to 2^64 - 1')

@@ -110,6 +110,16 @@ test('a key with a name and an empty value is written, not just read', async () 
   expect(await kv.under(`${s}/`)).toEqual({})
 })
 
+test.each(['\u00a0', '\u200b', '\u2028', '\ue000'])(
+  'a key with %j is refused at intake, as it is by Consul',
+  async (odd) => {
+    const path = `${fresh()}/a${odd}b`
+    await expect(consul.get(`/v1/kv/${encodeURI(path)}`)).rejects.toThrow('400')
+    const { message } = await app.refused({ stack: fresh(), resources: { k: keys({ [path]: '1' }) } })
+    expect(message).toContain('invisible character')
+  },
+)
+
 test('a key with a leading or trailing space is refused at intake', async () => {
   for (const k of [keys({ ' a': '' }), keys({ 'a ': '' }), prefix(' a/', {}), prefix('a/', { 'b ': '' })]) {
     expect((await app.refused({ stack: fresh(), resources: { k } })).message).toContain('leading or trailing space')
