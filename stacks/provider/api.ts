@@ -39,6 +39,8 @@ export interface Call {
   headers?: Record<string, string>
   /** Doing it twice is the same as doing it once. */
   repeatable?: boolean
+  /** It has a body, but only computes or reads something. */
+  onlyAsks?: boolean
 }
 
 /** Each of these calls passes the gate. */

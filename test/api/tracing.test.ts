@@ -93,6 +93,16 @@ test('one trace goes from the webhook, through the queue and each call to the ta
   for (const line of told()) expect(line).toMatchObject({ level: 'info', stack, trace })
 })
 
+test('keys that do not exist yet mark no span as failed', async () => {
+  const [stack, trace] = [fresh(), randomBytes(16).toString('hex')]
+  const resources = { k: keys({ [`${stack}/a`]: '1', [`${stack}/b`]: '1' }) }
+  await apiClient(url, app.adminToken).submit({ stack, resources }, { traceparent: `00-${trace}-${'1'.repeat(16)}-01` })
+  const spans = () => collector.spans.filter((span) => span.trace === trace)
+  await expect.poll(spans).toContainEqual(expect.objectContaining({ name: 'attempt', 'stackhand.status': 'succeeded' }))
+  expect(spans()).toContainEqual(expect.objectContaining({ 'http.response.status_code': 409 }))
+  expect(spans().filter(({ failed }) => failed)).toEqual([])
+})
+
 test('a hook without a traceparent begins a trace', async () => {
   const stack = fresh()
   await app.apply(stack, {})

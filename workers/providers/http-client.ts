@@ -114,11 +114,13 @@ export class HttpClient implements ReadApi {
   }
 
   async ask<Reply>(path: string, body: unknown, query?: Query, method: 'PUT' | 'POST' = 'PUT'): Promise<Reply> {
-    return this.read({ method, path, body, query }, (call, answer) => this.interpreter.reply(call, answer))
+    return this.read({ method, path, body, query, onlyAsks: true }, (call, answer) =>
+      this.interpreter.reply(call, answer),
+    )
   }
 
   async askOnce<Reply>(path: string, body: unknown, query?: Query): Promise<Reply | undefined> {
-    const call: Call = { method: 'PUT', path, body, query }
+    const call: Call = { method: 'PUT', path, body, query, onlyAsks: true }
     try {
       return this.interpreter.reply<Reply>(call, await this.request(call))
     } catch (error) {
@@ -191,7 +193,7 @@ export class HttpClient implements ReadApi {
 
   private request(...call: Parameters<HttpClient['exchange']>): Promise<Answer> {
     if (!isTracing()) return this.exchange(...call)
-    const [{ method, path }] = call
+    const [{ method, path, onlyAsks }] = call
     // The rest of a path, like the query, may have been computed from a secret.
     const area = path.split('/').slice(0, 3).join('/')
     const attributes = {
@@ -202,8 +204,9 @@ export class HttpClient implements ReadApi {
     return inSpan(`${this.dialect.product} ${method} ${area}`, { kind: SpanKind.CLIENT, attributes }, async () => {
       const answer = await this.exchange(...call)
       describeSpan({ 'http.response.status_code': answer.status })
-      // "Not found" is the usual answer before a create.
-      if (answer.status >= 400 && answer.status !== 404) failSpan(String(answer.status))
+      // "Not found" is the usual answer before a create. Consul gives it as 409 to a transaction that reads.
+      const isNotFound = answer.status === 404 || (onlyAsks && answer.status === 409)
+      if (answer.status >= 400 && !isNotFound) failSpan(String(answer.status))
       return answer
     })
   }
