@@ -115,6 +115,23 @@ test("an apply with nothing to change does not go by a backend that has taken th
   expect(await app.settled(sent.id)).toMatchObject({ status: 'succeeded' })
 })
 
+test('an apply does not begin if an older copy of the state has come back during its plan', async () => {
+  const s = fresh()
+  const value = (text) => ({ k: keys({ [s]: text }) })
+  await app.apply(s, value('1'))
+  const older = app.state(s)
+  await app.apply(s, value('2'))
+  const latest = app.state(s)
+  intercept(FileBackend, 'takeOver', (original) => {
+    writeFileSync(app.stateFile(s), older)
+    return original()
+  })
+  expect((await app.fail({ stack: s, resources: value('3') })).message).toContain("is not the stack's latest")
+  expect([await kv.get(s), app.state(s)]).toEqual(['2', older])
+  writeFileSync(app.stateFile(s), latest)
+  expect((await app.apply(s, value('3'))).revision).toBe(3)
+})
+
 test('a small stack tries its transaction once, and leaves the retries to the single reads', async () => {
   const proxy = await startProxy(consul.address)
   const own = await startStackhand({ targets: { test: target({ consul: { address: proxy.address } }) } })

@@ -13,10 +13,10 @@ import { restoreAndReport } from '../maintenance/restore-stack.ts'
 import { aliasesOf } from '../plan/object-names.ts'
 import { inOrder } from '../plan/planner.ts'
 import { StackView } from '../plan/stack-view.ts'
-import type { StateBackend, StateWriter } from '../state/backend.ts'
+import { backendUnavailable, type StateBackend, type StateWriter } from '../state/backend.ts'
 import { leftObjectsOf, type Removal, readBackendStatus, supersededError } from '../state/backend-status.ts'
 import { addressOf, inDependencyOrder, type ResourceState } from '../state/entry.ts'
-import { encodePublished } from '../state/published.ts'
+import { encodePublished, isStillPublished } from '../state/published.ts'
 import type { AttemptContext } from './context.ts'
 import { findLeftBehind } from './left-behind.ts'
 
@@ -26,6 +26,8 @@ export class OpenStack extends StackView<AttemptContext> {
   restated: Promise<unknown> | undefined
   private writer: StateWriter | undefined
   private published: ResourceState[] = []
+  /** Of the state as it was when the stack was opened. */
+  private digestRead: string | undefined
   /** Only a stack that was opened to be changed has one, and may take the state over. */
   private publisher: Publisher | undefined
   /** The keys of the objects that it has let go of, at any time. */
@@ -59,7 +61,7 @@ export class OpenStack extends StackView<AttemptContext> {
         (copies) => restoreAndReport(worker, lease, copies),
         (error) => releasesAll && hasCode(error, 'state_unreadable', 'wrong_key'),
       )
-      ;[stack.publisher, stack.published] = [publisher, stack.entries]
+      ;[stack.publisher, stack.published, stack.digestRead] = [publisher, stack.entries, inBackend.digest]
       stack.leftKeys = Object.keys(leftObjectsOf(inBackend))
       // A Redis that is older than a whole stack has no record by which to notice that.
       const { removal } = inBackend
@@ -81,8 +83,18 @@ export class OpenStack extends StackView<AttemptContext> {
 
   /** Has to come before a change begins, since it fails if the state could not be published afterwards. */
   async takeOver(): Promise<void> {
-    const { store, lease } = this.context
-    if (this.publisher) this.writer ??= await this.worker.backend.takeOver(lease, () => store.leases.confirm(lease))
+    if (this.writer || !this.publisher) return
+    const [{ store, lease }, { backend }] = [this.context, this.worker]
+    const writer = await backend.takeOver(lease, () => store.leases.confirm(lease))
+    try {
+      // A copy of the backend has the same ID, and may have taken its place since the state was read.
+      if (!(await isStillPublished(lease.stack, backend, this.digestRead)))
+        throw backendUnavailable("the stack's state was replaced while the request was being planned")
+    } catch (error) {
+      await writer.close()
+      throw error
+    }
+    this.writer = writer
   }
 
   /** Stores the record alone. It must be stored before the first write, or the journal could not be found again. */

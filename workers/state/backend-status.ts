@@ -18,19 +18,22 @@ export interface Removal {
 export interface BackendStatus {
   state?: Published
   removal?: Removal
+  /** Of the state that was read, even if that was only left over from a removal. */
+  digest?: string
 }
 
 export async function readBackendStatus(name: string, storage: Storage, { db }: Store): Promise<BackendStatus> {
   const read = (): Promise<Published | undefined> => readPublished(name, storage, db)
   // Finding nothing counts only if the backend is there both before and after.
   const state = (await read()) ?? (await storage.backend.confirm().then(read))
-  if (state?.entries.length) return { state }
+  const digest = state?.digest
+  if (state?.entries.length) return { state, digest }
   const text = await storage.backend.removal(name)
   if (!state) await storage.backend.confirm()
   const removal = text === undefined ? undefined : readRemoval(name, text)
   const stack = state?.sidecar?.stack
   const isLeftOver = stack && removal?.stackId === stack.id && removal.at >= stack.updatedAt
-  return state && !isLeftOver ? { state } : { removal }
+  return state && !isLeftOver ? { state, digest } : { removal, digest }
 }
 
 function readRemoval(name: string, text: string): Removal {

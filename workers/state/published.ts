@@ -1,3 +1,4 @@
+import { hash } from 'node:crypto'
 import type { Revision, StackRecord } from '../../core/model/stack.ts'
 import type { Registry } from '../../stacks/provider/registry.ts'
 import type { Database } from '../../store/redis/database.ts'
@@ -30,6 +31,8 @@ export interface Published {
   entries: ResourceState[]
   /** Missing from a state that stackhand did not write. */
   sidecar?: Sidecar
+  /** Of the stored text. */
+  digest: string
 }
 
 export async function readPublished(
@@ -40,7 +43,21 @@ export async function readPublished(
   const json = await backend.read(name)
   if (json === undefined) return undefined
   const { entries, sidecar } = decodeCheckpoint(json, cipher, registry)
-  return { entries, sidecar: sidecar ? db.open<Sidecar>(sidecar, sidecarPlace(name)) : undefined }
+  return {
+    entries,
+    sidecar: sidecar ? db.open<Sidecar>(sidecar, sidecarPlace(name)) : undefined,
+    digest: digestOf(json),
+  }
+}
+
+/** Whether the backend still has the state with this digest, or still has none. */
+export async function isStillPublished(
+  name: string,
+  backend: StateBackend,
+  digest: string | undefined,
+): Promise<boolean> {
+  const json = await backend.read(name)
+  return (json === undefined ? undefined : digestOf(json)) === digest
 }
 
 export function encodePublished(entries: ResourceState[], sidecar: Sidecar, cipher: StateCipher, db: Database): string {
@@ -51,6 +68,10 @@ export function encodePublished(entries: ResourceState[], sidecar: Sidecar, ciph
 /** How many publications a state is ahead of the stack's record; below 0 if it is an old copy. */
 export function serialsAhead({ stack }: Sidecar, record: StackRecord): number {
   return (stack.serial ?? 0) - (record.serial ?? 0)
+}
+
+function digestOf(json: string): string {
+  return hash('sha256', json)
 }
 
 function sidecarPlace(stack: string): string {
