@@ -80,10 +80,12 @@ export function kvRoute(path: string): string {
 }
 
 /** A key counts as missing only when it was asked for alone, since only then is one that the token may not read refused. */
+export async function findKey(api: ReadApi, place: Place, path: string): Promise<Stored | Stored[] | undefined> {
+  return (await readWithOthers(api, place, path)) ?? api.find<Stored[]>(kvRoute(path), placeQuery(place))
+}
+
 export async function readKeys(api: ReadApi, place: Place, paths: string[]): Promise<Map<string, Stored>> {
-  const read = async (path: string): Promise<Stored | Stored[] | undefined> =>
-    (await readWithOthers(api, place, path)) ?? api.find<Stored[]>(kvRoute(path), placeQuery(place))
-  const replies = await Promise.all(paths.map(read))
+  const replies = await Promise.all(paths.map((path) => findKey(api, place, path)))
   return byKey(replies.flatMap((reply) => reply ?? []))
 }
 

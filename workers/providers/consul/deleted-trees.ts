@@ -1,7 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises'
-import { readWithOthers } from '../../../stacks/consul/key-reads.ts'
-import { kvRoute, type Stored } from '../../../stacks/consul/kv.ts'
-import { type Place, placeQuery } from '../../../stacks/consul/place.ts'
+import { findKey, type Stored } from '../../../stacks/consul/kv.ts'
+import type { Place } from '../../../stacks/consul/place.ts'
 import type { ReadApi } from '../../../stacks/provider/api.ts'
 
 // A deleted tree leaves one tombstone, at its root. A query for a longer prefix does not see it, and takes its index
@@ -32,11 +31,9 @@ export async function untilGone(
   witness: () => string | undefined,
   signal: AbortSignal,
 ): Promise<void> {
-  const isThere = async (path: string): Promise<unknown> =>
-    (await readWithOthers(api, place, path)) ?? api.find(kvRoute(path), placeQuery(place))
   for (await nextRound(); !signal.aborted; await nextRound()) {
     const path = witness()
     // Whether Consul is in trouble is for the query to say.
-    if (path !== undefined && !(await isThere(path).catch(() => true)) && path === witness()) return
+    if (path !== undefined && !(await findKey(api, place, path).catch(() => true)) && path === witness()) return
   }
 }
