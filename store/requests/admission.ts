@@ -217,7 +217,7 @@ export class Admission extends StorePart<{ queues: Queues; tokens: Tokens; log: 
   }
 }
 
-/** The fields of its record that SUBMIT only stores, as text. */
+/** The fields of its record that SUBMIT stores as they are. */
 function fieldsOf(
   db: Database,
   id: string,
