@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto'
 import { decodeText } from '../../core/input/decode.ts'
 import { escapeText } from '../../core/input/embed-files.ts'
 import { NAME } from '../../core/model/identity.ts'
-import { isPlainObject, type Json, mapTexts, mapValues, type Properties } from '../../core/util/json.ts'
+import { filterValues, isPlainObject, type Json, mapTexts, mapValues, type Properties } from '../../core/util/json.ts'
 
 export const PRIVATE_FOLDER = 'secrets'
 
@@ -74,5 +74,5 @@ export function asWritten(inputs: Properties): Properties {
   const written = mapValues(inputs, (value, name) =>
     name === 'meta' || !isPlainObject(value) ? mapTexts(value, escapeText) : asWritten(value),
   )
-  return Object.fromEntries(Object.entries(written).filter(([, value]) => !isEmpty(value)))
+  return filterValues(written, (value) => !isEmpty(value))
 }

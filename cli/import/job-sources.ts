@@ -1,6 +1,13 @@
 import { fileCallsIn } from '../../core/input/embed-files.ts'
 import { hasCode } from '../../core/util/errors.ts'
-import { isPlainObject, mapValues, type Properties, parseExactly, rawNumber } from '../../core/util/json.ts'
+import {
+  filterValues,
+  isPlainObject,
+  mapValues,
+  type Properties,
+  parseExactly,
+  rawNumber,
+} from '../../core/util/json.ts'
 import { jobQuery, type NomadJob } from '../../stacks/nomad/job/model.ts'
 import { askToParse } from '../../stacks/nomad/job/source.ts'
 import { declaredVariables, jsonAsHcl } from '../../stacks/nomad/job/variables.ts'
@@ -34,7 +41,7 @@ export async function candidatesFor(api: ReadApi, job: NomadJob, files: JobFile[
   const varsOf = (text: string): Record<string, string> => {
     // Those of a `variables` block are known only by their use.
     const names = [...declaredVariables(text), ...[...text.matchAll(/\bvar\.([\w-]+)/g)].map(([, name]) => name)]
-    return Object.fromEntries(Object.entries(vars).filter(([name]) => names.includes(name)))
+    return filterValues(vars, (_, name) => names.includes(name))
   }
   const own = files
     .filter(({ id = job.ID }) => id === job.ID)
@@ -75,7 +82,7 @@ async function variablesIn(api: ReadApi, { Variables }: Submission): Promise<Rec
   )
   if (!parsed?.Meta?.all) return {}
   const values = parseExactly(Buffer.from(parsed.Meta.all, 'base64').toString(), rawNumber) as Properties
-  const given = Object.fromEntries(Object.entries(values).filter(([, value]) => value !== null))
+  const given = filterValues(values, (value) => value !== null)
   return mapValues(given, (value) => (typeof value === 'string' ? value : JSON.stringify(value)))
 }
 

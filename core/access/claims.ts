@@ -3,6 +3,7 @@ import type { Config } from '../config/schema.ts'
 import { type Claims, type Principal, personWith } from '../model/identity.ts'
 import { StackhandError } from '../util/errors.ts'
 import { fits } from '../util/glob.ts'
+import { filterValues } from '../util/json.ts'
 import { child } from '../util/paths.ts'
 
 // What the claims of an OpenID issuer mean under the config. Their signature is checked before they get here.
@@ -80,5 +81,5 @@ export function refusedJwt(why: string): StackhandError {
 function claimsThatCount(claims: Claims, { principals, people }: Issuer): Claims {
   const matched = principals.flatMap((one) => Object.keys(one.claims))
   const names = ['iss', 'aud', 'email', 'email_verified', people?.claim, people?.groupsClaim, ...matched]
-  return Object.fromEntries(Object.entries(claims).filter(([name]) => names.includes(name)))
+  return filterValues(claims, (_, name) => names.includes(name))
 }

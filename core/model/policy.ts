@@ -1,7 +1,7 @@
 import { Environment } from '@marcbachmann/cel-js'
 import { z } from 'zod'
 import { messageOf } from '../util/errors.ts'
-import { isPlainObject, mapValues, type Properties } from '../util/json.ts'
+import { filterValues, isPlainObject, mapValues, type Properties } from '../util/json.ts'
 import { memoize } from '../util/memoize.ts'
 import type { Need } from './record.ts'
 
@@ -120,7 +120,10 @@ const onceForCel = memoize<object, unknown>(forCel)
 export function forCel(value: unknown): unknown {
   if (Array.isArray(value)) return value.map(forCel)
   if (!isPlainObject(value)) return Number.isSafeInteger(value) ? BigInt(value as number) : value
-  return mapValues(Object.fromEntries(Object.entries(value).filter(([, item]) => item !== undefined)), forCel)
+  return mapValues(
+    filterValues(value, (item) => item !== undefined),
+    forCel,
+  )
 }
 
 export function firstLine(error: unknown): string {

@@ -1,4 +1,5 @@
 import { z } from 'zod'
+import { filterValues } from '../../core/util/json.ts'
 import { flag, textMap } from '../provider/fields.ts'
 import { type Csr, GROUP, KIND, type Spec, type Version } from './api.ts'
 import { inBase64, subjectOf } from './subject.ts'
@@ -122,5 +123,5 @@ export function normalizeSpec(wanted: Partial<Spec>, live: Spec): Partial<Spec> 
 
 /** The labels or annotations that the stack has a say in. Controllers and people may add others. */
 export function only(all: Record<string, string> = {}, ...declared: object[]): Record<string, string> {
-  return Object.fromEntries(Object.entries(all).filter(([key]) => declared.some((map) => Object.hasOwn(map, key))))
+  return filterValues(all, (_, key) => declared.some((map) => Object.hasOwn(map, key)))
 }

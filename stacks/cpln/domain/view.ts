@@ -1,5 +1,5 @@
 import type { Difference } from '../../../core/model/record.ts'
-import { isPlainObject, mapValues, sameJson, unique } from '../../../core/util/json.ts'
+import { filterValues, isPlainObject, mapValues, sameJson, unique } from '../../../core/util/json.ts'
 import { type Inputs, type Listener, type Route, routeKey, type Spec } from './schema.ts'
 
 const DEFAULT_CIPHERS = [
@@ -55,7 +55,7 @@ export function normalizeDomain(wanted: Inputs, live: Inputs, before: Inputs): I
   return {
     name: live.name,
     description: (live.description || live.name) === description ? wanted.description : live.description,
-    tags: Object.fromEntries(Object.entries(live.tags).filter(([name]) => !isSystemTag(name, wanted, before))),
+    tags: filterValues(live.tags, (_, name) => !isSystemTag(name, wanted, before)),
     spec: withLinksOf(wanted, {
       ...live.spec,
       certChallengeType: namesChallenge && live.spec.certChallengeType,
